@@ -1,0 +1,155 @@
+"""Set up, test and measure partreg with nothing but Python 3.11 or later.
+
+Everything is installed under ``.dev/``. Delete that folder to start again.
+"""
+
+import argparse
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+HOME = ROOT / ".dev"
+SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+
+CONDA_PACKAGES = [
+    "python=3.12",
+    "rpy2",
+    "r-base=4.5",
+    "r-broom",
+    "r-ckmeans.1d.dp",
+    "r-data.table",
+    "r-fixest",
+    "r-fnn",
+    "r-ggplot2",
+    "r-lintr",
+    "r-modelsummary",
+    "r-quantreg",
+    "r-reticulate",
+    "r-roxygen2",
+    "r-rpart",
+    "r-sandwich",
+    "r-strucchange",
+    "r-testthat",
+]
+
+INSTALL_FROM_CONDA_FORGE = """
+import asyncio, sys, rattler
+async def main(prefix, *specs):
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=machine)
+    await rattler.install(records, prefix, show_progress=False)
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+def run(*command: str | Path, prefix: Path | None = None) -> None:
+    """Run a command from the checkout's root, and stop if it fails."""
+    environment = dict(os.environ)
+    if prefix is not None:
+        # rpy2 finds R on the path, unless R_HOME names another one.
+        environment["PATH"] = f"{prefix / SCRIPTS}{os.pathsep}{environment['PATH']}"
+        environment.pop("R_HOME", None)
+        command = (prefix / SCRIPTS / command[0], *command[1:])
+    status = subprocess.run(command, cwd=ROOT, env=environment).returncode
+    if status:
+        sys.exit(status)
+
+
+def once(name: str, recipe: str, build: Callable[[], None]) -> None:
+    """Run a set-up step, unless it has already finished with this recipe."""
+    stamp = HOME / f"{name}.done"
+    digest = hashlib.sha256(f"{ROOT}{recipe}".encode()).hexdigest()
+    if not stamp.exists() or stamp.read_text() != digest:
+        print(f"Setting up {name} in {HOME}", file=sys.stderr, flush=True)
+        build()
+        stamp.write_text(digest)
+
+
+def installers() -> Path:
+    """Return an environment that holds uv and py-rattler."""
+    prefix = HOME / "installers"
+
+    def build() -> None:
+        venv.create(prefix, with_pip=True, clear=True)
+        run("python", "-m", "pip", "install", "--quiet", "uv", "py-rattler", prefix=prefix)
+
+    once("installers", "", build)
+    return prefix
+
+
+def install_project(prefix: Path, group: str) -> Path:
+    """Install this checkout and one of its dependency groups into an environment."""
+    python = prefix / SCRIPTS / "python"
+    command = ("uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python)
+    once(
+        f"{prefix.name}-{group}",
+        (ROOT / "pyproject.toml").read_text(),
+        lambda: run(*command, "--editable", ".", "--group", group, prefix=installers()),
+    )
+    return prefix
+
+
+def python_environment(group: str) -> Path:
+    """Return an environment without R."""
+    prefix = HOME / "python"
+    once("python", "", lambda: venv.create(prefix, clear=True))
+    return install_project(prefix, group)
+
+
+def r_environment(group: str) -> Path:
+    """Return an environment with R and rpy2 from conda-forge."""
+    prefix = HOME / "r"
+
+    def build() -> None:
+        shutil.rmtree(prefix, ignore_errors=True)
+        for stamp in HOME.glob("r-*.done"):
+            stamp.unlink()
+        run("python", "-c", INSTALL_FROM_CONDA_FORGE, prefix, *CONDA_PACKAGES, prefix=installers())
+
+    once("r", " ".join(CONDA_PACKAGES), build)
+    return install_project(prefix, group)
+
+
+def demo(arguments: list[str]) -> None:
+    """Fit a real data set and print the summary."""
+    run("python", "docs/demo.py", *arguments, prefix=python_environment("demo"))
+
+
+def test(arguments: list[str]) -> None:
+    """Run the tests and the checks against R. Arguments go to pytest."""
+    run("python", "-m", "pytest", *(arguments or ["-n", "auto"]), prefix=r_environment("test"))
+
+
+def lint(arguments: list[str]) -> None:
+    """Run ruff, mypy and import-linter."""
+    prefix = r_environment("test")
+    run("ruff", "check", *arguments, prefix=prefix)
+    run("ruff", "format", "--check", prefix=prefix)
+    run("mypy", prefix=prefix)
+    run("lint-imports", prefix=prefix)
+
+
+def bench(arguments: list[str]) -> None:
+    """Time partreg beside its peers. Arguments choose workloads by name."""
+    run("python", "-m", "validation.benchmarks", *arguments, prefix=r_environment("bench"))
+
+
+COMMANDS = {command.__name__: command for command in (demo, test, lint, bench)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="\n".join(f"{name:10}{command.__doc__}" for name, command in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS)
+    parser.add_argument("arguments", nargs=argparse.REMAINDER)
+    options = parser.parse_args()
+    HOME.mkdir(exist_ok=True)
+    COMMANDS[options.command](options.arguments)

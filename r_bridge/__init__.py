@@ -1,0 +1,1 @@
+"""Calling partreg from R."""
