@@ -1,0 +1,1 @@
+"""Regression on data-dependent partitions."""

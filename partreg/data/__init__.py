@@ -1,0 +1,1 @@
+"""Formulas and frames, read into one validated sample with one row mask."""

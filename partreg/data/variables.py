@@ -1,0 +1,217 @@
+"""What a column holds, and how its values become float64 and are shown again."""
+
+import re
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from partreg.arrays import Floats, Integers
+
+Kind = Literal["number", "date", "duration", "category"]
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(["floating", "integer", "mixed-integer-float", "decimal"], "number"),
+    **dict.fromkeys(["boolean", "empty", "integer-na"], "number"),
+    **dict.fromkeys(["datetime64", "datetime", "date", "period"], "date"),
+    **dict.fromkeys(["timedelta64", "timedelta"], "duration"),
+    **dict.fromkeys(["categorical", "string", "mixed", "mixed-integer", "bytes"], "category"),
+}
+_NUMBER_OR_DATE = re.compile(
+    r"[-+−(<>$€£¥\s]*[.,]?\d[\d.,'’_:/T\s+-]*([eE][-+]?\d+)?[\s%$€£¥)Z]*"
+    r"|(\d{1,2}[- ])?[A-Z][a-z]{2,8}[- ](\d{1,2},? )?\d{4}"
+)
+_MICROSECONDS_A_DAY = 86_400_000_000
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column's name and type.
+
+    Dates are held as days since 1970, durations as days, and categories as positions in
+    ``levels``. A missing value is NaN.
+
+    Attributes
+    ----------
+    name : str
+    kind : {"number", "date", "duration", "category"}
+    levels : tuple
+        The categories, in order.
+    zone : tzinfo or str, optional
+        The time zone of dates.
+    """
+
+    name: str
+    kind: Kind = "number"
+    levels: tuple[Any, ...] = ()
+    zone: tzinfo | str | None = None
+
+    @property
+    def categorical(self) -> bool:
+        """Whether the values are unordered categories."""
+        return self.kind == "category"
+
+    def encode(self, values: Any) -> Floats:
+        """Return new values of this variable as floats, which may share the input's memory."""
+        series = values if isinstance(values, pd.Series) else pd.Series(values)
+        if self.categorical:
+            return self._positions(series)
+        if self.kind == "number":
+            return numbers(self.name, series)
+        if series.isna().all():
+            return np.full(len(series), np.nan)
+        if _kind(self.name, series) == "number":
+            raise TypeError(f"{self.name!r} holds {self.kind}s, but got {series.iloc[0]}")
+        if self.kind == "duration":
+            return _days(pd.TimedeltaIndex(series))
+        dates = _dates(self.name, series)
+        if dates.tz is None and self.zone is not None and infer_dtype(series) in ("string", "date"):
+            dates = dates.tz_localize(self.zone)
+        if (dates.tz is None) != (self.zone is None):
+            raise ValueError(
+                f"{self.name!r} was fitted in time zone {self.zone}, but got zone {dates.tz}"
+            )
+        return _days(dates)
+
+    def _positions(self, series: pd.Series) -> Floats:
+        codes, found = factorize(series)
+        known = {level: position for position, level in enumerate(self.levels)}
+        if unseen := [level for level in found if level not in known]:
+            raise ValueError(f"{self.name!r} has level {unseen[0]!r}, which the fit never saw")
+        return np.array([*map(known.get, found), np.nan])[codes]
+
+    def decode(self, values: Floats) -> Any:
+        """Return floats as the numbers, dates, durations or levels that they stand for."""
+        if self.kind == "number":
+            return values
+        if self.categorical:
+            codes = np.nan_to_num(values, nan=-1).astype(np.intp)
+            return np.array([*self.levels, None], dtype=object)[codes]
+        ticks = np.round(values * _MICROSECONDS_A_DAY).astype("timedelta64[us]")
+        if self.kind == "duration":
+            return pd.TimedeltaIndex(ticks)
+        dates = pd.DatetimeIndex(np.datetime64(0, "us") + ticks)
+        return dates if self.zone is None else dates.tz_localize("UTC").tz_convert(self.zone)
+
+    def format(self, values: Floats) -> list[str]:
+        """Return finite values as text, with enough detail to keep distinct ones apart."""
+        if self.categorical:
+            return [str(level) for level in self.decode(values)]
+        if self.kind == "duration":
+            return list(self.decode(values).astype(str))
+        if self.kind == "date":
+            return _format_dates(self.decode(values))
+        return _format_numbers(values)
+
+
+def _format_numbers(values: Floats) -> list[str]:
+    distinct = np.unique(values)
+    digits = 6
+    if len(distinct) > 1:
+        largest = np.maximum(np.abs(distinct[1:]), np.abs(distinct[:-1]))
+        digits = int(np.log10((largest / np.diff(distinct)).max())) + 3
+    digits = min(max(digits, 4), 17)
+    # A short value is probably one that the user typed, or that the data holds: show it whole.
+    shorts = [(value + 0.0, f"{value + 0.0:.10g}") for value in values.tolist()]
+    return [text if float(text) == value else f"{value:.{digits}g}" for value, text in shorts]
+
+
+def _format_dates(dates: pd.DatetimeIndex) -> list[str]:
+    local = dates.tz_localize(None)
+    if (local == local.normalize()).all():
+        pattern = "%Y-%m-%d"
+    elif (local == local.floor("min")).all():
+        pattern = "%Y-%m-%d %H:%M"
+    elif local.floor("s").nunique() == local.nunique():
+        pattern = "%Y-%m-%d %H:%M:%S"
+    else:
+        pattern = "%Y-%m-%d %H:%M:%S.%f"
+    return list(dates.strftime(pattern if dates.tz is None else f"{pattern} %Z"))
+
+
+def _kind(name: str, series: pd.Series) -> Kind:
+    if series.dtype.kind in "fiub":
+        return "number"
+    if series.dtype.kind in "mM":
+        return "date" if series.dtype.kind == "M" else "duration"
+    held = infer_dtype(series)
+    if held == "unknown-array":
+        held = infer_dtype(series.astype(object))
+    if held not in _KINDS:
+        raise TypeError(f"{name!r} holds {held} values, not numbers, dates or categories")
+    return _KINDS[held]
+
+
+def _dates(name: str, series: pd.Series) -> pd.DatetimeIndex:
+    if isinstance(series.dtype, pd.PeriodDtype):
+        series = series.dt.to_timestamp()
+    try:
+        if series.dtype.kind != "M":
+            series = pd.to_datetime(series, format="ISO8601")
+        return pd.DatetimeIndex(series)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name!r} must hold dates: {str(error).splitlines()[0]}") from None
+
+
+def _days(times: pd.DatetimeIndex | pd.TimedeltaIndex) -> Floats:
+    # Whole days and the rest are divided apart, so an instant has one value in every unit.
+    ticks_a_day = np.timedelta64(1, "D") // np.timedelta64(1, times.unit)
+    whole, rest = np.divmod(times.asi8, ticks_a_day)
+    return np.where(times.isna(), np.nan, whole + rest / ticks_a_day)
+
+
+def numbers(name: str, series: pd.Series) -> Floats:
+    """Return a column that must hold numbers as floats, which may share the input's memory."""
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
+        return np.asarray(series.to_numpy(), dtype=np.float64)
+    if _kind(name, series) != "number" and series.notna().any():
+        present = series.dropna()
+        example = next((value for value in present if isinstance(value, str)), present.iloc[0])
+        raise TypeError(f"{name!r} must hold numbers, but has the value {example!r}")
+    return series.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def factorize(series: pd.Series) -> tuple[Integers, list[Any]]:
+    """Return each row's position among the sorted levels, or -1 if missing, and the levels.
+
+    Spaces around text are ignored, and blank text is missing.
+    """
+    codes, found = pd.factorize(series, sort=True)
+    levels = found.tolist()
+    if found.dtype.kind in "fiubmM":
+        return codes, levels
+    tidy = [(level.strip() or None) if isinstance(level, str) else level for level in levels]
+    if tidy == levels:
+        return codes, levels
+    declared = isinstance(series.dtype, pd.CategoricalDtype)
+    merged, found = pd.factorize(np.array(tidy, dtype=object), sort=not declared)
+    return np.append(merged, -1)[codes], found.tolist()
+
+
+def _refuse_numbers_as_text(name: str, levels: list[Any]) -> None:
+    numeric = np.array([bool(_NUMBER_OR_DATE.fullmatch(str(level))) for level in levels])
+    if 2 * numeric.sum() >= len(levels) > 0:
+        text = [level for level in levels if isinstance(level, str)] or levels
+        odd = [level for level, looks in zip(levels, numeric, strict=True) if not looks]
+        beside = f" and {odd[0]!r}" if odd and odd[0] != text[0] else ""
+        raise ValueError(
+            f"{name!r} holds numbers or dates stored as text, such as {text[0]!r}{beside}. "
+            f"Convert the column, or write C({name}) to make each value a category"
+        )
+
+
+def read_variable(name: str, series: pd.Series, *, flags: Kind) -> tuple[Variable, Floats]:
+    """Find what a column holds and encode it. ``flags`` is the kind given to booleans."""
+    kind = _kind(name, series)
+    if kind == "number" and series.dtype.kind in "bO" and infer_dtype(series) == "boolean":
+        kind = flags
+    if kind != "category":
+        variable = Variable(name, kind, zone=_dates(name, series).tz if kind == "date" else None)
+        return variable, variable.encode(series)
+    codes, levels = factorize(series)
+    if not isinstance(series.dtype, pd.CategoricalDtype):
+        _refuse_numbers_as_text(name, levels)
+    return Variable(name, kind, tuple(levels)), np.where(codes < 0, np.nan, codes)

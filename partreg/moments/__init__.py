@@ -1,0 +1,1 @@
+"""Per-cell statistics that merge across chunks of rows."""

@@ -1,0 +1,86 @@
+"""The distinct values of one variable, in order, with their cumulative mass."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Floats, Integers
+from partreg.parallel import kernel
+
+# Sums of weights within this fraction of the total count as equal, so that rounding in the
+# weights' units cannot move a row.
+WEIGHT_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class Atoms:
+    """A distribution on the line.
+
+    Attributes
+    ----------
+    values : ndarray, shape (m,)
+        The distinct values, increasing.
+    cumulative : ndarray, shape (m + 1,)
+        The mass of the first 0, 1, ..., m values: integer counts, or sums of weights.
+    """
+
+    values: Floats
+    cumulative: Any
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def slack(self) -> Any:
+        """The difference below which two masses are the same: 0 for counts."""
+        return 0 if self.cumulative.dtype.kind == "i" else WEIGHT_TOLERANCE * self.cumulative[-1]
+
+    def between(self, ends: Integers) -> Floats:
+        """Return cut points midway between the first ``ends`` values and the rest."""
+        return midpoints(self.values[ends - 1], self.values[ends])
+
+
+def midpoints(below: Any, above: Any) -> Any:
+    """Return points halfway from ``below`` to ``above``, and always less than ``above``."""
+    middle = below / 2 + above / 2
+    return np.where(middle < above, middle, below)
+
+
+@kernel
+def _collapse(values: Floats, counts: Integers) -> int:
+    """Move the distinct sorted values to the front, and count the rows up to each."""
+    distinct = 0
+    for i in range(len(values)):
+        counts[distinct + 1] = i + 1
+        values[distinct] = values[i]
+        distinct += i + 1 == len(values) or values[i + 1] != values[i]
+    return distinct
+
+
+@kernel
+def running_total(weights: Floats) -> Floats:
+    """Return the sums of the first 0, 1, ..., n weights, with rounding error compensated."""
+    totals = np.empty(len(weights) + 1)
+    totals[0] = total = lost = 0.0
+    for i in range(len(weights)):
+        larger = total + weights[i]
+        added = larger - total
+        lost += (total - (larger - added)) + (weights[i] - added)
+        total = larger
+        totals[i + 1] = total + lost
+    return totals
+
+
+def atoms_of(values: Floats, weights: Floats | None = None) -> Atoms:
+    """Return the distribution of finite values, with or without positive weights."""
+    if weights is None:
+        ordered = np.sort(values)
+    else:
+        order = np.argsort(values)
+        ordered, totals = values[order], running_total(weights[order])
+    counts = np.empty(len(values) + 1, dtype=np.int64)
+    counts[0] = 0
+    distinct = _collapse(ordered, counts)
+    counts = counts[: distinct + 1]
+    return Atoms(ordered[:distinct], counts if weights is None else totals[counts])

@@ -1,0 +1,73 @@
+"""Compiled kernels, and the threads that run them over fixed chunks of rows.
+
+Chunks never depend on the number of threads and are merged in order, so neither do results.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CHUNK_ROWS = 1 << 16
+_THREAD_NAME = "partreg"
+
+
+def kernel(function: Any = None, **options: Any) -> Any:
+    """Compile a function that Python calls, release the GIL in it, and cache it on disk.
+
+    Call each kernel with one set of argument types. Two processes that compile different ones
+    at once can leave numba's cache index pointing at the wrong machine code.
+    """
+    if function is None:
+        return lambda function: kernel(function, **options)
+    compiled = subroutine(function, **options)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        # Neither the install nor the user's cache folder is writable: compile in each process.
+        return compiled
+    return compiled
+
+
+def subroutine(function: Any = None, **options: Any) -> Any:
+    """Compile a function that only kernels call. It is cached as part of them."""
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    decorate = numba.njit(**options)
+    return decorate if function is None else decorate(function)
+
+
+def thread_count() -> int:
+    """Return the number of threads to use, which ``NUMBA_NUM_THREADS`` limits."""
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    # One pool for each process id, because R forks without running Python's fork hooks.
+    return ThreadPoolExecutor(thread_count(), thread_name_prefix=_THREAD_NAME)
+
+
+def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield ``function(item)`` for each item in turn, computing them on threads."""
+    nested = threading.current_thread().name.startswith(_THREAD_NAME)
+    if len(items) < 2 or thread_count() < 2 or nested:
+        return map(function, items)
+    return _pool(os.getpid()).map(function, items)
+
+
+def run_all(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Return ``function(item)`` for each item, computed on threads."""
+    return list(in_order(function, items))
+
+
+def chunks(rows: int, cells: int = 0) -> list[slice]:
+    """Split rows into chunks, each large enough to outweigh a result of ``cells`` entries."""
+    size = max(CHUNK_ROWS, 4 * cells)
+    return [slice(start, min(start + size, rows)) for start in range(0, max(rows, 1), size)]

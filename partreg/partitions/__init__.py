@@ -1,0 +1,1 @@
+"""Immutable geometry: each partition assigns points to cells and describes them."""

@@ -1,0 +1,124 @@
+"""What every partition does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Flags, Floats, Integers
+from partreg.data.variables import Variable
+from partreg.parallel import chunks, run_all
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Where the cells of a partition lie on a product of intervals, for splines.
+
+    Attributes
+    ----------
+    edges : tuple of ndarray
+        Each axis's interior edges, increasing.
+    breaks : tuple of ndarray of bool
+        The edges at which the curve may jump.
+    position : ndarray, shape (d, K)
+        Each cell's interval on each axis, or -1 for a cell that is not on the lattice.
+    """
+
+    edges: tuple[Floats, ...]
+    breaks: tuple[Flags, ...]
+    position: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Partition(ABC):
+    """A division of the whole predictor space into numbered cells.
+
+    A partition is a frozen dataclass whose fields are arrays and plain scalars. Its arrays are
+    private, read-only copies.
+    """
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, np.ndarray):
+                value = np.array(value, order="C")
+                value.flags.writeable = False
+                object.__setattr__(self, field.name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            np.array_equal(mine, theirs, equal_nan=np.asarray(mine).dtype.kind == "f")
+            for mine, theirs in zip(self.__reduce__()[1], other.__reduce__()[1], strict=True)
+        )
+
+    def __hash__(self) -> int:
+        return hash((type(self), self.n_cells))
+
+    @property
+    @abstractmethod
+    def n_cells(self) -> int:
+        """The number of cells, occupied or not."""
+
+    @property
+    @abstractmethod
+    def n_predictors(self) -> int:
+        """The dimension of the space."""
+
+    @abstractmethod
+    def locate(self, block: Floats) -> Integers:
+        """Return the cells of a chunk of finite points, a C-ordered array of shape (d, m)."""
+
+    @abstractmethod
+    def describe(self, variables: Sequence[Variable]) -> list[str]:
+        """Return a readable rule for each cell."""
+
+    def remarks(self) -> list[str]:
+        """Return sentences about this partition for the summary."""
+        return []
+
+    def lattice(self) -> Lattice | None:
+        """Return the product of intervals that the cells lie on, if they do."""
+        return None
+
+    def without_empty(self, occupied: Flags) -> "Partition":
+        """Return a partition with unoccupied cells merged into others, where that is possible."""
+        return self
+
+    def assign(self, x: Any) -> Integers:
+        """Return the cell of each point.
+
+        Parameters
+        ----------
+        x : array_like of numbers, shape (n,) or (n, d)
+
+        Returns
+        -------
+        ndarray of int, shape (n,)
+            Cell numbers from 0, and -1 where a coordinate is missing or infinite.
+        """
+        points = np.atleast_1d(np.asarray(x, dtype=np.float64))
+        columns = points[np.newaxis] if points.ndim == 1 else points.T
+        if columns.ndim != 2 or len(columns) != self.n_predictors:
+            raise ValueError(f"x must have {self.n_predictors} columns, but has {points.shape}")
+        return self.assign_columns(columns)
+
+    def assign_columns(self, columns: Sequence[Floats] | Floats) -> Integers:
+        """Return the cell of each point as int32, given one array for each predictor."""
+        cell = np.empty(len(columns[0]), dtype=np.int32)
+
+        def assign_chunk(rows: slice) -> None:
+            block = np.array([column[rows] for column in columns])
+            finite = np.isfinite(block)
+            if finite.all():
+                cell[rows] = self.locate(block)
+            else:
+                block[~finite] = 0.0
+                cell[rows] = np.where(finite.all(axis=0), self.locate(block), -1)
+
+        run_all(assign_chunk, chunks(len(cell)))
+        return cell

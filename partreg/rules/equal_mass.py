@@ -1,0 +1,106 @@
+"""Dividing a distribution with ties and weights into runs of equal mass."""
+
+import heapq
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Floats, Integers
+from partreg.moments.atoms import Atoms
+
+
+def ceiling_rank(j: Any, rows: Any, cells: Any) -> Any:
+    """Return ceil(j * rows / cells) in integers: the order statistic that ends cell j."""
+    return (j * rows + cells - 1) // cells
+
+
+def equal_mass_cuts(
+    atoms: Atoms, cells: int, forced: Integers | None = None
+) -> tuple[Integers, Floats]:
+    """Cut a distribution into ``min(cells, distinct values)`` runs of nearly equal mass.
+
+    Values that hold more than a cell's share stand alone, heaviest first. The stretches between
+    them get the other cells in proportion to their mass, and each is cut at its quantiles.
+
+    Parameters
+    ----------
+    atoms : Atoms
+    cells : int
+    forced : ndarray of int, optional
+        Cuts that must be made, each as the number of distinct values on its left.
+
+    Returns
+    -------
+    ends : ndarray of int
+        The number of distinct values on the left of each cut.
+    edges : ndarray
+        The cut points, for cells that are closed on the right.
+    """
+    if len(atoms) <= cells:
+        ends: Integers = np.arange(1, len(atoms))
+        return ends, atoms.between(ends)
+    required = {0, len(atoms), *([] if forced is None else forced.tolist())}
+    bounds = sorted(_isolate_heavy_values(atoms, cells, required))
+    all_ends, at_value = [], []
+    for (start, stop), share in zip(pairwise(bounds), _allocate(atoms, cells, bounds), strict=True):
+        ends, overshoots = _quantile_cuts(atoms, start, stop, share)
+        all_ends += [ends, np.array([stop])]
+        at_value += [overshoots, np.array([False])]
+    ends = np.concatenate(all_ends)[:-1]
+    on_value = np.concatenate(at_value)[:-1]
+    return ends, np.where(on_value, atoms.values[ends - 1], atoms.between(ends))
+
+
+def _isolate_heavy_values(atoms: Atoms, cells: int, cut: set[int]) -> set[int]:
+    """Add bounds around each value that outweighs a cell, while every stretch can have a cell."""
+    cumulative, slack = atoms.cumulative, atoms.slack
+    if cumulative[-1] == len(atoms) and not slack:
+        return cut
+    mass = np.diff(cumulative)
+    rest, open_cells, ceiling = cumulative[-1], cells, np.inf
+    # Each value set aside lowers the share of the others, which may make more of them heavy.
+    while open_cells > 1 and (share := rest / open_cells + slack) < ceiling:
+        heavy = np.flatnonzero((mass > share) & (mass <= ceiling))
+        ceiling = share
+        for value in heavy[np.argsort(-_shares(atoms, mass[heavy]), kind="stable")].tolist():
+            added = {value, value + 1} - cut
+            if len(cut) - 1 + len(added) <= cells:
+                cut.update(added)
+                rest, open_cells = rest - mass[value], open_cells - 1
+    return cut
+
+
+def _shares(atoms: Atoms, mass: Any) -> Any:
+    """Return fractions of the total, rounded so that the weights' units cannot break a tie."""
+    return (mass / atoms.cumulative[-1]).astype(np.float32)
+
+
+def _allocate(atoms: Atoms, cells: int, bounds: list[int]) -> list[int]:
+    """Share cells among stretches so that the sum of squared cell masses is least."""
+    if len(bounds) == 2:
+        return [cells]
+    mass = _shares(atoms, np.diff(atoms.cumulative[bounds])).tolist()
+    room = np.diff(bounds).tolist()
+    shares = [1] * len(mass)
+    gains = [(-(mass[run] ** 2) / 2, run) for run in range(len(mass)) if room[run] > 1]
+    heapq.heapify(gains)
+    for _ in range(cells - len(mass)):
+        run = heapq.heappop(gains)[1]
+        shares[run] += 1
+        if shares[run] < room[run]:
+            heapq.heappush(gains, (-(mass[run] ** 2) / (shares[run] * (shares[run] + 1)), run))
+    return shares
+
+
+def _quantile_cuts(atoms: Atoms, start: int, stop: int, cells: int) -> tuple[Integers, Any]:
+    """Cut one stretch at its quantiles, and say which cuts fall inside a value's mass."""
+    cumulative, slack = atoms.cumulative, atoms.slack
+    base, mass = cumulative[start], cumulative[stop] - cumulative[start]
+    j = np.arange(1, cells)
+    targets = j * (mass / cells) - slack if slack else ceiling_rank(j, mass, cells)
+    wanted = np.searchsorted(cumulative, base + targets)
+    # Every cell keeps at least one value.
+    ends = np.clip(np.maximum.accumulate(wanted - j), start, stop - cells) + j
+    overshoots = (cumulative[ends] - base) * cells > j * mass + slack * cells
+    return ends, overshoots & (ends == wanted)
