@@ -1,0 +1,1 @@
+"""Checks of partreg against independent references, and its simulations and benchmarks."""

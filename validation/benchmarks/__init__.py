@@ -1,0 +1,1 @@
+"""Times partreg beside its peers. Each module holds workloads marked ``@workload``."""
