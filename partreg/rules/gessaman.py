@@ -1,0 +1,101 @@
+"""Gessaman's rule: boxes of equal count, one axis after another."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partreg.arrays import Floats, Integers
+from partreg.checks import MAX_CELLS, whole_number, within_cell_limit
+from partreg.moments.atoms import atoms_of
+from partreg.parallel import chunks, kernel, run_all
+from partreg.partitions.base import Partition
+from partreg.partitions.intervals import IntervalPartition
+from partreg.partitions.slabs import SlabPartition
+from partreg.rules.axes import for_each_axis, one_or_each
+from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.equal_mass import equal_mass_cuts
+from partreg.rules.size_search import search_size
+from partreg.rules.y_weights import WeightFunction, check_weight_function, row_masses
+
+
+@dataclass(frozen=True)
+class Gessaman(Rule):
+    """Boxes of equal count: slabs along the first predictor, each cut along the second, and so on.
+
+    Every cut is made as ``EqualCount`` makes it, so tied values stay together, and a slab with
+    few distinct values gets fewer parts.
+
+    Parameters
+    ----------
+    cells : int or sequence of int, optional
+        The number of parts on every axis, or on each. By default it is cross-validated.
+    weight : callable, optional
+        A positive function of y. Boxes then have equal sums of ``weight(y)``, not equal counts.
+    """
+
+    cells: int | Sequence[int] | None = None
+    weight: WeightFunction | None = None
+
+    def __post_init__(self) -> None:
+        check_weight_function(self.weight)
+        cells = one_or_each(self.cells, lambda count: whole_number("cells", count, most=MAX_CELLS))
+        object.__setattr__(self, "cells", cells)
+
+    def build(self, training: TrainingSet) -> Partition:
+        """Cut the predictor space into boxes, or into intervals if there is one predictor."""
+        training.require_numeric(self)
+        masses = row_masses(training, self.weight)
+        cells = self.cells
+        if cells is None:
+            cells = search_size(
+                training, lambda rows, size: replace(self, cells=size).build(rows), per_axis=True
+            )
+        counts = for_each_axis("cells", cells, training)
+        within_cell_limit(min(math.prod(counts), training.n), f"Gessaman(cells={cells})")
+        upper = _upper_edges(training.x[0], masses, counts[0])
+        if len(counts) == 1:
+            return IntervalPartition(upper[:-1])
+        slabs = SlabPartition(upper)
+        for axis in range(1, len(counts)):
+            slabs = _cut_next_axis(slabs, training.x[: axis + 1], masses, counts[axis])
+        return slabs
+
+
+def _upper_edges(values: Floats, masses: Floats | None, cells: int) -> Floats:
+    return np.append(equal_mass_cuts(atoms_of(values, masses), cells)[1], np.inf)
+
+
+@kernel
+def _group(slab: Integers, slabs: int, values: Floats) -> tuple[Floats, Integers]:
+    """Return the values slab by slab, and where each slab starts."""
+    starts = np.zeros(slabs + 2, dtype=np.int64)
+    for i in range(len(slab)):
+        starts[np.uint32(slab[i] + 2)] += 1
+    for s in range(slabs):
+        starts[s + 2] += starts[s + 1]
+    grouped = np.empty(len(slab))
+    for i in range(len(slab)):
+        at = np.uint32(slab[i] + 1)
+        grouped[np.uint64(starts[at])] = values[i]
+        starts[at] += 1
+    return grouped, starts[:-1]
+
+
+def _cut_next_axis(
+    slabs: SlabPartition, x: Floats, masses: Floats | None, cells: int
+) -> SlabPartition:
+    """Cut every slab along the last row of ``x``."""
+    slab = slabs.assign_columns(x[:-1])
+    values, starts = _group(slab, slabs.n_cells, x[-1])
+    grouped = None if masses is None else _group(slab, slabs.n_cells, masses)[0]
+
+    def cut(batch: Integers) -> Floats:
+        spans = map(slice, starts[batch], starts[batch + 1])
+        return np.concatenate(
+            [_upper_edges(values[s], None if grouped is None else grouped[s], cells) for s in spans]
+        )
+
+    batches = np.array_split(np.arange(slabs.n_cells), min(slabs.n_cells, len(chunks(len(slab)))))
+    return SlabPartition(np.concatenate([slabs.upper, *run_all(cut, batches)]))

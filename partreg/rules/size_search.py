@@ -1,0 +1,152 @@
+"""The automatic size of rules that have no plug-in formula, by cross-validation."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from partreg.arrays import Floats, Integers
+from partreg.checks import MAX_CELLS
+from partreg.partitions.base import Partition
+from partreg.rules.base import TrainingSet
+from partreg.rules.leave_out import leave_out_errors
+
+SEARCH_ROWS = 1 << 15
+SEARCH_CLUSTERS = 200
+_THINNING = 32
+_IDLE_RUNGS = 12
+
+Builder = Callable[[TrainingSet, int], Partition]
+
+
+def search_size(training: TrainingSet, build: Builder, *, per_axis: bool = False) -> int:
+    """Choose the size of a partition by leaving out one row, or one cluster, at a time.
+
+    Sizes are tried on a geometric ladder until the risk has clearly turned up. Large samples are
+    searched on a seeded subsample, and the result is scaled by the best rate, n^(d / (2p + 2 + d))
+    cells. The number of cells stays between about n^0.1 and n^0.9, so it grows without bound and
+    is o(n / log n). The risk of each size is recorded in ``training.size_curve``.
+
+    Parameters
+    ----------
+    training : TrainingSet
+    build : callable
+        ``build(rows, size)`` makes a partition from a ``TrainingSet``. It is called once for each
+        size, in increasing order, and must not place cells to fit y.
+    per_axis : bool, default False
+        Whether a size counts the parts of each axis, instead of the cells.
+
+    Returns
+    -------
+    int
+    """
+    rows = _subsample(training)
+    dimension, order = len(training.x), 2 * training.degree + 2
+    power = dimension if per_axis else 1
+    # Each rung is about as far from the next in risk, whatever the dimension and degree.
+    ratio = math.exp(0.35 * math.sqrt(dimension / order) / power)
+    sizes, cells, risks = _climb(rows, build, ratio)
+    growth = (training.n / rows.n) ** (dimension / (order + dimension) / power)
+    scaled = np.round(sizes * growth).astype(int)
+    getattr(training, "size_curve", {}).update(zip(scaled.tolist(), risks.tolist(), strict=True))
+    best = _settle(sizes, cells * _terms(rows), risks, rows)
+    room = (_most_cells(training) / cells[best]) ** (1 / power)
+    size = min(round(sizes[best] * growth), int(sizes[best] * room))
+    return max(size, int(training.n ** (0.1 / power)))
+
+
+def _terms(training: TrainingSet) -> int:
+    return math.comb(len(training.x) + training.degree, training.degree)
+
+
+def _most_cells(training: TrainingSet) -> float:
+    return min(training.n**0.9 / (2 * _terms(training)), MAX_CELLS / 2)
+
+
+def _subsample(training: TrainingSet) -> TrainingSet:
+    """Return enough rows to search on: whole clusters, or a simple random sample."""
+    wanted = max(SEARCH_ROWS, training.n // _THINNING)
+    kept: Integers | slice
+    if training.n <= wanted:
+        kept = slice(None)
+    elif training.clusters is None:
+        ranks = training.generator().choice(training.n, wanted, replace=False)
+        kept = _canonical_order(training)[np.sort(ranks)]
+    else:
+        present = np.flatnonzero(np.bincount(training.clusters))
+        count = max(SEARCH_CLUSTERS, len(present) * wanted // training.n)
+        drawn = training.generator().permutation(present)[:count]
+        kept = np.flatnonzero(np.isin(training.clusters, drawn))
+    y = training.adjusted_y[kept]
+    weights = None if training.weights is None else training.weights[kept]
+    return replace(
+        training,
+        x=np.ascontiguousarray(training.x[:, kept]),
+        y=training.y[kept],
+        weights=None if weights is None else weights / weights.mean(),
+        clusters=None if training.clusters is None else training.clusters[kept],
+        adjust=lambda: y,
+    )
+
+
+def _canonical_order(training: TrainingSet) -> Integers:
+    """Return an order of the rows that depends on neither their given order nor their units."""
+    columns = [*training.x, training.y, *([] if training.weights is None else [training.weights])]
+    # Much faster than a lexical sort. Irrational scales keep distinct rows from sharing a key.
+    scales = np.geomspace(1, math.pi**-12, len(columns))
+    key = np.zeros(training.n)
+    for values, scale in zip(columns, scales, strict=True):
+        low, high = values.min(), values.max()
+        if low < high:
+            shifted = values - low
+            shifted *= scale / (high - low)
+            key += shifted
+    return np.argsort(key)
+
+
+def _climb(rows: TrainingSet, build: Builder, ratio: float) -> tuple[Integers, Integers, Floats]:
+    """Return the sizes tried, their numbers of occupied cells, and their risks."""
+    errors = rows.adjusted_y - np.average(rows.adjusted_y, weights=rows.weights)
+    tried: list[tuple[int, int, float]] = []
+    size, idle = 1, 0
+    while size <= rows.n and idle < _IDLE_RUNGS:
+        partition = build(rows, size)
+        cell = partition.assign_columns(rows.x)
+        cells = int(np.count_nonzero(np.bincount(cell)))
+        if tried and cells > _most_cells(rows):
+            break
+        # A row that the rest of its cell cannot predict keeps its error from the rung before.
+        finer = leave_out_errors(rows, cell, partition.n_cells)
+        errors = np.where(np.isnan(finer), errors, finer)
+        risk = float(np.average(errors * errors, weights=rows.weights))
+        # With few distinct values of x, a greater size may change nothing.
+        if tried and cells == tried[-1][1] and math.isclose(risk, tried[-1][2], rel_tol=1e-12):
+            idle += 1
+        else:
+            tried.append((size, cells, risk))
+            idle = 0
+        best_cells = min(tried, key=lambda rung: rung[2])[1]
+        # Waves are invisible until the cells are narrower than they are, so look well ahead.
+        if cells > max(3 * best_cells, math.sqrt(rows.n) / _terms(rows)):
+            break
+        size = max(size + 1, round(size * ratio))
+    sizes, counts, risks = map(np.array, zip(*tried, strict=True))
+    return sizes, counts, risks
+
+
+def _settle(sizes: Integers, parameters: Integers, risks: Floats, rows: TrainingSet) -> int:
+    """Return the middle rung of those whose risks are within sampling error of the least.
+
+    The rung with the least risk varies too much from sample to sample to be a good choice.
+    """
+    least = int(np.argmin(risks))
+    weights = rows.weights
+    effective = rows.n if weights is None else rows.n / np.mean(weights * weights)
+    # About the standard error of the difference between two rungs.
+    noise = 3 * risks[least] * math.sqrt(parameters[least]) / effective
+    if noise == 0:
+        return least
+    support = np.exp((risks[least] - risks) / noise)
+    distance = np.abs(np.log(sizes) - np.average(np.log(sizes), weights=support))
+    return int(np.argmin(np.where(support > math.exp(-4), distance, np.inf)))

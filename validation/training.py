@@ -1,0 +1,22 @@
+"""Builds what a rule sees from plain arrays, to check rules apart from any fit."""
+
+import numpy as np
+
+from partreg.data.variables import Variable
+from partreg.rules.base import TrainingSet
+
+
+def training_set(x, y=None, weights=None, **options):
+    """``x`` has shape (n,) or (d, n). The predictors are named x1, x2 and so on."""
+    x = np.array(x, dtype=float, ndmin=2, order="C")
+    y = np.zeros(x.shape[1]) if y is None else np.array(y, dtype=float)
+    options.setdefault("variables", tuple(Variable(f"x{axis + 1}") for axis in range(len(x))))
+    if weights is not None:
+        weights = weights / np.mean(weights)
+    return TrainingSet(x, y, weights=weights, **options)
+
+
+def cells_of(rule, x, y=None, weights=None, **options):
+    """Return the cell that a rule gives each of its training rows."""
+    training = training_set(x, y, weights, **options)
+    return rule.build(training).assign_columns(training.x)
