@@ -1,0 +1,140 @@
+"""A shifted grid of cubes, of which only the occupied ones are stored."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from partreg.arrays import Flags, Floats, Integers
+from partreg.checks import MAX_CELLS, within_cell_limit
+from partreg.data.variables import Variable
+from partreg.parallel import chunks, kernel, run_all
+from partreg.partitions.base import Lattice, Partition
+from partreg.partitions.cube_table import CubeTable, distinct_cubes
+from partreg.partitions.labels import describe_ranges, join_conditions
+
+# Beyond this many widths from the offset, floating point no longer tells cubes apart.
+MAX_INDEX = 2.0**50
+
+
+@kernel
+def _index(block: Floats, ruler: Floats, cubes: Integers) -> None:
+    """Fill in the r with edge r <= x < edge r + 1, for each coordinate."""
+    for axis in range(len(block)):
+        start, step, unit = ruler[0, axis], ruler[1, axis], ruler[2, axis]
+        offset, density = start / unit, unit / step
+        for i in range(block.shape[1]):
+            value = block[axis, i]
+            nearest = min(max(np.rint((value - offset) * density), -MAX_INDEX), MAX_INDEX)
+            cubes[axis, i] = np.int64(nearest) - (value < (start + nearest * step) / unit)
+
+
+def _in_whole_units(offset: float, width: float) -> tuple[float, float, float]:
+    """Return the offset and width as numerators over one denominator, and that denominator.
+
+    Widths such as 0.1 or an hour are simple fractions. With whole numerators the third edge is
+    then 0.3 itself, which 3 * 0.1 is not, and a value on an edge falls on the right side of it.
+    """
+    start, step = (Fraction(value).limit_denominator(1_000_000) for value in (offset, width))
+    unit = math.lcm(start.denominator, step.denominator)
+    if (float(start), float(step)) == (offset, width) and (abs(start) + step) * unit < MAX_INDEX:
+        return float(start * unit), float(step * unit), float(unit)
+    return offset, width, 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class GridPartition(Partition):
+    """Some cubes of an infinite grid, and one last cell for everywhere else.
+
+    Cube r holds the points with ``offset + r * width <= x < offset + (r + 1) * width``.
+
+    Parameters
+    ----------
+    width, offset : ndarray, shape (d,)
+    cubes : ndarray of int64, shape (d, K - 1)
+        Each stored cube's r, in lexical order.
+    """
+
+    width: Floats
+    offset: Floats
+    cubes: Integers
+
+    @property
+    def n_cells(self) -> int:
+        """The number of stored cubes, plus one for the remainder."""
+        return self.cubes.shape[1] + 1
+
+    @property
+    def n_predictors(self) -> int:
+        """The dimension of the space."""
+        return len(self.width)
+
+    @cached_property
+    def _ruler(self) -> Floats:
+        axes = map(_in_whole_units, self.offset.tolist(), self.width.tolist())
+        return np.array(list(zip(*axes, strict=True)))
+
+    @cached_property
+    def _table(self) -> CubeTable:
+        return CubeTable(self.cubes)
+
+    def cubes_of(self, x: Floats) -> Integers:
+        """Return the r of each point's cube, stored or not, for finite x of shape (d, n)."""
+        cubes = np.empty(x.shape, dtype=np.int64)
+        _index(np.require(x, requirements=["C", "W"]), self._ruler, cubes)
+        return cubes
+
+    def edges(self, axis: int, r: Integers) -> Floats:
+        """Return ``offset + r * width`` on one axis, rounded as assignment rounds it."""
+        start, step, unit = self._ruler[:, axis]
+        return (start + r * step) / unit
+
+    def locate(self, block: Floats) -> Integers:
+        """Return the cells of a chunk of finite points, an array of shape (d, m)."""
+        return self._table.find(self.cubes_of(block))
+
+    def covering(self, x: Floats) -> "GridPartition":
+        """Return this grid with the cubes of further points, of shape (d, n), stored too."""
+        found = run_all(lambda rows: distinct_cubes(self.cubes_of(x[:, rows])), chunks(x.shape[1]))
+        cubes = distinct_cubes(np.concatenate([self.cubes, *found], axis=1))
+        within_cell_limit(cubes.shape[1], f"A grid of width {self.width.tolist()}")
+        return replace(self, cubes=cubes[:, np.lexsort(cubes[::-1])])
+
+    def without_empty(self, occupied: Flags) -> "GridPartition":
+        """Return this grid with unoccupied cubes left to the remainder."""
+        return replace(self, cubes=self.cubes[:, occupied[:-1]])
+
+    def boxes(self) -> tuple[Floats, Floats]:
+        """Return the corners of each cell.
+
+        Returns
+        -------
+        low, high : ndarray, shape (d, K)
+            A cell holds the points with ``low <= x < high``. Both are NaN for the remainder.
+        """
+        low, high = np.full((2, self.n_predictors, self.n_cells), np.nan)
+        for axis, r in enumerate(self.cubes):
+            low[axis, :-1], high[axis, :-1] = self.edges(axis, r), self.edges(axis, r + 1)
+        return low, high
+
+    def describe(self, variables: Sequence[Variable]) -> list[str]:
+        """Return a readable rule for each cell."""
+        sides = [
+            describe_ranges(variable, low[:-1], high[:-1], includes_low=True, includes_high=False)
+            for variable, low, high in zip(variables, *self.boxes(), strict=True)
+        ]
+        return [*map(join_conditions, zip(*sides, strict=True)), "elsewhere"]
+
+    def lattice(self) -> Lattice | None:
+        """Return the least block of the grid that holds the stored cubes, unless it is huge."""
+        first, last = self.cubes.min(axis=1), self.cubes.max(axis=1)
+        if math.prod((last - first + 1).tolist()) > MAX_CELLS:
+            return None
+        edges = tuple(
+            self.edges(axis, np.arange(first[axis], last[axis]) + 1) for axis in range(len(first))
+        )
+        position = np.pad(self.cubes - first[:, np.newaxis], ((0, 0), (0, 1)), constant_values=-1)
+        return Lattice(edges, tuple(np.zeros(len(cuts), dtype=bool) for cuts in edges), position)

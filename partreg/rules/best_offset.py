@@ -1,0 +1,95 @@
+"""The shift of a grid under which cell means have the least empirical risk."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partreg.arrays import Floats, Integers
+from partreg.parallel import kernel
+from partreg.partitions.cube_table import CubeTable
+from partreg.partitions.grid import GridPartition
+from partreg.rules.base import TrainingSet
+
+# Risks that differ by less than this share of the total sum of squares are tied.
+_TIE = 1e-11
+
+
+def best_offset(grid: GridPartition, training: TrainingSet) -> Floats:
+    """Shift one axis at a time to its best place, until no axis can improve.
+
+    Each shift is exact, so in one dimension the result is the optimum.
+    """
+    y = training.adjusted_y - np.average(training.adjusted_y, weights=training.weights)
+    weights = np.ones(training.n) if training.weights is None else training.weights
+    if np.ptp(y) == 0:
+        return grid.offset
+    y /= np.abs(y).max()
+    y /= np.sqrt(np.sum(weights * y * y))
+    axis = settled = 0
+    while settled < grid.n_predictors:
+        shift = _best_shift(grid, training.x, y, weights, axis)
+        grid = replace(grid, offset=grid.offset + shift * (np.arange(grid.n_predictors) == axis))
+        settled = 1 if shift else settled + 1
+        axis = (axis + 1) % grid.n_predictors
+    return grid.offset
+
+
+def _best_shift(grid: GridPartition, x: Floats, y: Floats, weights: Floats, axis: int) -> float:
+    """Return how far to move the edges up one axis, which is 0 unless that lowers the risk."""
+    cubes = grid.cubes_of(x)
+    past_edge = x[axis] - grid.edges(axis, cubes[axis])
+    source, target = _cube_and_lower_neighbour(cubes, axis)
+    del cubes
+    order = np.argsort(past_edge)
+    past_edge = past_edge[order]
+    gains = _gains(source[order], target[order], y[order], weights[order])
+    # Rows that the edges reach together, give or take rounding, cannot be parted.
+    rounding = 16 * np.spacing(np.abs(x[axis]).max() + abs(grid.offset[axis]) + grid.width[axis])
+    gains[:-1][np.diff(past_edge) <= rounding] = 0.0
+    gains[-1] = 0.0
+    if gains.max() <= 2 * _TIE:
+        return 0.0
+    last = np.argmax(gains >= gains.max() - _TIE)
+    return float(past_edge[last] + past_edge[last + 1]) / 2
+
+
+def _cube_and_lower_neighbour(cubes: Integers, axis: int) -> tuple[Integers, Integers]:
+    """Number each row's cube, and the cube below it on an axis, from 0."""
+    table = CubeTable(cubes)
+    leads = table.first == np.arange(cubes.shape[1], dtype=np.int32)
+    number = np.cumsum(leads, dtype=np.int32) - 1
+    lower = np.compress(leads, cubes, axis=1)
+    lower[axis] -= 1
+    found, count = table.find(lower), lower.shape[1]
+    # An empty neighbour takes rows from one cube only, so it gets a new number of its own.
+    below = np.where(found < len(number), number.take(found, mode="clip"), count + np.arange(count))
+    source = number[table.first]
+    return source, below.astype(np.int32)[source]
+
+
+@kernel
+def _gains(source: Integers, target: Integers, y: Floats, weights: Floats) -> Floats:
+    """Return the fall in the sum of squares once each row in turn has moved to its target."""
+    cells = 0
+    for i in range(len(y)):
+        cells = max(cells, source[i] + 1, target[i] + 1)
+    # Rows that have yet to leave a cell are summed backwards, so no sum needs a subtraction.
+    waiting, arrived = np.zeros((cells, 2)), np.zeros((cells, 2))
+    behind = np.empty((len(y), 2))
+    for i in range(len(y) - 1, -1, -1):
+        behind[i, 0], behind[i, 1] = waiting[source[i], 0], waiting[source[i], 1]
+        waiting[source[i], 0] += weights[i]
+        waiting[source[i], 1] += weights[i] * y[i]
+    gains = np.empty(len(y))
+    gain = 0.0
+    for i in range(len(y)):
+        waiting[source[i], 0], waiting[source[i], 1] = behind[i, 0], behind[i, 1]
+        for cell, sign in ((source[i], 1.0), (target[i], -1.0)):
+            weight = waiting[cell, 0] + arrived[cell, 0]
+            if weight > 0:
+                gap = y[i] - (waiting[cell, 1] + arrived[cell, 1]) / weight
+                gain += sign * gap * gap * weight * weights[i] / (weight + weights[i])
+        arrived[target[i], 0] += weights[i]
+        arrived[target[i], 1] += weights[i] * y[i]
+        gains[i] = gain
+    return gains

@@ -1,0 +1,151 @@
+"""A grid of equal cubes, shifted by an offset."""
+
+import math
+from dataclasses import dataclass
+from datetime import date, timedelta
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Floats
+from partreg.checks import positive_number
+from partreg.data.variables import Variable
+from partreg.partitions.grid import MAX_INDEX, GridPartition
+from partreg.rules.axes import for_each_axis, one_or_each
+from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.best_offset import best_offset
+from partreg.rules.size_search import search_size
+
+_DURATIONS = (timedelta, np.timedelta64)
+
+
+@dataclass(frozen=True)
+class Cubic(Rule):
+    """A grid of cubes ``[offset + r * width, offset + (r + 1) * width)``, for whole numbers r.
+
+    Only the cubes that hold data are stored. One last cell stands for all the others.
+
+    Parameters
+    ----------
+    width : float, timedelta or sequence of them, optional
+        The side of a cube on every axis, or on each. On an axis of dates a number means days.
+        By default each predictor's spread is cut into a cross-validated number of parts.
+    offset : float, date, sequence of them or "optimal", optional
+        A corner of one cube: by default, each predictor's least value. ``"optimal"`` shifts the
+        grid so that cell means have the least empirical risk: exactly with one predictor, and
+        axis by axis with more.
+    honest : bool, default True
+        Whether an optimal offset is chosen on half of the rows, leaving the rest for estimates
+        with valid errors. If False all rows serve for both, and there are no standard errors.
+    """
+
+    width: Any = None
+    offset: Any = None
+    honest: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "width", one_or_each(self.width, _checked_width))
+        if not self.follows_y:
+            object.__setattr__(self, "offset", one_or_each(self.offset, _checked_offset))
+        if not isinstance(self.honest, bool | np.bool_):
+            raise TypeError(f"honest must be True or False, not {self.honest!r}")
+
+    @property
+    def follows_y(self) -> bool:
+        """Whether the offset is placed to fit y."""
+        return isinstance(self.offset, str) and self.offset == "optimal"
+
+    def build(self, training: TrainingSet) -> GridPartition:
+        """Lay the grid and store the cubes that hold rows."""
+        training.require_numeric(self)
+        low, high = training.x.min(axis=1), training.x.max(axis=1)
+        offset = low
+        if self.offset is not None and not self.follows_y:
+            offset = _encode("offset", self.offset, training)
+        finest = 4 * np.abs([low, high, offset]).max(axis=0) / MAX_INDEX
+        if self.width is None:
+            width = _automatic_width(training, offset, high - low, finest)
+        else:
+            width = _encode("width", self.width, training)
+        for variable, side, least in zip(training.variables, width, finest, strict=True):
+            if side < least:
+                raise ValueError(
+                    f"width={side:g} is finer than the precision of {variable.name!r} and its "
+                    f"offset. Use at least {least:.2g}"
+                )
+        if self.follows_y:
+            offset = best_offset(_empty_grid(width, offset), training)
+        return _empty_grid(width, offset).covering(training.x)
+
+
+def _empty_grid(width: Floats, offset: Floats) -> GridPartition:
+    return GridPartition(width, offset, np.empty((len(width), 0), dtype=np.int64))
+
+
+def _automatic_width(
+    training: TrainingSet, offset: Floats, extent: Floats, finest: Floats
+) -> Floats:
+    # Limiting the spread by the quartiles makes the cubes shrink even when x has long tails.
+    bulk = np.array([8 * _interquartile_range(values) for values in training.x])
+    spread = np.where(bulk > 0, np.minimum(bulk, extent), extent)
+    # The margin keeps the greatest value from starting a cube of its own.
+    spread = np.where(spread > 0, spread * (1 + 1e-6) + finest, np.inf)
+
+    def width(size: int) -> Floats:
+        return np.maximum(np.where(np.isinf(spread), 1.0, spread / size), finest)
+
+    def build(rows: TrainingSet, size: int) -> GridPartition:
+        return _empty_grid(width(size), offset).covering(rows.x)
+
+    return width(search_size(training, build, per_axis=True))
+
+
+def _interquartile_range(values: Floats) -> float:
+    ordered = np.sort(values)
+    return ordered[-1 - len(values) // 4] - ordered[len(values) // 4]
+
+
+def _checked_width(width: Any) -> Any:
+    if not isinstance(width, _DURATIONS):
+        return positive_number("width", width)
+    if not pd.Timedelta(width) > pd.Timedelta(0):
+        raise ValueError(f"width must be positive, not {width}")
+    return width
+
+
+def _checked_offset(offset: Any) -> Any:
+    if isinstance(offset, (*_DURATIONS, date, np.datetime64, str)):
+        checked = (
+            pd.to_datetime(offset, format="ISO8601", errors="coerce")
+            if isinstance(offset, str)
+            else offset
+        )
+        if not pd.isna(checked):
+            return offset
+    elif isinstance(offset, Real) and not isinstance(offset, bool) and math.isfinite(offset):
+        return float(offset)
+    raise ValueError(
+        f'offset must be "optimal", or a finite number or date for each predictor, not {offset!r}'
+    )
+
+
+def _encode(option: str, value: Any, training: TrainingSet) -> Floats:
+    """Return a width or an offset in the units in which each predictor is held."""
+    encoded = []
+    for variable, given in zip(
+        training.variables, for_each_axis(option, value, training), strict=True
+    ):
+        if option == "width" and variable.kind == "date":
+            variable = Variable(variable.name, "duration")
+        kind = "duration" if isinstance(given, _DURATIONS) else "date"
+        if isinstance(given, float):
+            encoded.append(given)
+        elif kind == variable.kind:
+            encoded.append(variable.encode([given])[0])
+        else:
+            raise TypeError(
+                f"{option} for {variable.name!r} must be a {variable.kind}, not {given!r}"
+            )
+    return np.array(encoded)
