@@ -18,10 +18,12 @@ _TILE = 512
 @kernel
 def _descend(upper: Floats, first: Integers, steps: Integers, block: Floats, box: Integers) -> None:
     """Find each point's innermost box by a binary search on each axis in turn."""
-    # Taking a tile of rows one step at a time leaves no branch to mispredict.
-    at = np.empty(_TILE, dtype=np.uint64)
-    last = np.empty(_TILE, dtype=np.uint64)
-    one = np.uint64(1)
+    # Taking a tile of rows one step at a time leaves no branch to mispredict, and the loops on
+    # either side of the look-up become vector instructions.
+    at = np.empty(_TILE, dtype=np.uint32)
+    last = np.empty(_TILE, dtype=np.uint32)
+    probe = np.empty(_TILE, dtype=np.uint32)
+    edge = np.empty(_TILE)
     for start in range(0, len(box), _TILE):
         found = box[start : start + _TILE]
         for i in range(len(found)):
@@ -29,13 +31,17 @@ def _descend(upper: Floats, first: Integers, steps: Integers, block: Floats, box
         for axis in range(len(block)):
             tile = block[axis, start : start + _TILE]
             for i in range(len(tile)):
-                parent = np.uint64(found[i] + 1)
-                at[i], last[i] = first[parent], first[parent + one] - 1
-            step = np.uint64(steps[axis])
+                at[i] = first[np.uint32(found[i] + 1)]
+                last[i] = first[np.uint32(found[i] + 2)] - 1
+            step = np.uint32(steps[axis])
             while step:
                 for i in range(len(tile)):
-                    at[i] += step * np.uint64(tile[i] > upper[min(at[i] + step - one, last[i])])
-                step >>= one
+                    probe[i] = min(np.uint32(at[i] + step - 1), last[i])
+                for i in range(len(tile)):
+                    edge[i] = upper[probe[i]]
+                for i in range(len(tile)):
+                    at[i] += step * np.uint32(tile[i] > edge[i])
+                step = np.uint32(step >> 1)
             for i in range(len(tile)):
                 found[i] = at[i]
 

@@ -19,6 +19,7 @@ from partreg.rules.best_offset import best_offset
 from partreg.rules.size_search import search_size
 
 _DURATIONS = (timedelta, np.timedelta64)
+_TINY = 1e-280
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Cubic(Rule):
         offset = low
         if self.offset is not None and not self.follows_y:
             offset = _encode("offset", self.offset, training)
-        finest = 4 * np.abs([low, high, offset]).max(axis=0) / MAX_INDEX
+        finest = np.abs([low, high, offset]).max(axis=0, initial=_TINY) * (4 / MAX_INDEX)
         if self.width is None:
             width = _automatic_width(training, offset, high - low, finest)
         else:

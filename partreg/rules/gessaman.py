@@ -8,7 +8,7 @@ import numpy as np
 
 from partreg.arrays import Floats, Integers
 from partreg.checks import MAX_CELLS, whole_number, within_cell_limit
-from partreg.moments.atoms import atoms_of
+from partreg.moments.atoms import atoms_of, midpoints
 from partreg.parallel import chunks, kernel, run_all
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
@@ -64,6 +64,14 @@ class Gessaman(Rule):
 
 
 def _upper_edges(values: Floats, masses: Floats | None, cells: int) -> Floats:
+    """Return the upper edges of runs of equal mass, of which the last is infinite."""
+    if masses is None and (share := len(values) // cells):
+        values = np.sort(values)
+        if not (values[share:] == values[:-share]).any():
+            # No value outweighs a cell, so the cuts are plain quantiles and ties need no count.
+            whole, part = np.divmod(np.arange(1, cells) * len(values), cells)
+            below, above = values[whole - (part == 0)], values[whole]
+            return np.append(np.where(below < above, midpoints(below, above), below), np.inf)
     return np.append(equal_mass_cuts(atoms_of(values, masses), cells)[1], np.inf)
 
 

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from partreg.data.variables import Variable
+from partreg.moments.atoms import atoms_of
 from partreg.partitions.intervals import IntervalPartition
+from partreg.rules.equal_mass import equal_mass_cuts
 from partreg.rules.gessaman import Gessaman
 from validation.training import cells_of, training_set
 
@@ -75,8 +77,10 @@ def test_many_predictors_give_no_more_cells_than_rows():
     assert Gessaman(10).build(training_set(x)).n_cells == 100
 
 
-def test_one_predictor_gives_intervals():
-    assert Gessaman(2).build(training_set([1, 2, 3, 4])) == IntervalPartition([2.5])
+@given(points, st.integers(1, 12))
+def test_one_predictor_gives_equal_count_intervals(x, cells):
+    expected = IntervalPartition(equal_mass_cuts(atoms_of(x[0]), cells)[1])
+    assert Gessaman(cells).build(training_set(x[0])) == expected
 
 
 def test_rules_of_cells_are_readable():
