@@ -1,0 +1,84 @@
+"""The search for centres in two or more dimensions, where the best ones are out of reach."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from partreg.arrays import Floats
+from partreg.clustering.lloyd import Clusters, lloyd
+from partreg.clustering.moves import relocate_centers, transfer_points
+from partreg.clustering.sample import Cloud, Rows
+from partreg.clustering.seeding import seed_centers
+from partreg.moments.cells import cell_moments
+
+# Few centres get the sample of this many, which costs little.
+_LEAST_CELLS = 64
+# Single points are worth moving only in cells smaller than this.
+_SMALL_CELL = 500
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A search on one sample.
+
+    Attributes
+    ----------
+    rows : float
+        The sample's size for each centre.
+    tolerance : float
+        The relative gain at which Lloyd's iteration stops.
+    rounds : int
+        The most rounds of splitting and merging cells.
+    """
+
+    rows: float
+    tolerance: float
+    rounds: int
+
+    def size(self, cells: int) -> float:
+        """Return the size of the sample."""
+        return self.rows * max(cells, _LEAST_CELLS)
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard to search: from how many seedings, on which samples, and whether to polish."""
+
+    starts: int
+    stages: tuple[Stage, ...]
+    polish: bool
+
+
+EFFORTS = {
+    "low": Effort(1, (Stage(32, 3e-3, 3), Stage(256, 1e-3, 1)), polish=False),
+    "medium": Effort(
+        1, (Stage(64, 1e-3, 20), Stage(512, 2e-4, 6), Stage(4096, 3e-5, 1)), polish=True
+    ),
+    "high": Effort(5, (Stage(512, 1e-4, 50), Stage(np.inf, 3e-6, 5)), polish=True),
+}
+
+
+def search_centers(rows: Rows, cells: int, effort: Effort, rng: np.random.Generator) -> Floats:
+    """Return ``min(cells, distinct points)`` centres with a low risk, as columns."""
+    first, *later = effort.stages
+    cloud = rows.sample(first.size(cells), np.zeros_like(rows.origin), rng)
+    starts = [seed_centers(cloud, cells, rng) for _ in range(effort.starts)]
+    if starts[0].shape[1] < cells:
+        # The sample has too few distinct points, though the rows may have enough.
+        cloud, later = rows.everything, []
+        starts = [seed_centers(cloud, cells, rng)]
+    found = (_improve(cloud, start, first, rng) for start in starts)
+    clusters = min(found, key=lambda clusters: clusters.cost)
+    for stage in later:
+        cloud = rows.sample(stage.size(cells), clusters.means, rng)
+        clusters = _improve(cloud, clusters.means, stage, rng)
+    if effort.polish and len(rows) < _SMALL_CELL * cells:
+        clusters = lloyd(cloud, transfer_points(cloud, clusters), 0.0)
+    # Taken afresh, the mean of equal values is that value to the last bit.
+    moments = cell_moments(clusters.cell, cells, list(cloud.tiles.points), cloud.weights)
+    return moments.mean[:, moments.count > 0] + rows.origin
+
+
+def _improve(cloud: Cloud, centers: Floats, stage: Stage, rng: np.random.Generator) -> Clusters:
+    clusters = lloyd(cloud, centers, stage.tolerance)
+    return relocate_centers(cloud, clusters, stage.tolerance, stage.rounds, rng)

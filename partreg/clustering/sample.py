@@ -1,0 +1,132 @@
+"""The rows to cluster, and the weighted samples of them on which a local search runs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from partreg.arrays import Floats, Integers, weights_or_empty
+from partreg.parallel import chunks, kernel, run_all
+from partreg.partitions.nearest import nearest
+from partreg.partitions.tiles import Tiles, tiles_of
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Points in tiles, with positive weights and the length of one unit along each axis."""
+
+    tiles: Tiles
+    weights: Floats
+    unit: Floats
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+
+def cloud_of(points: Floats, weights: Floats, unit: Floats) -> Cloud:
+    """Arrange weighted points, the columns of a writable array, for searching."""
+    tiles = tiles_of(points, unit)
+    return Cloud(tiles, weights[tiles.order], unit)
+
+
+def distinct_points(x: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """Return the distinct points in lexical order, and the total weight of each."""
+    order = np.argsort(x[0])
+    if (np.diff(x[0, order]) == 0).any():
+        order = np.lexsort(x[::-1])
+    points = x.take(order, axis=1)
+    starts = np.flatnonzero(np.append(True, (points[:, 1:] != points[:, :-1]).any(axis=0)))
+    if len(starts) < len(order):
+        points = points.take(starts, axis=1)
+    mass = np.ones(len(order)) if weights is None else weights[order]
+    return points, np.add.reduceat(mass, starts)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """All the points to cluster. Clouds and centres are measured from ``origin``.
+
+    Attributes
+    ----------
+    x : ndarray, shape (d, n)
+    weights : ndarray, shape (n,), or None
+    unit : ndarray, shape (d,)
+        What differences along each axis are multiplied by.
+    """
+
+    x: Floats
+    weights: Floats | None
+    unit: Floats
+
+    def __len__(self) -> int:
+        return self.x.shape[1]
+
+    @cached_property
+    def origin(self) -> Floats:
+        """A column of middling values of x, so that an offset leaves the arithmetic unchanged."""
+        few = np.sort(self.x[:, :: len(self) // 101 + 1])
+        return few[:, [few.shape[1] // 2]]
+
+    @cached_property
+    def everything(self) -> Cloud:
+        """Every distinct point."""
+        points, weights = distinct_points(self.x, self.weights)
+        points -= self.origin
+        return cloud_of(points, weights, self.unit)
+
+    def assign(self, centers: Floats) -> tuple[Integers, Floats, float]:
+        """Return each row's nearest centre, its squared distance from it, and their mean."""
+        cell, distance = np.empty(len(self), dtype=np.int32), np.empty(len(self))
+        origin = self.origin
+
+        def assign_chunk(rows: slice) -> None:
+            cell[rows], distance[rows] = nearest(self.x[:, rows] - origin, centers, self.unit)
+
+        run_all(assign_chunk, chunks(len(self)))
+        return cell, distance, float(np.average(distance, weights=self.weights))
+
+    def sample(self, size: float, centers: Floats, rng: np.random.Generator) -> Cloud:
+        """Draw up to ``size`` rows, weighted so that sums over them are unbiased.
+
+        Half of the draws go by each row's share of the risk of ``centers``, and half by its share
+        of its cell. A uniform sample would miss outliers and small, distant groups.
+        """
+        if size >= len(self):
+            return self.everything
+        cell, distance, risk = self.assign(centers)
+        mass = np.bincount(cell, self.weights)
+        by_distance = size / 2 / (risk * mass.sum()) if risk else 0.0
+        by_cell = size / 2 / np.count_nonzero(mass) / np.where(mass, mass, 1.0)
+        # One draw from each stretch of equal chance, and a stop after the last.
+        marks = np.append(np.arange(size) + rng.random(int(size)), np.inf)
+        rows, stands_for = np.empty(len(marks), dtype=np.int64), np.empty(len(marks))
+        weights = weights_or_empty(self.weights)
+        drawn = _draw_rows(cell, distance, weights, by_cell, by_distance, marks, rows, stands_for)
+        points = self.x.take(rows[:drawn], axis=1)
+        points -= self.origin
+        return cloud_of(points, stands_for[:drawn], self.unit)
+
+
+@kernel
+def _draw_rows(
+    cell: Integers,
+    distance: Floats,
+    weights: Floats,
+    by_cell: Floats,
+    by_distance: float,
+    marks: Floats,
+    rows: Integers,
+    stands_for: Floats,
+) -> int:
+    """Record the rows at which the running total of expected draws passes a mark."""
+    total, passed, drawn = 0.0, 0, 0
+    for i in range(len(cell)):
+        rate = by_cell[np.uint32(cell[i])] + by_distance * distance[i]
+        total += rate * weights[i] if len(weights) else rate
+        if marks[passed] < total:
+            before = passed
+            while marks[passed] < total:
+                passed += 1
+            rows[drawn], stands_for[drawn] = i, (passed - before) / rate
+            drawn += 1
+    return drawn

@@ -1,0 +1,92 @@
+"""Nearest-centre cells from clustering the predictors."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from partreg.arrays import Floats
+from partreg.checks import MAX_CELLS, one_of, whole_number
+from partreg.clustering.exact import exact_centers
+from partreg.clustering.local import EFFORTS, search_centers
+from partreg.clustering.sample import Rows, distinct_points
+from partreg.moments.atoms import atoms_of
+from partreg.moments.cells import cell_moments
+from partreg.partitions.voronoi import VoronoiPartition
+from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.size_search import search_size
+
+MAX_SEARCHED_CELLS = 50_000
+
+
+@dataclass(frozen=True)
+class Voronoi(Rule):
+    """Cells of the points nearest to each of k centres, placed by k-means on the predictors.
+
+    The centres minimise the clustering risk, the weighted mean squared distance from a row to its
+    nearest centre: exactly for one predictor, and by a seeded local search for more.
+
+    Parameters
+    ----------
+    cells : int, optional
+        The number of centres, or of distinct points if that is less. By default it is chosen by
+        cross-validation.
+    standardize : bool, default True
+        Whether distances count each predictor in its standard deviations or in its own units.
+    effort : {"low", "medium", "high"}, default "medium"
+        How hard the local search works. With one predictor it has no effect.
+
+    Notes
+    -----
+    The fitted partition has ``centers``, in the predictors' own units, ``scale``, ``risk`` and
+    ``optimal``.
+    """
+
+    cells: int | None = None
+    standardize: bool = True
+    effort: Literal["low", "medium", "high"] = "medium"
+
+    def __post_init__(self) -> None:
+        if self.cells is not None:
+            object.__setattr__(self, "cells", whole_number("cells", self.cells, most=MAX_CELLS))
+        one_of("standardize", self.standardize, (True, False))
+        one_of("effort", self.effort, EFFORTS)
+
+    def build(self, training: TrainingSet) -> VoronoiPartition:
+        """Cluster the predictors."""
+        training.require_numeric(self)
+        cells = self.cells
+        if cells is None:
+            cells = min(search_size(training, self._draft), MAX_SEARCHED_CELLS)
+        cells = min(cells, training.n)
+        if len(training.x) == 1:
+            return self._solve(training, cells)
+        return self._search(training, whole_number("cells", cells, most=MAX_SEARCHED_CELLS))
+
+    def _solve(self, training: TrainingSet, cells: int) -> VoronoiPartition:
+        scale = self._scale(training.x, training.weights)
+        centers, risk = exact_centers(atoms_of(training.x[0], training.weights), cells)
+        return VoronoiPartition(centers[:, np.newaxis], scale, float(risk / scale[0] ** 2), True)
+
+    def _search(self, training: TrainingSet, cells: int) -> VoronoiPartition:
+        x, weights, effort = training.x, training.weights, EFFORTS[self.effort]
+        # Where the search would take every row anyway, sorting them makes their order irrelevant.
+        if training.n <= effort.stages[-1].size(cells):
+            x, weights = distinct_points(x, weights)
+        scale = self._scale(x, weights)
+        if x.shape[1] <= cells:
+            return VoronoiPartition(x.T, scale, 0.0)
+        rows = Rows(x, weights, 1 / scale)
+        centers = search_centers(rows, cells, effort, training.generator())
+        *_, risk = rows.assign(centers - rows.origin)
+        return VoronoiPartition(centers.T[np.lexsort(centers[::-1])], scale, risk)
+
+    def _draft(self, rows: TrainingSet, cells: int) -> VoronoiPartition:
+        return replace(self, cells=min(cells, MAX_SEARCHED_CELLS), effort="low").build(rows)
+
+    def _scale(self, x: Floats, weights: Floats | None) -> Floats:
+        if not self.standardize:
+            return np.ones(len(x))
+        moments = cell_moments(np.zeros(x.shape[1], dtype=np.int32), 1, list(x), weights)
+        spread = np.sqrt(moments.squares[:, 0] / moments.weight)
+        return np.where(spread > 0, spread, 1.0)
