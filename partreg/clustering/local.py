@@ -11,8 +11,10 @@ from partreg.clustering.sample import Cloud, Rows
 from partreg.clustering.seeding import seed_centers
 from partreg.moments.cells import cell_moments
 
-# Few centres get the sample of this many, which costs little.
-_LEAST_CELLS = 64
+# Efforts are stated for numbers of centres in this range. Fewer get as large a sample, which costs
+# little. More get fewer rows each and a looser tolerance, so that the work grows slowly.
+_FEW_CELLS, _MANY_CELLS = 64, 256
+_LEAST_ROWS = 6
 # Single points are worth moving only in cells smaller than this.
 _SMALL_CELL = 500
 
@@ -37,7 +39,17 @@ class Stage:
 
     def size(self, cells: int) -> float:
         """Return the size of the sample."""
-        return self.rows * max(cells, _LEAST_CELLS)
+        return np.ceil(max(self.rows / _haste(cells), _LEAST_ROWS) * max(cells, _FEW_CELLS))
+
+    def improve(self, cloud: Cloud, centers: Floats, rng: np.random.Generator) -> Clusters:
+        """Search from the given centres."""
+        tolerance = self.tolerance * _haste(centers.shape[1])
+        clusters = lloyd(cloud, centers, tolerance)
+        return relocate_centers(cloud, clusters, tolerance, self.rounds, rng)
+
+
+def _haste(cells: int) -> float:
+    return max(cells / _MANY_CELLS, 1.0) ** 0.5
 
 
 @dataclass(frozen=True)
@@ -67,18 +79,13 @@ def search_centers(rows: Rows, cells: int, effort: Effort, rng: np.random.Genera
         # The sample has too few distinct points, though the rows may have enough.
         cloud, later = rows.everything, []
         starts = [seed_centers(cloud, cells, rng)]
-    found = (_improve(cloud, start, first, rng) for start in starts)
+    found = (first.improve(cloud, start, rng) for start in starts)
     clusters = min(found, key=lambda clusters: clusters.cost)
     for stage in later:
         cloud = rows.sample(stage.size(cells), clusters.means, rng)
-        clusters = _improve(cloud, clusters.means, stage, rng)
+        clusters = stage.improve(cloud, clusters.means, rng)
     if effort.polish and len(rows) < _SMALL_CELL * cells:
         clusters = lloyd(cloud, transfer_points(cloud, clusters), 0.0)
     # Taken afresh, the mean of equal values is that value to the last bit.
     moments = cell_moments(clusters.cell, cells, list(cloud.tiles.points), cloud.weights)
     return moments.mean[:, moments.count > 0] + rows.origin
-
-
-def _improve(cloud: Cloud, centers: Floats, stage: Stage, rng: np.random.Generator) -> Clusters:
-    clusters = lloyd(cloud, centers, stage.tolerance)
-    return relocate_centers(cloud, clusters, stage.tolerance, stage.rounds, rng)

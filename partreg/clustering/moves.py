@@ -21,7 +21,8 @@ def relocate_centers(
     moved = len(best.mass) // 6 + 1
     for _ in range(rounds):
         moved = min(moved, len(cloud) - len(best.mass), int(np.count_nonzero(best.squares)))
-        if not moved:
+        # So few cells of average cost could not gain enough to matter.
+        if moved <= 5 * tolerance * len(best.mass):
             break
         more = lloyd(cloud, _split(best, moved, cloud.unit, rng), 10 * tolerance)
         trial = lloyd(cloud, _merge(more, len(best.mass), cloud.unit), tolerance)

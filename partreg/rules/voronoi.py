@@ -17,6 +17,8 @@ from partreg.rules.base import Rule, TrainingSet
 from partreg.rules.size_search import search_size
 
 MAX_SEARCHED_CELLS = 50_000
+# Beyond this, a finer search would take seconds and hardly change the estimates.
+_MANY_AUTOMATIC_CELLS = 500
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,9 @@ class Voronoi(Rule):
         cross-validation.
     standardize : bool, default True
         Whether distances count each predictor in its standard deviations or in its own units.
-    effort : {"low", "medium", "high"}, default "medium"
-        How hard the local search works. With one predictor it has no effect.
+    effort : {"low", "medium", "high"}, optional
+        How hard the local search works: by default "medium", or "low" if an automatic size comes
+        to more than 500 cells. With one predictor it has no effect.
 
     Notes
     -----
@@ -44,13 +47,13 @@ class Voronoi(Rule):
 
     cells: int | None = None
     standardize: bool = True
-    effort: Literal["low", "medium", "high"] = "medium"
+    effort: Literal["low", "medium", "high"] | None = None
 
     def __post_init__(self) -> None:
         if self.cells is not None:
             object.__setattr__(self, "cells", whole_number("cells", self.cells, most=MAX_CELLS))
         one_of("standardize", self.standardize, (True, False))
-        one_of("effort", self.effort, EFFORTS)
+        one_of("effort", self.effort, (*EFFORTS, None))
 
     def build(self, training: TrainingSet) -> VoronoiPartition:
         """Cluster the predictors."""
@@ -69,7 +72,8 @@ class Voronoi(Rule):
         return VoronoiPartition(centers[:, np.newaxis], scale, float(risk / scale[0] ** 2), True)
 
     def _search(self, training: TrainingSet, cells: int) -> VoronoiPartition:
-        x, weights, effort = training.x, training.weights, EFFORTS[self.effort]
+        default = "low" if self.cells is None and cells > _MANY_AUTOMATIC_CELLS else "medium"
+        x, weights, effort = training.x, training.weights, EFFORTS[self.effort or default]
         # Where the search would take every row anyway, sorting them makes their order irrelevant.
         if training.n <= effort.stages[-1].size(cells):
             x, weights = distinct_points(x, weights)
