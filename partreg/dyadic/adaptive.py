@@ -1,0 +1,62 @@
+"""The default estimator of a stable sequence, which keeps cell statistics and no rows."""
+
+from typing import Any
+
+import pandas as pd
+
+from partreg.arrays import Floats
+from partreg.dyadic.cells import DyadicCells
+from partreg.dyadic.levels import LevelChoice, choose_level, distinct_levels, leave_one_out
+from partreg.dyadic.table import BoundedTable
+from partreg.dyadic.variation import Variation
+
+
+class AdaptiveEstimator:
+    """Cell means from all the points, at the admissible level of least leave-one-out loss."""
+
+    def __init__(
+        self, variation: Variation, max_cells: int, cells: DyadicCells | None = None
+    ) -> None:
+        self._variation = variation
+        self._store = BoundedTable(max_cells, cells)
+        self._choice: LevelChoice | None = None
+
+    def add(self, x: Floats, y: Floats) -> None:
+        """Add read-only, finite points."""
+        self._choice = None
+        self._store.add(x, y)
+
+    def finest(self) -> DyadicCells:
+        """Return all the points, in the finest cells that are kept."""
+        return self._store.cells()
+
+    def choice(self) -> LevelChoice:
+        """Return the choice of level, which is made when it is first needed after an update."""
+        if self._choice is None:
+            finest = self.finest()
+            levels, _ = distinct_levels(finest)
+            losses = leave_one_out(finest, levels)
+            self._choice = choose_level(finest, levels, losses, self._variation)
+        return self._choice
+
+    @property
+    def level(self) -> int:
+        """The level of the estimate."""
+        return self.estimate().level
+
+    def estimate(self) -> DyadicCells:
+        """Return the cells of the estimate."""
+        return self.choice().chosen
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Return a row for each level."""
+        return self.choice().table(self._variation)
+
+    def remarks(self) -> list[str]:
+        """Return sentences for the summary."""
+        return self.choice().remarks()
+
+    def state(self) -> dict[str, Any]:
+        """Return the arrays and scalars that fix all later results."""
+        cells = self._store.table.cells()
+        return {"resolution": cells.level, "cells": cells.rows}

@@ -1,0 +1,52 @@
+"""Reading one point or a batch of a stream, at little cost for each call."""
+
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Floats
+from partreg.data.tables import as_series
+from partreg.data.variables import numbers
+from partreg.dyadic.table import read_only
+from partreg.parallel import kernel
+
+LARGEST = 1e140  # Beyond it, sums of squares and the edges of wide cells could overflow.
+
+
+def read_column(name: str, values: Any) -> Floats:
+    """Return a number or a column of numbers as read-only floats."""
+    if isinstance(values, float | int):
+        values = np.array([values], dtype=np.float64)
+    elif not (type(values) is np.ndarray and values.ndim == 1 and values.dtype == np.float64):
+        if isinstance(values, np.ndarray | np.generic):
+            values = np.atleast_1d(values)
+        elif isinstance(values, str) or not hasattr(values, "__len__"):
+            values = [values]
+        values = numbers(name, as_series(name, values))
+    return read_only(values)
+
+
+@kernel
+def _all_in_range(x: Floats, y: Floats) -> bool:
+    good = True
+    for i in range(len(x)):
+        good &= (abs(x[i]) <= LARGEST) & (abs(y[i]) <= LARGEST)
+    return good
+
+
+def read_batch(x: Any, y: Any, missing: str) -> tuple[Floats, Floats, int]:
+    """Return the complete points of a batch and the number dropped, or refuse it whole."""
+    x, y = read_column("x", x), read_column("y", y)
+    if len(x) != len(y):
+        raise ValueError(f"x and y must have one length, but have {len(x):,} and {len(y):,} values")
+    if _all_in_range(x, y):
+        return x, y, 0
+    for name, values in (("x", x), ("y", y)):
+        if count := np.count_nonzero(np.abs(values) > LARGEST):
+            raise ValueError(
+                f"{name} is infinite, or beyond {LARGEST:g} in size, in {count:,} rows"
+            )
+        if missing == "raise" and (count := np.count_nonzero(np.isnan(values))):
+            raise ValueError(f"{name} is missing in {count:,} rows. missing='drop' skips them")
+    complete = ~(np.isnan(x) | np.isnan(y))
+    return read_only(x[complete]), read_only(y[complete]), len(x) - int(complete.sum())

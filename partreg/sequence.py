@@ -1,0 +1,285 @@
+"""Regression on a stream of points, with no assumption of independence or mixing."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Floats, Integers
+from partreg.checks import MAX_CELLS, one_of, positive_number, whole_number
+from partreg.data.variables import Variable
+from partreg.dyadic.adaptive import AdaptiveEstimator
+from partreg.dyadic.batches import read_batch, read_column
+from partreg.dyadic.cells import SQUARES, DyadicCells
+from partreg.dyadic.discrepancy import discrepancy
+from partreg.dyadic.grid import left_edges, right_edges
+from partreg.dyadic.stopping import StoppingEstimator
+from partreg.dyadic.table import DEFAULT_MAX_CELLS
+from partreg.dyadic.variation import LinearBound, Variation, checked_variation, limit
+from partreg.partitions.intervals import IntervalPartition
+from partreg.partitions.labels import describe_ranges, join_conditions
+
+
+class StableSequence:
+    """A streaming estimate of the regression of y on x along any stable sequence.
+
+    A sequence is stable if, for every interval, the frequency of x in it and the average of
+    ``y * (x in it)`` converge. The estimate is the mean of y in cells of width ``2 ** -level``.
+
+    Parameters
+    ----------
+    variation : float or callable
+        A bound on the total variation of the regression function: a number for the whole line,
+        or a non-decreasing function that gives the bound on (-i, i] for i = 1, 2, ...
+    method : {"adaptive", "stopping"}
+        "adaptive" uses every point, at the level of least leave-one-out loss that the bound
+        admits. "stopping" is the estimator of Morvai, Kulkarni and Nobel. It keeps the rows, and
+        at practical sizes it usually stalls.
+    empty : {"nearest", "nan", "zero"}, optional
+        The prediction in a cell with no data. The default is "nearest" for the adaptive method,
+        and the paper's "zero" for the stopping method.
+    missing : {"drop", "raise"}
+        Whether a point with a missing value is skipped, or its batch refused.
+    max_cells : int
+        The adaptive method keeps the finest level with at most this many occupied cells, and can
+        choose no finer one.
+
+    Attributes
+    ----------
+    nobs, dropped : int
+        The points taken, and those skipped for a missing value.
+
+    Examples
+    --------
+    >>> seq = StableSequence.monotone(bound=1.0)
+    >>> seq.update([0.1, 0.2, 0.7, 0.8], [0.0, 0.0, 1.0, 1.0]).predict([0.3, 0.6])
+    array([0., 1.])
+    """
+
+    def __init__(
+        self,
+        variation: Variation,
+        method: str = "adaptive",
+        *,
+        empty: str | None = None,
+        missing: str = "drop",
+        max_cells: int = DEFAULT_MAX_CELLS,
+    ) -> None:
+        self._variation = checked_variation(variation)
+        adaptive = one_of("method", method, ("adaptive", "stopping")) == "adaptive"
+        if empty is None:
+            empty = "nearest" if adaptive else "zero"
+        max_cells = whole_number("max_cells", max_cells, least=2, most=MAX_CELLS)
+        self._options: dict[str, Any] = {
+            "method": method,
+            "empty": one_of("empty", empty, ("nearest", "nan", "zero")),
+            "missing": one_of("missing", missing, ("drop", "raise")),
+            "max_cells": max_cells,
+        }
+        self.nobs = self.dropped = 0
+        self._estimator: AdaptiveEstimator | StoppingEstimator = (
+            AdaptiveEstimator(self._variation, max_cells)
+            if adaptive
+            else StoppingEstimator(self._variation)
+        )
+
+    @classmethod
+    def monotone(cls, bound: float, **options: Any) -> "StableSequence":
+        """Return an estimator for a monotone curve that lies between ``-bound`` and ``bound``."""
+        return cls(2 * positive_number("bound", bound), **options)
+
+    @classmethod
+    def lipschitz(
+        cls, constant: float, epsilon: float | None = None, **options: Any
+    ) -> "StableSequence":
+        """Return an estimator for a curve whose slope never exceeds ``constant`` in size.
+
+        The bound is ``2 * constant * i + epsilon``. ``epsilon`` only makes it strict, and is a
+        millionth of the constant by default.
+        """
+        constant = positive_number("constant", constant)
+        epsilon = 1e-6 * constant if epsilon is None else positive_number("epsilon", epsilon)
+        return cls(LinearBound(epsilon, 2 * constant), **options)
+
+    @property
+    def variation(self) -> Variation:
+        """The bound on the variation of the curve."""
+        return self._variation
+
+    @property
+    def method(self) -> str:
+        """The name of the estimator."""
+        return self._options["method"]
+
+    def update(self, x: Any, y: Any) -> "StableSequence":
+        """Add one point or a batch, and return this sequence. A refused batch changes nothing.
+
+        Parameters
+        ----------
+        x, y : float or array_like, shape (n,)
+            Matched by position.
+        """
+        x, y, dropped = read_batch(x, y, self._options["missing"])
+        self._estimator.add(x, y)
+        self.nobs += len(x)
+        self.dropped += dropped
+        return self
+
+    def _fitted(self) -> AdaptiveEstimator | StoppingEstimator:
+        if not self.nobs:
+            raise ValueError("the sequence has no points yet. Call update(x, y) first")
+        return self._estimator
+
+    @property
+    def level(self) -> int:
+        """The level of the estimate. The stopping method's level 0 is the whole line."""
+        return self._fitted().level
+
+    @property
+    def _whole_line(self) -> bool:
+        return self.method == "stopping" and self.level == 0
+
+    def predict(self, x: Any) -> Floats:
+        """Return the estimate at each x, or NaN where x is missing or infinite.
+
+        Warns if the stopping method has stalled.
+        """
+        x, cells = read_column("x", x), self._fitted().estimate()
+        if self.stalled:
+            message = "the stopping method has stalled and ignores most points. See summary()"
+            warnings.warn(message, stacklevel=2)
+        nearest = IntervalPartition(cells.watersheds).assign(x)
+        estimate = cells.mean[nearest]
+        if self._options["empty"] != "nearest" and not self._whole_line:
+            vacant = cells.edges[nearest] != right_edges(x, cells.level)
+            estimate[vacant] = 0.0 if self._options["empty"] == "zero" else np.nan
+        estimate[nearest < 0] = np.nan
+        return estimate
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """A row for each occupied cell: rule, lower, upper, n, estimate, and the sd of y.
+
+        There are no standard errors, because nothing is assumed to be random.
+        """
+        cells = self._fitted().estimate()
+        lower, upper = left_edges(cells.edges, cells.level), cells.edges
+        if self._whole_line:
+            lower, upper = np.array([-np.inf]), np.array([np.inf])
+        degrees = np.where(cells.weight > 1, cells.weight - 1, np.nan)
+        columns = {
+            "rule": [join_conditions([r]) for r in describe_ranges(Variable("x"), lower, upper)],
+            "lower": lower,
+            "upper": upper,
+            "n": cells.weight.astype(np.int64),
+            "estimate": cells.mean,
+            "sd": np.sqrt(cells.rows[:, SQUARES] / degrees),
+        }
+        return pd.DataFrame(columns).rename_axis("cell")
+
+    @property
+    def stopping_times(self) -> Integers:
+        """The number of points at which the stopping method reached level 0, 1, 2, ..."""
+        if not isinstance(self._estimator, StoppingEstimator):
+            raise AttributeError("only method='stopping' has stopping times")
+        return np.array(self._estimator.times() if self.nobs else [], dtype=np.int64)
+
+    @property
+    def stalled(self) -> bool:
+        """Whether the stopping method has 100 points or more, and uses under a tenth of them."""
+        return isinstance(self._estimator, StoppingEstimator) and self._estimator.stalled
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Return the variation against the bound at each level.
+
+        Returns
+        -------
+        DataFrame
+            A row for each level: occupied ``cells``; ``variation`` and its ``bound`` of 4 alpha
+            on (-``window``, ``window``]; whether it is ``admissible``; the leave-one-out
+            ``loss``, or the ``stopping_time``; and whether it is ``chosen``.
+        """
+        return self._fitted().diagnostics()
+
+    def discrepancy(self, other: "StableSequence | tuple[Any, Any]") -> pd.DataFrame:
+        """Return the largest differences over intervals between this stretch and another.
+
+        Parameters
+        ----------
+        other : StableSequence, or a pair (x, y)
+
+        Returns
+        -------
+        DataFrame
+            Rows for the ``frequency`` of x in an interval, the average ``response``
+            ``y * (x in it)``, and the same with y centred. Each has the ``discrepancy``, the
+            signed ``change`` from this stretch to the other, and the interval's ``lower`` and
+            ``upper`` ends.
+        """
+        if isinstance(other, tuple) and len(other) == 2:
+            other = StableSequence(self._variation, **self._options).update(*other)
+        if not isinstance(other, StableSequence):
+            raise TypeError(f"other must be a StableSequence or (x, y), not {type(other).__name__}")
+        return discrepancy(self._fitted().finest(), other._fitted().finest())
+
+    def merge(self, other: "StableSequence") -> "StableSequence":
+        """Return a new sequence with the points of two adaptive ones that have the same options."""
+        if not isinstance(other, StableSequence):
+            raise TypeError(f"other must be a StableSequence, not {type(other).__name__}")
+        if "stopping" in (self.method, other.method):
+            raise ValueError("method='stopping' depends on the order of points, so cannot merge")
+        # Functions cannot be compared, but their first values can.
+        mine, theirs = (
+            {**one._options, "variation": [limit(one._variation, i) / 4 for i in (1, 2)]}
+            for one in (self, other)
+        )
+        if differing := [name for name in mine if mine[name] != theirs[name]]:
+            raise ValueError(f"sequences must have the same {differing[0]} to merge")
+        cells = self._estimator.finest().merge(other._estimator.finest())
+        counts = {"nobs": self.nobs + other.nobs, "dropped": self.dropped + other.dropped}
+        state = {**self._options, **counts, "resolution": cells.level, "cells": cells.rows}
+        return self.from_state(state, self._variation)
+
+    def state(self) -> dict[str, Any]:
+        """Return plain arrays and scalars from which ``from_state`` restores this exactly.
+
+        The adaptive method gives ``cells``, and the stopping method its rows ``x`` and ``y``.
+        A ``variation`` function of your own is left out.
+        """
+        bound: dict[str, float] = {}
+        if isinstance(self._variation, LinearBound):
+            bound = {"variation": self._variation.intercept, "slope": self._variation.slope}
+        elif not callable(self._variation):
+            bound = {"variation": self._variation}
+        counts = {"nobs": self.nobs, "dropped": self.dropped}
+        return {**bound, **self._options, **counts, **self._estimator.state()}
+
+    @classmethod
+    def from_state(
+        cls, state: Mapping[str, Any], variation: Variation | None = None
+    ) -> "StableSequence":
+        """Restore a sequence from ``state()``. ``variation`` supplies or replaces the bound."""
+        if variation is None:
+            if "variation" not in state:
+                raise ValueError("the bound was a function, so pass it again as variation=")
+            bound = state["variation"]
+            variation = LinearBound(bound, state["slope"]) if "slope" in state else bound
+        options = {name: state[name] for name in ("method", "empty", "missing", "max_cells")}
+        sequence = cls(variation, **options)
+        if sequence.method == "stopping":
+            sequence.update(state["x"], state["y"])
+        else:
+            cells = DyadicCells.checked(state["resolution"], state["cells"])
+            sequence._estimator = AdaptiveEstimator(sequence.variation, state["max_cells"], cells)
+        sequence.nobs, sequence.dropped = state["nobs"], state["dropped"]
+        return sequence
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_state, (self.state(), self._variation)
+
+    def __repr__(self) -> str:
+        return (
+            f"<StableSequence: {self.method}, variation {self._variation!r}, {self.nobs:,} points>"
+        )
