@@ -40,12 +40,12 @@ def exact_centers(atoms: Atoms, cells: int) -> tuple[Floats, float]:
     if (mass[1:] <= mass[:-1]).any():
         # A weight too small to register in the running total gets the least mass that does.
         mass = mass + np.arange(len(mass)) * (2 * np.spacing(mass[-1]))
-    runs = _search_prices(values, mass, cells)
+    runs, _ = _search_prices(values, mass, cells)
     return runs.means, runs.cost / mass[-1]
 
 
-def _search_prices(values: Floats, mass: Floats, cells: int) -> _Runs:
-    """Close in on ``cells`` runs between best clusterings with fewer and with more."""
+def _search_prices(values: Floats, mass: Floats, cells: int) -> tuple[_Runs, float]:
+    """Return the best ``cells`` runs and their price, closing in from fewer runs and from more."""
 
     def measure(bounds: Integers) -> _Runs:
         means = np.empty(len(bounds) - 1)
@@ -53,14 +53,13 @@ def _search_prices(values: Floats, mass: Floats, cells: int) -> _Runs:
 
     found = fewer = measure(np.array([0, len(values)]))
     more, more_size, more_cost = None, len(values), 0.0
-    price, progressed = 0.0, True
+    # For a smooth density the cost falls as 1 / k^2, and so the price as 1 / k^3.
+    price, blocks = 2 * found.cost / cells**3, max(1000, 50 * cells)
+    if cells > 1 and len(values) > 10 * blocks:
+        coarse = measure(_block_bounds(len(values), blocks))
+        _, price = _search_prices(coarse.means, mass[coarse.bounds], cells)
+    on_chord = False
     while len(found) != cells:
-        # For a smooth density the cost falls as 1 / k^2, and so the price as 1 / k^3.
-        ratio = len(found) / cells
-        price = (price if price and 0.7 < ratio < 1.4 else 2 * found.cost / len(found)) * ratio**3
-        on_chord = not progressed or not price
-        if on_chord:
-            price = (fewer.cost - more_cost) / (more_size - len(fewer))
         found = measure(_best_at_price(values, mass, price))
         progressed = len(fewer) < len(found) < more_size
         if progressed and len(found) < cells:
@@ -68,9 +67,22 @@ def _search_prices(values: Floats, mass: Floats, cells: int) -> _Runs:
         elif progressed:
             more, more_size, more_cost = found.bounds, len(found), found.cost
         elif on_chord:
-            every_value = np.arange(len(values) + 1)
-            return measure(_splice(fewer.bounds, every_value if more is None else more, cells))
-    return found
+            more = np.arange(len(values) + 1) if more is None else more
+            return measure(_splice(fewer.bounds, more, cells)), price
+        ratio, on_chord = len(found) / cells, not progressed
+        if on_chord:
+            # This price gives a size between the two, or shows that all of those sizes share it.
+            price = (fewer.cost - more_cost) / (more_size - len(fewer))
+        else:
+            price = (price if 0.7 < ratio < 1.4 else 2 * found.cost / len(found)) * ratio**3
+    return found, price
+
+
+def _block_bounds(size: int, blocks: int) -> Integers:
+    """Return the bounds of short runs, which shrink to single values in the tails."""
+    tail = np.geomspace(1, size, blocks // 4)
+    bounds = np.concatenate([np.linspace(0, size, blocks), tail, size - tail])
+    return np.unique(bounds.round().astype(np.int64))
 
 
 def _splice(fewer: Integers, more: Integers, cells: int) -> Integers:
@@ -130,11 +142,16 @@ def _best_at_price(values: Floats, mass: Floats, price: float) -> Integers:
     return bounds
 
 
-@subroutine(inline="always")
+@subroutine
 def _explained(sums: Floats, mass: Floats, start: float, end: float) -> float:
     """Return the part of a run's sum of squares about the origin that its mean removes."""
     i, j = np.uint64(start), np.uint64(end)
     return (sums[j] - sums[i]) ** 2 / (mass[j] - mass[i])
+
+
+@subroutine
+def _gain(sums: Floats, mass: Floats, start: float, rival: float, end: float) -> float:
+    return _explained(sums, mass, start, end) - _explained(sums, mass, rival, end)
 
 
 @subroutine
@@ -161,22 +178,26 @@ def _scan(
         start = queue[head & ring, _START]
         score = queue[head & ring, _SCORE] + _explained(sums, mass, start, end) - price
         previous[end] = start
-        # Find the first end for which starting here beats the back of the queue: gallop, bisect,
-        # and drop the back if it is beaten throughout its range.
-        wins = end + 1
+        # Drop the starts that this one beats throughout their ranges, and find the first end for
+        # which it beats the next. That is near the last range dropped, or else near the back's.
+        wins = last + 1
         while tail >= head and end < last:
             rival, lead = queue[tail & ring, _START], queue[tail & ring, _SCORE] - score
             opening = max(int(queue[tail & ring, _BEST_FROM]), end + 1)
-            loses, wins, step = opening - 1, last + 1, 1
-            while wins - loses > 1:
-                probe = min(loses + step, (loses + wins) >> 1)
-                if _explained(sums, mass, end, probe) - _explained(sums, mass, rival, probe) > lead:
-                    wins = probe
-                else:
-                    loses, step = probe, 2 * step
-            if wins > opening:
-                break
-            tail -= 1
+            if _gain(sums, mass, end, rival, opening) > lead:
+                wins, tail = opening, tail - 1
+                continue
+            loses, step, dropped = opening, 1, wins <= last
+            if dropped or _gain(sums, mass, end, rival, last) > lead:
+                while wins - loses > 1:
+                    middle = (loses + wins) >> 1
+                    probe = max(wins - step, middle) if dropped else min(loses + step, middle)
+                    step *= 2
+                    if _gain(sums, mass, end, rival, probe) > lead:
+                        wins = probe
+                    else:
+                        loses = probe
+            break
         if wins <= last:
             tail += 1
             if tail - head > ring:

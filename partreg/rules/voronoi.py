@@ -1,5 +1,6 @@
 """Nearest-centre cells from clustering the predictors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,6 +11,7 @@ from partreg.checks import MAX_CELLS, one_of, whole_number
 from partreg.clustering.exact import exact_centers
 from partreg.clustering.local import EFFORTS, search_centers
 from partreg.clustering.sample import Rows, distinct_points
+from partreg.data.variables import Variable
 from partreg.moments.atoms import atoms_of
 from partreg.moments.cells import cell_moments
 from partreg.partitions.voronoi import VoronoiPartition
@@ -67,7 +69,7 @@ class Voronoi(Rule):
         return self._search(training, whole_number("cells", cells, most=MAX_SEARCHED_CELLS))
 
     def _solve(self, training: TrainingSet, cells: int) -> VoronoiPartition:
-        scale = self._scale(training.x, training.weights)
+        scale = self._scale(training.x, training.weights, training.variables)
         centers, risk = exact_centers(atoms_of(training.x[0], training.weights), cells)
         return VoronoiPartition(centers[:, np.newaxis], scale, float(risk / scale[0] ** 2), True)
 
@@ -77,7 +79,7 @@ class Voronoi(Rule):
         # Where the search would take every row anyway, sorting them makes their order irrelevant.
         if training.n <= effort.stages[-1].size(cells):
             x, weights = distinct_points(x, weights)
-        scale = self._scale(x, weights)
+        scale = self._scale(x, weights, training.variables)
         if x.shape[1] <= cells:
             return VoronoiPartition(x.T, scale, 0.0)
         rows = Rows(x, weights, 1 / scale)
@@ -88,9 +90,15 @@ class Voronoi(Rule):
     def _draft(self, rows: TrainingSet, cells: int) -> VoronoiPartition:
         return replace(self, cells=min(cells, MAX_SEARCHED_CELLS), effort="low").build(rows)
 
-    def _scale(self, x: Floats, weights: Floats | None) -> Floats:
-        if not self.standardize:
-            return np.ones(len(x))
-        moments = cell_moments(np.zeros(x.shape[1], dtype=np.int32), 1, list(x), weights)
+    def _scale(self, x: Floats, weights: Floats | None, variables: Sequence[Variable]) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            moments = cell_moments(np.zeros(x.shape[1], dtype=np.int32), 1, list(x), weights)
+            extents = (moments.high - moments.low)[:, 0]
+        for variable, extent in zip(variables, extents, strict=True):
+            if extent and not 1e-100 < extent < 1e100:
+                raise ValueError(
+                    f"{variable.name!r} has a range of {extent:.3g}, but squared distances need "
+                    "one from 1e-100 to 1e100. Change its units"
+                )
         spread = np.sqrt(moments.squares[:, 0] / moments.weight)
-        return np.where(spread > 0, spread, 1.0)
+        return np.where(self.standardize & (spread > 0), spread, 1.0)

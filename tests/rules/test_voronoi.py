@@ -176,3 +176,6 @@ def test_input_that_cannot_be_clustered_is_refused():
         Voronoi(2).build(training_set([0, 1], variables=region))
     with pytest.raises(ValueError, match="60,000 is beyond the limit of 50,000"):
         build(np.zeros((2, 70_000)), 60_000)
+    for size in (1e-170, 1e170):
+        with pytest.raises(ValueError, match="'x2' has a range of"):
+            build([[0, 1, 2], [0, size, 2 * size]], 2)
