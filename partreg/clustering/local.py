@@ -54,25 +54,34 @@ def _haste(cells: int) -> float:
 
 @dataclass(frozen=True)
 class Effort:
-    """How hard to search: from how many seedings, on which samples, and whether to polish."""
+    """How hard to search: from how many seedings, and on which samples.
+
+    A ``quick`` search reads the rows once, for a pool that its samples come from, and never moves
+    single points.
+    """
 
     starts: int
     stages: tuple[Stage, ...]
-    polish: bool
+    quick: bool = False
 
 
 EFFORTS = {
-    "low": Effort(1, (Stage(32, 3e-3, 3), Stage(256, 1e-3, 1)), polish=False),
-    "medium": Effort(
-        1, (Stage(64, 1e-3, 20), Stage(512, 2e-4, 6), Stage(4096, 3e-5, 1)), polish=True
-    ),
-    "high": Effort(5, (Stage(512, 1e-4, 50), Stage(np.inf, 3e-6, 5)), polish=True),
+    "low": Effort(1, (Stage(32, 3e-3, 3), Stage(256, 1e-3, 1)), quick=True),
+    "medium": Effort(1, (Stage(64, 1e-3, 20), Stage(512, 2e-4, 6), Stage(4096, 3e-5, 1))),
+    "high": Effort(5, (Stage(512, 1e-4, 50), Stage(np.inf, 3e-6, 5))),
 }
 
 
 def search_centers(rows: Rows, cells: int, effort: Effort, rng: np.random.Generator) -> Floats:
     """Return ``min(cells, distinct points)`` centres with a low risk, as columns."""
     first, *later = effort.stages
+    if effort.quick and len(rows) > (size := effort.stages[-1].size(cells)):
+        pool = rows.sample(size, np.zeros_like(rows.origin), rng)
+        centers = search_centers(
+            Rows(pool.tiles.points, pool.weights, rows.unit), cells, effort, rng
+        )
+        if centers.shape[1] == cells:
+            return centers + rows.origin
     cloud = rows.sample(first.size(cells), np.zeros_like(rows.origin), rng)
     starts = [seed_centers(cloud, cells, rng) for _ in range(effort.starts)]
     if starts[0].shape[1] < cells:
@@ -84,7 +93,7 @@ def search_centers(rows: Rows, cells: int, effort: Effort, rng: np.random.Genera
     for stage in later:
         cloud = rows.sample(stage.size(cells), clusters.means, rng)
         clusters = stage.improve(cloud, clusters.means, rng)
-    if effort.polish and len(rows) < _SMALL_CELL * cells:
+    if not effort.quick and len(rows) < _SMALL_CELL * cells:
         clusters = lloyd(cloud, transfer_points(cloud, clusters), 0.0)
     # Taken afresh, the mean of equal values is that value to the last bit.
     moments = cell_moments(clusters.cell, cells, list(cloud.tiles.points), cloud.weights)

@@ -57,7 +57,12 @@ def search_tiles(
     ``low`` and ``high`` are the tiles' boxes. If they are empty, every centre is tried.
     """
     axes, size = centers.shape
-    work = np.zeros(_POINTS + (axes + 3) * TILE)
+    work = np.zeros(_POINTS + (axes + 4) * TILE)
+    work = work[8 - int(np.int64(work.ctypes.data)) // 8 % 8 :]  # Starts on a cache line.
+    # Axes past the last, up to a multiple of four, have unit 0.
+    padded = np.zeros(axes + 3)
+    for axis in range(axes):
+        padded[axis] = unit[axis]
     scratch, box = np.empty(size), np.empty((2, axes))
     # The candidates for all points, for the batch and for the tile.
     kept, places = np.empty((3, size), dtype=np.int32), np.empty((3, axes, size))
@@ -81,7 +86,7 @@ def search_tiles(
             source, target = points[axis, first + start :], work[_POINTS + axis * TILE :]
             for i in range(rows):
                 target[i] = source[i]
-        _try_centers(work, places[level], counts[level], unit)
+        _try_centers(work, places[level], counts[level], padded)
         found, gaps = cell[start:], distance[start:]
         for i in range(rows):
             found[i], gaps[i] = kept[level, np.uint32(work[_WINNER + i])], work[_BEST + i]
@@ -133,20 +138,15 @@ def _rule_out(
 @subroutine(fastmath={"contract"})
 def _try_centers(work: Floats, centers: Floats, count: int, unit: Floats) -> None:
     """Compare a tile with each centre, four axes at a time so that sums stay in registers."""
-    last = len(unit) - 1
+    last = len(centers) - 1
     for i in range(TILE):
         work[_BEST + i], work[_WINNER + i], work[_PARTIAL + i] = np.inf, 0.0, 0.0
     for j in range(count):
-        for a in range(0, last + 1, 4):
+        for group in range(last // 4 + 1):
+            a = 4 * group
             b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
             at_a, at_b, at_c, at_d = centers[a, j], centers[b, j], centers[c, j], centers[d, j]
-            # An axis past the last has unit 0.
-            by_a, by_b, by_c, by_d = (
-                unit[a],
-                unit[b] * (b > a),
-                unit[c] * (c > b),
-                unit[d] * (d > c),
-            )
+            by_a, by_b, by_c, by_d = unit[a], unit[a + 1], unit[a + 2], unit[a + 3]
             row = np.uint64(_POINTS + a * TILE)
             for i in range(TILE):
                 gap_a = (work[row + np.uint64(i)] - at_a) * by_a
