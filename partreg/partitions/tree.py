@@ -1,0 +1,238 @@
+"""The leaves of a binary tree of splits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Flags, Floats, Integers
+from partreg.data.variables import Variable
+from partreg.parallel import kernel, subroutine
+from partreg.partitions.base import Partition
+from partreg.partitions.tree_labels import leaf_rules, outline
+
+LEAF, OBLIQUE = -1, -2
+_TILE = 512
+
+
+@subroutine(inline="always")
+def project(normal: Floats, node: int, x: Floats, row: int) -> float:
+    """Return a point's position along a normal. Growth and assignment must round alike."""
+    total = 0.0
+    for axis in range(normal.shape[1]):
+        total += normal[node, axis] * x[axis, row]
+    return total
+
+
+@kernel
+def _descend(
+    axis: Integers,
+    threshold: Floats,
+    right: Integers,
+    normal: Floats,
+    level_bits: Integers,
+    block: Floats,
+    reached: Integers,
+) -> None:
+    """Take each point from the root, which is a split, to its leaf's node."""
+    # Taking a tile of rows down one level at a time leaves no branch to mispredict.
+    active = np.empty(_TILE, dtype=np.uint32)
+    plain = normal.shape[1] == 0 and level_bits.shape[1] == 0
+    for start in range(0, len(reached), _TILE):
+        count = min(_TILE, len(reached) - start)
+        for i in range(count):
+            active[i] = start + i
+            reached[start + i] = 0
+        while count:
+            kept = 0
+            for i in range(count):
+                row = active[i]
+                node = np.uint32(reached[row])
+                if plain or (axis[node] != OBLIQUE and not np.isnan(threshold[node])):
+                    goes_right = block[np.uint32(axis[node]), row] > threshold[node]
+                elif axis[node] == OBLIQUE:
+                    goes_right = project(normal, node, block, row) > threshold[node]
+                else:
+                    level = int(min(max(block[axis[node], row], 0), 8 * level_bits.shape[1] - 1))
+                    goes_right = level_bits[node, level >> 3] & (128 >> (level & 7)) == 0
+                child = np.uint32(node + 1 + goes_right * (right[node] - node - 1))
+                reached[row] = child
+                active[np.uint32(kept)] = row
+                kept += axis[child] != LEAF
+            count = kept
+
+
+@dataclass(frozen=True, eq=False)
+class TreePartition(Partition):
+    """The leaves of a binary tree with N nodes, numbered from left to right.
+
+    Nodes are in preorder: the root is 0, and a split's left child is the next node.
+
+    Attributes
+    ----------
+    dimension : int
+        The number of predictors, d.
+    axis : ndarray of int, shape (N,)
+        The predictor that each node splits, -1 at a leaf, and -2 at an oblique split.
+    threshold : ndarray, shape (N,)
+        A point goes left if its value is at most this. NaN at leaves and categorical splits.
+    left, right : ndarray of int, shape (N,)
+        Each node's children, or -1 at a leaf.
+    normal : ndarray, shape (N, d), or (N, 0) if no split is oblique
+        At an oblique split, a point's value is ``normal[node] @ x``.
+    level_bits : ndarray of uint8, shape (N, B)
+        At a categorical split, ``np.unpackbits(level_bits[node])`` marks the levels that go left.
+    gap : float
+        The least risk is proved to be at least ``1 - gap`` times this tree's, on the rows that
+        chose it: 0 for a proved optimum, and NaN for a greedy tree.
+    note : str
+        What the summary says about the search.
+    """
+
+    dimension: int
+    axis: Integers
+    threshold: Floats
+    left: Integers
+    right: Integers
+    normal: Floats
+    level_bits: Integers
+    gap: float = np.nan
+    note: str = ""
+
+    @classmethod
+    def from_nodes(
+        cls,
+        dimension: int,
+        axis: Any,
+        threshold: Any,
+        left: Any,
+        right: Any,
+        normal: Floats | None = None,
+        level_bits: Integers | None = None,
+        root: int = 0,
+    ) -> tuple["TreePartition", Integers]:
+        """Return the tree below ``root``, and the given position of each of its nodes.
+
+        The nodes may be in any order, and one whose ``left`` is negative is a leaf.
+        """
+        left, right = np.asarray(left), np.asarray(right)
+        lefts, rights, visited, stack = left.tolist(), right.tolist(), [], [root]
+        while stack:
+            visited.append(node := stack.pop())
+            if lefts[node] >= 0:
+                stack += (rights[node], lefts[node])
+        source = np.array(visited)
+        position = np.zeros(len(left), dtype=np.int64)
+        position[source] = np.arange(len(source))
+        split = left[source] >= 0
+        axis = np.where(split, np.asarray(axis, dtype=np.int64)[source], LEAF)
+        threshold = np.where(split, np.asarray(threshold, dtype=np.float64)[source], np.nan)
+
+        def rows_of(table: Any, used: Flags, dtype: type) -> Any:
+            return table[source] * used[:, None] if used.any() else np.empty((len(used), 0), dtype)
+
+        tree = cls(
+            dimension,
+            axis,
+            threshold,
+            np.where(split, position[left[source]], -1),
+            np.where(split, position[right[source]], -1),
+            rows_of(normal, axis == OBLIQUE, np.float64),
+            rows_of(level_bits, split & np.isnan(threshold), np.uint8),
+        )
+        return tree, source
+
+    @property
+    def n_cells(self) -> int:
+        """The number of leaves."""
+        return (len(self.axis) + 1) // 2
+
+    @property
+    def n_predictors(self) -> int:
+        """The dimension of the space."""
+        return self.dimension
+
+    @cached_property
+    def first_cell(self) -> Integers:
+        """The leftmost cell below each node, which for a leaf is its own number."""
+        leaf = self.axis == LEAF
+        return (np.cumsum(leaf) - leaf).astype(np.int32)
+
+    @cached_property
+    def last_cell(self) -> Integers:
+        """The rightmost cell below each node."""
+        last = np.where(self.axis == LEAF, np.arange(len(self.axis)), self.right)
+        for _ in range(len(last).bit_length()):
+            last = last[last]
+        return self.first_cell[last]
+
+    def generations(self) -> Iterator[Integers]:
+        """Yield the nodes that split at depth 0, then at depth 1, and so on."""
+        nodes = np.zeros(1, dtype=np.int64)
+        while len(nodes := nodes[self.axis[nodes] != LEAF]):
+            yield nodes
+            nodes = np.concatenate([self.left[nodes], self.right[nodes]])
+
+    @property
+    def depth(self) -> int:
+        """The most splits on the way to any leaf."""
+        return sum(1 for _ in self.generations())
+
+    def locate(self, block: Floats) -> Integers:
+        """Return the cells of a chunk of finite points, a C-ordered array of shape (d, m)."""
+        reached = np.zeros(block.shape[1], dtype=np.int32)
+        if self.n_cells > 1:
+            splits = self.axis, self.threshold, self.right, self.normal, self.level_bits
+            _descend(*splits, np.require(block, requirements=["C", "W"]), reached)
+        return self.first_cell.take(reached)
+
+    def relinked(self, left: Any, right: Any, root: int = 0) -> "TreePartition":
+        """Return the tree that these splits form when they are given other children."""
+        splits = self.axis, self.threshold, left, right, self.normal, self.level_bits
+        tree, _ = self.from_nodes(self.dimension, *splits, root=root)
+        return replace(tree, gap=self.gap, note=self.note)
+
+    def without_empty(self, occupied: Flags) -> "TreePartition":
+        """Return the tree in which a branch with no occupied leaf cedes to its sibling."""
+        if occupied.all():
+            return self
+        before = np.concatenate([[0], np.cumsum(occupied)])
+        alive = before[self.last_cell + 1] > before[self.first_cell]
+        heir = np.arange(len(alive))
+        for nodes in reversed(list(self.generations())):
+            left, right = self.left[nodes], self.right[nodes]
+            survivor = heir[np.where(alive[left], left, right)]
+            heir[nodes] = np.where(alive[left] & alive[right], nodes, survivor)
+        left = np.where(self.axis == LEAF, -1, heir[self.left])
+        return self.relinked(left, heir[self.right], int(heir[0]))
+
+    def describe(self, variables: Sequence[Variable]) -> list[str]:
+        """Return a readable rule for each cell."""
+        return leaf_rules(self, variables)
+
+    def text(
+        self, variables: Sequence[Variable] | None = None, labels: Sequence[str] | None = None
+    ) -> str:
+        """Return the whole tree as indented conditions.
+
+        Parameters
+        ----------
+        variables : sequence of Variable, optional
+            The predictors. By default they are called x1, x2 and so on.
+        labels : sequence of str, optional
+            What to print at each leaf. By default, its cell number.
+        """
+        if variables is None:
+            variables = [Variable(f"x{axis + 1}") for axis in range(self.dimension)]
+        if labels is None:
+            labels = [f"cell {cell}" for cell in range(self.n_cells)]
+        return outline(self, variables, labels)
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def remarks(self) -> list[str]:
+        """Return sentences about this partition for the summary."""
+        return [self.note] if self.note else []

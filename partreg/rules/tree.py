@@ -1,0 +1,108 @@
+"""Regression trees grown one best split at a time."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partreg.checks import MAX_CELLS, one_of, whole_number, within_cell_limit
+from partreg.partitions.tree import TreePartition
+from partreg.rules.base import Rule, TrainingSet
+from partreg.trees.greedy import grow
+from partreg.trees.problem import Problem, leaf_cost
+from partreg.trees.pruning import cross_validated, held_out_folds
+
+MAX_LEVELS = 20_000
+_HONEST_MIN_LEAF = 5
+
+
+def rows_per_leaf(n: int) -> int:
+    """Return the fewest rows an automatic tree has for each leaf. It outgrows log n."""
+    return max(2, math.ceil(math.log(n) ** 1.5 / 4))
+
+
+@dataclass(frozen=True)
+class TreeRule(Rule):
+    """The options that greedy and optimal trees share."""
+
+    leaves: int | None = None
+    max_depth: int | None = None
+    min_leaf: int | None = None
+    oblique: bool = False
+    honest: bool = True
+
+    def __post_init__(self) -> None:
+        for name, least, most in (
+            ("leaves", 1, MAX_CELLS),
+            ("max_depth", 0, None),
+            ("min_leaf", 1, None),
+        ):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, whole_number(name, value, least, most))
+        for name in ("oblique", "honest"):
+            one_of(name, getattr(self, name), (True, False))
+
+    @property
+    def follows_y(self) -> bool:
+        """Whether the cells are placed to fit y."""
+        return True
+
+    @property
+    def automatic(self) -> bool:
+        """Whether the size is chosen from the data."""
+        return self.leaves is None and self.max_depth is None
+
+    def _problem(self, training: TrainingSet) -> Problem:
+        n, levels = training.n, np.array([len(v.levels) for v in training.variables])
+        if levels.max() > MAX_LEVELS:
+            raise ValueError(
+                f"{training.variables[levels.argmax()].name!r} has {levels.max():,} levels, and "
+                f"the limit for trees is {MAX_LEVELS:,}. Group them, or move it to absorb="
+            )
+        cost = leaf_cost(training.x, levels, training.adjusted_y, training.weights, training.degree)
+        min_leaf = self.min_leaf or max(
+            2 * cost.terms - 1 + (_HONEST_MIN_LEAF - 1) * self.honest,
+            rows_per_leaf(n) * self.automatic,
+        )
+        depth = n if self.max_depth is None else min(self.max_depth, n)
+        leaves = min(self.leaves or n, max(1, n // min_leaf), 2 ** min(depth, 62))
+        if not self.automatic:
+            within_cell_limit(leaves, f"max_depth={self.max_depth}")
+        oblique = self.oblique and np.count_nonzero(levels == 0) > 1
+        return Problem.sorted(training.x, levels, cost, min(min_leaf, n), leaves, depth, oblique)
+
+    def _pruned(self, problem: Problem, training: TrainingSet) -> TreePartition:
+        folds = held_out_folds(training.n, training.clusters, training.generator())
+        most = min(max(1, training.n // rows_per_leaf(training.n)), MAX_CELLS)
+        tree = cross_validated(problem, folds, most)
+        return replace(tree, note="The number of leaves was chosen by cross-validation.")
+
+
+@dataclass(frozen=True)
+class Tree(TreeRule):
+    """A regression tree, grown best-first over every threshold.
+
+    With neither ``leaves`` nor ``max_depth``, the tree is grown in full and pruned by
+    cross-validation. Splits are chosen for the polynomial that the leaves will fit.
+
+    Parameters
+    ----------
+    leaves : int, optional
+        The most leaves.
+    max_depth : int, optional
+        The most splits above any leaf.
+    min_leaf : int, optional
+        The fewest rows in a leaf, among those that choose the splits. For leaves that predict
+        their mean the default is 5, or 1 if ``honest`` is False. Each further coefficient adds
+        2, and with an automatic size it grows slowly with the number of rows.
+    oblique : bool, default False
+        Whether a split may use a linear combination of the numeric predictors.
+    honest : bool, default True
+        Choose the splits on half of the rows and estimate on the others. If False, all rows do
+        both, and there are no standard errors.
+    """
+
+    def build(self, training: TrainingSet) -> TreePartition:
+        """Grow the tree."""
+        problem = self._problem(training)
+        return self._pruned(problem, training) if self.automatic else grow(problem)[0]

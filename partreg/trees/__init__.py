@@ -1,0 +1,1 @@
+"""The searches behind regression trees: costs, greedy growth, pruning and exact optima."""

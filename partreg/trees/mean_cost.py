@@ -1,0 +1,140 @@
+"""The cost of leaves that predict their mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from partreg.arrays import Flags, Floats, Integers
+from partreg.parallel import kernel, subroutine
+from partreg.trees.cost import TOLERANCE, Cost
+
+_TILE = 64
+
+
+@subroutine
+def summarise(y: Floats, weights: Floats, rows: Integers) -> tuple[float, float, float]:
+    """Return the risk, mean and total weight of some rows."""
+    if len(rows) == 0:
+        return 0.0, 0.0, 0.0
+    # Sums are taken about one of the values, so that a constant y has a risk of exactly 0.
+    origin = y[rows[0]]
+    mass = total = risk = 0.0
+    for i in range(len(rows)):
+        weight = weights[rows[i]] if len(weights) else 1.0
+        mass += weight
+        total += weight * (y[rows[i]] - origin)
+    mean = origin + total / mass
+    for i in range(len(rows)):
+        risk += (weights[rows[i]] if len(weights) else 1.0) * (y[rows[i]] - mean) ** 2
+    return risk, mean, mass
+
+
+@subroutine
+def best_cut(
+    y: Floats,
+    weights: Floats,
+    rows: Integers,
+    values: Floats,
+    tied: bool,
+    summary: tuple[float, float, float],
+    min_leaf: int,
+    beat: float,
+) -> tuple[float, int]:
+    """Return the gain and position of the best cut of sorted rows, or -inf if none beats a gain."""
+    risk, mean, mass = summary
+    margin = TOLERANCE * risk
+    gain, cut, bar = -np.inf, 0, (beat + margin) / mass
+    left = total = 0.0
+    last = len(rows) - min_leaf
+    for start in range(0, last, _TILE):
+        tile = rows[start : min(start + _TILE, last)]
+        # A pass with no branches bounds the gain within the tile, and rules most tiles out.
+        left_after, total_after, peak = left, total, 0.0
+        if len(weights):
+            for i in range(len(tile)):
+                left_after += weights[tile[i]]
+                total_after += weights[tile[i]] * (y[tile[i]] - mean)
+                peak = max(peak, total_after * total_after)
+        else:
+            left_after += len(tile)
+            for i in range(len(tile)):
+                total_after += y[tile[i]] - mean
+                peak = max(peak, total_after * total_after)
+        if not peak <= bar * min(left * (mass - left), left_after * (mass - left_after)):
+            for i in range(len(tile)):
+                weight = weights[tile[i]] if len(weights) else 1.0
+                left += weight
+                total += weight * (y[tile[i]] - mean)
+                balance = left * max(mass - left, TOLERANCE * mass)
+                if total * total > bar * balance and start + i + 1 >= min_leaf:
+                    if tied and values[tile[i]] == values[rows[start + i + 1]]:
+                        continue
+                    gain, cut = total * total * mass / balance, start + i + 1
+                    bar = (gain + margin) / mass
+        left, total = left_after, total_after
+    return gain, cut
+
+
+@kernel
+def _fit(y: Floats, weights: Floats, rows: Integers, starts: Integers, stops: Integers) -> Floats:
+    fits = np.empty((len(starts), 3))
+    for k in range(len(starts)):
+        fits[k, 0], fits[k, 1], fits[k, 2] = summarise(y, weights, rows[starts[k] : stops[k]])
+    return fits
+
+
+@kernel
+def _best_cuts(
+    y: Floats,
+    weights: Floats,
+    order: Integers,
+    values: Floats,
+    tied: Flags,
+    starts: Integers,
+    stops: Integers,
+    fits: Floats,
+    min_leaf: int,
+    gains: Floats,
+    cuts: Integers,
+) -> None:
+    for axis in range(len(order)):
+        for k in range(len(starts)):
+            rows, summary = order[axis][starts[k] : stops[k]], (fits[k, 0], fits[k, 1], fits[k, 2])
+            gains[axis, k], cuts[axis, k] = best_cut(
+                y, weights, rows, values[axis], tied[axis], summary, min_leaf, -np.inf
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class MeanCost(Cost):
+    """Squared error about the mean. A fit is a node's risk, mean and total weight."""
+
+    @property
+    def terms(self) -> int:
+        """The number of coefficients in a leaf."""
+        return 1
+
+    def fit(self, rows: Integers, starts: Integers, stops: Integers) -> Floats:
+        """Return each node's risk, mean and total weight."""
+        return _fit(self.y, self.weights, rows, starts, stops)
+
+    def losses(self, fits: Floats, rows: Integers, starts: Integers, stops: Integers) -> Floats:
+        """Return the weighted squared error of each fit on a segment of other rows."""
+        risk, mean, mass = self.fit(rows, starts, stops).T
+        return risk + mass * (mean - fits[:, 1]) ** 2
+
+    def best_cuts(
+        self,
+        order: Integers,
+        values: Floats,
+        tied: Flags,
+        starts: Integers,
+        stops: Integers,
+        fits: Floats,
+        min_leaf: int,
+    ) -> tuple[Floats, Integers]:
+        """Find the best place to cut each node along each axis."""
+        shape = len(order), len(starts)
+        best = np.empty(shape), np.empty(shape, dtype=np.int64)
+        _best_cuts(self.y, self.weights, order, values, tied, starts, stops, fits, min_leaf, *best)
+        return best

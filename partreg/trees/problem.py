@@ -1,0 +1,118 @@
+"""The rows, cost and limits that every tree search starts from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Flags, Floats, Integers, weights_or_empty
+from partreg.parallel import run_all
+from partreg.partitions.tree import TreePartition
+from partreg.trees.cost import Cost, read_only
+from partreg.trees.mean_cost import MeanCost
+from partreg.trees.ordering import sort_rows
+from partreg.trees.polynomial_cost import PolynomialCost, monomials
+
+MAX_TERMS = 200
+# Below this many entries, handing work to threads costs more than it saves.
+_THREADED_ENTRIES = 100_000
+
+
+def over_axes(function: Callable[[slice], Any], axes: int, rows: int) -> list[Any]:
+    """Call a function on slices that cover the axes: one a thread, if there are many rows."""
+    if axes * rows < _THREADED_ENTRIES:
+        return [function(slice(0, axes))]
+    return run_all(function, [slice(axis, axis + 1) for axis in range(axes)])
+
+
+def leaf_cost(x: Floats, levels: Integers, y: Floats, weights: Floats | None, degree: int) -> Cost:
+    """Return the cost of leaves that fit a polynomial in the numeric predictors."""
+    centred = y - y.mean()
+    centred /= max(centred.max(), -centred.min()) or 1.0
+    response = read_only(centred), read_only(weights_or_empty(weights))
+    numeric = np.flatnonzero(levels == 0).tolist()
+    terms = comb(len(numeric) + degree, degree)
+    if terms == 1:
+        return MeanCost(*response)
+    if terms > MAX_TERMS:
+        raise ValueError(
+            f"degree={degree} in {len(numeric)} predictors needs {terms:,} coefficients in each "
+            f"leaf, and the limit for trees is {MAX_TERMS}"
+        )
+    spread = np.ptp(x, axis=1)
+    scale = 1 / np.where(spread > 0, spread, 1.0)
+    return PolynomialCost(*response, read_only(x), monomials(numeric, degree), scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A tree to be found.
+
+    Attributes
+    ----------
+    x : ndarray, shape (d, n)
+        Read-only.
+    levels : ndarray of int, shape (d,)
+        The number of levels of each categorical predictor, and 0 for the others.
+    order : ndarray of uint32, shape (d, m)
+        The rows in use, sorted along each axis.
+    tied : ndarray of bool, shape (d,)
+        False for an axis that has no equal values.
+    cost : Cost
+    min_leaf : int
+    leaves, depth : int
+        The most leaves, and the most splits above any leaf.
+    oblique : bool
+    """
+
+    x: Floats
+    levels: Integers
+    order: Integers
+    tied: Flags
+    cost: Cost
+    min_leaf: int
+    leaves: int
+    depth: int
+    oblique: bool = False
+
+    @classmethod
+    def sorted(cls, x: Floats, levels: Integers, *settings: Any) -> "Problem":
+        """Sort every row along each axis. ``settings`` are the fields from ``cost`` on."""
+        x, order, tied = read_only(x), np.empty(x.shape, dtype=np.uint32), np.empty(len(x), bool)
+
+        def sort(axes: slice) -> None:
+            tied[axes] = [sort_rows(*pair) for pair in zip(x[axes], order[axes], strict=True)]
+
+        over_axes(sort, *x.shape)
+        return cls(x, levels, order, tied, *settings)
+
+    @property
+    def rows(self) -> Integers:
+        """The rows in use."""
+        return self.order[0]
+
+    @cached_property
+    def numeric(self) -> Integers:
+        """The axes that are not categorical."""
+        return np.flatnonzero(self.levels == 0)
+
+    def restricted(self, keep: Flags) -> "Problem":
+        """Return the problem on the rows in use that are flagged."""
+        order = np.empty((len(self.order), np.count_nonzero(keep[self.rows])), dtype=np.uint32)
+        for rows, kept in zip(self.order, order, strict=True):
+            rows.compress(keep[rows], out=kept)
+        return replace(self, order=order)
+
+    def cells(self, tree: TreePartition, rows: Integers) -> Integers:
+        """Return the leaf of each of the rows."""
+        return tree.assign_columns(self.x)[rows]
+
+    def risk(self, tree: TreePartition) -> float:
+        """Return a tree's risk, or inf if one of its leaves is too small."""
+        cells = self.cells(tree, self.rows)
+        if tree.n_cells > 1 and np.bincount(cells, minlength=tree.n_cells).min() < self.min_leaf:
+            return np.inf
+        return self.cost.fit_groups(self.rows, cells, tree.n_cells)[:, 0].sum()
