@@ -1,10 +1,12 @@
 """Regression trees grown one best split at a time."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from partreg.arrays import Flags
 from partreg.checks import MAX_CELLS, one_of, whole_number, within_cell_limit
 from partreg.partitions.tree import TreePartition
 from partreg.rules.base import Rule, TrainingSet
@@ -13,6 +15,7 @@ from partreg.trees.problem import Problem, leaf_cost
 from partreg.trees.pruning import cross_validated, held_out_folds
 
 MAX_LEVELS = 20_000
+CROSS_VALIDATED = "The number of leaves was chosen by cross-validation."
 _HONEST_MIN_LEAF = 5
 
 
@@ -72,10 +75,16 @@ class TreeRule(Rule):
         return Problem.sorted(training.x, levels, cost, min(min_leaf, n), leaves, depth, oblique)
 
     def _pruned(self, problem: Problem, training: TrainingSet) -> TreePartition:
-        folds = held_out_folds(training.n, training.clusters, training.generator())
-        most = min(max(1, training.n // rows_per_leaf(training.n)), MAX_CELLS)
-        tree = cross_validated(problem, folds, most)
-        return replace(tree, note="The number of leaves was chosen by cross-validation.")
+        tree = cross_validated(problem, self._folds(training), self._most_leaves(training))
+        return replace(tree, note=CROSS_VALIDATED)
+
+    @staticmethod
+    def _folds(training: TrainingSet) -> Iterator[Flags]:
+        return held_out_folds(training.n, training.clusters, training.generator())
+
+    @staticmethod
+    def _most_leaves(training: TrainingSet) -> int:
+        return min(max(1, training.n // rows_per_leaf(training.n)), MAX_CELLS)
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ class _Growth:
                 ("threshold", np.float64),
                 ("fit", np.float64, problem.cost.fit_one(problem.rows[:1]).shape[1:]),
                 ("normal", np.float64, (len(problem.x) * problem.oblique,)),
-                ("bits", np.uint8, (-(-problem.levels.max() // 8),)),
+                ("bits", np.uint8, (problem.level_bytes,)),
             ],
         )
         self.size = 0

@@ -15,7 +15,7 @@ _STEPS = 0.5 ** np.arange(8)
 # A direction is chosen on at most this many of a node's rows, and its threshold on all of them.
 SAMPLE_ROWS = 4096
 # A turn must gain this fraction of the risk, which rounding alone cannot.
-_LEAST_GAIN = 1e-9
+LEAST_GAIN = 1e-9
 
 
 @kernel
@@ -64,7 +64,7 @@ def climb(score: Callable[[Floats], Floats], starts: list[Floats], units: Floats
         length = np.abs(directions).max(axis=1, keepdims=True)
         directions = directions / np.where(length > 0, length, 1.0)
         trial = score(directions * units)
-        better = trial > scores + _LEAST_GAIN
+        better = trial > scores + LEAST_GAIN
         best[better], scores[better] = directions[better], trial[better]
 
     for start in starts:
@@ -76,7 +76,7 @@ def climb(score: Callable[[Floats], Floats], starts: list[Floats], units: Floats
             attempt(best + step * turn)
     normals = best * units
     leading = np.take_along_axis(normals, np.abs(best).argmax(axis=1)[:, None], axis=1)
-    return normals / np.where(leading == 0, 1.0, leading)
+    return normals / np.where(leading == 0, 1.0, np.abs(leading))
 
 
 def best_normals(problem: Problem, nodes: list[Integers], values: Floats) -> Floats:

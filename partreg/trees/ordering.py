@@ -94,3 +94,16 @@ def divide_nodes(order: Integers, starts: Integers, stops: Integers, goes_left: 
             right = rows[divide(rows, goes_left, rows, spare) :]
             for i in range(len(right)):
                 right[i] = spare[i]
+
+
+@kernel
+def divided(order: Integers, axis: int, cut: int, goes_left: Flags) -> tuple[Integers, Integers]:
+    """Return the sorted rows on each side of a cut. ``goes_left`` is scratch, of length n."""
+    axes, rows = order.shape
+    mark(order[axis], cut, goes_left)
+    # Each side is written one past its end, into the next axis's place or the spare entry.
+    left = np.empty(axes * cut + 1, dtype=np.uint32)
+    right = np.empty(axes * (rows - cut) + 1, dtype=np.uint32)
+    for j in range(axes):
+        divide(order[j], goes_left, left[j * cut :], right[j * (rows - cut) :])
+    return left[:-1].reshape(axes, cut), right[:-1].reshape(axes, rows - cut)

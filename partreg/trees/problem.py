@@ -99,6 +99,11 @@ class Problem:
         """The axes that are not categorical."""
         return np.flatnonzero(self.levels == 0)
 
+    @property
+    def level_bytes(self) -> int:
+        """The bytes that hold a set of levels, one to a bit."""
+        return -(-int(self.levels.max()) // 8)
+
     def restricted(self, keep: Flags) -> "Problem":
         """Return the problem on the rows in use that are flagged."""
         order = np.empty((len(self.order), np.count_nonzero(keep[self.rows])), dtype=np.uint32)

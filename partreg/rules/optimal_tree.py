@@ -1,0 +1,117 @@
+"""Regression trees with the least empirical risk."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partreg.arrays import Floats
+from partreg.checks import MAX_CELLS, positive_number, whole_number
+from partreg.moments.atoms import atoms_of
+from partreg.partitions.tree import TreePartition
+from partreg.rules.base import TrainingSet
+from partreg.rules.equal_mass import equal_mass_cuts
+from partreg.rules.tree import CROSS_VALIDATED, TreeRule
+from partreg.trees.clock import Clock, running
+from partreg.trees.greedy import grow
+from partreg.trees.interval_count import cross_validated_count
+from partreg.trees.optimal import Outcome, exact_search, oblique_search
+from partreg.trees.problem import Problem
+
+
+@dataclass(frozen=True)
+class OptimalTree(TreeRule):
+    """The regression tree with the least empirical risk within the given limits.
+
+    The search starts from the greedy tree and never returns a worse one. The fitted partition's
+    ``gap`` is 0 if the tree is proved optimal. Otherwise no tree's risk is below ``1 - gap``
+    times its own, and the summary says what stood in the way.
+
+    With neither ``leaves`` nor ``max_depth``, the size is chosen by cross-validation, and only
+    the parts of the search that are quick are run.
+
+    Parameters
+    ----------
+    leaves, max_depth, min_leaf, oblique, honest
+        As for ``Tree``.
+    thresholds : int, optional
+        Allow only this many cuts on each numeric axis, at its quantiles.
+    time_limit : float, default 60
+        Seconds after which the best tree so far is returned.
+    """
+
+    thresholds: int | None = None
+    time_limit: float = 60
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        positive_number("time_limit", self.time_limit)
+        if self.thresholds is not None:
+            count = whole_number("thresholds", self.thresholds, most=MAX_CELLS)
+            object.__setattr__(self, "thresholds", count)
+
+    def build(self, training: TrainingSet) -> TreePartition:
+        """Search for the tree."""
+        with running(self.time_limit) as clock:
+            problem = self._problem(training)
+            search = oblique_search if problem.oblique else exact_search
+            outcome = search(
+                problem,
+                self._grids(problem, training),
+                lambda problem: self._start(problem, training, clock),
+                clock,
+                self.automatic,
+            )
+        risk = 0.0 if outcome.proved else problem.risk(outcome.tree)
+        gap = float(max(1 - outcome.floor / risk, np.finfo(float).eps)) if risk else 0.0
+        note = self._verdict(outcome, gap, problem, training)
+        return replace(outcome.tree, gap=gap, note=f"{CROSS_VALIDATED} " * self.automatic + note)
+
+    def _grids(self, problem: Problem, training: TrainingSet) -> dict[int, Floats]:
+        if self.thresholds is None:
+            return {}
+        return {
+            axis: equal_mass_cuts(atoms_of(problem.x[axis], training.weights), self.thresholds + 1)[
+                1
+            ]
+            for axis in problem.numeric.tolist()
+        }
+
+    def _start(
+        self, problem: Problem, training: TrainingSet, clock: Clock
+    ) -> tuple[TreePartition, Problem]:
+        """Return the greedy tree, and the problem with its number of leaves settled."""
+        if self.automatic:
+            pruned = self._pruned(problem, training)
+            if len(problem.x) > 1:
+                return pruned, replace(problem, leaves=pruned.n_cells)
+            most = min(2 * pruned.n_cells + 2, self._most_leaves(training))
+            count = cross_validated_count(
+                replace(problem, leaves=most), self._folds(training), clock
+            )
+            problem = replace(problem, leaves=count or pruned.n_cells)
+        return grow(replace(problem, order=problem.order.copy()))[0], problem
+
+    def _verdict(
+        self, outcome: Outcome, gap: float, problem: Problem, training: TrainingSet
+    ) -> str:
+        among = f" on a grid of {self.thresholds} cuts an axis" if self.thresholds else ""
+        if gap == 0:
+            return f"The tree is proved optimal{among}."
+        if outcome.ranked:
+            name = training.variables[outcome.ranked[0]].name
+            return (
+                f"Not solved exactly: {name!r} has too many levels to try every set of them, so "
+                "they were split in the order of their means."
+            )
+        if problem.oblique and outcome.floor == 0:
+            return "Not solved exactly: the oblique splits come from a local search."
+        if self.automatic and outcome.floor == 0:
+            return (
+                "Not solved exactly: the greedy tree was improved two levels at a time. Give "
+                "leaves or max_depth for a full search."
+            )
+        return (
+            f"Not solved exactly within the limits on time and work: the least risk{among} is "
+            f"proved to be at most {math.ceil(gap * 1e4) / 100:g}% below this tree's."
+        )

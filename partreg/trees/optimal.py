@@ -1,0 +1,88 @@
+"""Choosing the exact search that suits a problem, and saying what it proved."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from partreg.arrays import Floats
+from partreg.partitions.tree import TreePartition
+from partreg.trees import half_spaces
+from partreg.trees.branch_and_bound import Search
+from partreg.trees.branches import flattened, nested
+from partreg.trees.clock import Clock
+from partreg.trees.cost import TOLERANCE
+from partreg.trees.features import restate
+from partreg.trees.problem import Problem
+from partreg.trees.segments import best_intervals
+from partreg.trees.tilting import tilted
+
+_POLISHING_SHARE = 1 / 3
+_AXIS_PARALLEL_SHARE = 0.7
+
+# Gives the tree that a search starts from, and the problem with the limits that it must keep.
+Start = Callable[[Problem], tuple[TreePartition, Problem]]
+
+
+class Outcome(NamedTuple):
+    """A tree, a floor for the risk of any other, and the categorical axes that were cut short."""
+
+    tree: TreePartition
+    floor: float
+    proved: bool
+    ranked: list[int]
+
+
+def exact_search(
+    problem: Problem, grids: dict[int, Floats], start: Start, clock: Clock, quick: bool
+) -> Outcome:
+    """Search among all splits. A quick search makes no attempt at a proof that would be slow."""
+    restated = restate(problem, grids)
+    greedy, features = start(restated.problem)
+    if len(features.x) == 1:
+        best = best_intervals(features, greedy, clock, quick)
+        branch, floor, proved = best.branch, best.floor, best.floor >= best.risk
+    else:
+        branch, floor, proved = nested(greedy), 0.0, False
+        polisher = Search(features, clock if quick else clock.portion(_POLISHING_SHARE))
+        for height in range(2, min(greedy.depth, 3) if quick else greedy.depth):
+            branch = polisher.polish(branch, features.order, height)
+        if not quick or min(greedy.depth, features.leaves - 1) <= 2:
+            limits = replace(features, depth=min(features.depth, 2)) if quick else features
+            risk = features.risk(flattened(branch, len(features.x)))
+            best = Search(limits, clock).prove(branch, risk)
+            branch = best.branch
+            if not quick or features.leaves <= 3:
+                floor, proved = best.floor, best.floor >= best.risk
+    on_features = flattened(branch, len(features.x))
+    tree = restated.translate(on_features)
+    # Rounding can move a point across a hyperplane that passes very near it.
+    faithful = not problem.oblique or problem.risk(tree) <= features.risk(on_features)
+    if restated.ranked:
+        rivals = [] if grids or quick else [start(problem)[0]]
+        return Outcome(least_risky(problem, [tree, *rivals]), 0.0, False, restated.ranked)
+    return Outcome(tree, floor, proved and faithful, [])
+
+
+def oblique_search(
+    problem: Problem, grids: dict[int, Floats], start: Start, clock: Clock, quick: bool
+) -> Outcome:
+    """Search locally from the greedy and axis-parallel trees, then exactly if the rows are few."""
+    greedy, limited = start(problem)
+    if quick:
+        return Outcome(tilted(problem, greedy, clock), 0.0, False, [])
+    small = not grids and half_spaces.few_enough(problem.x[problem.numeric].T)
+    parallel = replace(limited, oblique=False)
+    time = clock.portion(_AXIS_PARALLEL_SHARE / (1 + small))
+    trees = [exact_search(parallel, grids, start, time, quick).tree, greedy]
+    tree = least_risky(problem, [tilted(problem, tree, clock) for tree in trees])
+    if not small or clock.expired:
+        return Outcome(tree, 0.0, False, [])
+    exact = exact_search(limited, grids, start, clock, quick)
+    return exact._replace(tree=least_risky(problem, [tree, exact.tree]))
+
+
+def least_risky(problem: Problem, trees: list[TreePartition]) -> TreePartition:
+    """Return the first of the trees that has the least risk."""
+    risks = [problem.risk(tree) for tree in trees]
+    ceiling = min(risks) + TOLERANCE * problem.cost.fit_one(problem.rows)[0, 0]
+    return next(tree for tree, risk in zip(trees, risks, strict=True) if risk <= ceiling)
