@@ -17,6 +17,8 @@ _FEW_CELLS, _MANY_CELLS = 64, 256
 _LEAST_ROWS = 6
 # Single points are worth moving only in cells smaller than this.
 _SMALL_CELL = 500
+# How far the risk on all rows may exceed that on the pool that the centres were fitted to.
+_MOST_OPTIMISM = 1.25
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,8 @@ def _haste(cells: int) -> float:
 class Effort:
     """How hard to search: from how many seedings, and on which samples.
 
-    A ``quick`` search reads the rows once, for a pool that its samples come from, and never moves
-    single points.
+    A ``quick`` search first tries a pool of rows in place of them all, and never moves single
+    points.
     """
 
     starts: int
@@ -72,16 +74,25 @@ EFFORTS = {
 }
 
 
-def search_centers(rows: Rows, cells: int, effort: Effort, rng: np.random.Generator) -> Floats:
-    """Return ``min(cells, distinct points)`` centres with a low risk, as columns."""
-    first, *later = effort.stages
+def search_centers(
+    rows: Rows, cells: int, effort: Effort, rng: np.random.Generator
+) -> tuple[Floats, float]:
+    """Return ``min(cells, distinct points)`` centres, as columns, and their risk on all rows."""
     if effort.quick and len(rows) > (size := effort.stages[-1].size(cells)):
-        pool = rows.sample(size, np.zeros_like(rows.origin), rng)
-        centers = search_centers(
-            Rows(pool.tiles.points, pool.weights, rows.unit), cells, effort, rng
-        )
-        if centers.shape[1] == cells:
-            return centers + rows.origin
+        cloud = rows.sample(size, np.zeros_like(rows.origin), rng)
+        pool = Rows(cloud.tiles.points, cloud.weights, rows.unit)
+        centers, pool_risk = search_centers(pool, cells, effort, rng)
+        *_, risk = rows.assign(centers)
+        # Otherwise the pool missed rows that matter, such as outliers hidden by a greater one.
+        if centers.shape[1] == cells and risk < _MOST_OPTIMISM * pool_risk:
+            return centers + rows.origin, risk
+    centers = _run_stages(rows, cells, effort, rng)
+    *_, risk = rows.assign(centers)
+    return centers + rows.origin, risk
+
+
+def _run_stages(rows: Rows, cells: int, effort: Effort, rng: np.random.Generator) -> Floats:
+    first, *later = effort.stages
     cloud = rows.sample(first.size(cells), np.zeros_like(rows.origin), rng)
     starts = [seed_centers(cloud, cells, rng) for _ in range(effort.starts)]
     if starts[0].shape[1] < cells:
@@ -97,4 +108,4 @@ def search_centers(rows: Rows, cells: int, effort: Effort, rng: np.random.Genera
         clusters = lloyd(cloud, transfer_points(cloud, clusters), 0.0)
     # Taken afresh, the mean of equal values is that value to the last bit.
     moments = cell_moments(clusters.cell, cells, list(cloud.tiles.points), cloud.weights)
-    return moments.mean[:, moments.count > 0] + rows.origin
+    return moments.mean[:, moments.count > 0]

@@ -83,8 +83,7 @@ class Voronoi(Rule):
         if x.shape[1] <= cells:
             return VoronoiPartition(x.T, scale, 0.0)
         rows = Rows(x, weights, 1 / scale)
-        centers = search_centers(rows, cells, effort, training.generator())
-        *_, risk = rows.assign(centers - rows.origin)
+        centers, risk = search_centers(rows, cells, effort, training.generator())
         return VoronoiPartition(centers.T[np.lexsort(centers[::-1])], scale, risk)
 
     def _draft(self, rows: TrainingSet, cells: int) -> VoronoiPartition:
