@@ -82,9 +82,9 @@ class OptimalTree(TreeRule):
     ) -> tuple[TreePartition, Problem]:
         """Return the greedy tree, and the problem with its number of leaves settled."""
         if self.automatic:
-            pruned = self._pruned(problem, training)
+            pruned, price = self._pruned(problem, training)
             if len(problem.x) > 1:
-                return pruned, replace(problem, leaves=pruned.n_cells)
+                return pruned, replace(problem, leaves=pruned.n_cells, price=price)
             most = min(2 * pruned.n_cells + 2, self._most_leaves(training))
             count = cross_validated_count(
                 replace(problem, leaves=most), self._folds(training), clock

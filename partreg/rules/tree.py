@@ -74,9 +74,8 @@ class TreeRule(Rule):
         oblique = self.oblique and np.count_nonzero(levels == 0) > 1
         return Problem.sorted(training.x, levels, cost, min(min_leaf, n), leaves, depth, oblique)
 
-    def _pruned(self, problem: Problem, training: TrainingSet) -> TreePartition:
-        tree = cross_validated(problem, self._folds(training), self._most_leaves(training))
-        return replace(tree, note=CROSS_VALIDATED)
+    def _pruned(self, problem: Problem, training: TrainingSet) -> tuple[TreePartition, float]:
+        return cross_validated(problem, self._folds(training), self._most_leaves(training))
 
     @staticmethod
     def _folds(training: TrainingSet) -> Iterator[Flags]:
@@ -114,4 +113,6 @@ class Tree(TreeRule):
     def build(self, training: TrainingSet) -> TreePartition:
         """Grow the tree."""
         problem = self._problem(training)
-        return self._pruned(problem, training) if self.automatic else grow(problem)[0]
+        if self.automatic:
+            return replace(self._pruned(problem, training)[0], note=CROSS_VALIDATED)
+        return grow(problem)[0]

@@ -23,8 +23,10 @@ from partreg.trees.problem import Problem
 # The root solves this many cuts at a time, on threads.
 _ROOT_BATCH = 4
 _MOST_REMEMBERED = 200_000
-# A deep search might not finish one root split exactly, so it proves these gaps in turn.
-_SLACKS = (0.8, 0.6, 0.45, 0.35, 0.27, 0.2, 0.15, 0.1, 0.05, 0.0)
+# A deep search gets this share of the time to raise its floor to this share of the risk. If it
+# cannot, subtrees are too slow to solve exactly, and it proves ever smaller gaps instead.
+_PATIENCE, _PROMISING = 0.3, 0.4
+_SLACKS = (0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1, 0.0)
 
 
 class Solution(NamedTuple):
@@ -49,25 +51,20 @@ class Search:
         if depth < 2:
             best = self.solve(order, leaves, depth, 0.0)
             return best._replace(floor=best.risk)
-        with suppress(OutOfTime):
-            for slack in _SLACKS if depth > 3 else [0.0]:
-                for found in self._bisect(order, leaves, depth, slack, best, root=True):
-                    best = found._replace(floor=max(found.floor, best.floor))
-                    self.clock.report(1 - best.floor / best.risk if best.risk else 0.0)
-        return best
-
-    def polish(self, branch: Branch | None, order: Integers, height: int) -> Branch | None:
-        """Replace each subtree of at most this height by the best of its size, as time allows."""
-        if branch is None or self.clock.expired:
-            return branch
-        if branch.height <= height:
+        clock = self.clock
+        if depth > 3:
+            self.clock = clock.portion(_PATIENCE)
+        for slack in (0.0, *_SLACKS):
             with suppress(OutOfTime):
-                return self.solve(order, branch.leaves, height, 0.0).branch
-            return branch
-        values = self.problem.x[branch.axis, order[branch.axis]]
-        left, right = self._sides(order, branch.axis, int((values <= branch.threshold).sum()))
-        sides = self.polish(branch.left, left, height), self.polish(branch.right, right, height)
-        return join(branch.axis, branch.threshold, *sides)
+                for found in self._bisect(order, leaves, depth, slack, best, root=True):
+                    best = found._replace(floor=min(max(found.floor, best.floor), found.risk))
+                    clock.report(1 - best.floor / best.risk if best.risk else 0.0)
+                    if best.floor > _PROMISING * best.risk:
+                        self.clock = clock
+            if best.floor >= best.risk or clock.expired:
+                break
+            self.clock = clock
+        return best
 
     def solve(self, order: Integers, leaves: int, depth: int, slack: float) -> Solution:
         """Return a subtree whose risk is within the share ``slack`` of the least."""
@@ -123,7 +120,7 @@ class Search:
     ) -> list[Solution]:
         """Solve both sides of a range's middle cut. A side that is too small has infinite risk."""
         self.clock.check()
-        sides, share = self._sides(order, int(entry[AXIS]), int(entry[CUT])), int(entry[SHARE])
+        sides, share = self.sides(order, int(entry[AXIS]), int(entry[CUT])), int(entry[SHARE])
         solutions = []
         for side, allowed in zip(sides, (share, leaves - share), strict=True):
             found = self.solve(side, allowed, depth - 1, slack)
@@ -156,13 +153,14 @@ class Search:
         _, risk, solved_floor, axis, share, cut = state
         branch = None
         if cut:
-            left, right = self._sides(order, int(axis), int(cut))
+            left, right = self.sides(order, int(axis), int(cut))
             pairs = (left, int(share)), (right, leaves - int(share))
             stumps = [self.solve(side, allowed, 1, 0.0).branch for side, allowed in pairs]
             branch = self._join(order, axis, cut, *stumps)
         return Solution(risk, min(solved_floor, lowest(table, size)), branch)
 
-    def _sides(self, order: Integers, axis: int, cut: int) -> tuple[Integers, Integers]:
+    def sides(self, order: Integers, axis: int, cut: int) -> tuple[Integers, Integers]:
+        """Return the sorted rows on each side of a cut."""
         return divided(order, axis, cut, np.empty(self.problem.x.shape[1], dtype=bool))
 
     def _join(self, order: Integers, axis: float, cut: float, *sides: Branch | None) -> Branch:

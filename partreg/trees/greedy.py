@@ -14,14 +14,8 @@ from partreg.trees.ordering import divide_nodes, mark_nodes
 from partreg.trees.problem import Problem, over_axes
 
 
-def grow(problem: Problem, least_risk: float = 0.0) -> tuple[TreePartition, Floats]:
+def grow(problem: Problem) -> tuple[TreePartition, Floats]:
     """Split the leaf that gains most until a limit is reached. This shuffles ``problem.order``.
-
-    Parameters
-    ----------
-    problem : Problem
-    least_risk : float
-        A node whose risk is no more than this is not split.
 
     Returns
     -------
@@ -29,11 +23,10 @@ def grow(problem: Problem, least_risk: float = 0.0) -> tuple[TreePartition, Floa
     fits : ndarray
         The cost's fit at each of its nodes.
     """
-    growth = _Growth(problem, least_risk)
+    growth = _Growth(problem)
     splits = problem.leaves - 1
-    limited = problem.leaves < min(
-        len(problem.rows) // problem.min_leaf, 2 ** min(problem.depth, 62)
-    )
+    room = min(len(problem.rows) // problem.min_leaf, 2 ** min(problem.depth, 62))
+    limited = problem.leaves < room
     # Leaves are split in batches, which is quick, but may split a few that best-first would not.
     while (spare := splits - growth.size // 2) > 0 and len(batch := growth.splittable()):
         if limited:
@@ -73,9 +66,8 @@ def _best_first(growth: "_Growth", splits: int) -> Integers:
 class _Growth:
     """A table of nodes, each with its best split. Siblings are adjacent in it."""
 
-    def __init__(self, problem: Problem, least_risk: float) -> None:
-        self.problem, self.least_risk = problem, least_risk
-        self.order = problem.order
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.order = problem, problem.order
         if problem.oblique:
             if problem.tied[0]:
                 # Directions are tried on a sample, which must not depend on the order of rows.
@@ -129,7 +121,7 @@ class _Growth:
         new["left"], new["gain"] = -1, -np.inf
         new["fit"] = fits = problem.cost.fit(self.order[0], starts, stops)
         roomy = (stops - starts >= 2 * problem.min_leaf) & (depths < problem.depth)
-        wanted = np.flatnonzero(roomy & (fits[:, 0] > self.least_risk))
+        wanted = np.flatnonzero(roomy & (fits[:, 0] > problem.price))
         if len(wanted):
             self._find_splits(first + wanted, starts[wanted], stops[wanted], fits[wanted])
 

@@ -1,5 +1,6 @@
 """Choosing the exact search that suits a problem, and saying what it proved."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,17 +8,19 @@ from typing import NamedTuple
 from partreg.arrays import Floats
 from partreg.partitions.tree import TreePartition
 from partreg.trees import half_spaces
-from partreg.trees.branch_and_bound import Search
-from partreg.trees.branches import flattened, nested
+from partreg.trees.branch_and_bound import Search, Solution
+from partreg.trees.branches import Branch, flattened, nested
 from partreg.trees.clock import Clock
 from partreg.trees.cost import TOLERANCE
 from partreg.trees.features import restate
+from partreg.trees.polishing import collapsed, polished
 from partreg.trees.problem import Problem
 from partreg.trees.segments import best_intervals
 from partreg.trees.tilting import tilted
 
 _POLISHING_SHARE = 1 / 3
 _AXIS_PARALLEL_SHARE = 0.7
+_COLLAPSED_LEVELS = 3
 
 # Gives the tree that a search starts from, and the problem with the limits that it must keep.
 Start = Callable[[Problem], tuple[TreePartition, Problem]]
@@ -40,27 +43,31 @@ def exact_search(
     greedy, features = start(restated.problem)
     if len(features.x) == 1:
         best = best_intervals(features, greedy, clock, quick)
-        branch, floor, proved = best.branch, best.floor, best.floor >= best.risk
     else:
-        branch, floor, proved = nested(greedy), 0.0, False
-        polisher = Search(features, clock if quick else clock.portion(_POLISHING_SHARE))
-        for height in range(2, min(greedy.depth, 3) if quick else greedy.depth):
-            branch = polisher.polish(branch, features.order, height)
-        if not quick or min(greedy.depth, features.leaves - 1) <= 2:
-            limits = replace(features, depth=min(features.depth, 2)) if quick else features
-            risk = features.risk(flattened(branch, len(features.x)))
-            best = Search(limits, clock).prove(branch, risk)
-            branch = best.branch
-            if not quick or features.leaves <= 3:
-                floor, proved = best.floor, best.floor >= best.risk
-    on_features = flattened(branch, len(features.x))
+        best = (_quick_search if quick else _full_search)(features, nested(greedy), clock)
+    on_features = flattened(best.branch, len(features.x))
     tree = restated.translate(on_features)
     # Rounding can move a point across a hyperplane that passes very near it.
     faithful = not problem.oblique or problem.risk(tree) <= features.risk(on_features)
     if restated.ranked:
         rivals = [] if grids or quick else [start(problem)[0]]
         return Outcome(least_risky(problem, [tree, *rivals]), 0.0, False, restated.ranked)
-    return Outcome(tree, floor, proved and faithful, [])
+    return Outcome(tree, best.floor, best.floor >= best.risk and faithful, [])
+
+
+def _full_search(problem: Problem, branch: Branch | None, clock: Clock) -> Solution:
+    polisher = Search(problem, clock.portion(_POLISHING_SHARE))
+    for height in range(2, branch.height if branch else 0):
+        branch = polished(polisher, branch, problem.order, height)
+    return Search(problem, clock).prove(branch, problem.risk(flattened(branch, len(problem.x))))
+
+
+def _quick_search(problem: Problem, branch: Branch | None, clock: Clock) -> Solution:
+    if problem.leaves <= 3:
+        return _full_search(problem, branch, clock)
+    search = Search(problem, clock)
+    branch = collapsed(search, branch, problem.order, _COLLAPSED_LEVELS)
+    return Solution(math.inf, 0.0, polished(search, branch, problem.order, 2))
 
 
 def oblique_search(

@@ -66,6 +66,8 @@ class Problem:
     leaves, depth : int
         The most leaves, and the most splits above any leaf.
     oblique : bool
+    price : float
+        What a leaf must save in risk, once cross-validation has said.
     """
 
     x: Floats
@@ -77,6 +79,7 @@ class Problem:
     leaves: int
     depth: int
     oblique: bool = False
+    price: float = 0.0
 
     @classmethod
     def sorted(cls, x: Floats, levels: Integers, *settings: Any) -> "Problem":

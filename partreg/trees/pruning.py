@@ -58,8 +58,10 @@ def _prune(
     return pays, below[0, 1], int(below[0, 2])
 
 
-def cross_validated(problem: Problem, folds: Iterator[Flags], most_leaves: int) -> TreePartition:
-    """Grow a tree, and prune it at the price with the least held-out loss."""
+def cross_validated(
+    problem: Problem, folds: Iterator[Flags], most_leaves: int
+) -> tuple[TreePartition, float]:
+    """Return a tree pruned at the price with the least held-out loss, and that price."""
     prices = _PRICES * problem.cost.fit_one(problem.rows)[0, 0]
     loss = np.zeros(len(prices))
     for held in folds:
@@ -72,13 +74,13 @@ def cross_validated(problem: Problem, folds: Iterator[Flags], most_leaves: int) 
                 break
             loss[step] += total
     prices = prices[: _best_step(loss) + 1]
-    tree, fits = grow(replace(problem, order=problem.order.copy()), least_risk=prices[-1])
+    tree, fits = grow(replace(problem, order=problem.order.copy(), price=prices[-1]))
     risks = fits[:, 0].copy()
     for price in prices[::-1]:
         pays, _, leaves = _prune(tree.right, risks, risks, price)
         if leaves <= most_leaves:
             break
-    return tree.relinked(np.where(pays, tree.left, -1), tree.right)
+    return tree.relinked(np.where(pays, tree.left, -1), tree.right), price
 
 
 def _best_step(loss: Floats) -> int:
