@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
+from partreg.rules.optimal_tree import OptimalTree
 from partreg.rules.tree import Tree
 from validation.designs import friedman
 from validation.live_r import r
@@ -56,3 +57,25 @@ def test_greedy_tree_matches_rpart_with_a_factor(depth, min_leaf, weighted):
     )
     tree = Tree(max_depth=depth, min_leaf=min_leaf, honest=False).build(training)
     assert same_cells(tree.assign_columns(training.x), where)
+
+
+@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize(("leaves", "min_leaf"), [(2, 3), (4, 10), (7, 4), (5, 30)])
+def test_one_predictor_optimum_matches_strucchange(leaves, min_leaf, degree):
+    rng = np.random.default_rng(leaves)
+    x = np.sort(rng.random(240))
+    y = 3 * np.sin(14 * x) + rng.normal(size=240)
+    ends = r(
+        """
+        model <- if (degree == 0) y ~ 1 else y ~ x
+        all <- strucchange::breakpoints(model, h = as.numeric(least), breaks = as.numeric(breaks))
+        strucchange::breakpoints(all, breaks = as.numeric(breaks))$breakpoints
+        """,
+        x=x,
+        y=y,
+        degree=degree,
+        least=min_leaf,
+        breaks=leaves - 1,
+    )
+    cell = cells_of(OptimalTree(leaves, min_leaf=min_leaf, honest=False), x, y, degree=degree)
+    assert np.array_equal(np.flatnonzero(np.diff(cell)) + 1, ends)

@@ -15,9 +15,11 @@ from partreg.partitions.tree_labels import leaf_rules, outline
 
 LEAF, OBLIQUE = -1, -2
 _TILE = 512
+# The levels that a tile descends before the rows that have reached a leaf are set aside.
+_STEPS = 7
 
 
-@subroutine(inline="always")
+@subroutine
 def project(normal: Floats, node: int, x: Floats, row: int) -> float:
     """Return a point's position along a normal. Growth and assignment must round alike."""
     total = 0.0
@@ -30,38 +32,43 @@ def project(normal: Floats, node: int, x: Floats, row: int) -> float:
 def _descend(
     axis: Integers,
     threshold: Floats,
-    right: Integers,
+    children: Integers,
     normal: Floats,
     level_bits: Integers,
     block: Floats,
     reached: Integers,
 ) -> None:
-    """Take each point from the root, which is a split, to its leaf's node."""
+    """Take each point from the root to its leaf's node."""
     # Taking a tile of rows down one level at a time leaves no branch to mispredict.
-    active = np.empty(_TILE, dtype=np.uint32)
+    rows, nodes = np.empty(_TILE, dtype=np.uint32), np.empty(_TILE, dtype=np.uint32)
     plain = normal.shape[1] == 0 and level_bits.shape[1] == 0
     for start in range(0, len(reached), _TILE):
         count = min(_TILE, len(reached) - start)
         for i in range(count):
-            active[i] = start + i
-            reached[start + i] = 0
+            rows[i], nodes[i] = start + i, 0
         while count:
-            kept = 0
+            for _ in range(_STEPS):
+                for i in range(count if plain else 0):
+                    node = nodes[i]
+                    value = block[np.uint32(max(axis[node], 0)), rows[i]]
+                    nodes[i] = children[node, np.uint32(value > threshold[node])]
+                for i in range(0 if plain else count):
+                    node = nodes[i]
+                    value = block[max(axis[node], 0), rows[i]]
+                    if axis[node] == OBLIQUE:
+                        value = project(normal, node, block, rows[i])
+                    side = value > threshold[node]
+                    if axis[node] != LEAF and np.isnan(threshold[node]):
+                        level = int(min(max(value, 0), 8 * level_bits.shape[1] - 1))
+                        side = level_bits[node, level >> 3] & (128 >> (level & 7)) == 0
+                    nodes[i] = children[node, np.uint32(side)]
+            kept = np.uint64(0)
             for i in range(count):
-                row = active[i]
-                node = np.uint32(reached[row])
-                if plain or (axis[node] != OBLIQUE and not np.isnan(threshold[node])):
-                    goes_right = block[np.uint32(axis[node]), row] > threshold[node]
-                elif axis[node] == OBLIQUE:
-                    goes_right = project(normal, node, block, row) > threshold[node]
-                else:
-                    level = int(min(max(block[axis[node], row], 0), 8 * level_bits.shape[1] - 1))
-                    goes_right = level_bits[node, level >> 3] & (128 >> (level & 7)) == 0
-                child = np.uint32(node + 1 + goes_right * (right[node] - node - 1))
-                reached[row] = child
-                active[np.uint32(kept)] = row
-                kept += axis[child] != LEAF
-            count = kept
+                reached[rows[i]] = nodes[i]
+            for i in range(count):
+                rows[kept], nodes[kept] = rows[i], nodes[i]
+                kept += np.uint64(axis[nodes[i]] != LEAF)
+            count = int(kept)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,12 +187,17 @@ class TreePartition(Partition):
         """The most splits on the way to any leaf."""
         return sum(1 for _ in self.generations())
 
+    @cached_property
+    def _children(self) -> Integers:
+        # A leaf is its own child, so a point may take more steps than it needs.
+        pairs = np.column_stack([self.left, self.right])
+        return np.where(pairs < 0, np.arange(len(pairs))[:, np.newaxis], pairs).astype(np.uint32)
+
     def locate(self, block: Floats) -> Integers:
         """Return the cells of a chunk of finite points, a C-ordered array of shape (d, m)."""
-        reached = np.zeros(block.shape[1], dtype=np.int32)
-        if self.n_cells > 1:
-            splits = self.axis, self.threshold, self.right, self.normal, self.level_bits
-            _descend(*splits, np.require(block, requirements=["C", "W"]), reached)
+        reached = np.empty(block.shape[1], dtype=np.int32)
+        splits = self.axis, self.threshold, self._children, self.normal, self.level_bits
+        _descend(*splits, np.require(block, requirements=["C", "W"]), reached)
         return self.first_cell.take(reached)
 
     def relinked(self, left: Any, right: Any, root: int = 0) -> "TreePartition":
