@@ -7,18 +7,18 @@ import numpy as np
 
 from partreg.arrays import Flags, Floats
 
-MAX_DIVISIONS = 25_000
+_MOST_ROWS, _MOST_DIVISIONS, _MOST_WORK = 400, 25_000, 2 * 10**10
 # Points this near a hyperplane, in standard deviations, lie on it.
 _ON_PLANE = 1e-9
 
 
-def few_enough(points: Floats) -> bool:
-    """Return whether points of shape (n, d) are within the limit for listing their divisions."""
+def few_enough(points: Floats, depth: int) -> bool:
+    """Return whether a search to this depth can try every division of points of shape (n, d)."""
     n, d = points.shape
-    return (
-        n <= 1000
-        and sum(comb(len(np.unique(points, axis=0)) - 1, i) for i in range(d + 1)) <= MAX_DIVISIONS
-    )
+    if n > _MOST_ROWS:
+        return False
+    count = sum(comb(len(np.unique(points, axis=0)) - 1, i) for i in range(d + 1))
+    return count <= _MOST_DIVISIONS and n * count ** min(depth, 3) <= _MOST_WORK
 
 
 def divisions(points: Floats) -> Flags:

@@ -77,7 +77,8 @@ def oblique_search(
     greedy, limited = start(problem)
     if quick:
         return Outcome(tilted(problem, greedy, clock), 0.0, False, [])
-    small = not grids and half_spaces.few_enough(problem.x[problem.numeric].T)
+    depth = min(problem.depth, problem.leaves - 1)
+    small = not grids and half_spaces.few_enough(problem.x[problem.numeric].T, depth)
     parallel = replace(limited, oblique=False)
     time = clock.portion(_AXIS_PARALLEL_SHARE / (1 + small))
     trees = [exact_search(parallel, grids, start, time, quick).tree, greedy]

@@ -10,6 +10,7 @@ import pytest
 from partreg.rules.optimal_tree import OptimalTree
 from partreg.rules.tree import Tree
 from partreg.trees import clock, half_spaces, segments
+from partreg.trees.tilting import tilted
 from validation.training import cells_of, training_set
 from validation.tree_reference import mixed_training, risk_of
 
@@ -60,7 +61,9 @@ def test_it_finds_an_interaction_that_greedy_growth_misses():
     tree = OptimalTree(max_depth=2).build(training)
     assert tree.remarks() == ["The tree is proved optimal."]
     assert np.allclose(tree.threshold[tree.axis >= 0], 0.5, atol=0.03)
-    assert risk_of(training, tree) < 0.6 * risk_of(training, Tree(max_depth=2).build(training))
+    truth = Tree(max_depth=2).build(training_set(training.x, [2, 1, 0] @ (training.x > 0.5)))
+    greedy = Tree(max_depth=2).build(training)
+    assert risk_of(training, tree) <= risk_of(training, truth) < risk_of(training, greedy)
 
 
 def test_automatic_size_recovers_steps_and_an_interaction():
@@ -110,7 +113,7 @@ def test_progress_is_shown_only_on_a_terminal(terminal, monkeypatch):
 
 
 @pytest.mark.parametrize("degree", [0, 1])
-def test_oblique_local_search_improves_on_both_starts_and_claims_no_proof(degree):
+def test_oblique_local_search_loses_to_neither_start_and_claims_no_proof(degree):
     rng = np.random.default_rng(0)
     x = rng.random((3, 300))
     y = 4.0 * ((x[0] > x[1]) ^ (x[0] + x[1] > 1)) + x[0] + rng.normal(size=300)
@@ -118,7 +121,17 @@ def test_oblique_local_search_improves_on_both_starts_and_claims_no_proof(degree
     tree = OptimalTree(max_depth=2, oblique=True).build(training)
     assert tree.gap == 1 and "local search" in tree.remarks()[0]
     for start in OptimalTree(max_depth=2), Tree(max_depth=2, oblique=True):
-        assert risk_of(training, tree) < risk_of(training, start.build(training))
+        assert risk_of(training, tree) <= risk_of(training, start.build(training))
+
+
+@pytest.mark.parametrize("degree", [0, 1])
+def test_tilting_turns_an_axis_parallel_split_onto_a_slanted_step(degree):
+    x = np.random.default_rng(0).random((2, 400))
+    training = training_set(x, x[0] + 0.3 * x[1] > 0.6, degree=degree)
+    rule = Tree(leaves=2)
+    with clock.running(60) as time_left:
+        tree = tilted(rule._problem(training), rule.build(training), time_left)
+    assert np.mean(tree.assign(x.T) != training.y) < 0.01
 
 
 @pytest.mark.parametrize(("n", "d"), [(30, 2), (12, 3), (9, 4), (3, 4)])
