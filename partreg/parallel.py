@@ -67,7 +67,15 @@ def run_all(function: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     return list(in_order(function, items))
 
 
-def chunks(rows: int, cells: int = 0) -> list[slice]:
-    """Split rows into chunks, each large enough to outweigh a result of ``cells`` entries."""
-    size = max(CHUNK_ROWS, 4 * cells)
+def add_up(results: Iterator[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """Add tuples item by item, in order."""
+    total = next(results)
+    for result in results:
+        total = tuple(mine + theirs for mine, theirs in zip(total, result, strict=True))
+    return total
+
+
+def chunks(rows: int, cells: int = 0, width: int = 1) -> list[slice]:
+    """Split rows of ``width`` values into chunks that outweigh a result of ``cells`` entries."""
+    size = max(CHUNK_ROWS // (1 + width // 8), 4 * cells)
     return [slice(start, min(start + size, rows)) for start in range(0, max(rows, 1), size)]

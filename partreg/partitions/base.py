@@ -89,6 +89,10 @@ class Partition(ABC):
         """Return a partition with unoccupied cells merged into others, where that is possible."""
         return self
 
+    def covering(self, x: Floats) -> "Partition":
+        """Return a partition that stores the cells of these points too, if it stores only some."""
+        return self
+
     def assign(self, x: Any) -> Integers:
         """Return the cell of each point.
 

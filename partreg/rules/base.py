@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 
 import numpy as np
 
 from partreg.arrays import Floats, Integers
 from partreg.data.variables import Variable
+from partreg.moments.atoms import Atoms, atoms_of
 from partreg.partitions.base import Partition
 
 
@@ -37,6 +38,10 @@ class TrainingSet:
         The seed of every random step.
     adjust : callable, optional
         Computes ``adjusted_y``.
+    remarks : list of str
+        A rule may add sentences for the summary here.
+    size_curve : dict
+        A rule that chooses its size may record each size's estimated risk here.
     """
 
     x: Floats
@@ -49,6 +54,8 @@ class TrainingSet:
     deriv: int = 0
     seed: int = 0
     adjust: Callable[[], Floats] | None = None
+    remarks: list[str] = field(default_factory=list)
+    size_curve: dict[float, float] = field(default_factory=dict)
 
     @property
     def n(self) -> int:
@@ -59,6 +66,11 @@ class TrainingSet:
     def adjusted_y(self) -> Floats:
         """The response net of controls and fixed effects, for choosing splits and sizes."""
         return self.y if self.adjust is None else self.adjust()
+
+    @cached_property
+    def atoms(self) -> Atoms:
+        """The weighted distribution of the first predictor."""
+        return atoms_of(self.x[0], self.weights)
 
     def generator(self) -> np.random.Generator:
         """Return a new random generator that starts from the seed."""
@@ -117,8 +129,8 @@ class Rule(ABC):
         if not is_dataclass(self):
             return type(self).__name__
         options: list[str] = []
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if type(value) is not type(field.default) or value != field.default:
-                options.append(f"{field.name}={getattr(value, '__name__', None) or repr(value)}")
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if type(value) is not type(option.default) or value != option.default:
+                options.append(f"{option.name}={getattr(value, '__name__', None) or repr(value)}")
         return f"{type(self).__name__}({', '.join(options)})"

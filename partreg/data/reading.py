@@ -1,0 +1,243 @@
+"""Reading a model's columns into one sample, under one row mask."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Flags, Floats, Integers
+from partreg.data.formula import Expression, count_rows, parse_terms
+from partreg.data.sample import Sample
+from partreg.data.schema import Schema, Terms, require_finite
+from partreg.data.tables import Table, named_columns
+from partreg.data.variables import Variable, factorize, numbers, read_variable
+from partreg.parallel import CHUNK_ROWS, run_all
+
+# Squares of larger values, summed over many rows, would overflow.
+LARGEST_VALUE = 1e140
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A sample, how it was read, and what was left out.
+
+    Attributes
+    ----------
+    schema : Schema
+    sample : Sample
+    index : pandas.Index
+        The labels of all the input's rows.
+    missing, weightless : int
+        The rows dropped for a missing value, and for a weight of 0.
+    group : Variable, optional
+        The variable of ``by``.
+    cluster_names : tuple of str
+    """
+
+    schema: Schema
+    sample: Sample
+    index: pd.Index = field(repr=False)
+    missing: int = 0
+    weightless: int = 0
+    group: Variable | None = None
+    cluster_names: tuple[str, ...] = ()
+
+
+def read_dataset(
+    table: Table,
+    response: Expression,
+    predictors: Sequence[Expression],
+    scope: Mapping[str, Any],
+    *,
+    weights: Any,
+    controls: Any,
+    absorb: Any,
+    exposure: Any,
+    by: Any,
+    missing: str,
+) -> Dataset:
+    """Evaluate a model's terms and side arrays, and keep the rows that have them all."""
+    if table.rows == 0:
+        raise ValueError("the data has no rows")
+    outcome = response.learn(table, scope)[1]
+    if len(outcome) != 1:
+        raise ValueError(f"the response {response.code} must be one column")
+    terms, x = Terms.learn([(factor,) for factor in predictors], table, scope, flags="category")
+    if len(x) != len(predictors):
+        raise ValueError(
+            f"each predictor must be one column, but they are {[v.name for v in terms.variables]}."
+            " Use degree= and smoothness= for polynomials and splines"
+        )
+    control_terms, control_values = _side_terms("controls", controls, table, scope)
+    effect_terms, effect_values = _side_terms("absorb", absorb, table, scope)
+    columns = {
+        "y": [(response.code, numbers(response.code, outcome[response.code]))],
+        "x": _named(terms, x),
+        "controls": _named(control_terms, control_values),
+        "effects": _named(effect_terms, effect_values),
+    }
+    for option, values in (("weights", weights), ("exposure", exposure)):
+        if values is not None:
+            name = _name_of(option, values)
+            columns[option] = [(name, numbers(name, table.column_or_array(option, values)))]
+    group = None
+    if by is not None:
+        labels = table.column_or_array("by", by).astype("category")
+        group, codes = read_variable(_name_of("by", by), labels, flags="category")
+        columns["groups"] = [(group.name, codes)]
+
+    sample, dropped, weightless = _complete_rows(columns, table.rows, missing)
+    schema = Schema(
+        response.code,
+        terms.keeping_used_levels(sample.x),
+        _used(control_terms, sample.controls),
+        _used(effect_terms, sample.effects),
+        exposure if isinstance(exposure, str) else None,
+    )
+    index = pd.RangeIndex(table.rows) if table.index is None else table.index.copy()
+    return Dataset(schema, sample, index, dropped, weightless, group)
+
+
+def _name_of(option: str, values: Any) -> str:
+    return values if isinstance(values, str) else option
+
+
+def _named(terms: Terms, values: list[Floats]) -> list[tuple[str, Floats]]:
+    return [(variable.name, v) for variable, v in zip(terms.variables, values, strict=True)]
+
+
+def _used(terms: Terms, values: Floats | None) -> Terms:
+    return terms if values is None else terms.keeping_used_levels(values)
+
+
+def _is_list_of_names(values: Any) -> bool:
+    return isinstance(values, list | tuple) and all(isinstance(name, str) for name in values)
+
+
+def _side_terms(
+    option: str, given: Any, table: Table, scope: Mapping[str, Any]
+) -> tuple[Terms, list[Floats]]:
+    """Read controls or effects given as a right-hand side, column names, or arrays."""
+    if given is None:
+        return Terms(), []
+    if isinstance(given, str):
+        terms = parse_terms(given, table)
+    elif _is_list_of_names(given) and len(given) != table.rows:
+        terms = [(Expression(name),) for name in given]
+    else:
+        arrays = named_columns(given, "w" if option == "controls" else "effect")
+        table = Table({name: table.aligned(name, values) for name, values in arrays.items()})
+        terms = [(Expression(name),) for name in table]
+    return Terms.learn(terms, table, scope, as_categories=option == "absorb")
+
+
+def _is_ordinary(values: Floats) -> bool:
+    return bool(values.min() >= -LARGEST_VALUE and values.max() <= LARGEST_VALUE)
+
+
+def _complete_rows(
+    columns: dict[str, list[tuple[str, Floats]]], rows: int, missing: str
+) -> tuple[Sample, int, int]:
+    """Copy the usable rows. Return them, and how many were missing or had no weight."""
+    every = [column for part in columns.values() for column in part]
+    each = run_all if rows > CHUNK_ROWS else lambda function, items: list(map(function, items))
+    ordinary = each(lambda column: _is_ordinary(column[1]), every)
+    suspect = [column for column, fine in zip(every, ordinary, strict=True) if not fine]
+    keep = _present([(name, np.isnan(values)) for name, values in suspect], rows, missing)
+    present = rows if keep is None else int(np.count_nonzero(keep))
+    for name, weights in columns.get("weights", []):
+        if negative := int(np.count_nonzero(weights < 0)):
+            raise ValueError(f"weights must not be negative: {name} is, in {count_rows(negative)}")
+        if not weights.all():
+            keep = weights > 0 if keep is None else keep & (weights > 0)
+            if not keep.any():
+                raise ValueError(f"no rows are left to fit: {name} gives them all a weight of 0")
+    positions = None if keep is None else np.flatnonzero(keep)
+    kept = rows if positions is None else len(positions)
+
+    arrays = {part: np.empty((len(found), kept)) for part, found in columns.items() if found}
+    targets = [row for array in arrays.values() for row in array]
+
+    def copy(number: int) -> None:
+        (name, values), target = every[number], targets[number]
+        if positions is None:
+            target[:] = values
+        else:
+            values.take(positions, out=target, mode="clip")
+        if not ordinary[number] and not _is_ordinary(target):
+            require_finite(name, target)
+            raise ValueError(f"{name} has values beyond {LARGEST_VALUE:g}; rescale it")
+
+    each(copy, range(len(every)))
+    for name, _ in columns.get("exposure", []):
+        if wrong := int(np.count_nonzero(arrays["exposure"] <= 0)):
+            raise ValueError(f"exposure must be positive: {name} is not, in {count_rows(wrong)}")
+    shaped: dict[str, Any] = {
+        part: array if part in ("x", "controls", "effects") else array[0]
+        for part, array in arrays.items()
+    }
+    return Sample(**shaped, positions=positions).with_unit_weights(), rows - present, present - kept
+
+
+def _present(gaps: list[tuple[str, Flags]], rows: int, missing: str) -> Flags | None:
+    """Return which rows have no gap, or None if all are complete."""
+    counts = {name: count for name, absent in gaps if (count := int(np.count_nonzero(absent)))}
+    if not counts:
+        return None
+    found = ", ".join(f"{name} is missing in {count_rows(count)}" for name, count in counts.items())
+    if missing == "raise":
+        raise ValueError(f"{found}, and missing='raise'")
+    keep = ~np.logical_or.reduce([absent for _, absent in gaps])
+    if not keep.any():
+        raise ValueError(f"no rows are left to fit, as all {rows:,} have missing values: {found}")
+    return keep
+
+
+def read_clusters(table: Table, cluster: Any) -> list[tuple[str, Integers]]:
+    """Return the name and codes of each way of clustering, for all the input's rows."""
+    several = isinstance(cluster, list | tuple) and len(cluster) != table.rows
+    if several and all(isinstance(way, str) or np.ndim(way) for way in cluster):
+        ways = [(_name_of("cluster", way), way) for way in cluster]
+    elif np.ndim(cluster) == 2:
+        ways = list(named_columns(cluster, "cluster").items())
+    else:
+        ways = [(_name_of("cluster", cluster), cluster)]
+    if len(ways) not in (1, 2):
+        raise ValueError(f"cluster takes one or two columns, not {len(ways)}")
+    return [
+        (name, factorize(table.column_or_array("cluster", way))[0].astype(np.int32))
+        for name, way in ways
+    ]
+
+
+def read_periods(table: Table, time: Any) -> tuple[str, Integers]:
+    """Return the name of the time column, and each row's rank among its distinct values."""
+    name, series = _name_of("time", time), table.column_or_array("time", time)
+    variable, values = read_variable(name, series, flags="number")
+    if variable.categorical and not getattr(series.dtype, "ordered", False):
+        raise TypeError(f"time must hold numbers or dates, but {name!r} has unordered categories")
+    return name, pd.factorize(values, sort=True)[0].astype(np.int32)
+
+
+def with_dependence(
+    dataset: Dataset,
+    clusters: Sequence[tuple[str, Integers]],
+    periods: tuple[str, Integers] | None,
+    missing: str,
+) -> Dataset:
+    """Add clusters or periods to a dataset, and drop the rows that lack them."""
+    sample = dataset.sample
+    rows = slice(None) if sample.positions is None else sample.positions
+    ways = [(name, codes[rows]) for name, codes in [*clusters, *filter(None, [periods])]]
+    keep = _present([(name, codes < 0) for name, codes in ways], sample.n, missing)
+    if clusters:
+        sample = replace(sample, clusters=np.array([codes for _, codes in ways[: len(clusters)]]))
+    if periods:
+        sample = replace(sample, periods=ways[-1][1])
+    if keep is not None:
+        sample = sample.take(keep).with_unit_weights()
+    dropped = dataset.missing + dataset.sample.n - sample.n
+    names = tuple(name for name, _ in clusters)
+    return replace(dataset, sample=sample, missing=dropped, cluster_names=names)

@@ -1,0 +1,60 @@
+"""The validated rows that a model is fitted to."""
+
+from dataclasses import dataclass, field, fields, replace
+
+import numpy as np
+
+from partreg.arrays import Flags, Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Private, finite copies of the columns that a model uses. Rows run along the last axis.
+
+    Attributes
+    ----------
+    y : ndarray, shape (n,)
+    x : ndarray, shape (d, n)
+    weights : ndarray, shape (n,), optional
+        Positive, with mean 1. None if they are all equal.
+    controls, effects : ndarray, shape (m, n), optional
+        The encoded variables of the controls and of the absorbed effects.
+    exposure : ndarray, shape (n,), optional
+    groups : ndarray, shape (n,), optional
+        The level of ``by``.
+    clusters : ndarray of int32, shape (1, n) or (2, n), optional
+    periods : ndarray of int32, shape (n,), optional
+        Each row's place in time, for HAC errors.
+    positions : ndarray of int, shape (n,), optional
+        Where each row stood in the input. None if every row is here.
+    """
+
+    y: Floats
+    x: Floats
+    weights: Floats | None = None
+    controls: Floats | None = None
+    effects: Floats | None = None
+    exposure: Floats | None = None
+    groups: Floats | None = None
+    clusters: Integers | None = None
+    periods: Integers | None = None
+    positions: Integers | None = field(default=None, repr=False)
+
+    @property
+    def n(self) -> int:
+        """The number of rows."""
+        return len(self.y)
+
+    def take(self, keep: Flags) -> "Sample":
+        """Return the rows for which ``keep`` is true."""
+        rows = np.flatnonzero(keep)
+        arrays = {column.name: getattr(self, column.name) for column in fields(self)}
+        taken = {name: a.take(rows, axis=-1) for name, a in arrays.items() if a is not None}
+        return Sample(**{"positions": rows, **taken})
+
+    def with_unit_weights(self) -> "Sample":
+        """Return the sample with its weights scaled to mean 1, or removed if they are equal."""
+        if self.weights is None:
+            return self
+        scaled = self.weights / self.weights.max()
+        return replace(self, weights=None if scaled.min() == 1 else scaled / scaled.mean())

@@ -1,0 +1,140 @@
+"""How the columns of a model are read, from the training data and again from new data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Floats
+from partreg.data.formula import Expression, Term, count_rows
+from partreg.data.tables import Table, is_frame, named_columns
+from partreg.data.variables import Kind, Variable, read_variable
+
+
+def require_finite(name: str, values: Floats) -> None:
+    """Refuse infinite values, naming the term and the number of rows."""
+    if infinite := int(np.count_nonzero(np.isinf(values))):
+        raise ValueError(f"{name} is infinite in {count_rows(infinite)}")
+
+
+@dataclass(frozen=True)
+class Terms:
+    """One right-hand side: the predictors, the controls or the absorbed effects.
+
+    Attributes
+    ----------
+    expressions : tuple of Expression
+        Its distinct factors.
+    variables : tuple of Variable
+        What they evaluate to. A factor such as ``bs(age, df=4)`` gives several.
+    sources : tuple of int
+        The expression behind each variable.
+    products : tuple of tuple of int
+        The variables that each term multiplies together.
+    """
+
+    expressions: tuple[Expression, ...] = ()
+    variables: tuple[Variable, ...] = ()
+    sources: tuple[int, ...] = ()
+    products: tuple[tuple[int, ...], ...] = ()
+
+    @classmethod
+    def learn(
+        cls,
+        terms: Sequence[Term],
+        table: Table,
+        scope: Mapping[str, Any],
+        *,
+        flags: Kind = "number",
+        as_categories: bool = False,
+    ) -> tuple["Terms", list[Floats]]:
+        """Evaluate terms on the training data. Return how to replay them, and their values."""
+        expressions: list[Expression] = []
+        variables: list[Variable] = []
+        sources: list[int] = []
+        values = []
+        made: dict[str, range] = {}
+        for factor in {factor.code: factor for term in terms for factor in term}.values():
+            expression, columns = factor.learn(table, scope)
+            made[factor.code] = range(len(variables), len(variables) + len(columns))
+            for name, series in columns.items():
+                typed = series.astype("category") if as_categories else series
+                variable, encoded = read_variable(name, typed, flags=flags)
+                variables.append(variable)
+                sources.append(len(expressions))
+                values.append(encoded)
+            expressions.append(expression)
+        products = [p for term in terms for p in product(*(made[factor.code] for factor in term))]
+        return cls(tuple(expressions), tuple(variables), tuple(sources), tuple(products)), values
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the data's columns that the terms read."""
+        return list(dict.fromkeys(name for e in self.expressions for name in e.columns))
+
+    def keeping_used_levels(self, values: Floats) -> "Terms":
+        """Forget levels that no row has, and renumber ``values`` in place to match."""
+        variables = list(self.variables)
+        for row, variable in enumerate(variables):
+            if variable.categorical:
+                codes = values[row].astype(np.intp)
+                used = np.bincount(codes, minlength=len(variable.levels)) > 0
+                if not used.all():
+                    values[row] = (np.cumsum(used) - 1)[codes]
+                    levels = tuple(variable.levels[code] for code in np.flatnonzero(used))
+                    variables[row] = replace(variable, levels=levels)
+        return replace(self, variables=tuple(variables))
+
+    def encode(self, table: Table, *, required: bool = True) -> dict[int, Floats]:
+        """Return each variable's values on new data, by its position.
+
+        Unless ``required``, variables whose columns are all absent are left out.
+        """
+        encoded = {}
+        for number, expression in enumerate(self.expressions):
+            if required or any(name in table for name in expression.columns):
+                rows = [row for row, source in enumerate(self.sources) if source == number]
+                for row, series in zip(rows, expression.evaluate(table).values(), strict=True):
+                    encoded[row] = self.variables[row].encode(series)
+                    require_finite(self.variables[row].name, encoded[row])
+        return encoded
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The variables of a model.
+
+    Attributes
+    ----------
+    response : str
+    predictors, controls, effects : Terms
+    exposure : str, optional
+        The column of exposures, if they came from one.
+    positional : bool
+        Whether the predictors came without names, so that new columns are matched by position.
+    """
+
+    response: str
+    predictors: Terms
+    controls: Terms = Terms()
+    effects: Terms = Terms()
+    exposure: str | None = None
+    positional: bool = False
+
+    def table(self, new: Any) -> Table:
+        """Return new data as a table. Arrays without names hold the predictors, in order."""
+        names = self.predictors.columns
+        if is_frame(new):
+            table = Table(new)
+            if not self.positional or all(name in table for name in names):
+                return table
+        elif isinstance(new, str) or not hasattr(new, "__len__"):
+            new = [new]
+        columns = named_columns(new, "x")
+        if len(columns) != len(names):
+            raise ValueError(
+                f"new data must have the {len(names)} columns {names}, but has {len(columns)}"
+            )
+        return Table(dict(zip(names, columns.values(), strict=True)))

@@ -1,0 +1,127 @@
+"""The weighted empirical distribution of a variable in each cell."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Floats, Integers
+from partreg.moments.atoms import WEIGHT_TOLERANCE, running_total
+from partreg.parallel import CHUNK_ROWS, kernel, run_all, subroutine
+
+
+@kernel
+def _scatter(key: Integers, values: Any, place: Integers, out: Any) -> None:
+    for i in range(len(key)):
+        k = np.uint32(key[i])
+        out[np.uint64(place[k])] = values[i]
+        place[k] += 1
+
+
+def group_by(key: Integers, starts: Integers, values: Any) -> Any:
+    """Return eight-byte values in a stable order of their int32 keys, by a counting sort."""
+    out = np.empty_like(values)
+    _scatter(key, values.view(np.int64), starts.copy(), out.view(np.int64))
+    return out
+
+
+def batches(starts: Integers, rows: int = CHUNK_ROWS) -> list[slice]:
+    """Split groups into runs of about ``rows`` rows, given where each group starts."""
+    cuts = np.unique(np.searchsorted(starts, np.arange(0, starts[-1], rows), side="right") - 1)
+    return [slice(a, b) for a, b in zip(cuts, [*cuts[1:], len(starts) - 1], strict=True)]
+
+
+def quantile_rank(q: Any, rows: Any) -> Any:
+    """Return the least r with r / rows >= q, where q is read as the decimal that it rounds."""
+    return np.maximum(np.ceil(q * rows * (1 - 4 * np.finfo(np.float64).eps)), 1)
+
+
+@subroutine
+def _first_above(ordered: Floats, low: int, high: int, limit: float) -> int:
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if ordered[middle] > limit else (middle + 1, high)
+    return low
+
+
+@kernel
+def _search(ordered: Floats, starts: Integers, limits: Floats) -> Integers:
+    """Count the entries of each cell's run that are at most each of that cell's limits."""
+    found = np.empty(limits.shape, dtype=np.int64)
+    for k in range(len(limits)):
+        for j in range(limits.shape[1]):
+            found[k, j] = _first_above(ordered, starts[k], starts[k + 1], limits[k, j]) - starts[k]
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class CellDistributions:
+    """Values sorted within each cell.
+
+    Attributes
+    ----------
+    starts : ndarray of int, shape (K + 1,)
+    values : ndarray, shape (n,)
+    shares : ndarray, shape (n,), optional
+        With weights, the share of its cell's weight up to and including each value.
+    """
+
+    starts: Integers
+    values: Floats
+    shares: Floats | None = None
+
+    @classmethod
+    def of(
+        cls, cell: Integers, count: Integers, values: Floats, weights: Floats | None = None
+    ) -> "CellDistributions":
+        """Sort values within their cells, given the number of rows in each."""
+        starts = np.append(0, np.cumsum(count))
+        ordered = group_by(cell, starts, values)
+        shares = None if weights is None else group_by(cell, starts, weights)
+
+        def sort(cells: slice) -> None:
+            bounds = starts[cells.start : cells.stop + 1].tolist()
+            for start, stop in zip(bounds, bounds[1:], strict=False):
+                if shares is not None and stop > start:
+                    totals = running_total(shares[start:stop][np.argsort(ordered[start:stop])])
+                    shares[start:stop] = totals[1:] / totals[-1]
+                ordered[start:stop].sort()
+
+        run_all(sort, batches(starts))
+        return cls(starts, ordered, shares)
+
+    @property
+    def count(self) -> Integers:
+        """The rows in each cell, as a column."""
+        return np.diff(self.starts)[:, np.newaxis]
+
+    def _for_each_cell(self, values: Floats) -> Floats:
+        return np.broadcast_to(values, (len(self.starts) - 1, values.shape[-1])).copy()
+
+    def order_statistics(self, rank: Any) -> Floats:
+        """Return values by rank from 1: infinite beyond a cell's rows, and NaN if it has none."""
+        place = np.clip(self.starts[:-1, np.newaxis] + rank - 1, 0, len(self.values) - 1)
+        found = np.where(rank > self.count, np.inf, self.values[place.astype(np.intp)])
+        return np.where(self.count > 0, np.where(rank < 1, -np.inf, found), np.nan)
+
+    def quantiles(self, q: Floats) -> Floats:
+        """Return the least a with F(a) >= q, for levels of shape (m,) or (K, m)."""
+        if self.shares is None:
+            return self.order_statistics(quantile_rank(q, self.count))
+        below = _search(self.shares, self.starts, self._for_each_cell(q - WEIGHT_TOLERANCE))
+        return self.order_statistics(below + 1)
+
+    def cdf(self, values: Floats) -> Floats:
+        """Return the share of each cell at or below each value."""
+        below = _search(self.values, self.starts, self._for_each_cell(values))
+        if self.shares is None:
+            shares = below / np.maximum(self.count, 1)
+        else:
+            shares = np.where(below > 0, self.shares[self.starts[:-1, np.newaxis] + below - 1], 0)
+        return np.where((self.count > 0) & ~np.isnan(values), shares, np.nan)
+
+
+def weighted_quantile(values: Floats, q: float, weights: Floats | None) -> float:
+    """Return one quantile of all the values."""
+    cell, count = np.zeros(len(values), dtype=np.int32), np.array([len(values)])
+    return float(CellDistributions.of(cell, count, values, weights).quantiles(np.array([q]))[0, 0])
