@@ -1,0 +1,144 @@
+"""What least squares, GLM and quantile fits have in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from partreg.arrays import Flags, Floats
+from partreg.data.sample import Sample
+from partreg.fits.design import Chunk, Design
+from partreg.fits.matrices import Blocks
+from partreg.fits.normal_equations import Inverse
+
+
+class Loss(ABC):
+    """What a fit minimises."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The method's name in summaries."""
+
+    @abstractmethod
+    def fit(self, design: Design) -> "Fit":
+        """Minimise the loss."""
+
+    @abstractmethod
+    def derivatives(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
+        """Return each row's weighted score, and its weight in the bread."""
+
+    @abstractmethod
+    def deviance(self, y: Floats, fitted: Floats) -> Floats:
+        """Return each row's loss."""
+
+    def null_fit(self, sample: Sample) -> Floats | float:
+        """Return the fitted values of the model with one cell."""
+        return float(np.average(sample.y, weights=sample.weights))
+
+    def response(self, linear: Floats, deriv: int = 0) -> Floats:
+        """Return the curve on the scale of y, or a derivative of that map."""
+        return linear if deriv == 0 else np.full_like(linear, deriv == 1)
+
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether this is squared error."""
+        return False
+
+    @property
+    def has_link(self) -> bool:
+        """Whether the coefficients are on another scale than y."""
+        return False
+
+    @property
+    def known_dispersion(self) -> bool:
+        """Whether the model fixes the variance of y given its mean."""
+        return False
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The solution for one design and one loss.
+
+    Attributes
+    ----------
+    design : Design
+    loss : Loss
+    coefficients : ndarray, shape (N,)
+    inverse : Inverse
+        The bread of the sandwich.
+    effects : ndarray, shape (L,), optional
+        The absorbed effects, which average 0 over the rows.
+    separated : ndarray of bool, shape (K,), optional
+        Cells in which a GLM has no finite estimate.
+    """
+
+    design: Design
+    loss: Loss
+    coefficients: Floats
+    inverse: Inverse
+    effects: Floats | None = None
+    separated: Flags | None = None
+
+    @property
+    def rank(self) -> int:
+        """The number of parameters fitted, absorbed ones included."""
+        absorber = self.design.absorber
+        absorbed = 0 if absorber is None else len(absorber.effects) - absorber.redundant - 1
+        return int(self.inverse.kept.sum()) + absorbed
+
+    @property
+    def is_plain_means(self) -> bool:
+        """Whether this is unweighted cell means, whose sums over rows the moments already hold."""
+        design = self.design
+        return design.is_cell_means and design.sample.weights is None and self.loss.is_quadratic
+
+    @cached_property
+    def bread(self) -> Blocks:
+        """The entries of the inverse that leverages need."""
+        return self.inverse.blocks()
+
+    def linear(self, chunk: Chunk) -> Floats:
+        """Return the linear predictor."""
+        linear = chunk.rows.times(self.coefficients)
+        if self.effects is not None and chunk.levels is not None:
+            linear += self.effects[chunk.levels].sum(axis=0)
+        return linear
+
+    def fitted(self, chunk: Chunk) -> Floats:
+        """Return the fitted values on the scale of y."""
+        fitted = self.loss.response(self.linear(chunk))
+        return fitted if chunk.exposure is None else fitted * chunk.exposure
+
+    def derivatives(self, chunk: Chunk) -> tuple[Floats, Floats]:
+        """Return each row's weighted score, and its weight in the bread."""
+        return self.loss.derivatives(chunk, self.linear(chunk))
+
+    def curvature(self, chunk: Chunk) -> Floats:
+        """Return each row's weight in the bread."""
+        return chunk.weights if self.loss.is_quadratic else self.derivatives(chunk)[1]
+
+    def leverage(self, chunk: Chunk, curvature: Floats) -> Floats:
+        """Return the diagonal of the hat matrix, given the rows' weights in the bread."""
+        leverage = chunk.rows.quadratic(self.bread)
+        leverage *= curvature
+        return leverage
+
+
+def level_start(design: Design, levels: Floats, overall: float) -> Floats:
+    """Return coefficients that give each cell its own level, or a spline the overall one."""
+    basis = design.basis
+    own = overall if basis.is_spline else np.repeat(levels, basis.terms)
+    return np.append(basis.constant * own, np.zeros(len(design.controls)))
+
+
+def newton_system(design: Design, loss: Loss, coefficients: Floats) -> tuple[Blocks, Floats]:
+    """Return the loss's curvature and the sum of the scores, at these coefficients."""
+
+    def system(chunk: Chunk) -> tuple[Blocks, Floats]:
+        score, curvature = loss.derivatives(chunk, chunk.rows.times(coefficients))
+        return chunk.rows.gram(curvature), chunk.rows.project(score)
+
+    gram, score = design.total(system)
+    return gram, score

@@ -1,0 +1,155 @@
+"""The columns of the controls, which are never laid out densely."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from partreg.arrays import Flags, Floats, Integers
+from partreg.data.sample import Sample
+from partreg.data.schema import Terms
+from partreg.fits.basis import TooLargeError
+from partreg.parallel import chunks, in_order
+
+MAX_CONTROLS = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Controls:
+    """A column for each term and each combination of its levels.
+
+    A row is non-zero in at most one column of each term. Baseline levels have columns too, which
+    no fit may use.
+
+    Attributes
+    ----------
+    terms : Terms
+    origin : ndarray, shape (c,)
+        What is subtracted from each column: the mean of a numeric term, to keep precision.
+    mean : ndarray, shape (c,)
+        The weighted mean of each column, after that subtraction.
+    count : ndarray of int, shape (c,)
+        The rows that have each column's levels.
+    """
+
+    terms: Terms
+    origin: Floats
+    mean: Floats
+    count: Integers
+
+    @classmethod
+    def none(cls) -> "Controls":
+        """Return the controls of a model that has none."""
+        return cls(Terms(), np.empty(0), np.empty(0), np.empty(0, dtype=np.int64))
+
+    @classmethod
+    def of(cls, terms: Terms, sample: Sample) -> "Controls":
+        """Lay out the terms, and measure them on a sample."""
+        values = sample.controls
+        if values is None:
+            return cls.none()
+        widths = [_width(terms, term) for term in terms.products]
+        if sum(widths) > MAX_CONTROLS:
+            raise TooLargeError(
+                f"controls need {sum(widths):,} columns, and the limit is {MAX_CONTROLS:,}. Move "
+                "categories with many levels to absorb="
+            )
+        size = sum(widths)
+        raw = cls(terms, np.zeros(size), np.zeros(size), np.zeros(size, dtype=np.int64))
+
+        def totals(rows: slice) -> Floats:
+            found = np.zeros((2, size))
+            for span, index, value in zip(raw.spans, *raw.entries(values[:, rows]), strict=True):
+                weighted = value if sample.weights is None else value * sample.weights[rows]
+                if span.stop - span.start == 1:
+                    found[:, span.start] = weighted.sum(), len(index)
+                else:
+                    found += np.bincount(index, weighted, size), np.bincount(index, None, size)
+            return found
+
+        total, count = np.sum(list(in_order(totals, chunks(sample.n))), axis=0)
+        mean = total / (sample.n if sample.weights is None else sample.weights.sum())
+        origin = np.where(np.repeat(widths, widths) == 1, mean, 0.0)
+        return cls(terms, origin, mean - origin, count.astype(np.int64))
+
+    def __len__(self) -> int:
+        return len(self.origin)
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """The columns of each term."""
+        stops = np.cumsum([0, *(_width(self.terms, term) for term in self.terms.products)])
+        return [slice(start, stop) for start, stop in zip(stops, stops[1:], strict=False)]
+
+    @cached_property
+    def _labels(self) -> list[tuple[str, bool]]:
+        present = {frozenset(), *map(frozenset, self.terms.products)}
+        labels = []
+        for term in self.terms.products:
+            choices = []
+            for row in term:
+                variable = self.terms.variables[row]
+                # As in R, a factor loses its first level when the term without it is fitted too.
+                reduced = frozenset(term) - {row} in present
+                levels = [
+                    (f"{variable.name}[{'T.' * reduced}{level}]", reduced and code == 0)
+                    for code, level in enumerate(variable.levels)
+                ]
+                choices.append(levels or [(variable.name, False)])
+            for parts in product(*choices):
+                labels.append((":".join(name for name, _ in parts), any(b for _, b in parts)))
+        return labels
+
+    @property
+    def names(self) -> list[str]:
+        """The name of each column, as formulaic would write it."""
+        return [name for name, _ in self._labels]
+
+    @cached_property
+    def baseline(self) -> Flags:
+        """The columns of baseline levels."""
+        return np.array([baseline for _, baseline in self._labels], dtype=bool)
+
+    def entries(
+        self, values: Floats | Mapping[int, Floats], terms: Sequence[int] | None = None
+    ) -> tuple[Integers, Floats]:
+        """Return each row's column and value for all the terms, or some, given their variables."""
+        terms = range(len(self.spans)) if terms is None else terms
+        shape = (len(terms), len(values[self.terms.products[terms[0]][0]]))
+        index, value = np.empty(shape, dtype=np.int32), np.empty(shape)
+        for slot, term in enumerate(terms):
+            code: Floats | int = 0
+            amount: Floats | None = None
+            for row in self.terms.products[term]:
+                if levels := len(self.terms.variables[row].levels):
+                    code = code * levels + values[row]
+                else:
+                    amount = values[row] if amount is None else amount * values[row]
+            start = self.spans[term].start
+            index[slot] = start + code
+            np.subtract(1.0 if amount is None else amount, self.origin[start], out=value[slot])
+        return index, value
+
+    def given(self, values: Mapping[int, Floats]) -> list[int]:
+        """Return the terms that these variables determine. None may be partly determined."""
+        found = []
+        for number, term in enumerate(self.terms.products):
+            absent = [self.terms.variables[row].name for row in term if row not in values]
+            if not absent:
+                found.append(number)
+            elif len(absent) < len(term):
+                name = ":".join(self.terms.variables[row].name for row in term)
+                raise ValueError(f"the control {name} needs a value for {absent[0]} too")
+        return found
+
+    def require_seen(self, index: Integers) -> None:
+        """Refuse levels that none of the fitted rows had."""
+        if len(unseen := index[self.count[index] == 0]):
+            raise ValueError(f"the fit never saw the level {self.names[unseen[0]]}")
+
+
+def _width(terms: Terms, term: tuple[int, ...]) -> int:
+    return prod(len(terms.variables[row].levels) or 1 for row in term)

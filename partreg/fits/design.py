@@ -1,0 +1,160 @@
+"""The design of a fit, which is built a chunk of rows at a time and never as a whole."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Floats, Integers
+from partreg.data.sample import Sample
+from partreg.data.schema import Schema
+from partreg.fits.basis import MAX_ENTRIES, Basis, TooLargeError, cell_polynomials
+from partreg.fits.controls import Controls
+from partreg.fits.effects import Absorber, Effects
+from partreg.fits.rows import Rows
+from partreg.fits.splines import splines
+from partreg.moments.cells import CellMoments, cell_moments
+from partreg.parallel import add_up, chunks, in_order, run_all
+from partreg.partitions.base import Partition
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Some rows of a fit.
+
+    Attributes
+    ----------
+    where : slice or ndarray of int
+        Their place in the sample.
+    rows : Rows
+    y, weights : ndarray, shape (m,)
+    exposure : ndarray, shape (m,), optional
+    levels : ndarray of int32, shape (f, m), optional
+        Their levels of the absorbed effects.
+    """
+
+    where: Any
+    rows: Rows
+    y: Floats
+    weights: Floats
+    exposure: Floats | None
+    levels: Integers | None
+
+
+def _part(array: Any, where: Any) -> Any:
+    if array is None:
+        return None
+    return array[..., where] if isinstance(where, slice) else array.take(where, axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A sample, its cells, and the columns to fit.
+
+    Attributes
+    ----------
+    sample : Sample
+    cell : ndarray of int32, shape (n,)
+    moments : CellMoments
+        Of the predictors and then y.
+    basis : Basis
+    controls : Controls
+    absorber : Absorber, optional
+    """
+
+    sample: Sample
+    cell: Integers
+    moments: CellMoments
+    basis: Basis
+    controls: Controls
+    absorber: Absorber | None = None
+
+    def __post_init__(self) -> None:
+        if (entries := self.basis.columns.size * len(self.controls)) > MAX_ENTRIES:
+            raise TooLargeError(
+                f"{self.basis.cells:,} cells with {len(self.controls):,} control columns need "
+                f"{entries:,} cross-products, and the limit is {MAX_ENTRIES:,}"
+            )
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients, apart from absorbed effects."""
+        return self.basis.size + len(self.controls)
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether there are controls or absorbed effects."""
+        return bool(len(self.controls)) or self.absorber is not None
+
+    @property
+    def is_cell_means(self) -> bool:
+        """Whether the only columns are the cells' indicators."""
+        return self.basis.terms == 1 and not self.is_adjusted
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        """The chunks of rows."""
+        entries = self.basis.columns.size * (self.basis.terms + len(self.controls))
+        effects = 0 if self.absorber is None else len(self.absorber.effects)
+        width = self.basis.terms + len(self.controls.spans)
+        return chunks(self.sample.n, (entries + len(self.controls) ** 2) // width + effects, width)
+
+    def chunk(self, where: Any) -> Chunk:
+        """Build the given rows."""
+        sample, cell = self.sample, _part(self.cell, where)
+        x = _part(sample.x, where if self.basis.terms > 1 else slice(0))
+        local = self.basis.values(x, cell)
+        if sample.controls is None:
+            rows = Rows.without_controls(self.basis, cell, local, 0)
+        else:
+            entries = self.controls.entries(_part(sample.controls, where))
+            rows = Rows(self.basis, cell, local, *entries, len(self.controls))
+        weights = np.ones(len(cell)) if sample.weights is None else _part(sample.weights, where)
+        levels = None if self.absorber is None else _part(self.absorber.levels, where)
+        exposure = _part(sample.exposure, where)
+        return Chunk(where, rows, _part(sample.y, where), weights, exposure, levels)
+
+    def total(self, function: Callable[[Chunk], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """Add up what a function returns for each chunk, item by item."""
+        return add_up(in_order(lambda where: function(self.chunk(where)), self.slices))
+
+    def per_row(self, function: Callable[[Chunk], Floats]) -> Floats:
+        """Join what a function returns for each chunk into one value for each row."""
+        values = np.empty(self.sample.n)
+
+        def fill(where: slice) -> None:
+            values[where] = function(self.chunk(where))
+
+        run_all(fill, self.slices)
+        return values
+
+
+def make_basis(
+    partition: Partition, moments: CellMoments, schema: Schema, degree: int, smoothness: int
+) -> Basis:
+    """Return polynomials in each cell, or splines if ``smoothness`` is positive."""
+    if not smoothness:
+        return cell_polynomials(moments, schema.predictors.variables, degree)
+    lattice = partition.lattice()
+    if lattice is None:
+        raise ValueError(
+            "smoothness needs intervals or a grid (EqualCount, Edges, Cubic and the like). For "
+            "other cells, use predict(new, smooth=True)"
+        )
+    return splines(lattice, moments, degree, smoothness)
+
+
+def build_design(
+    schema: Schema, sample: Sample, partition: Partition, degree: int, smoothness: int
+) -> Design:
+    """Place a sample in its cells, and lay out the columns to fit."""
+    cell = partition.assign_columns(sample.x)
+    moments = cell_moments(cell, partition.n_cells, [*sample.x, sample.y], sample.weights)
+    basis = make_basis(partition, moments, schema, degree, smoothness)
+    absorber = None
+    if sample.effects is not None:
+        effects = Effects.of(schema.effects, sample.effects)
+        absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
+    return Design(sample, cell, moments, basis, Controls.of(schema.controls, sample), absorber)

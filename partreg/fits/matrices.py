@@ -1,0 +1,183 @@
+"""Symmetric matrices over the coefficients, in forms that stay small with many cells.
+
+The basis's P coefficients come first, then those of the c control columns.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from partreg.arrays import Flags, Floats, Integers
+from partreg.fits.basis import Basis, TooLargeError
+from partreg.parallel import kernel
+
+MAX_JOINT = 4_000
+MAX_DENSE = 10_000
+
+
+def require_joint_size(parameters: int, cause: str) -> None:
+    """Refuse a dense system beyond the limit."""
+    if parameters > MAX_JOINT:
+        raise TooLargeError(
+            f"{cause} needs at least {parameters:,} parameters fitted jointly, and the limit is "
+            f"{MAX_JOINT:,}. Use fewer cells"
+        )
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The parts of a symmetric matrix that a single row of the design can reach.
+
+    Attributes
+    ----------
+    within : ndarray, shape (K, q, q)
+    cross : ndarray, shape (K, q, c)
+    controls : ndarray, shape (c, c)
+    """
+
+    within: Floats
+    cross: Floats
+    controls: Floats
+
+    @classmethod
+    def diagonal(cls, values: Floats) -> "Blocks":
+        """Return a diagonal matrix over cell means."""
+        return cls(values.reshape(-1, 1, 1), np.empty((len(values), 1, 0)), np.empty((0, 0)))
+
+    def __add__(self, other: "Blocks") -> "Blocks":
+        parts = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Blocks(*(mine + theirs for mine, theirs in parts))
+
+    def assemble(self, basis: Basis) -> sparse.csr_array:
+        """Return the sum of the cells' contributions as one matrix."""
+        count = len(self.controls)
+        matrix = block_sum(self.within, basis, basis.size + count)
+        if not count:
+            return matrix
+        cross = np.zeros((basis.size, count))
+        np.add.at(cross, basis.columns, self.cross)
+        return matrix + sparse.block_array(
+            [[None, cross], [cross.T, sparse.coo_array(self.controls)]]
+        )
+
+
+def block_sum(blocks: Floats, basis: Basis, size: int) -> sparse.csr_array:
+    """Return a square matrix with each cell's block added at that cell's coefficients."""
+    columns = np.broadcast_to(basis.columns[:, np.newaxis], blocks.shape).ravel()
+    if basis.is_spline:
+        rows = np.repeat(basis.columns, basis.terms)
+        return sparse.csr_array((blocks.ravel(), (rows, columns)), shape=(size, size))
+    starts = np.minimum(np.arange(size + 1, dtype=np.int32), basis.size) * basis.terms
+    return sparse.csr_array((blocks.ravel(), columns, starts), shape=(size, size))
+
+
+@dataclass(frozen=True, eq=False)
+class Symmetric:
+    """The matrix ``local + left @ right.T + right @ left.T``, where ``local`` is sparse."""
+
+    local: sparse.csr_array
+    left: Floats
+    right: Floats
+
+    def __matmul__(self, other: Floats) -> Floats:
+        low_rank = self.left @ (self.right.T @ other) + self.right @ (self.left.T @ other)
+        return self.local @ other + low_rank
+
+    def diagonal(self) -> Floats:
+        """Return the diagonal."""
+        return self.local.diagonal() + 2 * np.einsum("ik,ik->i", self.left, self.right)
+
+    def dense(self, rows: Integers) -> Floats:
+        """Return the square part on the given rows and columns."""
+        if len(rows) > MAX_DENSE:
+            raise TooLargeError(
+                f"the covariance of {len(rows):,} parameters needs {8e-9 * len(rows) ** 2:.1f} GB,"
+                f" and the limit is {MAX_DENSE:,} parameters"
+            )
+        half = self.left[rows] @ self.right[rows].T
+        return self.local[rows][:, rows].toarray() + half + half.T
+
+    def blocks(self, basis: Basis) -> Blocks:
+        """Return the entries at each cell's coefficients and at the controls'."""
+        shape, size = (basis.cells, basis.terms, basis.terms), basis.size
+        rows = np.repeat(basis.columns, basis.terms)
+        columns = np.broadcast_to(basis.columns[:, np.newaxis], shape).ravel()
+        half = self.left[basis.columns] @ self.right[basis.columns].mT
+        within = self.local[rows, columns].reshape(shape) + half + half.mT
+        border = self.left @ self.right[size:].T + self.right @ self.left[size:].T
+        if border.size:
+            border += self.local[:, size:].toarray()
+        return Blocks(within, border[basis.columns], border[size:])
+
+    def shifted(self, target: Floats, source: Floats) -> "Symmetric":
+        """Return the covariance of ``b + target * (source @ b)``, given this one of b."""
+        if not source.any():
+            return self
+        pushed = self @ source
+        left = np.column_stack([self.left, pushed + target * (source @ pushed) / 2])
+        return Symmetric(self.local, left, np.column_stack([self.right, target]))
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _orthonormalise(gram: Floats, floor: Floats, roots: Floats, pivots: Floats) -> None:
+    size = gram.shape[1]
+    factor = np.empty((size, size))
+    for k in range(len(gram)):
+        for j in range(size):
+            row = factor[j]
+            for i in range(j + 1):
+                total, earlier = gram[k, j, i], factor[i]
+                for t in range(i):
+                    total -= row[t] * earlier[t]
+                row[i] = total * roots[k, i, i] if i < j else total
+            if row[j] > floor[k, j]:
+                pivots[k, j] = row[j]
+                root = roots[k, j]
+                root[j] = 1.0 / np.sqrt(row[j])
+                for i in range(j):
+                    weight, earlier = row[i] * root[j], roots[k, i]
+                    for t in range(i + 1):
+                        root[t] -= weight * earlier[t]
+
+
+def inverse_roots(gram: Floats, floor: Any) -> tuple[Floats, Floats]:
+    """Invert Gram matrices on the columns that do not depend on earlier ones.
+
+    Unlike a pivoted factorisation this keeps the columns' order, so it is the higher degree or
+    the later control that gives way.
+
+    Parameters
+    ----------
+    gram : ndarray, shape (..., p, p)
+    floor : ndarray, shape (..., p)
+        A column is dropped unless its squared distance from the earlier ones exceeds this.
+
+    Returns
+    -------
+    roots : ndarray, shape (..., p, p)
+        Lower triangular, with ``roots.T @ roots`` the inverse. Dropped rows and columns are 0.
+    pivots : ndarray, shape (..., p)
+        Those squared distances, and 0 for dropped columns.
+    """
+    roots, pivots = np.zeros(gram.shape), np.zeros(gram.shape[:-1])
+    if size := gram.shape[-1]:
+        stack = np.ascontiguousarray(gram).reshape(-1, size, size)
+        floors = np.array(floor, dtype=np.float64, order="C").reshape(-1, size)
+        _orthonormalise(stack, floors, roots.reshape(stack.shape), pivots.reshape(-1, size))
+    return roots, pivots
+
+
+def covariance_root(covariance: Floats) -> Floats:
+    """Return R with ``R @ R.mT`` equal to each matrix, taking negative eigenvalues as 0."""
+    spread = np.sqrt(np.abs(np.diagonal(covariance, axis1=-2, axis2=-1)))
+    spread = np.where(spread > 0, spread, 1.0)[..., np.newaxis]
+    values, vectors = np.linalg.eigh(covariance / spread / spread.mT)
+    # The symmetric root is continuous in the matrix, so seeded draws are too.
+    return spread * ((vectors * np.sqrt(np.maximum(values, 0))[..., np.newaxis, :]) @ vectors.mT)
+
+
+def only(allowed: Flags | None, floor: Floats) -> Floats:
+    """Return floors that no column outside ``allowed`` can pass."""
+    return floor if allowed is None else np.where(allowed, floor, np.inf)
