@@ -1,0 +1,57 @@
+"""Intervals at cut points that the user gives."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Floats
+from partreg.checks import one_of, within_cell_limit
+from partreg.data.variables import Variable
+from partreg.partitions.intervals import IntervalPartition
+from partreg.rules.base import Rule, TrainingSet
+
+
+def as_points(name: str, points: Any) -> tuple[Any, ...]:
+    """Return one cut point or several as a tuple."""
+    series = pd.Series(points if pd.api.types.is_list_like(points) else [points])
+    within_cell_limit(len(series) + 1, name)
+    if series.isna().any():
+        raise ValueError(f"{name} must not have missing values")
+    return tuple(series.tolist())
+
+
+def encode_points(name: str, points: tuple[Any, ...], variable: Variable) -> Floats:
+    """Return the finite cut points on a predictor's scale. Infinite ones cut nothing."""
+    try:
+        values = variable.encode(list(points))
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name} do not suit the predictor: {error}") from None
+    return values[np.isfinite(values)]
+
+
+@dataclass(frozen=True)
+class Edges(Rule):
+    """Intervals between the given cut points. The end cells are unbounded.
+
+    Parameters
+    ----------
+    edges : sequence of numbers or dates
+        The interior cut points, increasing.
+    closed : {"right", "left"}, default "right"
+        The end at which each interval includes its edge.
+    """
+
+    edges: Any
+    closed: str = "right"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "edges", as_points("edges", self.edges))
+        one_of("closed", self.closed, ("right", "left"))
+
+    def build(self, training: TrainingSet) -> IntervalPartition:
+        """Return the intervals, whatever the data."""
+        training.require_numeric(self, single=True)
+        edges = encode_points("edges", self.edges, training.variables[0])
+        return IntervalPartition(edges, goes_right=self.closed == "left")

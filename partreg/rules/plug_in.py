@@ -1,0 +1,202 @@
+"""The number of equal-count intervals with the least estimated integrated squared error.
+
+The data are reduced to many narrow bins. A pilot curve is fitted to the bins, and the squared
+bias of each candidate size is measured on the pilot itself rather than through a derivative, so
+the rule also holds for skewed and tied predictors.
+"""
+
+from dataclasses import dataclass
+from math import factorial, log
+
+import numpy as np
+from numpy.polynomial import legendre
+from scipy.special import bernoulli
+
+from partreg.arrays import Floats, Integers
+from partreg.checks import MAX_CELLS
+from partreg.fits.matrices import inverse_roots
+from partreg.moments.cells import CellMoments, cell_moments
+from partreg.parallel import kernel, subroutine
+from partreg.partitions.intervals import IntervalPartition
+from partreg.rules.base import TrainingSet
+from partreg.rules.equal_mass import equal_mass_cuts
+
+_BINS_PER_CELL = 5
+_CANDIDATES = 120
+
+
+@dataclass(frozen=True)
+class _Bins:
+    """Narrow bins: their share of the weight, means, and share times the variance of mean y."""
+
+    share: Floats
+    x: Floats
+    y: Floats
+    noise: Floats
+
+
+def _summarise(training: TrainingSet, bins: int) -> tuple[Integers, CellMoments]:
+    partition = IntervalPartition(equal_mass_cuts(training.atoms, bins)[1])
+    cell = partition.assign_columns(training.x)
+    variables = [training.x[0], training.adjusted_y]
+    return cell, cell_moments(cell, partition.n_cells, variables, training.weights)
+
+
+def _narrow_bins(training: TrainingSet, bins: int) -> _Bins:
+    cell, moments = _summarise(training, bins)
+    count, weight, squares = moments.count, moments.weight, moments.squares[1]
+    if training.weights is not None:
+        robust = cell_moments(cell, len(count), [training.adjusted_y], training.weights**2)
+        squares = robust.squares[0] + robust.weight * (robust.mean[0] - moments.mean[1]) ** 2
+    noise = squares / weight * count / np.maximum(count - 1, 1) / weight.sum()
+    if (lone := count == 1).any() and not lone.all():
+        noise[lone] = noise[~lone].mean()
+    share = weight / weight.sum()
+    return _Bins(share, moments.mean[0], moments.mean[1] - share @ moments.mean[1], noise)
+
+
+def _pilot(bins: _Bins, degree: int, noise: float) -> Floats:
+    """Return a polynomial in the rank of x, plus the bands of cosines that stand out of noise."""
+    from scipy.fft import dct, idct
+
+    root = np.sqrt(bins.share)
+    rank = 2 * np.cumsum(bins.share) - bins.share - 1
+    spread = bins.x - bins.x[len(rank) // 2]
+    # Powers of x itself let the pilot hold exactly what the cells' polynomials reproduce.
+    powers = np.vander(spread / (np.abs(spread).max() or 1.0), degree + 1, increasing=True)
+    columns = np.hstack([powers, legendre.legvander(rank, degree + 4)[:, 1:]]) * root[:, np.newaxis]
+    gram = columns.T @ columns
+    directions = inverse_roots(gram, 1e-9 * np.diag(gram))[0] @ columns.T
+    sizes = directions @ (root * bins.y)
+    kept = sizes * np.sqrt(np.maximum(1 - noise / np.maximum(sizes**2, 1e-300), 0))
+    waves = dct(root * bins.y - sizes @ directions, norm="ortho")
+    starts = np.append(0, np.unique((6 * 1.4 ** np.arange(60)).astype(np.int64)))
+    starts = starts[starts < len(waves)]
+    lengths = np.diff(starts, append=len(waves))
+    energy = np.maximum(np.add.reduceat(waves**2, starts), 1e-300)
+    stands_out = energy > noise * (lengths + 3 * np.sqrt(2 * lengths))
+    shrink = np.sqrt(np.maximum(1 - noise * lengths / energy, 0)) * stands_out
+    return (kept @ directions + idct(waves * np.repeat(shrink, lengths), norm="ortho")) / root
+
+
+@subroutine
+def _misfit(
+    share: Floats, x: Floats, curve: Floats, noise: Floats, degree: int
+) -> tuple[float, float]:
+    """Return the squared bias and the variance of one polynomial on a run of bins."""
+    mass = variance = 0.0
+    for j in range(len(x)):
+        mass += share[j]
+        variance += share[j] * noise[j]
+    terms = min(degree + 1, len(x))
+    if terms == len(x):
+        return 0.0, terms * variance / mass
+    # Orthogonal polynomials by their three-term recurrence, each taken out of the curve in turn.
+    left, older, newer = curve.copy(), np.zeros(len(x)), np.ones(len(x))
+    origin, width, previous = x[0], x[-1] - x[0], 1.0
+    for _ in range(terms):
+        norm = along = moment = 0.0
+        for j in range(len(x)):
+            norm += share[j] * newer[j] ** 2
+            along += share[j] * newer[j] * left[j]
+            moment += share[j] * newer[j] ** 2 * (x[j] - origin) / width
+        for j in range(len(x)):
+            left[j] -= along / norm * newer[j]
+            raised = ((x[j] - origin) / width - moment / norm) * newer[j]
+            older[j], newer[j] = newer[j], raised - norm / previous * older[j]
+        previous = norm
+    bias = 0.0
+    for j in range(len(x)):
+        bias += share[j] * left[j] ** 2
+    return bias, terms * variance / mass
+
+
+@kernel
+def _risks(
+    share: Floats, x: Floats, curve: Floats, noise: Floats, degree: int, sizes: Integers
+) -> Floats:
+    """Return the cells made, the squared bias and the variance for each number of quantiles."""
+    found = np.zeros((3, len(sizes)))
+    for k in range(len(sizes)):
+        start, below = 0, 0.0
+        for stop in range(1, len(x) + 1):
+            middle = below + share[stop - 1] / 2
+            below += share[stop - 1]
+            after = below + share[stop] / 2 if stop < len(x) else 2.0
+            if int(middle * sizes[k] + 1e-9) != int(after * sizes[k] + 1e-9):
+                run = slice(start, stop)
+                bias, variance = _misfit(share[run], x[run], curve[run], noise[run], degree)
+                found[0, k] += 1
+                found[1, k] += bias
+                found[2, k] += variance
+                start = stop
+    return found
+
+
+def _bias_weight(degree: int, smoothness: int, deriv: int) -> float:
+    """Return the factor on squared bias that moves the optimum to a spline's or a derivative's."""
+    order, weight = degree + 1, 1.0
+    if smoothness:
+        # The error of a spline follows a Bernoulli polynomial, and of a free piece a Legendre one.
+        ratio = abs(bernoulli(2 * order)[-1]) * factorial(2 * order) * (2 * order + 1)
+        weight = (ratio / factorial(order) ** 2) ** (smoothness / degree)
+        weight *= order / (order - smoothness)
+    if deriv:
+        norms = 2 * np.arange(order + 1) + 1.0
+        derivatives = legendre.legder(np.diag(np.sqrt(norms)), deriv)
+        energy = (derivatives**2 / norms[: len(derivatives), np.newaxis]).sum(axis=0)
+        weight *= (order - deriv) / (1 + 2 * deriv) * energy[-1] / energy[:-1].sum()
+    return weight
+
+
+def _design_effect(training: TrainingSet) -> float:
+    """Return how much clustering inflates the variance of steps between neighbouring cells.
+
+    What a cluster adds to all cells alike does not grow with their number, so it is left out.
+    """
+    if training.clusters is None:
+        return 1.0
+    clusters = int(training.clusters.max()) + 1
+    cells = max(2, min(round(training.n ** (1 / 3)), clusters // 4, 4 * training.n // clusters))
+    cell, moments = _summarise(training, cells)
+    cells = len(moments.count)
+    scores = training.adjusted_y - moments.mean[1].take(cell)
+    scores *= (1 / moments.weight).take(cell)
+    if training.weights is not None:
+        scores *= training.weights
+    totals = np.bincount(training.clusters.astype(np.intp) * cells + cell, scores, clusters * cells)
+    clustered = (np.diff(totals.reshape(clusters, cells)) ** 2).sum()
+    alone = np.bincount(cell, scores * scores)
+    independent = (alone[1:] + alone[:-1]).sum()
+    return max(clustered / independent, 1.0) if independent > 0 else 1.0
+
+
+def interval_count(training: TrainingSet) -> int:
+    """Choose a number of equal-count intervals for the training set's fit.
+
+    The choice lies between log(n) / (3 (degree + 1)) and n^0.8, so cells shrink and fill.
+    """
+    n, degree = training.n, training.degree
+    most = max(1, min(n // (3 * (degree + 1)), int(n**0.8), MAX_CELLS))
+    least = min(max(1, int(log(n) / (3 * (degree + 1)))), most)
+    finest = max(min(n // (2 if training.weights is None else 6), _BINS_PER_CELL * most), 2)
+    inflation = _design_effect(training)
+    weight = _bias_weight(degree, training.smoothness, training.deriv)
+    count = min(finest, round(24 * n ** (1 / 3)))
+    while True:
+        bins = _narrow_bins(training, count)
+        noise = bins.noise * inflation
+        exhausted = count >= min(finest, len(training.atoms))
+        # With ties, many quantiles fall on one value, so it takes more of them to make a cell.
+        top = max(min(1.01 / bins.share.min(), most), least)
+        sizes = np.unique(np.geomspace(least, top, _CANDIDATES).round().astype(np.int64))
+        curve = _pilot(bins, degree, noise.mean())
+        cells, bias, variance = _risks(bins.share, bins.x, curve, noise, degree, sizes)
+        # Rounding must not choose among sizes that all fit exactly.
+        risk = weight * bias + variance + 1e-20 * cells * (bins.share @ bins.y**2)
+        best = int(cells[np.argmin(risk)])
+        if exhausted or best * _BINS_PER_CELL <= count:
+            break
+        count = min(finest, 8 * count)
+    training.size_curve.update(zip(cells.tolist(), risk.tolist(), strict=True))
+    return max(best, least)
