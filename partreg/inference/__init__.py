@@ -1,0 +1,1 @@
+"""Covariances, degrees of freedom, bands and tests, read from any fit."""

@@ -1,0 +1,170 @@
+"""Every covariance, from a fit's scores, bread and leverage."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from partreg.arrays import Flags, Integers
+from partreg.fits.base import Fit
+from partreg.fits.design import Chunk
+from partreg.fits.matrices import Blocks, Symmetric
+from partreg.fits.quantile import Quantile
+from partreg.inference.cluster_leverage import SATURATED
+from partreg.inference.freedom import Freedom, FreedomBuilder
+from partreg.inference.units import Units, UnitSums, outer_products, over_units
+from partreg.parallel import add_up
+
+_LEVERAGE_POWER = {"HC2": 1, "HC3": 2}
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """The sampling distribution of a fit's coefficients.
+
+    Attributes
+    ----------
+    covariance : Symmetric
+    freedom : Freedom
+    supported : ndarray of bool, shape (K,)
+        The cells whose data can give a standard error.
+    """
+
+    covariance: Symmetric
+    freedom: Freedom
+    supported: Flags
+
+
+def uncertainty(fit: Fit, name: str, lags: int, clusters: list[Units]) -> Uncertainty:
+    """Return the covariance of the given type, with its degrees of freedom."""
+    design = fit.design
+    residual = design.sample.n - fit.rank
+    supported = design.moments.count > 0
+    if fit.separated is not None:
+        supported &= ~fit.separated
+    if name == "none" or residual <= 0:
+        return Uncertainty(fit.inverse.symmetric(0.0), Freedom(1.0), np.zeros_like(supported))
+    if name == "nonrobust":
+        if fit.loss.known_dispersion:
+            return Uncertainty(fit.inverse.symmetric(), Freedom(np.inf), supported)
+        dispersion = design.total(lambda chunk: (_pearson(fit, chunk),))[0] / residual
+        return Uncertainty(fit.inverse.symmetric(dispersion), Freedom(residual), supported)
+
+    alone = _stands_alone(fit)
+    if clusters:
+        meat, freedom, units = _clustered(fit, name, clusters)
+        supported &= ~alone | (units > 1)
+    else:
+        freedom = FreedomBuilder(fit).from_rows(residual)
+        if name == "HAC":
+            meat, units = _serial(fit, lags)
+            supported &= ~alone | (units > 1)
+        elif fit.effects is not None:
+            meat = sum(over_units(fit, Units(), lambda sums: outer_products(fit, sums.scores)))
+        else:
+            blocks, saturated = _independent(fit, name)
+            meat = blocks.assemble(design.basis)
+            # A level with one row has leverage 1 too, but tells nothing about the cell's errors.
+            supported &= (saturated == 0) | (design.controls.count == 1).any()
+        if name == "HC1":
+            meat = meat * (design.sample.n / residual)
+    return Uncertainty(
+        fit.inverse.sandwich(meat), freedom, supported & ~(alone & _no_residuals(fit))
+    )
+
+
+def _stands_alone(fit: Fit) -> Flags:
+    """Find the cells that can borrow nothing from their neighbours."""
+    moments = fit.design.moments
+    return (moments.low[:-1] == moments.high[:-1]).all(axis=0) | (not fit.design.basis.is_spline)
+
+
+def _no_residuals(fit: Fit) -> Flags:
+    design = fit.design
+    exhausted = design.moments.count <= (1 if design.basis.is_spline else fit.inverse.cell_rank)
+    constant = design.moments.low[-1] == design.moments.high[-1]
+    return exhausted | (constant & (not design.is_adjusted and design.sample.exposure is None))
+
+
+def _pearson(fit: Fit, chunk: Chunk) -> float:
+    score, curvature = fit.derivatives(chunk)
+    return float((score * score / curvature).sum())
+
+
+def _independent(fit: Fit, name: str) -> tuple[Blocks, Integers]:
+    """Return the meat for independent rows, and each cell's rows that have leverage 1."""
+    design, power = fit.design, _LEVERAGE_POWER.get(name, 0)
+    cells = design.basis.cells
+    if fit.is_plain_means:
+        count = np.maximum(design.moments.count, 2)
+        meat = design.moments.squares[-1] * (count / (count - 1)) ** power
+        return Blocks.diagonal(meat), np.zeros(cells, dtype=np.int64)
+
+    def products(chunk: Chunk) -> tuple[Blocks, Any]:
+        score, curvature = fit.derivatives(chunk)
+        squares, saturated = np.square(score, out=score), np.zeros(cells, dtype=np.int64)
+        if name == "density" and isinstance(fit.loss, Quantile):
+            squares = chunk.weights**2 * (fit.loss.level * (1 - fit.loss.level))
+        if power:
+            spare = 1 - fit.leverage(chunk, curvature)
+            if spare.min() < 1 - SATURATED:
+                exact = spare < 1 - SATURATED
+                spare[exact], saturated = np.inf, np.bincount(chunk.rows.cell[exact], None, cells)
+            squares /= spare**power
+        return chunk.rows.gram(squares), saturated
+
+    blocks, saturated = design.total(products)
+    return blocks, saturated
+
+
+def _units_in_cells(fit: Fit, sums: sparse.csr_array) -> Integers:
+    """Count the units that have rows in each cell, or under all of its splines."""
+    return np.bincount(sums.indices, None, sums.shape[1])[: fit.design.basis.size]
+
+
+def _serial(fit: Fit, lags: int) -> tuple[Any, Integers]:
+    """Return Newey and West's meat, and the periods in each cell."""
+    parts = over_units(fit, Units(fit.design.sample.periods), lambda sums: sums.scores)
+    scores = sparse.vstack(list(parts), format="csr")
+    periods = _units_in_cells(fit, scores)[fit.design.basis.columns].min(axis=1)
+    return outer_products(fit, scores, lags), periods
+
+
+def _clustered(fit: Fit, name: str, ways: list[Units]) -> tuple[Any, Freedom, Integers]:
+    """Return the meat, the degrees of freedom, and the fewest clusters of any way in each cell."""
+    builder, fewest = FreedomBuilder(fit), min(ways, key=lambda way: way.count)
+    influence = builder.influence()
+    meat: Any = 0
+    in_cells, moments = [], np.empty(0)
+    for way in ways if len(ways) == 1 else [*ways, ways[0].intersect(ways[1])]:
+
+        def collect(sums: UnitSums, way: Units = way) -> tuple[Any, Integers, Any]:
+            powers = builder.cluster_sums(sums.loadings, influence) if way is fewest else 0
+            return outer_products(fit, sums.scores), _units_in_cells(fit, sums.scores), powers
+
+        products, units, powers = add_up(over_units(fit, way, collect, corrected=name == "CR2"))
+        factor = way.count / max(way.count - 1, 1) if name == "CR1" else 1.0
+        meat = meat + products * (factor if way in ways else -factor)
+        in_cells.append(units[fit.design.basis.columns].min(axis=1))
+        moments = powers if way is fewest else moments
+    if name == "CR1":
+        rows = fit.design.sample.n
+        meat = meat * ((rows - 1) / (rows - _rank_beyond_clusters(fit, ways)))
+    freedom = builder.from_clusters(max(fewest.count - 1, 1), moments)
+    return meat, freedom, np.min(in_cells, axis=0)
+
+
+def _rank_beyond_clusters(fit: Fit, ways: list[Units]) -> int:
+    """Count parameters as fixest does: an effect nested within clusters costs nothing."""
+    absorber, rank = fit.design.absorber, fit.rank
+    if absorber is None:
+        return rank
+    for levels, size in zip(absorber.levels, np.diff(absorber.effects.starts), strict=True):
+        for way in ways:
+            cluster_of = np.empty(len(absorber.effects), dtype=np.int32)
+            cluster_of[levels] = np.asarray(way.codes)
+            if (cluster_of[levels] == way.codes).all():
+                rank -= int(size) - 1
+                break
+    return max(rank, int(fit.inverse.kept.sum()))

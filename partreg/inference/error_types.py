@@ -1,0 +1,77 @@
+"""Which covariance a fit gets: the default that covers, or the one asked for if it is valid."""
+
+from dataclasses import dataclass
+
+from partreg.checks import whole_number
+from partreg.data.sample import Sample
+from partreg.fits.base import Loss
+from partreg.fits.quantile import Quantile
+
+_INDEPENDENT = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "density")
+_CLUSTERED = ("CR0", "CR1", "CR2")
+_ALIASES = {name.lower(): name for name in (*_INDEPENDENT, *_CLUSTERED, "HAC")} | {"cluster": "CR1"}
+_NEED_LEVERAGE = ("HC2", "HC3", "CR2")
+MAX_LAGS = 10_000
+
+
+@dataclass(frozen=True)
+class ErrorType:
+    """A kind of covariance.
+
+    Attributes
+    ----------
+    name : str
+        A ``cov_type``, or "none" when no covariance would be valid.
+    band : str
+        The ``cov_type`` that bands and tests use.
+    lags : int
+    """
+
+    name: str
+    band: str
+    lags: int = 0
+
+
+NO_ERRORS = ErrorType("none", "none")
+
+
+def choose_errors(
+    cov_type: str | None, maxlags: int | None, sample: Sample, loss: Loss
+) -> ErrorType:
+    """Return the covariance to use, or raise an error that says why it cannot be had."""
+    ways = 0 if sample.clusters is None else len(sample.clusters)
+    is_quantile, absorbed = isinstance(loss, Quantile), sample.effects is not None
+    if cov_type is None:
+        if ways:
+            name = "CR1" if ways == 2 or absorbed or is_quantile else "CR2"
+        else:
+            name = "density" if is_quantile else "HC1" if absorbed else "HC2"
+    elif (name := _ALIASES.get(str(cov_type).lower(), "")) == "":
+        raise ValueError(
+            f"cov_type must be one of {[*_INDEPENDENT, *_CLUSTERED, 'HAC']}, not {cov_type!r}"
+        )
+
+    if ways and name not in _CLUSTERED:
+        raise ValueError(f"cov_type={name!r} would ignore cluster=. Use 'CR0', 'CR1' or 'CR2'")
+    if name in _CLUSTERED and not ways:
+        raise ValueError(f"cov_type={cov_type!r} needs cluster=")
+    if name != "HAC" and (maxlags is not None or sample.periods is not None):
+        raise ValueError("maxlags and time need cov_type='HAC'")
+    if name == "CR2" and ways == 2:
+        raise ValueError("cov_type='CR2' is not defined for two-way clusters. Use 'CR1'")
+    if absorbed and name in _NEED_LEVERAGE:
+        raise ValueError(
+            f"cov_type={name!r} needs leverages, which absorb= does not give. Use "
+            f"'{name[:2]}1', or move the effects to controls="
+        )
+    if is_quantile and name in ("nonrobust", *_NEED_LEVERAGE):
+        raise ValueError(f"cov_type={name!r} is not defined for quantile=. Leave cov_type out")
+    if name == "density" and not is_quantile:
+        raise ValueError("cov_type='density' needs quantile=")
+
+    if name != "HAC":
+        return ErrorType(name, "HC3" if cov_type is None and name == "HC2" else name)
+    if maxlags is None:
+        periods = sample.n if sample.periods is None else int(sample.periods.max()) + 1
+        maxlags = int(4 * (periods / 100) ** (2 / 9))
+    return ErrorType(name, name, whole_number("maxlags", maxlags, least=0, most=MAX_LAGS))

@@ -1,0 +1,84 @@
+"""Tests about the whole curve: polynomial form, shape, and equality between groups."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from partreg.arrays import Floats, Integers
+from partreg.inference.process import Process
+
+SHAPES = ("increasing", "decreasing", "convex", "concave")
+
+
+@dataclass(frozen=True)
+class CurveTest:
+    """The result of a test on the whole curve.
+
+    Attributes
+    ----------
+    null : str
+        The hypothesis, which a small p-value rejects.
+    statistic : float
+        The largest studentised departure from it, on the normal scale.
+    pvalue : float
+        Simulated, so never below one in the number of draws.
+    """
+
+    null: str
+    statistic: float
+    pvalue: float
+
+    def __str__(self) -> str:
+        return f"H0: {self.null}. Statistic {self.statistic:.3f}, p-value {self.pvalue:.4f}"
+
+
+def _run(null: str, process: Process, seed: int, *, two_sided: bool = True) -> CurveTest:
+    if not len(process.usable):
+        raise ValueError(f"the fit has too few cells with standard errors to test that {null}")
+    return CurveTest(null, *process.test(seed, two_sided=two_sided))
+
+
+def polynomial_test(process: Process, x: Floats, exponents: Integers, seed: int) -> CurveTest:
+    """Test that the curve at points x is a polynomial with these monomials."""
+    centred = x - np.median(x, axis=1, keepdims=True)
+    scaled = centred / np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-300)
+    columns = (scaled.T[:, np.newaxis] ** exponents).prod(axis=2)
+    null = f"the curve is a polynomial of degree {exponents.sum(axis=1).max()}"
+    return _run(null, process.without(columns), seed)
+
+
+def shape_test(process: Process, x: Floats, shape: str, seed: int) -> CurveTest:
+    """Test a shape through the signs of divided differences over every span of increasing x.
+
+    Short spans give the derivative. Long ones find a gentle violation that it is too noisy for.
+    """
+    usable, order = process.usable, 1 + (shape in ("convex", "concave"))
+    spans = []
+    for power in range(len(usable).bit_length()):
+        step = 1 << power
+        first = np.arange(0, max(len(usable) - order * step, 0), max(step // 4, 1))
+        spans.append(first + step * np.arange(order + 1)[:, np.newaxis])
+    points = usable[np.hstack([np.empty((order + 1, 0), dtype=np.intp), *spans])]
+    if order == 1:
+        rise = np.broadcast_to([[-1.0], [1.0]], points.shape)
+    else:
+        left, middle, right = x[points]
+        share = (middle - left) / (right - left)
+        rise = np.array([1 - share, -np.ones_like(share), share])
+    violation = -rise if shape in ("increasing", "convex") else rise
+    return _run(f"the curve is {shape}", process.combine(points, violation), seed, two_sided=False)
+
+
+def differences(processes: list[Process]) -> Process:
+    """Return the differences between all pairs of separate samples' curves, at shared points."""
+    count = len(processes[0].estimate)
+    own = [number * count + np.arange(count) for number in range(len(processes))]
+    points = np.hstack([np.array(pair) for pair in combinations(own, 2)])
+    factors = np.broadcast_to([[1.0], [-1.0]], points.shape)
+    return Process.independent(processes).combine(points, factors)
+
+
+def equality_test(processes: list[Process], seed: int) -> CurveTest:
+    """Test that separate samples have one curve, wherever two of them have data."""
+    return _run("the groups have the same curve", differences(processes), seed)

@@ -1,0 +1,139 @@
+"""Many estimates from one curve taken together, and the supremum of their studentised errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtr, ndtri, stdtr
+
+from partreg.arrays import Floats
+from partreg.fits.matrices import covariance_root
+from partreg.fits.rows import Rows, entry_matrix
+from partreg.inference.estimate import Spread, t_quantile
+from partreg.inference.units import in_pieces
+
+DRAWS = 2000
+# Beyond this many coefficients cells are simulated independently, which by Sidak's inequality
+# can only widen a band, and is exact for separate cells with independent rows.
+_MAX_CORRELATED = 1500
+
+
+def _root(spread: Spread) -> Any:
+    """Return a square root of the covariance of all the cells' coefficients, cell by cell."""
+    basis = spread.curve.basis
+    if basis.size <= _MAX_CORRELATED:
+        covariance = spread.uncertainty.covariance.dense(np.arange(basis.size))
+        return covariance_root(covariance)[basis.columns.ravel()]
+    places = np.arange(basis.cells + 1)
+    return sparse.bsr_array((covariance_root(spread.blocks.within), places[:-1], places)).tocsr()
+
+
+def _row_squares(matrix: Any) -> Floats:
+    return (matrix * matrix).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Process:
+    """r estimates whose errors are ``(contrast @ root - trend @ trend_root) @ z``, z normal.
+
+    Attributes
+    ----------
+    estimate, se, freedom : ndarray, shape (r,)
+        ``se`` is NaN where the data cannot give one, and those estimates are ignored.
+    contrast : sparse matrix
+    root : matrix
+    trend, trend_root : ndarray, optional
+        A low-rank part that has been projected out.
+    """
+
+    estimate: Floats
+    se: Floats
+    freedom: Floats
+    contrast: sparse.csr_array
+    root: Any
+    trend: Floats | None = None
+    trend_root: Floats | None = None
+
+    @classmethod
+    def of(cls, spread: Spread, rows: Rows) -> "Process":
+        """Return the process of the given rows of a curve."""
+        basis = spread.curve.basis
+        index = rows.cell * basis.terms + np.arange(basis.terms, dtype=np.int32)[:, np.newaxis]
+        contrast = entry_matrix(index, rows.local, basis.columns.size)
+        return cls(rows.times(spread.curve.coefficients), *spread.at(rows), contrast, _root(spread))
+
+    @classmethod
+    def independent(cls, parts: Sequence["Process"]) -> "Process":
+        """Join the processes of separate samples."""
+        vectors = zip(*((part.estimate, part.se, part.freedom) for part in parts), strict=True)
+        estimate, se, freedom = map(np.concatenate, vectors)
+        contrast = sparse.block_diag([part.contrast for part in parts], format="csr")
+        root = sparse.block_diag([sparse.csr_array(part.root) for part in parts], format="csr")
+        return cls(estimate, se, freedom, contrast, root)
+
+    @cached_property
+    def usable(self) -> Any:
+        """The positions of the estimates that have a standard error."""
+        return np.flatnonzero(np.isfinite(self.se))
+
+    def combine(self, points: Any, factors: Floats) -> "Process":
+        """Return the process of the sums ``factors[:, i] @ estimate[points[:, i]]``."""
+        contrast = entry_matrix(points, factors, len(self.se)) @ self.contrast
+        pieces = in_pieces(contrast.shape[0], self.root.shape[1] * (not sparse.issparse(self.root)))
+        variance = np.concatenate([[], *(_row_squares(contrast[p] @ self.root) for p in pieces)])
+        parts = (factors * self.se[points]) ** 2
+        # Points on one polynomial piece can cancel exactly, and leave only rounding.
+        se = np.sqrt(np.where(variance > 1e-12 * parts.sum(axis=0), variance, np.nan))
+        freedom = parts.sum(axis=0) / (parts / self.freedom[points]).sum(axis=0).clip(1e-300)
+        estimate = (factors * self.estimate[points]).sum(axis=0)
+        return Process(estimate, se, freedom, contrast, self.root)
+
+    def without(self, columns: Floats) -> "Process":
+        """Return the residuals from a regression on columns, weighted by precision."""
+        precision = np.nan_to_num(1 / self.se)
+        projection = np.linalg.pinv(columns * precision[:, np.newaxis]) * precision
+        trend_root = (projection @ self.contrast) @ self.root
+        shared = self.contrast @ (self.root @ trend_root.T)
+        variance = self.se**2 + (
+            (columns @ (trend_root @ trend_root.T) - 2 * shared) * columns
+        ).sum(1)
+        se = np.sqrt(np.where(variance > 1e-9 * self.se**2, variance, np.nan))
+        estimate = self.estimate - columns @ (projection @ self.estimate)
+        return replace(self, estimate=estimate, se=se, trend=columns, trend_root=trend_root)
+
+    def suprema(self, seed: int, *, two_sided: bool = True) -> Floats:
+        """Simulate the largest studentised error."""
+        if not len(self.usable):
+            raise ValueError("no point of the curve has a standard error. Use fewer cells")
+        generator, usable = np.random.default_rng(seed), self.usable
+        scale = 1 / self.se[usable, np.newaxis]
+        contrast = self.contrast[usable].multiply(scale).tocsr()
+        found = []
+        for piece in in_pieces(DRAWS, max(len(usable), *self.root.shape) * 4):
+            draws = generator.standard_normal((self.root.shape[1], piece.stop - piece.start))
+            errors = contrast @ (self.root @ draws)
+            if self.trend is not None and self.trend_root is not None:
+                errors -= (self.trend[usable] * scale) @ (self.trend_root @ draws)
+            # Errors are symmetric, so each draw's least value is another draw's greatest.
+            sides = errors.max(axis=0), -errors.min(axis=0)
+            found.append(np.maximum(*sides) if two_sided else np.concatenate(sides))
+        return np.concatenate(found)
+
+    def half_widths(self, alpha: float, seed: int) -> Floats:
+        """Return margins that hold for all the estimates at once, each on its own t scale."""
+        if alpha * DRAWS < 5:
+            raise ValueError(f"alpha must be at least {5 / DRAWS} for a simulated band")
+        critical = max(float(np.quantile(self.suprema(seed), 1 - alpha)), ndtri(1 - alpha / 2))
+        return self.se * t_quantile(self.freedom, ndtr(critical))
+
+    def test(self, seed: int, *, two_sided: bool = True) -> tuple[float, float]:
+        """Test that all the estimands are 0, or at most 0. Return the statistic and p-value."""
+        suprema = self.suprema(seed, two_sided=two_sided)
+        t = (self.estimate / self.se)[self.usable]
+        tail = stdtr(np.minimum(self.freedom[self.usable], 1e15), -np.abs(t))
+        normal = -ndtri(np.maximum(tail, 1e-300))
+        statistic = float((normal if two_sided else normal * np.sign(t)).max())
+        return statistic, float((1 + (suprema >= statistic).sum()) / (1 + len(suprema)))

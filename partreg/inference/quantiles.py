@@ -1,0 +1,59 @@
+"""Confidence intervals for the quantiles of y in each cell."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partreg.arrays import Floats
+from partreg.fits.basis import Basis
+from partreg.fits.design import Design
+from partreg.fits.least_squares import LeastSquares
+from partreg.inference.error_types import ErrorType
+from partreg.inference.estimate import Estimate, t_quantile
+from partreg.inference.units import Units
+from partreg.moments.cells import cell_moments
+from partreg.moments.distributions import CellDistributions
+
+
+def binomial_limits(cells: CellDistributions, q: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """Return the order statistics that bracket each quantile, for independent, equal rows."""
+    from scipy.stats import binom
+
+    counts, cell = np.unique(np.maximum(cells.count, 1), return_inverse=True)
+    tails = np.array([alpha / 2, 1 - alpha / 2])[:, np.newaxis, np.newaxis]
+    low, high = binom.ppf(tails, counts[:, np.newaxis], q)[:, cell.ravel()]
+    return cells.order_statistics(low), cells.order_statistics(high + 1)
+
+
+def woodruff_limits(
+    cells: CellDistributions,
+    q: Floats,
+    alpha: float,
+    design: Design,
+    errors: ErrorType,
+    clusters: list[Units],
+) -> tuple[Floats, Floats]:
+    """Return the quantiles at the ends of a robust interval for the CDF."""
+    sample, count, every = design.sample, design.basis.cells, np.arange(design.basis.cells)
+    columns = every.astype(np.int32)[:, np.newaxis]
+    means = Basis(design.basis.exponents[:1], design.basis.center, design.basis.scale, columns)
+    if errors.name in ("density", "nonrobust"):
+        errors = ErrorType("HC2", "HC2")
+    margins, tops = [], design.moments.high[-1]
+    for quantile in cells.quantiles(q).T:
+        # At a cell's maximum every row is at or below the quantile, so count those below it.
+        limit = np.where(quantile < tops, quantile, np.nextafter(quantile, -np.inf))
+        below = (sample.y <= limit[design.cell]).astype(np.float64)
+        moments = cell_moments(design.cell, count, [*sample.x, below], sample.weights)
+        indicator = replace(design, sample=replace(sample, y=below), moments=moments, basis=means)
+        spread = Estimate(LeastSquares().fit(indicator), np.empty(0), errors, clusters).pointwise
+        se, freedom = spread.at(spread.curve.rows(means.center, columns[:, 0]))
+        margins.append(se * t_quantile(freedom, 1 - alpha / 2))
+    margin = np.transpose(margins)
+
+    def at_level(levels: Floats) -> Floats:
+        found = cells.quantiles(np.clip(np.nan_to_num(levels), 0, 1))
+        found = np.where(levels <= 0, -np.inf, np.where(levels >= 1, np.inf, found))
+        return np.where(np.isnan(levels), np.nan, found)
+
+    return at_level(q - margin), at_level(q + margin)

@@ -1,0 +1,191 @@
+"""Sums of the design's rows over independent units: single rows, clusters or periods."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from partreg.arrays import Floats, Integers
+from partreg.fits.base import Fit
+from partreg.fits.basis import TooLargeError
+from partreg.fits.design import Chunk
+from partreg.fits.matrices import MAX_DENSE
+from partreg.inference.cluster_leverage import correct_for_leverage
+from partreg.moments.distributions import batches, group_by
+from partreg.parallel import in_order, kernel
+
+_DENSE_ENTRIES = 1 << 19
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """The rows of a sample, grouped.
+
+    Attributes
+    ----------
+    codes : ndarray of int32, shape (n,), optional
+        Each row's unit. If None, each row is its own.
+    """
+
+    codes: Integers | None = None
+
+    @cached_property
+    def starts(self) -> Integers:
+        """Where each code's rows begin in ``order``."""
+        assert self.codes is not None
+        return np.append(0, np.cumsum(np.bincount(self.codes)))
+
+    @cached_property
+    def order(self) -> Integers:
+        """The rows, sorted by unit."""
+        assert self.codes is not None
+        return group_by(self.codes, self.starts, np.arange(len(self.codes)))
+
+    @property
+    def count(self) -> int:
+        """The number of units that have rows."""
+        return int(np.count_nonzero(np.diff(self.starts)))
+
+    def intersect(self, other: "Units") -> "Units":
+        """Return the units whose rows share both groupings."""
+        assert self.codes is not None and other.codes is not None
+        pairs = self.codes.astype(np.int64) * len(other.starts) + other.codes
+        return Units(pd.factorize(pairs)[0].astype(np.int32))
+
+
+@kernel
+def _sum_rows(
+    starts: Integers,
+    index: Integers,
+    value: Floats,
+    score: Floats,
+    loading: Floats,
+    size: int,
+    pointers: Integers,
+    columns: Integers,
+    sums: Floats,
+) -> None:
+    """Write, in compressed rows, each unit's sum of X times the score and times the loading."""
+    place = np.full(size, -1)
+    pointers[0] = filled = 0
+    for g in range(len(starts) - 1):
+        begins = filled
+        for i in range(np.uint64(starts[g]), np.uint64(starts[g + 1])):
+            for a in range(len(index)):
+                column = np.uint32(index[a, i])
+                if place[column] < begins:
+                    place[column], columns[filled] = filled, column
+                    sums[0, filled] = sums[1, filled] = 0.0
+                    filled += 1
+                slot = np.uint64(place[column])
+                sums[0, slot] += value[a, i] * score[i]
+                sums[1, slot] += value[a, i] * loading[i]
+        pointers[g + 1] = filled
+
+
+def row_loadings(chunk: Chunk, curvature: Floats) -> Floats:
+    """Return what each row's score would be in size, if y varied as the fit assumes."""
+    return chunk.weights if curvature is chunk.weights else np.sqrt(chunk.weights * curvature)
+
+
+@dataclass(frozen=True)
+class UnitSums:
+    """A row for each of some units, and a column for each coefficient and absorbed level.
+
+    Attributes
+    ----------
+    scores : sparse matrix
+    loadings : sparse matrix
+        The same sums with ``row_loadings`` in place of the scores, for degrees of freedom.
+    """
+
+    scores: sparse.csr_array
+    loadings: sparse.csr_array
+
+
+def over_units(
+    fit: Fit, units: Units, function: Callable[[UnitSums], Any], *, corrected: bool = False
+) -> Any:
+    """Yield a function of each batch of units in turn. ``corrected`` gives CR2 scores."""
+    design = fit.design
+    size = design.size + (0 if fit.effects is None else len(fit.effects))
+
+    def sums(batch: slice) -> Any:
+        if units.codes is None:
+            chunk, starts = design.chunk(batch), np.arange(batch.stop - batch.start + 1)
+        else:
+            starts = units.starts[batch.start : batch.stop + 1]
+            chunk, starts = design.chunk(units.order[starts[0] : starts[-1]]), starts - starts[0]
+        score, curvature = fit.derivatives(chunk)
+        index, value = chunk.rows.entries()
+        if corrected:
+            correct_for_leverage(fit.inverse, starts, index, value, curvature, score)
+        if chunk.levels is not None:
+            index = np.concatenate([index, chunk.levels + np.int32(design.size)])
+            value = np.concatenate([value, np.ones(chunk.levels.shape)])
+        room = min(index.size, (len(starts) - 1) * size)
+        pointers, columns = np.empty(len(starts), np.int32), np.empty(room, np.int32)
+        found, loading = np.empty((2, room)), row_loadings(chunk, curvature)
+        _sum_rows(starts, index, value, score, loading, size, pointers, columns, found)
+        used, shape = pointers[-1], (len(starts) - 1, size)
+        # Each matrix gets its own columns, because scipy may sort them in place.
+        parts = ((data[:used], columns[:used].copy(), pointers) for data in found)
+        return function(UnitSums(*(sparse.csr_array(part, shape=shape) for part in parts)))
+
+    if units.codes is None:
+        return in_order(sums, design.slices)
+    units.order  # noqa: B018  (sorted once, before the threads start)
+    return in_order(sums, batches(units.starts, design.slices[0].stop))
+
+
+def net_of_effects(fit: Fit, sums: sparse.csr_array) -> sparse.csr_array | Floats:
+    """Return sums over the columns that were really fitted, with absorbed effects taken out."""
+    if fit.inverse.effects is None:
+        return sums
+    size = fit.design.size
+    return sums[:, :size] - sums[:, size:] @ fit.inverse.effects
+
+
+def in_pieces(rows: int, width: int) -> list[slice]:
+    """Split rows so that a dense piece of the given width stays small."""
+    step = max(_DENSE_ENTRIES // max(width, 1), 1)
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def outer_products(fit: Fit, scores: sparse.csr_array, lags: int = 0) -> Any:
+    """Return the sum of products of the units' scores, with Bartlett weights up to ``lags``."""
+    units, size = scores.shape[0], fit.design.size
+    reach = np.minimum(np.diff(scores.indptr) * (2.0 * lags + 1), size) @ np.diff(scores.indptr)
+    if min(reach, size**2) > MAX_DENSE**2:
+        raise TooLargeError(
+            f"clustered or HAC errors for {size:,} parameters need {8e-9 * size**2:.1f} GB, and "
+            f"the limit is {MAX_DENSE:,} parameters. Use fewer cells"
+        )
+    dense = fit.effects is not None or 30 * reach > units * size**2
+    lags, bandwidth = min(lags, units - 1), lags + 1
+
+    def product(piece: slice) -> Any:
+        own = around = scores[piece]
+        if lags:
+            first, last = max(piece.start - lags, 0), min(piece.stop + lags, units)
+            steps = np.arange(-lags, lags + 1)
+            shape = (own.shape[0], last - first)
+            diagonals = np.broadcast_to(
+                1 - np.abs(steps[:, None]) / bandwidth, (len(steps), shape[1])
+            )
+            kernel = sparse.dia_array((diagonals, steps + piece.start - first), shape=shape)
+            around = kernel.tocsr() @ scores[first:last]
+        if not dense:
+            return own.T @ around
+        left = _dense(net_of_effects(fit, own))
+        return left.T @ (_dense(net_of_effects(fit, around)) if lags else left)
+
+    return sum(in_order(product, in_pieces(units, max(size * dense, 2 * lags + 1))))
+
+
+def _dense(matrix: Any) -> Floats:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
