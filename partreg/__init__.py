@@ -1,1 +1,41 @@
-"""Regression on data-dependent partitions."""
+"""Regression on data-dependent partitions, reported as statsmodels would."""
+
+from partreg.model import PartitionRegression, fit
+from partreg.partitions.base import Partition
+from partreg.partitions.intervals import IntervalPartition
+from partreg.results.groups import GroupedResults
+from partreg.results.results import PartitionResults
+from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.cubic import Cubic
+from partreg.rules.edges import Edges
+from partreg.rules.equal_count import EqualCount
+from partreg.rules.gessaman import Gessaman
+from partreg.rules.k_spacing import KSpacing
+from partreg.rules.levels import Levels
+from partreg.rules.optimal_tree import OptimalTree
+from partreg.rules.tree import Tree
+from partreg.rules.voronoi import Voronoi
+from partreg.sequence import StableSequence
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Cubic",
+    "Edges",
+    "EqualCount",
+    "Gessaman",
+    "GroupedResults",
+    "IntervalPartition",
+    "KSpacing",
+    "Levels",
+    "OptimalTree",
+    "Partition",
+    "PartitionRegression",
+    "PartitionResults",
+    "Rule",
+    "StableSequence",
+    "TrainingSet",
+    "Tree",
+    "Voronoi",
+    "fit",
+]

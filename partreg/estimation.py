@@ -1,0 +1,122 @@
+"""From a dataset to its analysis: choose the cells, fit in them, and note how it went."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Flags, Floats
+from partreg.choosing import Choice, choose_cells
+from partreg.data.reading import Dataset
+from partreg.data.sample import Sample
+from partreg.fits.base import Fit, Loss
+from partreg.fits.controls import Controls
+from partreg.fits.design import build_design
+from partreg.fits.holding import describe_at, held_values
+from partreg.inference.error_types import NO_ERRORS, ErrorType
+from partreg.inference.units import Units
+from partreg.results.analysis import Analysis, Observations, Record, Settings
+from partreg.rules.base import Rule
+
+MAX_GROUPS = 1_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A model's validated options. See ``PartitionRegression``."""
+
+    rule: Rule
+    loss: Loss
+    settings: Settings
+    deriv: int
+    at: str | dict[str, Any]
+    weights: str
+    shared_cells: bool
+
+    def choose(self, dataset: Dataset, sample: Sample) -> Choice:
+        """Run the rule on a sample."""
+        return choose_cells(self.rule, dataset.schema, sample, self.loss, self.settings, self.deriv)
+
+
+def analyse(plan: Plan, dataset: Dataset, errors: ErrorType) -> Analysis:
+    """Fit all of a dataset."""
+    return _analyse(plan, dataset, dataset.sample, plan.choose(dataset, dataset.sample), errors)
+
+
+def analyse_groups(plan: Plan, dataset: Dataset, errors: ErrorType) -> dict[Any, Analysis]:
+    """Fit each group, with the controls held at the same values in all of them."""
+    sample, group = dataset.sample, dataset.group
+    assert group is not None and sample.groups is not None
+    codes = np.unique(sample.groups)
+    if len(codes) > MAX_GROUPS:
+        raise ValueError(
+            f"by={group.name!r} has {len(codes):,} groups; the limit is {MAX_GROUPS:,}"
+        )
+    controls = Controls.of(dataset.schema.controls, sample)
+    pooled = held_values(plan.at, controls, sample) + controls.origin
+    shared = plan.choose(dataset, sample) if plan.shared_cells else None
+    analyses = {}
+    for code, level in zip(codes, group.decode(codes), strict=True):
+        members = sample.groups == code
+        own = sample.take(members).with_unit_weights()
+        try:
+            choice = plan.choose(dataset, own) if shared is None else _restrict(shared, members)
+            analyses[level] = _analyse(plan, dataset, own, choice, errors, pooled)
+        except ValueError as error:
+            raise ValueError(f"in the group {group.name} = {level!r}: {error}") from None
+    return analyses
+
+
+def _restrict(choice: Choice, members: Flags) -> Choice:
+    if choice.estimating is None:
+        return choice
+    if not choice.estimating[members].any():
+        raise ValueError("the honest split left no rows for estimation")
+    return replace(choice, estimating=choice.estimating[members])
+
+
+def _held_as_pooled(fit: Fit, pooled: Floats) -> Floats:
+    """Hold each control at its pooled value, unless the group cannot estimate its effect."""
+    controls = fit.design.controls
+    known = fit.inverse.kept[fit.design.basis.size :] | controls.baseline
+    at = controls.mean.copy()
+    for span in controls.spans:
+        if known[span].all():
+            at[span] = (pooled - controls.origin)[span]
+    return at
+
+
+def _analyse(
+    plan: Plan,
+    dataset: Dataset,
+    everything: Sample,
+    choice: Choice,
+    errors: ErrorType,
+    pooled: Floats | None = None,
+) -> Analysis:
+    schema, settings, sample = dataset.schema, plan.settings, everything
+    if choice.estimating is not None:
+        sample = everything.take(choice.estimating).with_unit_weights()
+    design = build_design(schema, sample, choice.partition, settings.degree, settings.smoothness)
+    fit = plan.loss.fit(design)
+    if pooled is None:
+        at = held_values(plan.at, design.controls, sample)
+    else:
+        at = _held_as_pooled(fit, pooled)
+    clusters = [] if sample.clusters is None else [Units(way) for way in sample.clusters]
+    record = Record(
+        str(plan.rule),
+        tuple(choice.training.remarks),
+        tuple(sorted(choice.training.size_curve.items())),
+        dataset.missing,
+        dataset.weightless,
+        everything.n - sample.n,
+        plan.weights,
+        describe_at(plan.at, design.controls)
+        + " over all groups" * (pooled is not None and plan.at in ("mean", "median")),
+        tuple(zip(dataset.cluster_names, (way.count for way in clusters), strict=True)),
+    )
+    if plan.rule.follows_y and not plan.rule.honest:
+        errors = NO_ERRORS
+    observations = Observations(fit, everything, dataset.index, clusters)
+    return Analysis(schema, choice.partition, observations, at, settings, errors, record)

@@ -1,0 +1,319 @@
+"""The model that users build, and the function that builds and fits it in one call."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from formulaic.utils.context import capture_context
+
+from partreg.checks import fraction, one_of, positive_number, whole_number
+from partreg.choosing import default_rule
+from partreg.data.formula import Expression, parse_formula
+from partreg.data.reading import read_clusters, read_dataset, read_periods, with_dependence
+from partreg.data.tables import Table, is_frame, named_columns
+from partreg.estimation import Plan, analyse, analyse_groups
+from partreg.fits.base import Loss
+from partreg.fits.basis import MAX_DEGREE, polynomial_exponents
+from partreg.fits.glm import Glm
+from partreg.fits.holding import read_at
+from partreg.fits.least_squares import LeastSquares
+from partreg.fits.quantile import Quantile
+from partreg.inference.error_types import choose_errors
+from partreg.results.analysis import Analysis, Settings
+from partreg.results.groups import GroupedResults
+from partreg.results.parameters import Parameters
+from partreg.results.results import PartitionResults
+from partreg.rules.base import Rule
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A table, and the expressions that pick the response and the predictors from it."""
+
+    table: Table
+    response: Expression
+    predictors: list[Expression]
+    scope: Mapping[str, Any]
+    formula: str | None = None
+
+    @classmethod
+    def of_arrays(cls, endog: Any, exog: Any) -> "_Source":
+        responses, predictors = named_columns(endog, "y"), named_columns(exog, "x")
+        if len(responses) != 1 or not predictors:
+            raise ValueError("endog must be one column, and exog one or more")
+        name, y = responses.popitem()
+        name = "y" if name == "y1" else name
+        while name in predictors:
+            name += "_"
+        table = Table({name: y, **predictors})
+        return cls(table, Expression(name), [Expression(column) for column in predictors], {})
+
+
+def _settings(degree: Any, smoothness: Any, truncate: Any, empty: Any, seed: Any) -> Settings:
+    degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
+    smoothness = whole_number("smoothness", smoothness, least=0)
+    if smoothness > degree:
+        raise ValueError(f"smoothness={smoothness} needs degree={smoothness} or more, not {degree}")
+    if truncate is None or isinstance(truncate, str):
+        one_of("truncate", truncate, ("range", "cell", None))
+    else:
+        truncate = positive_number("truncate", truncate)
+    empty = one_of("empty", empty, ("nearest", "nan", "zero"))
+    return Settings(degree, smoothness, truncate, empty, whole_number("seed", seed, least=0))
+
+
+def _loss(family: Any, quantile: Any, absorb: Any, exposure: Any, settings: Settings) -> Loss:
+    if family is not None and quantile is not None:
+        raise ValueError("give family= or quantile=, not both")
+    if exposure is not None and family is None:
+        raise ValueError("exposure needs a count family, such as family='poisson'")
+    if family is None and quantile is None:
+        return LeastSquares()
+    if absorb is not None:
+        raise ValueError(
+            "absorb= works with least squares only. With family= or quantile=, pass the effects "
+            "as controls='C(name)'"
+        )
+    if family is None:
+        return Quantile(fraction("quantile", quantile))
+    if isinstance(settings.truncate, float):
+        raise ValueError(
+            "a number for truncate does not apply to family=, whose link bounds the fit"
+        )
+    return Glm.of(family)
+
+
+class PartitionRegression:
+    """Regression on a partition that a rule makes from the data.
+
+    The model copies the columns that it uses, so later changes to the data do not reach it.
+
+    Parameters
+    ----------
+    endog : array_like, shape (n,)
+        The response.
+    exog : array_like or DataFrame, shape (n,) or (n, d)
+        The predictors, without a constant.
+    partition : Rule, optional
+        By default ``EqualCount`` for one predictor, ``Gessaman`` for two, and ``Tree`` beyond or
+        when numeric and categorical predictors mix. Categorical predictors alone get a cell for
+        each combination of levels.
+    degree : int, default 0
+        The total degree of the polynomial in each cell.
+    smoothness : int, default 0
+        If positive, fit a spline with ``smoothness - 1`` continuous derivatives. It needs
+        intervals or a grid.
+    deriv : int, default 0
+        The derivative for which an automatic number of intervals should be best.
+    truncate : {"range", "cell"}, float or None, default "range"
+        Clip predictions to twice the cell's range of y about its midpoint, to twice the cell's
+        largest absolute y, or to plus and minus a number. The first two leave cell means,
+        splines and GLMs alone.
+    empty : {"nearest", "nan", "zero"}, default "nearest"
+        The prediction in a cell without data.
+    weights : str or array_like, optional
+        Their scale does not matter. A weight of 0 drops the row.
+    controls, absorb : str, list of str or array_like, optional
+        Right-hand sides such as ``"age + C(state)"`` and ``"firm + year"``, fitted jointly with
+        the cells.
+    at : {"mean", "median", "zero"} or dict, default "mean"
+        Where the controls are held when the curve is reported. A dict gives values for some
+        columns and leaves the rest at their mean.
+    family : statsmodels family or {"logit", "probit", "poisson"}, optional
+    exposure : str or array_like, optional
+        For a family with a log link.
+    quantile : float, optional
+        Fit this conditional quantile instead of the mean.
+    by : str or array_like, optional
+        Fit each group apart.
+    shared_cells : bool, default False
+        With ``by``, give every group the cells chosen from all the rows.
+    missing : {"drop", "raise"}, default "drop"
+    seed : int, default 0
+        The seed of every random step.
+    cov_type, cluster, maxlags, time : optional
+        Defaults for ``fit``.
+
+    Attributes
+    ----------
+    formula : str or None
+    endog_names : str
+    exog_names : list of str
+        Once fitted, the labels of ``params``. Before, the predictors.
+    """
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        *,
+        partition: Rule | None = None,
+        degree: int = 0,
+        smoothness: int = 0,
+        deriv: int = 0,
+        truncate: str | float | None = "range",
+        empty: str = "nearest",
+        weights: Any = None,
+        controls: Any = None,
+        absorb: Any = None,
+        at: Any = "mean",
+        family: Any = None,
+        exposure: Any = None,
+        quantile: float | None = None,
+        by: Any = None,
+        shared_cells: bool = False,
+        missing: str = "drop",
+        seed: int = 0,
+        cov_type: str | None = None,
+        cluster: Any = None,
+        maxlags: int | None = None,
+        time: Any = None,
+    ) -> None:
+        if partition is not None and not isinstance(partition, Rule):
+            raise TypeError(f"partition must be a rule such as EqualCount(20), not {partition!r}")
+        settings = _settings(degree, smoothness, truncate, empty, seed)
+        loss = _loss(family, quantile, absorb, exposure, settings)
+        if whole_number("deriv", deriv, least=0) > settings.degree:
+            raise ValueError(f"deriv={deriv} needs degree={deriv} or more, not {degree}")
+        at = read_at(at)
+        if at != "mean" and controls is None:
+            raise ValueError("at needs controls=")
+        if shared_cells and by is None:
+            raise ValueError("shared_cells needs by=")
+        self._missing = one_of("missing", missing, ("drop", "raise"))
+
+        source = endog if isinstance(endog, _Source) else _Source.of_arrays(endog, exog)
+        sides = {"weights": weights, "controls": controls, "absorb": absorb, "exposure": exposure}
+        dataset = read_dataset(
+            source.table,
+            source.response,
+            source.predictors,
+            source.scope,
+            **sides,
+            by=by,
+            missing=missing,
+        )
+        if source.formula is None and not is_frame(exog) and not getattr(exog, "name", None):
+            dataset = replace(dataset, schema=replace(dataset.schema, positional=True))
+        variables = dataset.schema.predictors.variables
+        polynomial_exponents(variables, settings.degree)
+        if isinstance(loss, Glm):
+            loss.check(dataset.schema.response, dataset.sample)
+
+        self.formula, self.endog_names = source.formula, dataset.schema.response
+        weighted = "" if weights is None else weights if isinstance(weights, str) else "an array"
+        rule = partition or default_rule(variables)
+        self._plan = Plan(rule, loss, settings, int(deriv), at, weighted, bool(shared_cells))
+        self._dataset, self._cov_type, self._maxlags = dataset, cov_type, maxlags
+        self._table: Table | None = source.table
+        self._clusters = [] if cluster is None else read_clusters(source.table, cluster)
+        self._periods = None if time is None else read_periods(source.table, time)
+        self._fitted: Analysis | None = None
+
+    @classmethod
+    def from_formula(
+        cls, formula: str, data: Any, *, context: int | Mapping[str, Any] = 0, **options: Any
+    ) -> "PartitionRegression":
+        """Build a model from a formula.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"np.log(wage) ~ age"``. Names with spaces go in back-quotes.
+        data : DataFrame, Arrow table or dict of columns
+        context : int or mapping, default 0
+            Where the formula finds names that are not columns: by default, the caller's scope.
+        **options
+            Those of ``PartitionRegression``.
+
+        Returns
+        -------
+        PartitionRegression
+        """
+        scope = capture_context(context + 1 if isinstance(context, int) else context) or {}
+        table = Table(data)
+        return cls(_Source(table, *parse_formula(formula, table), scope, formula), None, **options)
+
+    @property
+    def exog_names(self) -> list[str]:
+        """Once fitted, the labels of ``params``. Before, the predictors."""
+        if self._fitted is None:
+            return [variable.name for variable in self._dataset.schema.predictors.variables]
+        return Parameters(self._fitted).labels
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The table is kept only so that fit() can look up a cluster, and has unused columns.
+        return {**vars(self), "_table": None}
+
+    def fit(
+        self,
+        cov_type: str | None = None,
+        *,
+        cluster: Any = None,
+        maxlags: int | None = None,
+        time: Any = None,
+    ) -> Any:
+        """Choose the cells and fit in them.
+
+        Parameters
+        ----------
+        cov_type : str, optional
+            "nonrobust", "HC0" to "HC3", "CR0" to "CR2", or "HAC". By default HC2; CR2 with
+            one-way clusters; CR1 with two-way; HC1 or CR1 with absorbed effects; and a density
+            sandwich for quantiles.
+        cluster : str or array_like, or a list of two, optional
+        maxlags : int, optional
+            For HAC errors. By default 4 (T / 100) ** (2 / 9).
+        time : str or array_like, optional
+            For HAC errors, what orders the rows. Rows with the same time form one period.
+
+        Returns
+        -------
+        PartitionResults, or GroupedResults with ``by``
+        """
+        clusters = self._clusters if cluster is None else read_clusters(self._columns(), cluster)
+        periods = self._periods if time is None else read_periods(self._columns(), time)
+        dataset, plan = self._dataset, self._plan
+        if clusters or periods:
+            dataset = with_dependence(dataset, clusters, periods, self._missing)
+        maxlags = self._maxlags if maxlags is None else maxlags
+        errors = choose_errors(cov_type or self._cov_type, maxlags, dataset.sample, plan.loss)
+        if dataset.group is None:
+            return self._results(analyse(plan, dataset, errors))
+        analyses = analyse_groups(plan, dataset, errors)
+        return GroupedResults(
+            dataset.group.name, {g: self._results(a) for g, a in analyses.items()}
+        )
+
+    def _columns(self) -> Table:
+        if self._table is None:
+            raise ValueError("a copied model has no frame: give cluster and time when building it")
+        return self._table
+
+    def _results(self, analysis: Analysis) -> PartitionResults:
+        # The labels depend on the cells, so each further fit gets a model of its own.
+        model = self if self._fitted is None else copy.copy(self)
+        model._fitted, model._table = analysis, self._table
+        return PartitionResults(model, analysis)
+
+
+def fit(formula: str, data: Any, *, context: int | Mapping[str, Any] = 0, **options: Any) -> Any:
+    """Fit a regression on a partition, choosing the rule and its size unless they are given.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"np.log(wage) ~ age"``. Names with spaces go in back-quotes.
+    data : DataFrame, Arrow table or dict of columns
+    context : int or mapping, default 0
+        Where the formula finds names that are not columns: by default, the caller's scope.
+    **options
+        Those of ``PartitionRegression``.
+
+    Returns
+    -------
+    PartitionResults, or GroupedResults with ``by``
+    """
+    context = context + 1 if isinstance(context, int) else context
+    return PartitionRegression.from_formula(formula, data, context=context, **options).fit()

@@ -1,0 +1,1 @@
+"""What a fit gives its user: tables, predictions, summaries, plots and files."""

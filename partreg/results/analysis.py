@@ -1,0 +1,231 @@
+"""Everything that a fit has learnt. Each part is computed from the rows when first needed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Floats
+from partreg.data.sample import Sample
+from partreg.data.schema import Schema
+from partreg.fits.base import Fit, Loss
+from partreg.fits.basis import TooLargeError
+from partreg.fits.controls import Controls
+from partreg.fits.design import Chunk, make_basis
+from partreg.fits.effects import Effects
+from partreg.inference.error_types import ErrorType
+from partreg.inference.estimate import Estimate
+from partreg.inference.units import Units
+from partreg.moments.cells import CellMoments, cell_moments
+from partreg.moments.distributions import CellDistributions
+from partreg.partitions.base import Partition
+
+# The paper's b: how far beyond a cell's own values of y a polynomial may go.
+CLIP_FACTOR = 2.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that still matter once the cells are chosen. See ``PartitionRegression``."""
+
+    degree: int = 0
+    smoothness: int = 0
+    truncate: str | float | None = "range"
+    empty: str = "nearest"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Record:
+    """How a fit came about, for its summary.
+
+    Attributes
+    ----------
+    rule : str
+    remarks : tuple of str
+    size_curve : tuple of (size, estimated risk)
+    missing, weightless, choosing : int
+        Rows dropped for missing values or zero weight, and those spent on choosing the cells.
+    weights, at : str
+        What the weights were, or "", and where controls are held.
+    clusters : tuple of (name, count)
+    """
+
+    rule: str
+    remarks: tuple[str, ...] = ()
+    size_curve: tuple[tuple[float, float], ...] = ()
+    missing: int = 0
+    weightless: int = 0
+    choosing: int = 0
+    weights: str = ""
+    at: str = ""
+    clusters: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """The rows behind a fit.
+
+    Attributes
+    ----------
+    fit : Fit
+        On the estimation rows.
+    everything : Sample
+        Those and any that chose the cells.
+    index : pandas.Index
+        The labels of all the input's rows.
+    clusters : list of Units
+    """
+
+    fit: Fit
+    everything: Sample
+    index: pd.Index
+    clusters: list[Units]
+
+    @property
+    def labels(self) -> pd.Index:
+        """The labels of the rows in ``everything``."""
+        positions = self.everything.positions
+        return self.index.copy() if positions is None else self.index[positions]
+
+
+class Analysis:
+    """A fit, with what is derived from it.
+
+    Attributes
+    ----------
+    schema, partition, settings, errors, record
+    moments : CellMoments
+        Of the predictors and then y, on the estimation rows.
+    loss : Loss
+    controls : Controls
+    at : ndarray
+        Where the control columns are held.
+    effects : Effects, optional
+    effect_values : ndarray, optional
+    main : Estimate
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        partition: Partition,
+        observations: Observations,
+        at: Floats,
+        settings: Settings,
+        errors: ErrorType,
+        record: Record,
+    ) -> None:
+        fit, absorber = observations.fit, observations.fit.design.absorber
+        self.schema, self.partition, self.observations = schema, partition, observations
+        self.at, self.settings, self.errors, self.record = at, settings, errors, record
+        self.moments: CellMoments = fit.design.moments
+        self.loss: Loss = fit.loss
+        self.controls: Controls = fit.design.controls
+        self.effects: Effects | None = None if absorber is None else absorber.effects
+        self.effect_values = fit.effects
+        self.has_exposure = fit.design.sample.exposure is not None
+        self.main = Estimate(fit, at, errors, observations.clusters)
+
+    @property
+    def fit(self) -> Fit:
+        """The fit to the estimation rows."""
+        return self.observations.fit
+
+    @cached_property
+    def occupied(self) -> Any:
+        """The numbers of the cells that have rows."""
+        return np.flatnonzero(self.moments.count).astype(np.int32)
+
+    @cached_property
+    def rules(self) -> list[str]:
+        """A readable rule for each cell."""
+        return self.partition.describe(self.schema.predictors.variables)
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether anything but x moves the fitted values."""
+        return bool(len(self.controls)) or self.effects is not None or self.has_exposure
+
+    @cached_property
+    def rank(self) -> int:
+        """The number of parameters fitted."""
+        return self.fit.rank
+
+    def refit(self, degree: int, smoothness: int) -> Estimate:
+        """Fit other polynomials or splines on the same cells."""
+        basis = make_basis(self.partition, self.moments, self.schema, degree, smoothness)
+        fit = self.loss.fit(replace(self.fit.design, basis=basis))
+        return Estimate(fit, self.at, self.errors, self.observations.clusters)
+
+    @cached_property
+    def corrected(self) -> Estimate:
+        """The fit of one degree more, whose bias is small beside its standard error."""
+        degree, smoothness = self.settings.degree + 1, self.settings.smoothness
+        if smoothness:
+            return self.refit(degree, smoothness + 1)
+        if self.partition.n_predictors <= 2 and self.partition.lattice() is not None:
+            try:
+                return self.refit(degree, 1)
+            except TooLargeError:
+                # Too many cells to join: separate polynomials correct the bias too, less tightly.
+                return self.refit(degree, 0)
+        return self.refit(degree, 0)
+
+    def curve_at_rows(self, chunk: Chunk) -> Floats:
+        """Return the unclipped curve at a chunk's x, with the controls at ``at``."""
+        return chunk.rows.curve_only().times(self.main.curve.coefficients)
+
+    def adjusted_y(self, chunk: Chunk) -> Floats:
+        """Return y as it would be with the controls at ``at`` and an average effect."""
+        return chunk.y - self.fit.linear(chunk) + self.curve_at_rows(chunk)
+
+    @cached_property
+    def clip(self) -> Floats | None:
+        """The least and greatest prediction in each cell, with shape (2, K), if there are any."""
+        truncate, cells = self.settings.truncate, self.partition.n_cells
+        if isinstance(truncate, float):
+            return np.repeat([[-truncate], [truncate]], cells, axis=1)
+        basis = self.main.curve.basis
+        if truncate is None or basis.terms == 1 or basis.is_spline or self.loss.has_link:
+            return None
+        moments = self.moments
+        if self.is_adjusted:
+            design = self.fit.design
+            moments = cell_moments(design.cell, cells, [design.per_row(self.adjusted_y)])
+        low, high = np.where(moments.count > 0, [moments.low[-1], moments.high[-1]], 0.0)
+        if truncate == "cell":
+            middle, reach = 0.0, np.maximum(np.abs(low), np.abs(high))
+        else:
+            middle, reach = low / 2 + high / 2, high / 2 - low / 2
+        return np.array([middle - CLIP_FACTOR * reach, middle + CLIP_FACTOR * reach])
+
+    @cached_property
+    def deviances(self) -> tuple[float, float]:
+        """The weighted loss of the fit, and of the model with one cell."""
+        fit, loss, moments = self.fit, self.loss, self.moments
+        null = np.broadcast_to(loss.null_fit(fit.design.sample), int(moments.count.sum()))
+
+        def totals(chunk: Chunk) -> tuple[float, ...]:
+            fits = fit.fitted(chunk), null[chunk.where]
+            return tuple(float((chunk.weights * loss.deviance(chunk.y, f)).sum()) for f in fits)
+
+        fitted, overall = fit.design.total(totals)
+        return fitted, overall
+
+    def _distributions(self, values: Floats) -> CellDistributions:
+        design = self.fit.design
+        return CellDistributions.of(design.cell, self.moments.count, values, design.sample.weights)
+
+    @cached_property
+    def distributions(self) -> CellDistributions:
+        """The distribution of y in each cell."""
+        return self._distributions(self.fit.design.sample.y)
+
+    @cached_property
+    def residual_distributions(self) -> CellDistributions:
+        """The distribution of the residuals in each cell."""
+        fit = self.fit
+        return self._distributions(fit.design.per_row(lambda chunk: chunk.y - fit.fitted(chunk)))

@@ -1,0 +1,139 @@
+"""The results of one fit for each group, and comparisons between them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Floats
+from partreg.checks import fraction
+from partreg.inference.hypotheses import CurveTest, differences, equality_test
+from partreg.inference.process import Process
+from partreg.results import bands
+from partreg.results.analysis import Analysis
+from partreg.results.points import place
+from partreg.results.results import PartitionResults
+from partreg.results.summary import Summary
+
+MAX_COMPARED = 30
+
+
+class GroupedResults(Mapping[Any, PartitionResults]):
+    """A mapping from each level of ``by`` to its ``PartitionResults``.
+
+    Attributes
+    ----------
+    by : str
+        The name of the grouping column.
+    """
+
+    def __init__(self, by: str, results: dict[Any, PartitionResults]) -> None:
+        self.by, self._results = by, results
+
+    def __getitem__(self, group: Any) -> PartitionResults:
+        return self._results[group]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __repr__(self) -> str:
+        return f"<GroupedResults: {len(self)} fits by {self.by}>"
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """Every group's cells, indexed by group and cell."""
+        return pd.concat({group: fit.cells for group, fit in self.items()}, names=[self.by, "cell"])
+
+    def summary(self, alpha: float = 0.05, max_rows: int | None = 60) -> Summary:
+        """Return one report with each group's tables.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+        max_rows : int or None, default 60
+
+        Returns
+        -------
+        Summary
+        """
+        reports = {
+            f"{self.by} = {group}": fit.summary(alpha, max_rows) for group, fit in self.items()
+        }
+        fits = list(self.values())
+        overview = {
+            "group": list(reports),
+            "n": [fit.nobs for fit in fits],
+            "cells": [len(fit._analysis.occupied) for fit in fits],
+            "R-squared": [fit.rsquared for fit in fits],
+        }
+        tables = [pd.DataFrame(overview)]
+        notes: dict[str, None] = {}
+        for label, report in reports.items():
+            for table in report.tables:
+                tables.append(
+                    table.rename(columns={table.columns[0]: f"{label}: {table.columns[0]}"})
+                )
+            for note in report.notes:
+                shared = all(note in other.notes for other in reports.values())
+                notes[note if shared else f"{label}: {note}"] = None
+        first = next(iter(reports.values()))
+        totals = {
+            "No. Observations": f"{sum(fit.nobs for fit in fits):,}",
+            "Groups": f"{len(self):,}",
+        }
+        facts = [*first.facts[:6], *totals.items(), first.facts[7]]
+        return Summary(f"{first.title} by {self.by}", facts, tables, list(notes), max_rows)
+
+    def _on_one_grid(self, groups: tuple[Any, ...]) -> tuple[Analysis, Floats, list[Process]]:
+        if unknown := [group for group in groups if group not in self]:
+            raise ValueError(f"{self.by} has no group {unknown[0]!r}; it has {list(self)}")
+        if not 2 <= len(set(groups)) == len(groups) <= MAX_COMPARED:
+            raise ValueError(
+                f"compare from 2 to {MAX_COMPARED} different groups, not {len(groups)}"
+            )
+        analyses = [self[group]._analysis for group in groups]
+        grids = [bands.grid(analysis, bands.TEST_POINTS).x for analysis in analyses]
+        x = np.unique(np.hstack(grids), axis=1)
+        x = x[:, :: max(len(groups) // 2, 1)]
+        curves = [bands.curve_process(a, place(a, list(x)), strict=True) for a in analyses]
+        return analyses[0], x, curves
+
+    def compare(self, *groups: Any) -> CurveTest:
+        """Test that the groups have the same regression function, wherever their data overlap.
+
+        Parameters
+        ----------
+        *groups
+            The groups to compare. By default, all of them.
+
+        Returns
+        -------
+        CurveTest
+        """
+        analysis, _, curves = self._on_one_grid(groups or tuple(self))
+        return equality_test(curves, analysis.settings.seed)
+
+    def difference(self, first: Any, second: Any, alpha: float = 0.05) -> pd.DataFrame:
+        """Return a band for one group's curve less another's. A GLM is on its link's scale.
+
+        Parameters
+        ----------
+        first, second
+            The groups.
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        DataFrame
+            The predictors, ``estimate``, ``lower`` and ``upper``, where both groups have data.
+        """
+        analysis, x, curves = self._on_one_grid((first, second))
+        gap = differences(curves)
+        margin = gap.half_widths(fraction("alpha", alpha), analysis.settings.seed)[gap.usable]
+        estimate = gap.estimate[gap.usable]
+        limits = {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}
+        return bands.band_frame(analysis, list(x[:, gap.usable]), **limits)

@@ -1,0 +1,163 @@
+"""New data placed in a fit's cells, with whatever controls and effects it brings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Flags, Floats, Integers
+from partreg.data.variables import numbers
+from partreg.fits.rows import Rows
+from partreg.inference.estimate import Curve
+from partreg.results.analysis import Analysis
+from partreg.results.neighbours import nearest_occupied
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """m points at which to read a fit.
+
+    Attributes
+    ----------
+    x : sequence of ndarray
+        Each predictor's values.
+    cell : ndarray of int32
+        Each point's cell, or -1 if a predictor is missing.
+    source : ndarray of int32
+        The occupied cell that it is read from.
+    unknown, borrowed : ndarray of int
+        The points that lack a value, and those in an empty cell.
+    controls : tuple of ndarray, optional
+        The columns and values of the controls that the points bring.
+    released : ndarray
+        The change in ``at`` that takes those controls out of the curve.
+    effects, exposure : ndarray, optional
+    index : pandas.Index, optional
+    """
+
+    x: Sequence[Floats]
+    cell: Integers
+    source: Integers
+    unknown: Integers
+    borrowed: Integers
+    released: Floats
+    controls: tuple[Integers, Floats] | None = None
+    effects: Floats | None = None
+    exposure: Floats | None = None
+    index: pd.Index | None = None
+
+    def coordinates(self, analysis: Analysis, rows: slice) -> Floats:
+        """Return the points to evaluate. One in an empty cell moves to its source's data."""
+        x = np.array([column[rows] for column in self.x])
+        if len(self.borrowed):
+            source, moments = self.source[rows], analysis.moments
+            inside = np.clip(x, moments.low[:-1, source], moments.high[:-1, source])
+            x = np.where(source == self.cell[rows], x, inside)
+        return np.nan_to_num(x) if len(self.unknown) else x
+
+    def with_controls(self, rows: Rows) -> Rows:
+        """Return design rows that include the points' own controls."""
+        if self.controls is None:
+            return rows
+        return replace(rows, index=self.controls[0], value=self.controls[1])
+
+    def shift(self, curve: Curve) -> Floats | None:
+        """Return what the points' own controls and effects add to the linear predictor."""
+        if self.controls is None:
+            return self.effects
+        coefficients = curve.coefficients[curve.basis.size :]
+        index, value = self.controls
+        shift = (value * coefficients[index]).sum(axis=0) + self.released @ coefficients
+        return shift if self.effects is None else shift + self.effects
+
+    def extrapolated(self, analysis: Analysis) -> Flags:
+        """Tell which points lie in an empty cell or beyond the range of the data."""
+        flags, moments = np.zeros(len(self.cell), dtype=bool), analysis.moments
+        for column, low, high in zip(self.x, moments.low, moments.high, strict=False):
+            flags |= (column < low.min()) | (column > high.max())
+        flags[self.borrowed] = True
+        return flags
+
+
+def place(analysis: Analysis, x: Sequence[Floats], cell: Integers | None = None) -> Points:
+    """Find the cell of each point, and the occupied cell that it is read from."""
+    cell = analysis.partition.assign_columns(x) if cell is None else cell
+    source = cell
+    unknown = borrowed = np.empty(0, dtype=np.intp)
+    if cell.min(initial=0) < 0:
+        unknown = np.flatnonzero(cell < 0)
+        source = np.where(cell < 0, analysis.occupied[0], cell)
+    if len(analysis.occupied) < analysis.partition.n_cells:
+        borrowed = np.flatnonzero(analysis.moments.count[source] == 0)
+    if len(borrowed):
+        stranded = np.array([column[borrowed] for column in x])
+        variables, source = analysis.schema.predictors.variables, source.copy()
+        source[borrowed] = nearest_occupied(analysis.moments, variables, stranded)
+    return Points(x, cell, source, unknown, borrowed, np.zeros(len(analysis.controls)))
+
+
+def _present(values: Mapping[int, Floats]) -> tuple[dict[int, Floats], Any]:
+    """Return values with gaps filled, and the rows that had one."""
+    gaps = np.logical_or.reduce([np.isnan(column) for column in values.values()])
+    return {row: np.nan_to_num(column) for row, column in values.items()}, gaps
+
+
+def _with_controls(
+    analysis: Analysis, points: Points, values: Mapping[int, Floats], strict: bool
+) -> Points:
+    controls = analysis.controls
+    terms = controls.given(values)
+    filled, gaps = _present(values)
+    index, value = controls.entries(filled, terms)
+    if strict:
+        controls.require_seen(index[:, ~gaps])
+    gaps |= (controls.count[index] == 0).any(axis=0)
+    released = np.zeros(len(controls))
+    for term in terms:
+        released[controls.spans[term]] = -analysis.at[controls.spans[term]]
+    unknown = np.union1d(points.unknown, np.flatnonzero(gaps))
+    return replace(points, controls=(index, value), released=released, unknown=unknown)
+
+
+def _with_effects(
+    analysis: Analysis, points: Points, values: Mapping[int, Floats], strict: bool
+) -> Points:
+    effects, estimates = analysis.effects, analysis.effect_values
+    assert effects is not None and estimates is not None
+    variables = effects.terms.variables
+    if absent := [variable.name for row, variable in enumerate(variables) if row not in values]:
+        raise ValueError(f"give all the absorbed effects or none: the data lacks {absent[0]!r}")
+    filled, gaps = _present(values)
+    levels = effects.levels(filled)
+    unseen = (levels < 0).any(axis=0) & ~gaps
+    if strict and unseen.any():
+        first = slice(unseen.argmax(), unseen.argmax() + 1)
+        found = {v.name: v.decode(filled[row][first])[0] for row, v in enumerate(variables)}
+        raise ValueError(f"the fit has no absorbed effect for the levels {found}")
+    unknown = np.union1d(points.unknown, np.flatnonzero(gaps | unseen))
+    return replace(points, effects=estimates[levels].sum(axis=0), unknown=unknown)
+
+
+def read_points(analysis: Analysis, new: Any, *, predictors_only: bool = False) -> Points:
+    """Read new data, or the training rows if it is None."""
+    schema = analysis.schema
+    if new is None:
+        sample = analysis.observations.everything
+        x, index, exposure = list(sample.x), analysis.observations.labels, sample.exposure
+        controls = {} if sample.controls is None else dict(enumerate(sample.controls))
+        effects = {} if sample.effects is None else dict(enumerate(sample.effects))
+    else:
+        table = schema.table(new)
+        x, index = list(schema.predictors.encode(table).values()), table.index
+        controls, effects, exposure = {}, {}, None
+        if not predictors_only:
+            controls = schema.controls.encode(table, required=False)
+            effects = schema.effects.encode(table, required=False)
+            if schema.exposure is not None and schema.exposure in table:
+                exposure = numbers(schema.exposure, table[schema.exposure])
+    points = replace(place(analysis, x), index=index, exposure=exposure)
+    if controls:
+        points = _with_controls(analysis, points, controls, strict=new is not None)
+    return _with_effects(analysis, points, effects, strict=new is not None) if effects else points

@@ -1,0 +1,237 @@
+"""Predictions at new points, and their intervals."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Floats, Integers
+from partreg.checks import fraction, whole_number
+from partreg.inference.estimate import Curve, t_quantile
+from partreg.parallel import chunks, run_all
+from partreg.results.analysis import Analysis
+from partreg.results.neighbours import blend
+from partreg.results.points import Points
+
+
+def derivative_orders(analysis: Analysis, deriv: Any) -> Integers | None:
+    """Return the order of derivative in each predictor, or None for the curve itself."""
+    variables = analysis.schema.predictors.variables
+    names = [variable.name for variable in variables]
+    if isinstance(deriv, str):
+        deriv = {deriv: 1}
+    if isinstance(deriv, dict):
+        if unknown := set(deriv) - set(names):
+            raise ValueError(f"deriv names {unknown.pop()!r}, but the predictors are {names}")
+        deriv = [deriv.get(name, 0) for name in names]
+    orders = np.array([whole_number("deriv", order, least=0) for order in np.ravel(deriv).tolist()])
+    if not orders.any():
+        return None
+    if len(orders) != len(names):
+        raise ValueError(f"deriv must name one of {names}, or give an order for each")
+    for variable, order in zip(variables, orders, strict=True):
+        if order and variable.categorical:
+            raise ValueError(f"{variable.name!r} is categorical and has no derivative")
+    if orders.sum() > analysis.settings.degree:
+        raise ValueError(
+            f"deriv={orders.sum()} needs degree={orders.sum()} or more, but the fit has degree "
+            f"{analysis.settings.degree}"
+        )
+    if analysis.loss.has_link and orders.sum() > 1:
+        raise ValueError("with family=, only first derivatives are available")
+    return orders
+
+
+def _curve_values(
+    analysis: Analysis, curve: Curve, points: Points, deriv: Integers | None = None
+) -> Floats:
+    """Return the curve at ``at``, on the scale of the link."""
+    basis = curve.basis
+    if basis.terms == 1 and deriv is None:
+        return curve.coefficients.take(points.source)
+    values = np.empty(len(points.source))
+
+    def fill(rows: slice) -> None:
+        design = curve.rows(points.coordinates(analysis, rows), points.source[rows], deriv)
+        values[rows] = design.times(curve.coefficients)
+
+    run_all(fill, chunks(len(values), basis.columns.size, basis.terms))
+    return values
+
+
+def _clipped(analysis: Analysis, values: Floats, cell: Integers) -> Floats:
+    clip = analysis.clip
+    return values if clip is None else np.clip(values, clip[0, cell], clip[1, cell])
+
+
+def fill_gaps(analysis: Analysis, points: Points, values: Floats) -> Floats:
+    """Overwrite the values of points in empty cells, as ``empty`` asks, and of unknown points."""
+    if analysis.settings.empty != "nearest":
+        values[points.borrowed] = 0.0 if analysis.settings.empty == "zero" else np.nan
+    values[points.unknown] = np.nan
+    return values
+
+
+def _smoothed(analysis: Analysis, points: Points) -> Floats:
+    for variable in analysis.schema.predictors.variables:
+        if variable.categorical:
+            raise ValueError(f"smooth=True needs distances, but {variable.name!r} is categorical")
+    x = np.nan_to_num(np.array(points.x))
+    total = np.zeros(len(points.cell))
+    for cells, weights in zip(*blend(analysis.moments, analysis.partition, x), strict=True):
+        cells = cells.astype(np.int32)
+        neighbour = replace(points, x=list(x), source=cells, borrowed=points.borrowed[:0])
+        values = _curve_values(analysis, analysis.main.curve, neighbour)
+        total += weights * _clipped(analysis, values, cells)
+    return total
+
+
+def _linear(analysis: Analysis, points: Points, values: Floats) -> Floats:
+    shift = points.shift(analysis.main.curve)
+    return values if shift is None else values + shift
+
+
+def predict(
+    analysis: Analysis,
+    points: Points,
+    deriv: Integers | None = None,
+    *,
+    smooth: bool = False,
+    clipped: bool = True,
+) -> Floats:
+    """Return the estimate at each point, on the scale of y."""
+    curve, loss = analysis.main.curve, analysis.loss
+    if smooth and (deriv is not None or curve.basis.is_spline):
+        raise ValueError("smooth=True is for the level of separate polynomials, without deriv")
+    if deriv is not None:
+        values = _curve_values(analysis, curve, points, deriv)
+        if loss.has_link:
+            level = _linear(analysis, points, _curve_values(analysis, curve, points))
+            values *= loss.response(level, 1)
+    else:
+        values = _smoothed(analysis, points) if smooth else _curve_values(analysis, curve, points)
+        if clipped and not smooth:
+            values = _clipped(analysis, values, points.source)
+        values = loss.response(_linear(analysis, points, values))
+    if points.exposure is not None:
+        values = values * points.exposure
+    return fill_gaps(analysis, points, values)
+
+
+def interval(
+    analysis: Analysis, linear: Floats, se: Floats, margin: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return an estimate, its standard error and its limits on the scale of y."""
+    loss = analysis.loss
+    if not loss.has_link:
+        return linear, se, linear - margin, linear + margin
+    centre, lower, upper = (
+        loss.response(linear + side * margin if side else linear) for side in (0, -1, 1)
+    )
+    return centre, se * loss.response(linear, 1), lower, upper
+
+
+class Prediction:
+    """Estimates of the regression function at new points, with bias-corrected intervals.
+
+    Attributes
+    ----------
+    predicted_mean : ndarray
+        What ``predict`` returns.
+    corrected_mean : ndarray
+        The estimate of one degree more, about which the intervals are built.
+    se_mean : ndarray
+        The standard error of ``corrected_mean``.
+    """
+
+    def __init__(self, analysis: Analysis, points: Points, deriv: Integers | None) -> None:
+        if points.effects is not None:
+            assert analysis.effects is not None
+            raise ValueError(
+                f"absorbed effects have no standard errors. Leave {analysis.effects.names} out of "
+                "the new data, for intervals at the average effect"
+            )
+        self._analysis, self._points, self._is_level = analysis, points, deriv is None
+        self.predicted_mean = predict(analysis, points, deriv)
+        spread = analysis.corrected.pointwise.moved(points.released)
+        curve, x = spread.curve, points.coordinates(analysis, slice(None))
+        rows = curve.rows(x, points.source, deriv)
+        if deriv is None:
+            rows = points.with_controls(rows)
+        self._centre = rows.times(curve.coefficients)
+        if deriv is not None and analysis.loss.has_link:
+            level = points.with_controls(curve.rows(x, points.source))
+            self._centre, rows = curve.response_rows(analysis.loss, level, rows)
+        self._se, self._freedom = spread.at(rows)
+        self._centre[~curve.identifies(rows)] = np.nan
+        for values in (self._centre, self._se):
+            values[points.borrowed] = values[points.unknown] = np.nan
+        self.corrected_mean, self.se_mean = self._intervals(np.zeros_like(self._se))[:2]
+
+    def _intervals(self, margin: Floats) -> list[Floats]:
+        found = self._centre, self._se, self._centre - margin, self._centre + margin
+        if self._is_level:
+            found = interval(self._analysis, self._centre, self._se, margin)
+        exposure = self._points.exposure
+        return [values if exposure is None else values * exposure for values in found]
+
+    def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
+        """Return intervals for the regression function, or for a new y if ``obs``.
+
+        Parameters
+        ----------
+        obs : bool, default False
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        ndarray, shape (m, 2)
+        """
+        alpha = fraction("alpha", alpha)
+        if obs:
+            return self._observation_limits(np.array([alpha / 2, 1 - alpha / 2]))
+        margin = self._se * t_quantile(self._freedom, 1 - alpha / 2)
+        return np.column_stack(self._intervals(margin)[2:])
+
+    def _observation_limits(self, levels: Floats) -> Floats:
+        analysis, points = self._analysis, self._points
+        has_link = analysis.loss.has_link
+        if not self._is_level or (has_link and analysis.is_adjusted):
+            return np.full((len(points.cell), 2), np.nan)
+        if has_link or (analysis.main.curve.basis.terms == 1 and not analysis.is_adjusted):
+            limits = analysis.distributions.quantiles(levels)[points.source]
+        else:
+            residuals = analysis.residual_distributions.quantiles(levels)[points.source]
+            limits = self.predicted_mean[:, np.newaxis] + residuals
+        limits[points.borrowed] = limits[points.unknown] = np.nan
+        return limits
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return a row for each point.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        DataFrame
+            ``mean`` is the prediction. ``mean_corrected``, ``mean_se``, ``mean_ci_lower`` and
+            ``mean_ci_upper`` concern the regression function itself. ``obs_ci_lower`` and
+            ``obs_ci_upper`` bracket a new y, from the quantiles of its cell. ``extrapolated``
+            marks points in an empty cell or beyond the data's range.
+        """
+        mean, observed = self.conf_int(alpha=alpha), self.conf_int(obs=True, alpha=alpha)
+        columns = {
+            "mean": self.predicted_mean,
+            "mean_corrected": self.corrected_mean,
+            "mean_se": self.se_mean,
+            "mean_ci_lower": mean[:, 0],
+            "mean_ci_upper": mean[:, 1],
+            "obs_ci_lower": observed[:, 0],
+            "obs_ci_upper": observed[:, 1],
+            "cell": self._points.cell.astype(np.int64),
+            "extrapolated": self._points.extrapolated(self._analysis),
+        }
+        return pd.DataFrame(columns, index=self._points.index)

@@ -1,0 +1,295 @@
+"""The results of one fit."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Floats
+from partreg.checks import fraction, one_of, whole_number
+from partreg.data.variables import numbers
+from partreg.fits.basis import MAX_DEGREE, polynomial_exponents
+from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, shape_test
+from partreg.partitions.base import Partition
+from partreg.results import bands, cell_tables
+from partreg.results.coefficients import CoefficientResults
+from partreg.results.points import Points, read_points
+from partreg.results.prediction import Prediction, derivative_orders, fill_gaps, predict
+from partreg.results.report import summarise
+from partreg.results.summary import Summary
+
+
+def _as_vector(name: str, values: Any) -> Floats:
+    return np.array(numbers(name, pd.Series(np.ravel(values))))
+
+
+def _levels(q: Any) -> Floats:
+    levels = _as_vector("q", q)
+    if not len(levels) or not ((levels >= 0) & (levels <= 1)).all():
+        raise ValueError(f"q must hold levels from 0 to 1, not {q!r}")
+    return levels
+
+
+def _row_wise(points: Points, values: Any) -> Any:
+    return values if points.index is None else pd.Series(values, points.index.copy(), copy=False)
+
+
+class PartitionResults(CoefficientResults):
+    """A regression on a partition, made by ``partreg.fit`` or ``PartitionRegression.fit``.
+
+    ``cells`` and ``params`` concern each cell's population fit. ``get_prediction``,
+    ``conf_band`` and the tests concern the regression function itself, and are bias-corrected.
+
+    Wherever a method takes ``new``, that is a frame with the predictors' columns, an array of
+    the predictors in order, or None for the training rows.
+
+    Attributes
+    ----------
+    model : PartitionRegression
+    """
+
+    def __repr__(self) -> str:
+        analysis = self._analysis
+        cells = f"{len(analysis.occupied):,} cells of {analysis.record.rule}"
+        return f"<PartitionResults: {analysis.schema.response} in {cells}, {self.nobs:,} rows>"
+
+    @property
+    def partition(self) -> Partition:
+        """The fitted partition, which assigns points to cells."""
+        return self._analysis.partition
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """A row for each occupied cell, indexed by its number, with a 95% interval."""
+        return cell_tables.cell_table(self._analysis, 0.05)
+
+    @property
+    def size_curve(self) -> pd.DataFrame:
+        """The estimated risk of each size that the rule considered. Empty if it was given one."""
+        return pd.DataFrame(self._analysis.record.size_curve, columns=["size", "risk"], dtype=float)
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The unclipped fit at each training row, with its own controls and effects."""
+        points = read_points(self._analysis, None)
+        return _row_wise(points, predict(self._analysis, points, clipped=False))
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less ``fittedvalues``."""
+        return self._analysis.observations.everything.y - self.fittedvalues
+
+    def summary(self, alpha: float = 0.05, max_rows: int | None = 60) -> Summary:
+        """Return a report that prints as text, with ``as_html``, ``as_latex`` and ``as_csv``.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+        max_rows : int or None, default 60
+            Longer tables show only their ends. None shows every row.
+
+        Returns
+        -------
+        Summary
+        """
+        max_rows = None if max_rows is None else whole_number("max_rows", max_rows)
+        return summarise(self, self._analysis, fraction("alpha", alpha), max_rows)
+
+    @cached_property
+    def _diagnostics(self) -> pd.DataFrame:
+        return cell_tables.diagnostic_table(self._analysis)
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Return what may make each cell's estimate unreliable.
+
+        Returns
+        -------
+        DataFrame
+            A row for each occupied cell: its ``share`` of the rows, the ``diameter`` of the box
+            that they span, ``resid_sd``, ``max_leverage``, the ``rank`` of its polynomial,
+            ``share_clipped``, ``lack_of_fit_p`` against one degree more, and ``flags``.
+        """
+        return self._diagnostics.copy()
+
+    def predict(self, new: Any = None, deriv: Any = 0, smooth: bool = False) -> Any:
+        """Return the estimate at each row of ``new``.
+
+        Controls, absorbed effects and an exposure are used where ``new`` has their columns.
+        Otherwise they are held at ``at``, at their average, and at 1.
+
+        Parameters
+        ----------
+        new : DataFrame or array_like, optional
+        deriv : int, str or sequence of int, default 0
+            The order of derivative. With several predictors, one's name or an order for each.
+        smooth : bool, default False
+            Average the fits of neighbouring cells, so that the result is continuous.
+
+        Returns
+        -------
+        Series or ndarray
+            A Series if ``new`` has an index. NaN where a value is missing.
+        """
+        analysis = self._analysis
+        orders, points = derivative_orders(analysis, deriv), read_points(analysis, new)
+        return _row_wise(points, predict(analysis, points, orders, smooth=smooth))
+
+    def apply(self, new: Any = None) -> Any:
+        """Return the cell of each row of ``new``.
+
+        Parameters
+        ----------
+        new : DataFrame or array_like, optional
+
+        Returns
+        -------
+        Series or ndarray of int
+            Numbers as in the index of ``cells``, and -1 where a predictor is missing.
+        """
+        points = read_points(self._analysis, new, predictors_only=True)
+        return _row_wise(points, points.cell.astype(np.int64))
+
+    def get_prediction(self, new: Any = None, deriv: Any = 0) -> Prediction:
+        """Return estimates of the regression function with bias-corrected intervals.
+
+        Parameters
+        ----------
+        new : DataFrame or array_like, optional
+        deriv : int, str or sequence of int, default 0
+
+        Returns
+        -------
+        Prediction
+            Call its ``summary_frame(alpha)``.
+        """
+        analysis = self._analysis
+        orders = derivative_orders(analysis, deriv)
+        return Prediction(analysis, read_points(analysis, new), orders)
+
+    def _require_unadjusted(self, method: str) -> None:
+        if self._analysis.is_adjusted:
+            raise ValueError(
+                f"{method} reads the distribution of y in a cell, which would ignore the controls,"
+                " effects or exposure. Fit with quantile= for a quantile that accounts for controls"
+            )
+
+    def _by_point(self, by_cell: Floats, columns: Floats, new: Any) -> pd.DataFrame:
+        points = read_points(self._analysis, new, predictors_only=True)
+        values = fill_gaps(self._analysis, points, by_cell[points.source])
+        return pd.DataFrame(values, points.index, columns, copy=False)
+
+    def quantile(self, q: Any, new: Any = None) -> pd.DataFrame:
+        """Return quantiles of y in each point's cell: the least a with F(a) >= q.
+
+        Parameters
+        ----------
+        q : float or sequence of float
+        new : DataFrame or array_like, optional
+
+        Returns
+        -------
+        DataFrame
+            A row for each row of ``new`` and a column for each level.
+        """
+        self._require_unadjusted("quantile")
+        levels = _levels(q)
+        return self._by_point(self._analysis.distributions.quantiles(levels), levels, new)
+
+    def cdf(self, values: Any, new: Any = None) -> pd.DataFrame:
+        """Return the weighted share of y at or below each value, in each point's cell.
+
+        Parameters
+        ----------
+        values : float or sequence of float
+        new : DataFrame or array_like, optional
+
+        Returns
+        -------
+        DataFrame
+            A row for each row of ``new`` and a column for each value.
+        """
+        self._require_unadjusted("cdf")
+        values = _as_vector("values", values)
+        return self._by_point(self._analysis.distributions.cdf(values), values, new)
+
+    def cell_quantiles(self, q: Any, alpha: float = 0.05) -> pd.DataFrame:
+        """Return quantiles of y in each cell, with intervals.
+
+        The intervals are binomial order statistics. With weights, clusters or HAC errors they
+        invert the robust interval for the CDF. A limit beyond the cell's rows is infinite.
+
+        Parameters
+        ----------
+        q : float or sequence of float
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        DataFrame
+            A row a cell and level: ``cell``, ``q``, ``estimate``, ``ci_lower``, ``ci_upper``.
+        """
+        self._require_unadjusted("cell_quantiles")
+        return cell_tables.quantile_table(self._analysis, _levels(q), fraction("alpha", alpha))
+
+    def conf_band(self, alpha: float = 0.05, deriv: Any = 0, new: Any = None) -> pd.DataFrame:
+        """Return a band that covers the whole regression function, or a derivative of it.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+        deriv : int, str or sequence of int, default 0
+        new : DataFrame or array_like, optional
+            The points to cover. By default, a grid over the data of every cell.
+
+        Returns
+        -------
+        DataFrame
+            The predictors, the bias-corrected ``estimate``, ``lower`` and ``upper``.
+        """
+        analysis, alpha = self._analysis, fraction("alpha", alpha)
+        orders = derivative_orders(analysis, deriv)
+        points = (
+            bands.grid(analysis)
+            if new is None
+            else read_points(analysis, new, predictors_only=True)
+        )
+        return bands.confidence_band(analysis, points, alpha, orders)
+
+    def test_polynomial(self, degree: int) -> CurveTest:
+        """Test that the regression function is a polynomial. A GLM is tested on its link's scale.
+
+        Parameters
+        ----------
+        degree : int
+
+        Returns
+        -------
+        CurveTest
+        """
+        analysis = self._analysis
+        degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
+        exponents = polynomial_exponents(analysis.schema.predictors.variables, degree)
+        points = bands.grid(analysis, bands.TEST_POINTS)
+        process = bands.curve_process(analysis, points, strict=True)
+        return polynomial_test(process, np.array(points.x), exponents, analysis.settings.seed)
+
+    def test_shape(self, shape: str) -> CurveTest:
+        """Test that the regression function has a shape. A GLM is tested on its link's scale.
+
+        Parameters
+        ----------
+        shape : {"increasing", "decreasing", "convex", "concave"}
+            The null hypothesis, in its weak form: a flat curve has all four shapes.
+
+        Returns
+        -------
+        CurveTest
+        """
+        analysis, shape = self._analysis, one_of("shape", shape, SHAPES)
+        variables = analysis.schema.predictors.variables
+        if len(variables) > 1 or variables[0].categorical:
+            raise ValueError("test_shape needs one numeric predictor")
+        points = bands.grid(analysis, bands.TEST_POINTS)
+        process = bands.curve_process(analysis, points, strict=True)
+        return shape_test(process, points.x[0], shape, analysis.settings.seed)
