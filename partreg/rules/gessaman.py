@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
+from partreg.arrays import Floats
 from partreg.checks import MAX_CELLS, whole_number, within_cell_limit
 from partreg.moments.atoms import atoms_of, midpoints
-from partreg.parallel import chunks, kernel, run_all
+from partreg.moments.distributions import batches, group_by
+from partreg.parallel import run_all
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.slabs import SlabPartition
@@ -75,35 +76,19 @@ def _upper_edges(values: Floats, masses: Floats | None, cells: int) -> Floats:
     return np.append(equal_mass_cuts(atoms_of(values, masses), cells)[1], np.inf)
 
 
-@kernel
-def _group(slab: Integers, slabs: int, values: Floats) -> tuple[Floats, Integers]:
-    """Return the values slab by slab, and where each slab starts."""
-    starts = np.zeros(slabs + 2, dtype=np.int64)
-    for i in range(len(slab)):
-        starts[np.uint32(slab[i] + 2)] += 1
-    for s in range(slabs):
-        starts[s + 2] += starts[s + 1]
-    grouped = np.empty(len(slab))
-    for i in range(len(slab)):
-        at = np.uint32(slab[i] + 1)
-        grouped[np.uint64(starts[at])] = values[i]
-        starts[at] += 1
-    return grouped, starts[:-1]
-
-
 def _cut_next_axis(
     slabs: SlabPartition, x: Floats, masses: Floats | None, cells: int
 ) -> SlabPartition:
     """Cut every slab along the last row of ``x``."""
     slab = slabs.assign_columns(x[:-1])
-    values, starts = _group(slab, slabs.n_cells, x[-1])
-    grouped = None if masses is None else _group(slab, slabs.n_cells, masses)[0]
+    starts = np.append(0, np.bincount(slab).cumsum())
+    values = group_by(slab, starts, x[-1])
+    grouped = None if masses is None else group_by(slab, starts, masses)
 
-    def cut(batch: Integers) -> Floats:
-        spans = map(slice, starts[batch], starts[batch + 1])
+    def cut(batch: slice) -> Floats:
+        spans = map(slice, starts[batch], starts[1:][batch])
         return np.concatenate(
             [_upper_edges(values[s], None if grouped is None else grouped[s], cells) for s in spans]
         )
 
-    batches = np.array_split(np.arange(slabs.n_cells), min(slabs.n_cells, len(chunks(len(slab)))))
-    return SlabPartition(np.concatenate([slabs.upper, *run_all(cut, batches)]))
+    return SlabPartition(np.concatenate([slabs.upper, *run_all(cut, batches(starts))]))

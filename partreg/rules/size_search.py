@@ -8,6 +8,7 @@ import numpy as np
 
 from partreg.arrays import Floats, Integers
 from partreg.checks import MAX_CELLS
+from partreg.fits.basis import MAX_ENTRIES, polynomial_exponents
 from partreg.partitions.base import Partition
 from partreg.rules.base import TrainingSet
 from partreg.rules.leave_out import leave_out_errors
@@ -41,27 +42,24 @@ def search_size(training: TrainingSet, build: Builder, *, per_axis: bool = False
     -------
     int
     """
+    terms = len(polynomial_exponents(training.variables, training.degree))
     rows = _subsample(training)
     dimension, order = len(training.x), 2 * training.degree + 2
     power = dimension if per_axis else 1
     # Each rung is about as far from the next in risk, whatever the dimension and degree.
     ratio = math.exp(0.35 * math.sqrt(dimension / order) / power)
-    sizes, cells, risks = _climb(rows, build, ratio)
+    sizes, cells, risks = _climb(rows, build, ratio, terms)
     growth = (training.n / rows.n) ** (dimension / (order + dimension) / power)
     scaled = np.round(sizes * growth).astype(int)
-    getattr(training, "size_curve", {}).update(zip(scaled.tolist(), risks.tolist(), strict=True))
-    best = _settle(sizes, cells * _terms(rows), risks, rows)
-    room = (_most_cells(training) / cells[best]) ** (1 / power)
+    training.size_curve.update(zip(scaled.tolist(), risks.tolist(), strict=True))
+    best = _settle(sizes, cells * terms, risks, rows)
+    room = (_most_cells(training.n, terms) / cells[best]) ** (1 / power)
     size = min(round(sizes[best] * growth), int(sizes[best] * room))
     return max(size, int(training.n ** (0.1 / power)))
 
 
-def _terms(training: TrainingSet) -> int:
-    return math.comb(len(training.x) + training.degree, training.degree)
-
-
-def _most_cells(training: TrainingSet) -> float:
-    return min(training.n**0.9 / (2 * _terms(training)), MAX_CELLS / 2)
+def _most_cells(rows: int, terms: int) -> float:
+    return min(rows**0.9 / terms, MAX_CELLS, MAX_ENTRIES / terms**2) / 2
 
 
 def _subsample(training: TrainingSet) -> TrainingSet:
@@ -105,7 +103,9 @@ def _canonical_order(training: TrainingSet) -> Integers:
     return np.argsort(key)
 
 
-def _climb(rows: TrainingSet, build: Builder, ratio: float) -> tuple[Integers, Integers, Floats]:
+def _climb(
+    rows: TrainingSet, build: Builder, ratio: float, terms: int
+) -> tuple[Integers, Integers, Floats]:
     """Return the sizes tried, their numbers of occupied cells, and their risks."""
     errors = rows.adjusted_y - np.average(rows.adjusted_y, weights=rows.weights)
     tried: list[tuple[int, int, float]] = []
@@ -114,7 +114,7 @@ def _climb(rows: TrainingSet, build: Builder, ratio: float) -> tuple[Integers, I
         partition = build(rows, size)
         cell = partition.assign_columns(rows.x)
         cells = int(np.count_nonzero(np.bincount(cell)))
-        if tried and cells > _most_cells(rows):
+        if tried and cells > _most_cells(rows.n, terms):
             break
         # A row that the rest of its cell cannot predict keeps its error from the rung before.
         finer = leave_out_errors(rows, cell, partition.n_cells)
@@ -128,7 +128,7 @@ def _climb(rows: TrainingSet, build: Builder, ratio: float) -> tuple[Integers, I
             idle = 0
         best_cells = min(tried, key=lambda rung: rung[2])[1]
         # Waves are invisible until the cells are narrower than they are, so look well ahead.
-        if cells > max(3 * best_cells, math.sqrt(rows.n) / _terms(rows)):
+        if cells > max(3 * best_cells, math.sqrt(rows.n) / terms):
             break
         size = max(size + 1, round(size * ratio))
     sizes, counts, risks = map(np.array, zip(*tried, strict=True))

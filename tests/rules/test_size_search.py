@@ -121,3 +121,15 @@ def test_few_distinct_values_get_a_cell_each():
 @pytest.mark.parametrize("degree", [0, 2])
 def test_tiny_samples_get_one_cell(n, degree):
     assert size_of(*wave(n, d=2), degree=degree) == 1
+
+
+def test_the_risk_of_each_size_is_recorded():
+    x, y = wave(1000)
+    training = training_set(x, y)
+    assert search_size(training, boxes) in training.size_curve
+    assert training.size_curve[1] == pytest.approx(y.var() * (1000 / 999) ** 2)
+
+
+def test_too_many_terms_are_refused_before_the_search():
+    with pytest.raises(ValueError, match="needs 24,310 terms"):
+        size_of(*wave(100, d=9), degree=8)
