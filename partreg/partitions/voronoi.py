@@ -73,9 +73,11 @@ class VoronoiPartition(Partition):
         """Return each cell's interval in one dimension, and its centre beyond."""
         if self.n_predictors == 1:
             return self._intervals.describe(variables)
+        numbers = [variable.kind == "number" for variable in variables]
+        shown = np.where(numbers, _rounded(self.centers), self.centers)
         axes = [
             [f"{variable.name} = {text}" for text in variable.format(values)]
-            for variable, values in zip(variables, _rounded(self.centers).T, strict=True)
+            for variable, values in zip(variables, shown.T, strict=True)
         ]
         return [f"nearest ({', '.join(center)})" for center in zip(*axes, strict=True)]
 
