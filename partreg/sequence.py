@@ -17,9 +17,18 @@ from partreg.dyadic.discrepancy import discrepancy
 from partreg.dyadic.grid import left_edges, right_edges
 from partreg.dyadic.stopping import StoppingEstimator
 from partreg.dyadic.table import DEFAULT_MAX_CELLS
-from partreg.dyadic.variation import LinearBound, Variation, checked_variation, limit
+from partreg.dyadic.variation import (
+    LinearBound,
+    Variation,
+    checked_variation,
+    describe_bound,
+    limit,
+)
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.labels import describe_ranges, join_conditions
+from partreg.results.summary import Summary
+
+_NOTHING_RANDOM = "There are no standard errors, because nothing is assumed to be random."
 
 
 class StableSequence:
@@ -160,10 +169,7 @@ class StableSequence:
 
     @property
     def cells(self) -> pd.DataFrame:
-        """A row for each occupied cell: rule, lower, upper, n, estimate, and the sd of y.
-
-        There are no standard errors, because nothing is assumed to be random.
-        """
+        """A row for each occupied cell: rule, lower, upper, n, estimate, and the sd of y."""
         cells = self._fitted().estimate()
         lower, upper = left_edges(cells.edges, cells.level), cells.edges
         if self._whole_line:
@@ -202,6 +208,23 @@ class StableSequence:
             ``loss``, or the ``stopping_time``; and whether it is ``chosen``.
         """
         return self._fitted().diagnostics()
+
+    def summary(self) -> Summary:
+        """Return the estimate and whatever limits it, as text, HTML, LaTeX or CSV."""
+        cells, level = self.cells, self.level
+        facts = [
+            ("Method", self.method),
+            ("Variation bound", describe_bound(self._variation)),
+            ("Level", str(level)),
+            ("Cell width", "whole line" if self._whole_line else f"{2.0**-level:g}"),
+            ("No. observations", f"{self.nobs:,}"),
+            ("Used", f"{cells.n.sum():,}"),
+            ("Dropped as missing", f"{self.dropped:,}"),
+            ("Occupied cells", f"{len(cells):,}"),
+        ]
+        table = cells.drop(columns=["lower", "upper"])
+        notes = [*self._estimator.remarks(), _NOTHING_RANDOM]
+        return Summary("Stable Sequence Regression", facts, [table], notes)
 
     def discrepancy(self, other: "StableSequence | tuple[Any, Any]") -> pd.DataFrame:
         """Return the largest differences over intervals between this stretch and another.
@@ -280,6 +303,5 @@ class StableSequence:
         return self.from_state, (self.state(), self._variation)
 
     def __repr__(self) -> str:
-        return (
-            f"<StableSequence: {self.method}, variation {self._variation!r}, {self.nobs:,} points>"
-        )
+        bound = describe_bound(self._variation)
+        return f"<StableSequence: {self.method}, variation {bound}, {self.nobs:,} points>"

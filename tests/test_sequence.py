@@ -228,11 +228,14 @@ def test_the_level_is_the_best_that_the_bound_admits():
     assert table.variation[tight.level] == pytest.approx(tight.cells.estimate.diff().abs().sum())
     assert table.variation[tight.level] < 3.68 <= table.variation[tight.level + 1]
     assert loose.level == table.loss.idxmin() > tight.level
+    assert f"the data prefer level {loose.level}" in tight.summary().notes[0]
+    assert "not the data" not in str(loose.summary())
 
 
 def test_the_state_is_bounded():
     sequence = StableSequence(4.1, max_cells=1000).update(*wave(200_000, noise=0))
     assert sequence.level == 9
+    assert "cap on cells" in str(sequence.summary())
     assert len(pickle.dumps(sequence)) < 50_000
 
 
@@ -244,6 +247,7 @@ def test_stalling_is_reported():
         sequence.update(x[5:], y[5:]).predict(0.5)
     table = sequence.diagnostics()
     assert sequence.stalled
+    assert f"first {sequence.stopping_times[-1]} of 5,000" in sequence.summary().notes[0]
     assert sequence.cells.n.sum() == sequence.stopping_times[-1]
     assert table.stopping_time.dropna().tolist() == sequence.stopping_times[1:].tolist()
     assert not table.admissible[sequence.level + 1]

@@ -55,6 +55,13 @@ def checked_variation(variation: Variation) -> Variation:
     return positive_number("variation", variation)
 
 
+def describe_bound(variation: Variation) -> str:
+    """Return a bound as short text."""
+    if callable(variation):
+        return getattr(variation, "__name__", repr(variation))
+    return f"{variation:g}"
+
+
 def limit(variation: Variation, window: int, at_least: float = 0.0) -> float:
     """Return 4 alpha(window). ``at_least`` is the limit of a narrower window."""
     alpha = variation(window) if callable(variation) else variation

@@ -4,9 +4,12 @@ import pickle
 
 import numpy as np
 
+import partreg as pr
+from partreg.rules.dyadic import Dyadic
 from partreg.sequence import StableSequence
 from validation.benchmarks.harness import Line, peak_memory, race, timed, workload
-from validation.stable_sequences import SEQUENCES, errors
+from validation.designs import DESIGNS
+from validation.stable_sequences import GRID, SEQUENCES, cell_means, errors
 
 
 def _points(n, rng):
@@ -91,3 +94,18 @@ def accuracy():
         detail = "errors at n = 1e3, 1e4, 1e5: " + ", ".join(f"{error:.2g}" for error in default)
         work = f"Worst error over the best level's, {sequence.__name__}"
         yield Line(work, (default / best).max(), detail, most=1.3)
+
+
+@workload
+def automatic_level():
+    for name, design in DESIGNS.items():
+        rng, new, found = np.random.default_rng(0), design.quantile(GRID[::10]), []
+        for _ in range(100):
+            data = design.draw(rng)
+            automatic = pr.fit("y ~ x", data, partition=Dyadic()).predict({"x": new})
+            fixed = [cell_means(data.x.to_numpy(), data.y.to_numpy(), k, new) for k in range(-1, 8)]
+            found.append(np.mean((np.array([automatic, *fixed]) - design.truth(new)) ** 2, axis=1))
+        automatic, *fixed = np.mean(found, axis=0)
+        yield Line(
+            f"Dyadic(): error over the best level's, {name}", automatic / min(fixed), most=1.3
+        )
