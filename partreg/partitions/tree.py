@@ -29,6 +29,20 @@ def project(normal: Floats, node: int, x: Floats, row: int) -> float:
 
 
 @kernel
+def _preorder(children: Integers, root: int) -> Integers:
+    visited, stack = children[0].copy(), children[0].copy()
+    count, height, stack[0] = 0, 1, root
+    while height:
+        height -= 1
+        visited[count] = node = stack[height]
+        count += 1
+        if children[0, node] >= 0:
+            stack[height], stack[height + 1] = children[1, node], children[0, node]
+            height += 2
+    return visited[:count]
+
+
+@kernel
 def _descend(
     axis: Integers,
     threshold: Floats,
@@ -124,13 +138,8 @@ class TreePartition(Partition):
 
         The nodes may be in any order, and one whose ``left`` is negative is a leaf.
         """
+        source = _preorder(np.array([left, right], dtype=np.int64), root)
         left, right = np.asarray(left), np.asarray(right)
-        lefts, rights, visited, stack = left.tolist(), right.tolist(), [], [root]
-        while stack:
-            visited.append(node := stack.pop())
-            if lefts[node] >= 0:
-                stack += (rights[node], lefts[node])
-        source = np.array(visited)
         position = np.zeros(len(left), dtype=np.int64)
         position[source] = np.arange(len(source))
         split = left[source] >= 0

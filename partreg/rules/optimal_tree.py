@@ -82,7 +82,7 @@ class OptimalTree(TreeRule):
     ) -> tuple[TreePartition, Problem]:
         """Return the greedy tree, and the problem with its number of leaves settled."""
         if self.automatic:
-            pruned, price = self._pruned(problem, training)
+            pruned, price = self._pruned(problem.copy(), training)
             if len(problem.x) > 1:
                 return pruned, replace(problem, leaves=pruned.n_cells, price=price)
             most = min(2 * pruned.n_cells + 2, self._most_leaves(training))
@@ -90,7 +90,7 @@ class OptimalTree(TreeRule):
                 replace(problem, leaves=most), self._folds(training), clock
             )
             problem = replace(problem, leaves=count or pruned.n_cells)
-        return grow(replace(problem, order=problem.order.copy()))[0], problem
+        return grow(problem.copy())[0], problem
 
     def _verdict(
         self, outcome: Outcome, gap: float, problem: Problem, training: TrainingSet

@@ -28,7 +28,7 @@ def grow(problem: Problem) -> tuple[TreePartition, Floats]:
     room = min(len(problem.rows) // problem.min_leaf, 2 ** min(problem.depth, 62))
     limited = problem.leaves < room
     # Leaves are split in batches, which is quick, but may split a few that best-first would not.
-    while (spare := splits - growth.size // 2) > 0 and len(batch := growth.splittable()):
+    while (spare := splits - len(growth.nodes) // 2) > 0 and len(batch := growth.splittable()):
         if limited:
             batch = batch[np.argsort(-growth.nodes["gain"][batch])[: 1 + spare // 3]]
         growth.split(batch)
@@ -47,11 +47,10 @@ def _best_first(growth: "_Growth", splits: int) -> Integers:
     chosen, children = [], range(1)
     for _ in range(splits):
         for child in children:
-            record = growth.nodes[child]
-            if record["gain"] > -np.inf:
+            if (gain := growth.nodes["gain"][child]) > -np.inf:
                 # Rounded, so that of two equal gains the one on the left always comes first.
-                share = np.float32(record["gain"] / growth.nodes["fit"][0, 0])
-                heapq.heappush(heap, (-float(share), int(record["start"]), child))
+                share = np.float32(gain / growth.nodes["fit"][0, 0])
+                heapq.heappush(heap, (-float(share), int(growth.nodes["start"][child]), child))
         if not heap:
             break
         chosen.append(node := heapq.heappop(heap)[2])
@@ -79,7 +78,7 @@ class _Growth:
         self.goes_left = np.empty(problem.x.shape[1], dtype=bool)
         columns = [(name, np.int64) for name in ("start", "stop", "depth", "axis", "cut", "left")]
         self.nodes = np.zeros(
-            64,
+            0,
             dtype=[
                 *columns,
                 ("gain", np.float64),
@@ -89,13 +88,11 @@ class _Growth:
                 ("bits", np.uint8, (problem.level_bytes,)),
             ],
         )
-        self.size = 0
         self._add(np.array([0]), np.array([len(problem.rows)]), np.array([0]))
 
     def splittable(self) -> Integers:
         """Return the leaves that have a split."""
-        nodes = self.nodes[: self.size]
-        return np.flatnonzero((nodes["left"] < 0) & (nodes["gain"] > -np.inf))
+        return np.flatnonzero((self.nodes["left"] < 0) & (self.nodes["gain"] > -np.inf))
 
     def split(self, batch: Integers) -> None:
         """Make the best split of each of these leaves."""
@@ -107,16 +104,15 @@ class _Growth:
             len(self.problem.x),
             (stops - starts).sum(),
         )
-        self.nodes["left"][batch] = self.size + 2 * np.arange(len(batch))
+        self.nodes["left"][batch] = len(self.nodes) + 2 * np.arange(len(batch))
         bounds = np.array([starts, starts + cuts, stops]).T
         self._add(bounds[:, :2].flatten(), bounds[:, 1:].flatten(), np.repeat(depths + 1, 2))
 
     def _add(self, starts: Integers, stops: Integers, depths: Integers) -> None:
-        problem, first = self.problem, self.size
-        self.size += len(starts)
-        if self.size > len(self.nodes):
-            self.nodes = np.concatenate([self.nodes, np.zeros(self.size, self.nodes.dtype)])
-        new = self.nodes[first : self.size]
+        problem, first = self.problem, len(self.nodes)
+        # Growing in place halves the peak memory. No view of the table is used across this call.
+        self.nodes.resize(first + len(starts), refcheck=False)
+        new = self.nodes[first:]
         new["start"], new["stop"], new["depth"] = starts, stops, depths
         new["left"], new["gain"] = -1, -np.inf
         new["fit"] = fits = problem.cost.fit(self.order[0], starts, stops)

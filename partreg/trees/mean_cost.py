@@ -7,8 +7,7 @@ import numpy as np
 from partreg.arrays import Flags, Floats, Integers
 from partreg.parallel import kernel, subroutine
 from partreg.trees.cost import TOLERANCE, Cost
-
-_TILE = 64
+from partreg.trees.prefetch import TILE, look_ahead
 
 
 @subroutine
@@ -16,17 +15,19 @@ def summarise(y: Floats, weights: Floats, rows: Integers) -> tuple[float, float,
     """Return the risk, mean and total weight of some rows."""
     if len(rows) == 0:
         return 0.0, 0.0, 0.0
-    # Sums are taken about one of the values, so that a constant y has a risk of exactly 0.
-    origin = y[rows[0]]
-    mass = total = risk = 0.0
-    for i in range(len(rows)):
-        weight = weights[rows[i]] if len(weights) else 1.0
-        mass += weight
-        total += weight * (y[rows[i]] - origin)
-    mean = origin + total / mass
-    for i in range(len(rows)):
-        risk += (weights[rows[i]] if len(weights) else 1.0) * (y[rows[i]] - mean) ** 2
-    return risk, mean, mass
+    # Sums are taken about the mean so far, so that a constant y has a risk of exactly 0.
+    risk, mean, mass = 0.0, y[rows[0]], 0.0
+    for start in range(0, len(rows), TILE):
+        look_ahead(y, rows, start)
+        tile, total = rows[start : start + TILE], 0.0
+        for i in range(len(tile)):
+            weight, gap = weights[tile[i]] if len(weights) else 1.0, y[tile[i]] - mean
+            mass += weight
+            total += weight * gap
+            risk += weight * gap * gap
+        mean += total / mass
+        risk -= total * total / mass
+    return max(risk, 0.0), mean, mass
 
 
 @subroutine
@@ -46,8 +47,9 @@ def best_cut(
     gain, cut, bar = -np.inf, 0, (beat + margin) / mass
     left = total = 0.0
     last = len(rows) - min_leaf
-    for start in range(0, last, _TILE):
-        tile = rows[start : min(start + _TILE, last)]
+    for start in range(0, last, TILE):
+        tile = rows[start : min(start + TILE, last)]
+        look_ahead(y, rows, start)
         # A pass with no branches bounds the gain within the tile, and rules most tiles out.
         left_after, total_after, peak = left, total, 0.0
         if len(weights):

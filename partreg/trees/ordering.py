@@ -4,6 +4,7 @@ import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
 from partreg.parallel import kernel, subroutine
+from partreg.trees.prefetch import TILE, look_ahead
 
 _MOVES_A_ROW = 8
 
@@ -52,11 +53,11 @@ def sort_rows(values: Floats, rows: Integers) -> bool:
 def divide(rows: Integers, goes_left: Flags, left: Integers, right: Integers) -> int:
     """Deal rows to two arrays that have room for all of them. Return how many went left."""
     lefts = np.uint64(0)
-    for i in range(len(rows)):
-        row = rows[i]
-        left[lefts] = row
-        right[np.uint64(i) - lefts] = row
-        lefts += np.uint64(goes_left[row])
+    for start in range(0, len(rows), TILE):
+        look_ahead(goes_left, rows, start)
+        for i in range(np.uint64(start), np.uint64(min(start + TILE, len(rows)))):
+            left[lefts] = right[i - lefts] = row = rows[i]
+            lefts += np.uint64(goes_left[row])
     return np.int64(lefts)  # type: ignore[return-value]
 
 

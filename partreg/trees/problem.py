@@ -107,6 +107,10 @@ class Problem:
         """The bytes that hold a set of levels, one to a bit."""
         return -(-int(self.levels.max()) // 8)
 
+    def copy(self) -> "Problem":
+        """Return the problem with an order of its own, for growth to shuffle."""
+        return replace(self, order=self.order.copy())
+
     def restricted(self, keep: Flags) -> "Problem":
         """Return the problem on the rows in use that are flagged."""
         order = np.empty((len(self.order), np.count_nonzero(keep[self.rows])), dtype=np.uint32)

@@ -36,11 +36,18 @@ def held_out_folds(
             yield held
 
 
-def held_out_losses(problem: Problem, tree: TreePartition, fits: Floats, held: Flags) -> Floats:
-    """Return the loss of each node's fit on the held-out rows that reach it."""
+def _held_out_loss(problem: Problem, held: Flags, prices: Floats) -> Floats:
+    """Return the loss on the held-out rows of the other rows' tree, pruned at each price."""
+    tree, fits = grow(problem.restricted(~held))
     rows: Integers = np.flatnonzero(held).astype(np.uint32)
     rows, starts, stops = by_group(rows, problem.cells(tree, rows), tree.n_cells)
-    return problem.cost.losses(fits, rows, starts[tree.first_cell], stops[tree.last_cell])
+    losses = problem.cost.losses(fits, rows, starts[tree.first_cell], stops[tree.last_cell])
+    risks, totals = fits[:, 0].copy(), np.empty(len(prices))
+    for step, price in enumerate(prices):
+        _, totals[step:], leaves = _prune(tree.right, risks, losses, price)
+        if leaves == tree.n_cells:
+            break
+    return totals
 
 
 @kernel
@@ -61,20 +68,16 @@ def _prune(
 def cross_validated(
     problem: Problem, folds: Iterator[Flags], most_leaves: int
 ) -> tuple[TreePartition, float]:
-    """Return a tree pruned at the price with the least held-out loss, and that price."""
+    """Return a tree pruned at the price with the least held-out loss, and that price.
+
+    This shuffles ``problem.order``.
+    """
     prices = _PRICES * problem.cost.fit_one(problem.rows)[0, 0]
     loss = np.zeros(len(prices))
     for held in folds:
-        tree, fits = grow(problem.restricted(~held))
-        risks, losses = fits[:, 0].copy(), held_out_losses(problem, tree, fits, held)
-        for step, price in enumerate(prices):
-            _, total, leaves = _prune(tree.right, risks, losses, price)
-            if leaves == tree.n_cells:
-                loss[step:] += total
-                break
-            loss[step] += total
+        loss += _held_out_loss(problem, held, prices)
     prices = prices[: _best_step(loss) + 1]
-    tree, fits = grow(replace(problem, order=problem.order.copy(), price=prices[-1]))
+    tree, fits = grow(replace(problem, price=prices[-1]))
     risks = fits[:, 0].copy()
     for price in prices[::-1]:
         pays, _, leaves = _prune(tree.right, risks, risks, price)
