@@ -83,7 +83,7 @@ class OptimalTree(TreeRule):
         """Return the greedy tree, and the problem with its number of leaves settled."""
         if self.automatic:
             pruned, price = self._pruned(problem.copy(), training)
-            if len(problem.x) > 1:
+            if len(problem.x) > 1 or problem.levels.any():
                 return pruned, replace(problem, leaves=pruned.n_cells, price=price)
             most = min(2 * pruned.n_cells + 2, self._most_leaves(training))
             count = cross_validated_count(
@@ -106,12 +106,9 @@ class OptimalTree(TreeRule):
             )
         if problem.oblique and outcome.floor == 0:
             return "Not solved exactly: the oblique splits come from a local search."
-        if self.automatic and outcome.floor == 0:
-            return (
-                "Not solved exactly: the greedy tree was improved two levels at a time. Give "
-                "leaves or max_depth for a full search."
-            )
-        return (
-            f"Not solved exactly within the limits on time and work: the least risk{among} is "
-            f"proved to be at most {math.ceil(gap * 1e4) / 100:g}% below this tree's."
-        )
+        if self.automatic:
+            reason = "only a quick search is run without leaves or max_depth"
+        else:
+            reason = "the search reached its limit on time or size"
+        bound = f"is at most {math.ceil(gap * 1e4) / 100:g}% below this tree's"
+        return f"Not solved exactly: {reason}. The least risk{among} {bound if gap < 1 else 'is unknown'}."

@@ -52,5 +52,13 @@ def running(seconds: float) -> Iterator[Clock]:
     with tqdm(total=seconds, bar_format=layout, disable=None, delay=1, leave=False) as bar:
         try:
             yield Clock(now, now + seconds, stopped, bar)
+        except SystemError as error:
+            # numba wraps an interrupt that arrives while a kernel is returning several arrays.
+            cause = error.__cause__
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
+            raise
         finally:
             stopped.set()

@@ -17,8 +17,8 @@ from partreg.trees import half_spaces
 from partreg.trees.mean_cost import MeanCost
 from partreg.trees.problem import Problem
 
-MAX_LEVELS_LISTED = 12
-_MAX_SUBSET_ENTRIES = 30_000_000
+_MOST_LEVELS = 12
+_MOST_ENTRIES = 30_000_000
 
 
 class Split(NamedTuple):
@@ -69,15 +69,18 @@ class Restated:
         return TreePartition.from_nodes(d, axis, threshold, tree.left, tree.right, normal, bits)[0]
 
 
-def restate(problem: Problem, grids: dict[int, Floats]) -> Restated:
-    """Return a problem on features. ``grids`` holds the only cuts allowed on some axes."""
+def restate(problem: Problem, grids: dict[int, Floats], quick: bool) -> Restated:
+    """Return a problem on features. ``grids`` holds the only cuts allowed on some axes.
+
+    For a quick search, which cross-validates, features that depend on y count as incomplete.
+    """
     if not (problem.oblique or grids or problem.levels.any()):
         return Restated(problem, problem, [], [])
     features = _hyperplanes(problem) if problem.oblique else []
     ranked = []
     for axis, values in enumerate(problem.x):
         if problem.levels[axis]:
-            scores, complete = _level_scores(problem, axis)
+            scores, complete = _level_scores(problem, axis, quick)
             levels = values.astype(np.intp)
             features += [Feature(s[levels], partial(_level_split, axis, s)) for s in scores]
             ranked += [] if complete else [axis]
@@ -100,7 +103,7 @@ def _level_split(axis: int, scores: Floats, threshold: float) -> Split:
     return Split(axis, bits=np.packbits(scores <= threshold))
 
 
-def _level_scores(problem: Problem, axis: int) -> tuple[Floats, bool]:
+def _level_scores(problem: Problem, axis: int, quick: bool) -> tuple[Floats, bool]:
     """Return a score for each level on each feature, and whether they reach the optimum."""
     levels = problem.x[axis, problem.rows].astype(np.intp)
     counts = np.bincount(levels, minlength=problem.levels[axis])
@@ -108,8 +111,11 @@ def _level_scores(problem: Problem, axis: int) -> tuple[Floats, bool]:
     subsets = 2 ** (len(seen) - 1) - 1
     # Where nothing else is split, the best sets of levels are runs in the order of their means.
     alone = isinstance(problem.cost, MeanCost) and (len(problem.x) == 1 or problem.leaves <= 2)
-    ranks_suffice = len(seen) <= 2 or (alone and counts[seen].min() >= problem.min_leaf)
-    listable = len(seen) <= MAX_LEVELS_LISTED and subsets * len(levels) <= _MAX_SUBSET_ENTRIES
+    ranks_suffice = len(seen) <= 2 or (
+        alone and not quick and counts[seen].min() >= problem.min_leaf
+    )
+    entries = subsets * len(levels) * (10 if quick else 1)
+    listable = len(seen) <= _MOST_LEVELS and entries <= _MOST_ENTRIES
     if listable and not ranks_suffice:
         table = np.arange(1, subsets + 1)[:, np.newaxis] >> np.arange(len(seen))[::-1] & 1
     else:

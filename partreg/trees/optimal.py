@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from partreg.arrays import Floats
 from partreg.partitions.tree import TreePartition
 from partreg.trees import half_spaces
@@ -39,7 +41,10 @@ def exact_search(
     problem: Problem, grids: dict[int, Floats], start: Start, clock: Clock, quick: bool
 ) -> Outcome:
     """Search among all splits. A quick search makes no attempt at a proof that would be slow."""
-    restated = restate(problem, grids)
+    restated = restate(problem, grids, quick)
+    if quick and restated.ranked and not grids:
+        # Levels ranked on all the rows would leak the held-out y into cross-validation.
+        return Outcome(start(problem)[0], 0.0, False, restated.ranked)
     greedy, features = start(restated.problem)
     if len(features.x) == 1:
         best = best_intervals(features, greedy, clock, quick)
@@ -48,9 +53,11 @@ def exact_search(
     on_features = flattened(best.branch, len(features.x))
     tree = restated.translate(on_features)
     # Rounding can move a point across a hyperplane that passes very near it.
-    faithful = not problem.oblique or problem.risk(tree) <= features.risk(on_features)
+    faithful = not problem.oblique or np.array_equal(
+        tree.assign_columns(problem.x), on_features.assign_columns(features.x)
+    )
     if restated.ranked:
-        rivals = [] if grids or quick else [start(problem)[0]]
+        rivals = [] if grids else [start(problem)[0]]
         return Outcome(least_risky(problem, [tree, *rivals]), 0.0, False, restated.ranked)
     return Outcome(tree, best.floor, best.floor >= best.risk and faithful, [])
 

@@ -1,4 +1,5 @@
 import io
+import signal
 import sys
 import threading
 import time
@@ -103,6 +104,18 @@ def test_an_interrupt_stops_every_thread(monkeypatch):
     assert len(readings) == settled
 
 
+def test_ctrl_c_during_a_kernel_is_a_keyboard_interrupt():
+    OptimalTree(max_depth=3).build(noise(2, 20))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        for depth in (2, 3, 3, 4):
+            threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+            with pytest.raises(KeyboardInterrupt):
+                OptimalTree(max_depth=depth).build(noise(8, 20_000))
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_is_shown_only_on_a_terminal(terminal, monkeypatch):
     OptimalTree(max_depth=3).build(noise(2, 20))
@@ -148,6 +161,16 @@ def test_too_many_levels_are_not_solved_exactly_and_are_named():
     tree = OptimalTree(max_depth=2).build(training)
     assert tree.gap == 1 and "'g2' has too many levels" in tree.remarks()[0]
     assert risk_of(training, tree) <= risk_of(training, Tree(max_depth=2).build(training))
+
+
+def test_automatic_size_is_not_fooled_by_many_levels_of_noise():
+    sizes = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        x = np.array([rng.integers(0, 100, 500), rng.random(500)])
+        training = mixed_training(x, rng.normal(size=500), categorical=[0])
+        sizes.append(OptimalTree().build(training).n_cells)
+    assert np.median(sizes) == 1
 
 
 RULES = [
