@@ -111,4 +111,5 @@ class OptimalTree(TreeRule):
         else:
             reason = "the search reached its limit on time or size"
         bound = f"is at most {math.ceil(gap * 1e4) / 100:g}% below this tree's"
-        return f"Not solved exactly: {reason}. The least risk{among} {bound if gap < 1 else 'is unknown'}."
+        bound = bound if gap < 1 else "is unknown"
+        return f"Not solved exactly: {reason}. The least risk{among} {bound}."
