@@ -7,10 +7,12 @@ from partreg.results.groups import GroupedResults
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule, TrainingSet
 from partreg.rules.cubic import Cubic
+from partreg.rules.dyadic import Dyadic
 from partreg.rules.edges import Edges
 from partreg.rules.equal_count import EqualCount
 from partreg.rules.gessaman import Gessaman
 from partreg.rules.k_spacing import KSpacing
+from partreg.rules.k_threshold import KThreshold
 from partreg.rules.levels import Levels
 from partreg.rules.optimal_tree import OptimalTree
 from partreg.rules.tree import Tree
@@ -21,12 +23,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Cubic",
+    "Dyadic",
     "Edges",
     "EqualCount",
     "Gessaman",
     "GroupedResults",
     "IntervalPartition",
     "KSpacing",
+    "KThreshold",
     "Levels",
     "OptimalTree",
     "Partition",

@@ -1,7 +1,7 @@
 """The model that users build, and the function that builds and fits it in one call."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,6 +36,7 @@ class _Source:
     predictors: list[Expression]
     scope: Mapping[str, Any]
     formula: str | None = None
+    positional: bool = False
 
     @classmethod
     def of_arrays(cls, endog: Any, exog: Any) -> "_Source":
@@ -47,7 +48,8 @@ class _Source:
         while name in predictors:
             name += "_"
         table = Table({name: y, **predictors})
-        return cls(table, Expression(name), [Expression(column) for column in predictors], {})
+        named = is_frame(exog) or getattr(exog, "name", None)
+        return cls(table, Expression(name), [*map(Expression, predictors)], {}, None, not named)
 
 
 def _settings(degree: Any, smoothness: Any, truncate: Any, empty: Any, seed: Any) -> Settings:
@@ -116,7 +118,7 @@ class PartitionRegression:
         Their scale does not matter. A weight of 0 drops the row.
     controls, absorb : str, list of str or array_like, optional
         Right-hand sides such as ``"age + C(state)"`` and ``"firm + year"``, fitted jointly with
-        the cells.
+        the cells. In a list of names, a tuple stands for a product.
     at : {"mean", "median", "zero"} or dict, default "mean"
         Where the controls are held when the curve is reported. A dict gives values for some
         columns and leaves the rest at their mean.
@@ -194,7 +196,7 @@ class PartitionRegression:
             by=by,
             missing=missing,
         )
-        if source.formula is None and not is_frame(exog) and not getattr(exog, "name", None):
+        if source.positional:
             dataset = replace(dataset, schema=replace(dataset.schema, positional=True))
         variables = dataset.schema.predictors.variables
         polynomial_exponents(variables, settings.degree)
@@ -234,6 +236,28 @@ class PartitionRegression:
         scope = capture_context(context + 1 if isinstance(context, int) else context) or {}
         table = Table(data)
         return cls(_Source(table, *parse_formula(formula, table), scope, formula), None, **options)
+
+    @classmethod
+    def from_columns(
+        cls, data: Any, response: str, predictors: Sequence[str], **options: Any
+    ) -> "PartitionRegression":
+        """Build a model from column names, which are never parsed or run as code.
+
+        Parameters
+        ----------
+        data : DataFrame, Arrow table or dict of columns
+        response : str
+        predictors : sequence of str
+        **options
+            Those of ``PartitionRegression``.
+
+        Returns
+        -------
+        PartitionRegression
+        """
+        names = [predictors] if isinstance(predictors, str) else predictors
+        source = _Source(Table(data), Expression(response), [*map(Expression, names)], {})
+        return cls(source, None, **options)
 
     @property
     def exog_names(self) -> list[str]:

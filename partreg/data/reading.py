@@ -112,8 +112,12 @@ def _used(terms: Terms, values: Floats | None) -> Terms:
     return terms if values is None else terms.keeping_used_levels(values)
 
 
-def _is_list_of_names(values: Any) -> bool:
-    return isinstance(values, list | tuple) and all(isinstance(name, str) for name in values)
+def _is_list_of_terms(values: Any, table: Table) -> bool:
+    """Tell column names, and tuples of them, from an array of labels."""
+    if not isinstance(values, list | tuple):
+        return False
+    names = (name for term in values for name in (term if isinstance(term, tuple) else [term]))
+    return all(isinstance(n, str) and (n in table or len(values) != table.rows) for n in names)
 
 
 def _side_terms(
@@ -124,8 +128,8 @@ def _side_terms(
         return Terms(), []
     if isinstance(given, str):
         terms = parse_terms(given, table)
-    elif _is_list_of_names(given) and len(given) != table.rows:
-        terms = [(Expression(name),) for name in given]
+    elif _is_list_of_terms(given, table):
+        terms = [tuple(map(Expression, [t] if isinstance(t, str) else t)) for t in given]
     else:
         arrays = named_columns(given, "w" if option == "controls" else "effect")
         table = Table({name: table.aligned(name, values) for name, values in arrays.items()})

@@ -1,6 +1,7 @@
 """One view of every kind of frame: a mapping from column names to pandas Series."""
 
 import difflib
+import importlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -19,6 +20,8 @@ class Table(Mapping[str, pd.Series]):
 
     def __init__(self, data: Any) -> None:
         self.index: pd.Index | None = None
+        if _is_r_frame(data):
+            data = importlib.import_module("r_bridge").to_python(data)
         if isinstance(data, np.ndarray) and data.dtype.names:
             data = {name: data[name] for name in data.dtype.names}
         if isinstance(data, pd.DataFrame):
@@ -86,9 +89,15 @@ def _is_scalar(values: Any) -> bool:
     return isinstance(values, str) or not hasattr(values, "__len__")
 
 
+def _is_r_frame(data: Any) -> bool:
+    return type(data).__module__.startswith("rpy2.") and "data.frame" in getattr(data, "rclass", ())
+
+
 def is_frame(data: Any) -> bool:
     """Tell whether something has named columns."""
-    return isinstance(data, pd.DataFrame | Mapping) or nw.dependencies.is_into_dataframe(data)
+    if isinstance(data, pd.DataFrame | Mapping) or _is_r_frame(data):
+        return True
+    return nw.dependencies.is_into_dataframe(data)
 
 
 def as_series(name: str, values: Any) -> pd.Series:

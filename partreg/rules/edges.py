@@ -15,11 +15,13 @@ from partreg.rules.base import Rule, TrainingSet
 
 def as_points(name: str, points: Any) -> tuple[Any, ...]:
     """Return one cut point or several as a tuple."""
-    series = pd.Series(points if pd.api.types.is_list_like(points) else [points])
-    within_cell_limit(len(series) + 1, name)
-    if series.isna().any():
-        raise ValueError(f"{name} must not have missing values")
-    return tuple(series.tolist())
+    if hasattr(points, "dtype"):
+        points = pd.Series(points).tolist()
+    found = tuple(points) if pd.api.types.is_list_like(points) else (points,)
+    within_cell_limit(len(found) + 1, name)
+    if any(pd.api.types.is_list_like(point) or pd.isna(point) for point in found):
+        raise ValueError(f"{name} must be a flat list without missing values")
+    return found
 
 
 def encode_points(name: str, points: tuple[Any, ...], variable: Variable) -> Floats:
