@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
+from partreg.arrays import Floats, Integers, weights_or_empty
 from partreg.parallel import kernel
 from partreg.partitions.cube_table import CubeTable
 from partreg.partitions.grid import GridPartition
@@ -19,30 +19,34 @@ def best_offset(grid: GridPartition, training: TrainingSet) -> Floats:
 
     Each shift is exact, so in one dimension the result is the optimum.
     """
-    y = training.adjusted_y - np.average(training.adjusted_y, weights=training.weights)
-    weights = np.ones(training.n) if training.weights is None else training.weights
-    if np.ptp(y) == 0:
+    if np.ptp(training.adjusted_y) == 0:
         return grid.offset
-    y /= np.abs(y).max()
-    y /= np.sqrt(np.sum(weights * y * y))
     axis = settled = 0
     while settled < grid.n_predictors:
-        shift = _best_shift(grid, training.x, y, weights, axis)
+        shift = _best_shift(grid, training, axis)
         grid = replace(grid, offset=grid.offset + shift * (np.arange(grid.n_predictors) == axis))
         settled = 1 if shift else settled + 1
         axis = (axis + 1) % grid.n_predictors
     return grid.offset
 
 
-def _best_shift(grid: GridPartition, x: Floats, y: Floats, weights: Floats, axis: int) -> float:
+def _best_shift(grid: GridPartition, training: TrainingSet, axis: int) -> float:
     """Return how far to move the edges up one axis, which is 0 unless that lowers the risk."""
+    x = training.x
     cubes = grid.cubes_of(x)
-    past_edge = x[axis] - grid.edges(axis, cubes[axis])
     source, target = _cube_and_lower_neighbour(cubes, axis)
+    past_edge = x[axis] - grid.edges(axis, cubes[axis])
     del cubes
     order = np.argsort(past_edge)
-    past_edge = past_edge[order]
-    gains = _gains(source[order], target[order], y[order], weights[order])
+    past_edge.sort()
+    source, target, y = source[order], target[order], training.adjusted_y[order]
+    weights = None if training.weights is None else training.weights[order]
+    del order
+    y -= np.average(y, weights=weights)
+    y /= np.abs(y).max()
+    y /= np.sqrt(len(y) * np.average(y * y, weights=weights))
+    gains = _gains(source, target, y, weights_or_empty(weights))
+    del source, target, y
     # Rows that the edges reach together, give or take rounding, cannot be parted.
     rounding = 16 * np.spacing(np.abs(x[axis]).max() + abs(grid.offset[axis]) + grid.width[axis])
     gains[:-1][np.diff(past_edge) <= rounding] = 0.0
@@ -75,21 +79,22 @@ def _gains(source: Integers, target: Integers, y: Floats, weights: Floats) -> Fl
         cells = max(cells, source[i] + 1, target[i] + 1)
     # Rows that have yet to leave a cell are summed backwards, so no sum needs a subtraction.
     waiting, arrived = np.zeros((cells, 2)), np.zeros((cells, 2))
-    behind = np.empty((len(y), 2))
+    behind = np.empty((2, len(y)))
     for i in range(len(y) - 1, -1, -1):
-        behind[i, 0], behind[i, 1] = waiting[source[i], 0], waiting[source[i], 1]
-        waiting[source[i], 0] += weights[i]
-        waiting[source[i], 1] += weights[i] * y[i]
-    gains = np.empty(len(y))
-    gain = 0.0
+        own = weights[i] if len(weights) else 1.0
+        behind[0, i], behind[1, i] = waiting[source[i], 0], waiting[source[i], 1]
+        waiting[source[i], 0] += own
+        waiting[source[i], 1] += own * y[i]
+    gains, gain = behind[0], 0.0
     for i in range(len(y)):
-        waiting[source[i], 0], waiting[source[i], 1] = behind[i, 0], behind[i, 1]
+        own = weights[i] if len(weights) else 1.0
+        waiting[source[i], 0], waiting[source[i], 1] = behind[0, i], behind[1, i]
         for cell, sign in ((source[i], 1.0), (target[i], -1.0)):
             weight = waiting[cell, 0] + arrived[cell, 0]
             if weight > 0:
                 gap = y[i] - (waiting[cell, 1] + arrived[cell, 1]) / weight
-                gain += sign * gap * gap * weight * weights[i] / (weight + weights[i])
-        arrived[target[i], 0] += weights[i]
-        arrived[target[i], 1] += weights[i] * y[i]
+                gain += sign * gap * gap * weight * own / (weight + own)
+        arrived[target[i], 0] += own
+        arrived[target[i], 1] += own * y[i]
         gains[i] = gain
     return gains

@@ -8,15 +8,16 @@ import numpy as np
 
 from partreg.arrays import Floats
 from partreg.checks import MAX_CELLS, whole_number, within_cell_limit
-from partreg.moments.atoms import atoms_of, midpoints
+from partreg.moments.atoms import atoms_of
 from partreg.moments.distributions import batches, group_by
-from partreg.parallel import run_all
+from partreg.parallel import chunks, run_all
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.slabs import SlabPartition
 from partreg.rules.axes import for_each_axis, one_or_each
 from partreg.rules.base import Rule, TrainingSet
 from partreg.rules.equal_mass import equal_mass_cuts
+from partreg.rules.order_statistics import quantile_edges
 from partreg.rules.size_search import search_size
 from partreg.rules.y_weights import WeightFunction, check_weight_function, row_masses
 
@@ -66,14 +67,10 @@ class Gessaman(Rule):
 
 def _upper_edges(values: Floats, masses: Floats | None, cells: int) -> Floats:
     """Return the upper edges of runs of equal mass, of which the last is infinite."""
-    if masses is None and (share := len(values) // cells):
-        values = np.sort(values)
-        if not (values[share:] == values[:-share]).any():
-            # No value outweighs a cell, so the cuts are plain quantiles and ties need no count.
-            whole, part = np.divmod(np.arange(1, cells) * len(values), cells)
-            below, above = values[whole - (part == 0)], values[whole]
-            return np.append(np.where(below < above, midpoints(below, above), below), np.inf)
-    return np.append(equal_mass_cuts(atoms_of(values, masses), cells)[1], np.inf)
+    edges = quantile_edges(values, cells) if masses is None else None
+    if edges is None:
+        edges = equal_mass_cuts(atoms_of(values, masses), cells)[1]
+    return np.append(edges, np.inf)
 
 
 def _cut_next_axis(
@@ -81,7 +78,10 @@ def _cut_next_axis(
 ) -> SlabPartition:
     """Cut every slab along the last row of ``x``."""
     slab = slabs.assign_columns(x[:-1])
-    starts = np.append(0, np.bincount(slab).cumsum())
+    counts = run_all(
+        lambda rows: np.bincount(slab[rows], None, slabs.n_cells), chunks(len(slab), slabs.n_cells)
+    )
+    starts = np.append(0, np.sum(counts, axis=0).cumsum())
     values = group_by(slab, starts, x[-1])
     grouped = None if masses is None else group_by(slab, starts, masses)
 

@@ -40,4 +40,5 @@ class KThreshold(Rule):
         training.require_numeric(self, single=True)
         masses = row_masses(training, self.weight)
         atoms = training.atoms if masses is training.weights else atoms_of(training.x[0], masses)
+        del masses
         return threshold_intervals(atoms, self.k or atoms.cumulative[-1] / interval_count(training))

@@ -83,6 +83,24 @@ def test_one_predictor_gives_equal_count_intervals(x, cells):
     assert Gessaman(cells).build(training_set(x[0])) == expected
 
 
+@pytest.mark.parametrize("cells", [1, 8, 31])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        np.sort,
+        np.ones_like,
+        np.round,
+        lambda x: x.round(2),
+        lambda x: x**9,
+        lambda x: x.clip(-2, 1.8),
+    ],
+)
+def test_a_large_sample_has_the_same_cuts_as_a_full_sort(shape, cells):
+    x = shape(np.random.default_rng(4).normal(size=300_000))
+    expected = IntervalPartition(equal_mass_cuts(atoms_of(x), cells)[1])
+    assert Gessaman(cells).build(training_set(x)) == expected
+
+
 def test_rules_of_cells_are_readable():
     training = training_set([[1, 1, 3, 3], [1, 3, 5, 7]])
     assert Gessaman(2).build(training).describe(training.variables) == [
