@@ -3,7 +3,6 @@
 import numpy as np
 
 import partreg as pr
-from partreg.rules.k_threshold import KThreshold
 
 WEIGHTS = {
     "1 + |y|": lambda y: 1 + np.abs(y),
@@ -13,7 +12,7 @@ WEIGHTS = {
 
 
 def k_threshold(weight, y):
-    return KThreshold(weight(y).sum() / 16, weight)
+    return pr.KThreshold(weight(y).sum() / 16, weight)
 
 
 def gessaman(weight, y):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import partreg as pr
-from partreg.rules.k_threshold import KThreshold
 from validation.live_r import r
 
 DEFINITIONS = """
@@ -69,7 +68,7 @@ def assert_agrees(rule, cells_in_r, x, y, w):
 )
 def test_k_threshold(weight, in_r, decimals, weighted):
     x, y, w = sample(700, 1, weighted)
-    rule = KThreshold(37.5, weight)
+    rule = pr.KThreshold(37.5, weight)
     assert_agrees(rule, f"k_threshold(x[, 1], w * {in_r}, 37.5)", x.round(decimals), y, w)
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 from scipy.stats import binned_statistic_dd, iqr
 
 import partreg as pr
-from partreg.rules.k_threshold import KThreshold
 from validation import stopping_times
 from validation.benchmarks.harness import Line, peak_memory, race, timed, workload
 from validation.designs import DESIGNS
@@ -62,7 +61,7 @@ def grid():
 def _rules(n):
     """Each rule at a number of cells that does not depend on n, and its predictors."""
     return {
-        "KThreshold, weighted": (KThreshold(n / 25, MAGNITUDE), ["x1"]),
+        "KThreshold, weighted": (pr.KThreshold(n / 25, MAGNITUDE), ["x1"]),
         "Gessaman": (pr.Gessaman(30), ["x1", "x2"]),
         "Gessaman, weighted": (pr.Gessaman(30, MAGNITUDE), ["x1", "x2"]),
         "Cubic": (pr.Cubic(1 / 30), ["x1", "x2"]),
@@ -131,7 +130,7 @@ SIZE_DESIGNS = {
     "3-D, n = 4,000": (_surface(4000, 3, "random", _twist, 0.5), 0, 30, 2, 9),
 }
 AT_SIZE = {
-    KThreshold(weight=MAGNITUDE): lambda x, y, size: KThreshold(
+    pr.KThreshold(weight=MAGNITUDE): lambda x, y, size: pr.KThreshold(
         MAGNITUDE(y).sum() / size, MAGNITUDE
     ),
     pr.Gessaman(): lambda x, y, size: pr.Gessaman(size),
@@ -146,7 +145,7 @@ def sizes():
     for name, (draw, degree, replications, least, most) in SIZE_DESIGNS.items():
         fixed = np.unique(np.geomspace(least, most, 16).round()).astype(int).tolist()
         for automatic, at_size in AT_SIZE.items():
-            if isinstance(automatic, KThreshold) and name not in DESIGNS:
+            if isinstance(automatic, pr.KThreshold) and name not in DESIGNS:
                 continue
             rng, errors = np.random.default_rng(2), np.zeros(1 + len(fixed))
             for _ in range(replications):
