@@ -34,19 +34,19 @@ def _best_shift(grid: GridPartition, training: TrainingSet, axis: int) -> float:
     """Return how far to move the edges up one axis, which is 0 unless that lowers the risk."""
     x = training.x
     cubes = grid.cubes_of(x)
-    source, target = _cube_and_lower_neighbour(cubes, axis)
+    source, below = _cube_and_lower_neighbour(cubes, axis)
     past_edge = x[axis] - grid.edges(axis, cubes[axis])
     del cubes
     order = np.argsort(past_edge)
     past_edge.sort()
-    source, target, y = source[order], target[order], training.adjusted_y[order]
+    source, y = source[order], training.adjusted_y[order]
     weights = None if training.weights is None else training.weights[order]
     del order
     y -= np.average(y, weights=weights)
     y /= np.abs(y).max()
     y /= np.sqrt(len(y) * np.average(y * y, weights=weights))
-    gains = _gains(source, target, y, weights_or_empty(weights))
-    del source, target, y
+    gains = _gains(source, below, y, weights_or_empty(weights))
+    del source, y
     # Rows that the edges reach together, give or take rounding, cannot be parted.
     rounding = 16 * np.spacing(np.abs(x[axis]).max() + abs(grid.offset[axis]) + grid.width[axis])
     gains[:-1][np.diff(past_edge) <= rounding] = 0.0
@@ -58,7 +58,7 @@ def _best_shift(grid: GridPartition, training: TrainingSet, axis: int) -> float:
 
 
 def _cube_and_lower_neighbour(cubes: Integers, axis: int) -> tuple[Integers, Integers]:
-    """Number each row's cube, and the cube below it on an axis, from 0."""
+    """Return the number of each row's cube, and for each number that of the cube below it."""
     table = CubeTable(cubes)
     leads = table.first == np.arange(cubes.shape[1], dtype=np.int32)
     number = np.cumsum(leads, dtype=np.int32) - 1
@@ -67,16 +67,13 @@ def _cube_and_lower_neighbour(cubes: Integers, axis: int) -> tuple[Integers, Int
     found, count = table.find(lower), lower.shape[1]
     # An empty neighbour takes rows from one cube only, so it gets a new number of its own.
     below = np.where(found < len(number), number.take(found, mode="clip"), count + np.arange(count))
-    source = number[table.first]
-    return source, below.astype(np.int32)[source]
+    return number[table.first], below.astype(np.int32)
 
 
 @kernel
-def _gains(source: Integers, target: Integers, y: Floats, weights: Floats) -> Floats:
-    """Return the fall in the sum of squares once each row in turn has moved to its target."""
-    cells = 0
-    for i in range(len(y)):
-        cells = max(cells, source[i] + 1, target[i] + 1)
+def _gains(source: Integers, below: Integers, y: Floats, weights: Floats) -> Floats:
+    """Return the fall in the sum of squares once each row in turn has moved down a cube."""
+    cells = 2 * len(below)
     # Rows that have yet to leave a cell are summed backwards, so no sum needs a subtraction.
     waiting, arrived = np.zeros((cells, 2)), np.zeros((cells, 2))
     behind = np.empty((2, len(y)))
@@ -85,16 +82,17 @@ def _gains(source: Integers, target: Integers, y: Floats, weights: Floats) -> Fl
         behind[0, i], behind[1, i] = waiting[source[i], 0], waiting[source[i], 1]
         waiting[source[i], 0] += own
         waiting[source[i], 1] += own * y[i]
+    # Each gain overwrites an entry that has been read.
     gains, gain = behind[0], 0.0
     for i in range(len(y)):
         own = weights[i] if len(weights) else 1.0
         waiting[source[i], 0], waiting[source[i], 1] = behind[0, i], behind[1, i]
-        for cell, sign in ((source[i], 1.0), (target[i], -1.0)):
+        for cell, sign in ((source[i], 1.0), (below[source[i]], -1.0)):
             weight = waiting[cell, 0] + arrived[cell, 0]
             if weight > 0:
                 gap = y[i] - (waiting[cell, 1] + arrived[cell, 1]) / weight
                 gain += sign * gap * gap * weight * own / (weight + own)
-        arrived[target[i], 0] += own
-        arrived[target[i], 1] += own * y[i]
+        arrived[below[source[i]], 0] += own
+        arrived[below[source[i]], 1] += own * y[i]
         gains[i] = gain
     return gains
