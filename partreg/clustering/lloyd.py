@@ -7,7 +7,7 @@ import numpy as np
 from partreg.arrays import Floats, Integers
 from partreg.clustering.sample import Cloud
 from partreg.parallel import in_order, kernel
-from partreg.partitions.nearest import BATCH, search_tiles
+from partreg.partitions.nearest import BATCH, nearest, search_tiles
 
 _MOST_STEPS = 300
 # Going past the mean by less than the distance to it still lowers the risk, in half the steps.
@@ -44,11 +44,12 @@ def lloyd(cloud: Cloud, centers: Floats, tolerance: float) -> Clusters:
     """
     cost, stride = np.inf, _OVERSHOOT if tolerance else 1.0
     for _ in range(_MOST_STEPS):
-        clusters, distance = _assign(cloud, centers)
+        clusters = _assign(cloud, centers)
         previous, cost = cost, clusters.cost
         centers = np.ascontiguousarray(clusters.means + (stride - 1) * (clusters.means - centers))
         if not clusters.mass.all() and cost < previous:
             empty = np.flatnonzero(clusters.mass == 0)
+            _, distance = nearest(cloud.tiles.points, clusters.means, cloud.unit)
             worst = np.argsort(-distance * cloud.weights, kind="stable")[: len(empty)]
             centers[:, empty] = cloud.tiles.points[:, worst]
         elif cost >= previous * (1 - max(tolerance, 1e-12)):
@@ -56,14 +57,15 @@ def lloyd(cloud: Cloud, centers: Floats, tolerance: float) -> Clusters:
     return clusters
 
 
-def _assign(cloud: Cloud, centers: Floats) -> tuple[Clusters, Floats]:
-    """Group the points by nearest centre, and return their squared distances from it too."""
+def _assign(cloud: Cloud, centers: Floats) -> Clusters:
+    """Group the points by nearest centre."""
     tiles, (axes, cells) = cloud.tiles, centers.shape
-    cell, distance = np.empty(len(cloud), dtype=np.int32), np.empty(len(cloud))
+    cell = np.empty(len(cloud), dtype=np.int32)
     size = BATCH * max(4, 8 * cells // BATCH)
 
     def assign_chunk(first: int) -> Floats:
-        found, gaps = cell[first : first + size], distance[first : first + size]
+        found = cell[first : first + size]
+        gaps = np.empty(len(found))
         search_tiles(tiles.points, tiles.low, tiles.high, first, centers, cloud.unit, found, gaps)
         table = np.zeros((cells, axes + 2))
         _tally(tiles.points, cloud.weights, first, centers, found, gaps, table)
@@ -73,7 +75,7 @@ def _assign(cloud: Cloud, centers: Floats) -> tuple[Clusters, Floats]:
     mass = table[0]
     shift = table[2:] / np.where(mass, mass, 1.0)
     squares = np.maximum(table[1] - cloud.unit**2 @ (shift * table[2:]), 0.0)
-    return Clusters(cell, np.ascontiguousarray(centers + shift), mass, squares), distance
+    return Clusters(cell, np.ascontiguousarray(centers + shift), mass, squares)
 
 
 @kernel

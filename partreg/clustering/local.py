@@ -79,16 +79,15 @@ def search_centers(
 ) -> tuple[Floats, float]:
     """Return ``min(cells, distinct points)`` centres, as columns, and their risk on all rows."""
     if effort.quick and len(rows) > (size := effort.stages[-1].size(cells)):
-        cloud = rows.sample(size, np.zeros_like(rows.origin), rng)
-        pool = Rows(cloud.tiles.points, cloud.weights, rows.unit)
+        pool = Rows.of(rows.sample(size, np.zeros_like(rows.origin), rng))
         centers, pool_risk = search_centers(pool, cells, effort, rng)
         *_, risk = rows.assign(centers)
         # Otherwise the pool missed rows that matter, such as outliers hidden by a greater one.
         if centers.shape[1] == cells and risk < _MOST_OPTIMISM * pool_risk:
-            return centers + rows.origin, risk
+            return centers, risk
     centers = _run_stages(rows, cells, effort, rng)
     *_, risk = rows.assign(centers)
-    return centers + rows.origin, risk
+    return centers, risk
 
 
 def _run_stages(rows: Rows, cells: int, effort: Effort, rng: np.random.Generator) -> Floats:
@@ -97,7 +96,7 @@ def _run_stages(rows: Rows, cells: int, effort: Effort, rng: np.random.Generator
     starts = [seed_centers(cloud, cells, rng) for _ in range(effort.starts)]
     if starts[0].shape[1] < cells:
         # The sample has too few distinct points, though the rows may have enough.
-        cloud, later = rows.everything, []
+        cloud, later = rows.everything(), []
         starts = [seed_centers(cloud, cells, rng)]
     found = (first.improve(cloud, start, rng) for start in starts)
     clusters = min(found, key=lambda clusters: clusters.cost)

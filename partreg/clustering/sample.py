@@ -1,7 +1,6 @@
 """The rows to cluster, and the weighted samples of them on which a local search runs."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -24,9 +23,10 @@ class Cloud:
 
 
 def cloud_of(points: Floats, weights: Floats, unit: Floats) -> Cloud:
-    """Arrange weighted points, the columns of a writable array, for searching."""
+    """Arrange weighted points for searching. The cloud takes over both arrays."""
     tiles = tiles_of(points, unit)
-    return Cloud(tiles, weights[tiles.order], unit)
+    weights[:] = weights[tiles.order]
+    return Cloud(tiles, weights, unit)
 
 
 def distinct_points(x: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
@@ -35,11 +35,19 @@ def distinct_points(x: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     if (np.diff(x[0, order]) == 0).any():
         order = np.lexsort(x[::-1])
     points = x.take(order, axis=1)
-    starts = np.flatnonzero(np.append(True, (points[:, 1:] != points[:, :-1]).any(axis=0)))
-    if len(starts) < len(order):
-        points = points.take(starts, axis=1)
     mass = np.ones(len(order)) if weights is None else weights[order]
-    return points, np.add.reduceat(mass, starts)
+    del order
+    is_new = np.append(True, (points[:, 1:] != points[:, :-1]).any(axis=0))
+    if is_new.all():
+        return points, mass
+    mass = np.add.reduceat(mass, np.flatnonzero(is_new))
+    return points.compress(is_new, axis=1), mass
+
+
+def middle_of(x: Floats) -> Floats:
+    """Return a column of middling values of x. Measured from it, x loses any offset exactly."""
+    few = np.sort(x[:, :: x.shape[1] // 101 + 1])
+    return few[:, [few.shape[1] // 2]]
 
 
 @dataclass(frozen=True)
@@ -52,24 +60,30 @@ class Rows:
     weights : ndarray, shape (n,), or None
     unit : ndarray, shape (d,)
         What differences along each axis are multiplied by.
+    origin : ndarray, shape (d, 1)
+    cloud : Cloud, optional
+        The same points, if they are already arranged.
     """
 
     x: Floats
     weights: Floats | None
     unit: Floats
+    origin: Floats
+    cloud: Cloud | None = None
+
+    @classmethod
+    def of(cls, cloud: Cloud) -> "Rows":
+        """Return the points of a cloud, sharing its memory."""
+        origin = np.zeros((len(cloud.unit), 1))
+        return cls(cloud.tiles.points, cloud.weights, cloud.unit, origin, cloud)
 
     def __len__(self) -> int:
         return self.x.shape[1]
 
-    @cached_property
-    def origin(self) -> Floats:
-        """A column of middling values of x, so that an offset leaves the arithmetic unchanged."""
-        few = np.sort(self.x[:, :: len(self) // 101 + 1])
-        return few[:, [few.shape[1] // 2]]
-
-    @cached_property
     def everything(self) -> Cloud:
-        """Every distinct point."""
+        """Return all the points as a cloud."""
+        if self.cloud is not None:
+            return self.cloud
         points, weights = distinct_points(self.x, self.weights)
         points -= self.origin
         return cloud_of(points, weights, self.unit)
@@ -77,10 +91,10 @@ class Rows:
     def assign(self, centers: Floats) -> tuple[Integers, Floats, float]:
         """Return each row's nearest centre, its squared distance from it, and their mean."""
         cell, distance = np.empty(len(self), dtype=np.int32), np.empty(len(self))
-        origin = self.origin
 
         def assign_chunk(rows: slice) -> None:
-            cell[rows], distance[rows] = nearest(self.x[:, rows] - origin, centers, self.unit)
+            points = self.x[:, rows] - self.origin
+            cell[rows], distance[rows] = nearest(points, centers, self.unit)
 
         run_all(assign_chunk, chunks(len(self)))
         return cell, distance, float(np.average(distance, weights=self.weights))
@@ -92,7 +106,7 @@ class Rows:
         of its cell. A uniform sample would miss outliers and small, distant groups.
         """
         if size >= len(self):
-            return self.everything
+            return self.everything()
         cell, distance, risk = self.assign(centers)
         mass = np.bincount(cell, self.weights)
         by_distance = size / 2 / (risk * mass.sum()) if risk else 0.0

@@ -31,10 +31,11 @@ class Tiles:
 
 
 def tiles_of(points: Floats, unit: Floats) -> Tiles:
-    """Group the columns of a writable, C-ordered array, whose axes count ``unit`` times each."""
+    """Reorder the columns of a C-ordered array in place. Its axes count ``unit`` times each."""
     order = np.arange(points.shape[1], dtype=np.uint32)
     _order_as_tree(points, unit, order, np.empty(len(order)))
-    points = points.take(order, axis=1)
+    for values in points:
+        values[:] = values[order]
     starts = np.arange(0, len(order), TILE)
     low, high = (end.reduceat(points, starts, axis=1) for end in (np.minimum, np.maximum))
     return Tiles(points, order, low, high)

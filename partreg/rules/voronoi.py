@@ -10,7 +10,7 @@ from partreg.arrays import Floats
 from partreg.checks import MAX_CELLS, one_of, whole_number
 from partreg.clustering.exact import exact_centers
 from partreg.clustering.local import EFFORTS, search_centers
-from partreg.clustering.sample import Rows, distinct_points
+from partreg.clustering.sample import Rows, cloud_of, distinct_points, middle_of
 from partreg.data.variables import Variable
 from partreg.moments.atoms import atoms_of
 from partreg.moments.cells import cell_moments
@@ -77,13 +77,19 @@ class Voronoi(Rule):
         default = "low" if self.cells is None and cells > _MANY_AUTOMATIC_CELLS else "medium"
         x, weights, effort = training.x, training.weights, EFFORTS[self.effort or default]
         # Where the search would take every row anyway, sorting them makes their order irrelevant.
-        if training.n <= effort.stages[-1].size(cells):
+        if whole := training.n <= effort.stages[-1].size(cells):
             x, weights = distinct_points(x, weights)
         scale = self._scale(x, weights, training.variables)
         if x.shape[1] <= cells:
             return VoronoiPartition(x.T, scale, 0.0)
-        rows = Rows(x, weights, 1 / scale)
+        origin = middle_of(x)
+        if whole and weights is not None:
+            x -= origin
+            rows = Rows.of(cloud_of(x, weights, 1 / scale))
+        else:
+            rows = Rows(x, weights, 1 / scale, origin)
         centers, risk = search_centers(rows, cells, effort, training.generator())
+        centers += origin
         return VoronoiPartition(centers.T[np.lexsort(centers[::-1])], scale, risk)
 
     def _draft(self, rows: TrainingSet, cells: int) -> VoronoiPartition:

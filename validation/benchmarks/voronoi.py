@@ -123,6 +123,8 @@ def growth():
         yield Line(f"{work}: peak memory over columns, 1e6", peaks[0] / (8e6 * (d + 1)), most=3)
         yield Line(f"{work}: time at 1e7 over 1e6", times[1] / times[0], detail, most=15)
         yield Line(f"{work}: memory at 1e7 over 1e6", peaks[1] / peaks[0], most=11)
+    peak = peak_memory(partial(fit, sample("uniform", 2, 10**6), 300))
+    yield Line("Voronoi, d = 2, searching every row: peak over columns", peak / 24e6, most=3)
 
 
 @workload
