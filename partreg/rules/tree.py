@@ -8,6 +8,7 @@ import numpy as np
 
 from partreg.arrays import Flags
 from partreg.checks import MAX_CELLS, one_of, whole_number, within_cell_limit
+from partreg.fits.basis import polynomial_exponents
 from partreg.partitions.tree import TreePartition
 from partreg.rules.base import Rule, TrainingSet
 from partreg.trees.greedy import grow
@@ -62,7 +63,8 @@ class TreeRule(Rule):
                 f"{training.variables[levels.argmax()].name!r} has {levels.max():,} levels, and "
                 f"the limit for trees is {MAX_LEVELS:,}. Group them, or move it to absorb="
             )
-        cost = leaf_cost(training.x, levels, training.adjusted_y, training.weights, training.degree)
+        exponents = polynomial_exponents(training.variables, training.degree)
+        cost = leaf_cost(training.x, training.adjusted_y, training.weights, exponents)
         min_leaf = self.min_leaf or max(
             2 * cost.terms - 1 + (_HONEST_MIN_LEAF - 1) * self.honest,
             rows_per_leaf(n) * self.automatic,

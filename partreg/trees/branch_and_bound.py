@@ -11,7 +11,7 @@ import numpy as np
 from partreg.arrays import Floats, Integers
 from partreg.moments.atoms import midpoints
 from partreg.parallel import run_all
-from partreg.trees import two_levels
+from partreg.trees import binned_levels, two_levels
 from partreg.trees.branches import Branch, join
 from partreg.trees.clock import Clock, OutOfTime
 from partreg.trees.cost import TOLERANCE
@@ -23,6 +23,8 @@ from partreg.trees.problem import Problem
 # The root solves this many cuts at a time, on threads.
 _ROOT_BATCH = 4
 _MOST_REMEMBERED = 200_000
+# Histograms beat bisection unless a node has few rows for its bins.
+_BIN_PAIRS_A_ROW = 8
 # A deep search gets this share of the time to raise its floor to this share of the risk. If it
 # cannot, subtrees are too slow to solve exactly, and it proves ever smaller gaps instead.
 _PATIENCE, _PROMISING = 0.3, 0.4
@@ -144,20 +146,28 @@ class Search:
 
     def _two_levels(self, order: Integers, leaves: int, slack: float, risk: float) -> Solution:
         problem, cost = self.problem, self.problem.cost
-        node = cost.y, cost.weights, problem.x, problem.tied, order, leaves, problem.min_leaf, slack
-        table, size = open_ranges(order, problem.x, leaves, 2)
-        state, over = np.array([risk, risk, risk, 0, 0, 0]), False
-        while not over:
-            self.clock.check()
-            table, size, over = two_levels.advance(*node, table, size, state)
-        _, risk, solved_floor, axis, share, cut = state
+        state, limits = np.array([risk, risk, risk, 0, 0, 0]), (leaves, problem.min_leaf)
+        if problem.bins and problem.bins[1] ** 2 <= _BIN_PAIRS_A_ROW * order.shape[1]:
+            node = cost.y, cost.weights, *problem.bins, order
+            step = 1 + two_levels.ENTRIES_A_CALL // order.size
+            for first in range(0, len(order), step):
+                self.clock.check()
+                binned_levels.sweep(*node, first, min(first + step, len(order)), *limits, state)
+        else:
+            arguments = cost.y, cost.weights, problem.x, problem.tied, order, *limits, slack
+            (table, size), over = open_ranges(order, problem.x, leaves, 2), False
+            while not over:
+                self.clock.check()
+                table, size, over = two_levels.advance(*arguments, table, size, state)
+            state[2] = min(state[2], lowest(table, size))
+        _, risk, floor, axis, share, cut = state
         branch = None
         if cut:
             left, right = self.sides(order, int(axis), int(cut))
             pairs = (left, int(share)), (right, leaves - int(share))
             stumps = [self.solve(side, allowed, 1, 0.0).branch for side, allowed in pairs]
             branch = self._join(order, axis, cut, *stumps)
-        return Solution(risk, min(solved_floor, lowest(table, size)), branch)
+        return Solution(risk, floor, branch)
 
     def sides(self, order: Integers, axis: int, cut: int) -> tuple[Integers, Integers]:
         """Return the sorted rows on each side of a cut."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
+from partreg.moments.distributions import group_by
 
 # Risks within this fraction of a node's count as equal, and the first candidate wins. Rounding,
 # which varies with row order and the units of y, then cannot choose between tied splits.
@@ -88,9 +89,8 @@ def by_group(rows: Integers, group: Integers, groups: int) -> tuple[Integers, In
     """Return the rows in order of their groups, and where each group starts and stops."""
     counts = np.bincount(group, minlength=groups)
     stops = np.cumsum(counts)
-    # numpy sorts narrow integers by radix.
-    order = np.argsort(group.astype(np.min_scalar_type(groups)), kind="stable")
-    return rows[order], stops - counts, stops
+    grouped = group_by(group.astype(np.int32), stops - counts, rows.astype(np.int64))
+    return grouped.astype(np.uint32), stops - counts, stops
 
 
 def read_only(array: Floats) -> Floats:

@@ -5,7 +5,6 @@ reveals what it adds to the risk, so one sweep gives the risk of every prefix.
 """
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -136,11 +135,12 @@ def _best_cuts(
                     gains[axis, k], cuts[axis, k] = gain, cut
 
 
-def monomials(axes: list[int], degree: int) -> Integers:
-    """Return, for each monomial, an earlier one and the axis that multiplies it."""
-    terms = [t for p in range(degree + 1) for t in combinations_with_replacement(axes, p)]
-    position = {term: index for index, term in enumerate(terms)}
-    return np.array([(0, 0)] + [(position[term[:-1]], term[-1]) for term in terms[1:]])
+def monomials(exponents: Integers) -> Integers:
+    """Return, for each monomial after the constant, an earlier one and the axis to multiply by."""
+    position = {tuple(term): index for index, term in enumerate(exponents.tolist())}
+    axes = exponents.argmax(axis=1)
+    earlier = exponents - np.eye(exponents.shape[1], dtype=np.int64)[axes]
+    return np.column_stack([[position.get(tuple(term), 0) for term in earlier.tolist()], axes])
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import comb
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from partreg.trees.mean_cost import MeanCost
 from partreg.trees.ordering import sort_rows
 from partreg.trees.polynomial_cost import PolynomialCost, monomials
 
-MAX_TERMS = 200
 # Below this many entries, handing work to threads costs more than it saves.
 _THREADED_ENTRIES = 100_000
 
@@ -28,23 +26,16 @@ def over_axes(function: Callable[[slice], Any], axes: int, rows: int) -> list[An
     return run_all(function, [slice(axis, axis + 1) for axis in range(axes)])
 
 
-def leaf_cost(x: Floats, levels: Integers, y: Floats, weights: Floats | None, degree: int) -> Cost:
-    """Return the cost of leaves that fit a polynomial in the numeric predictors."""
+def leaf_cost(x: Floats, y: Floats, weights: Floats | None, exponents: Integers) -> Cost:
+    """Return the cost of leaves that fit the monomials with these exponents."""
     centred = y - y.mean()
     centred /= max(centred.max(), -centred.min()) or 1.0
     response = read_only(centred), read_only(weights_or_empty(weights))
-    numeric = np.flatnonzero(levels == 0).tolist()
-    terms = comb(len(numeric) + degree, degree)
-    if terms == 1:
+    if len(exponents) == 1:
         return MeanCost(*response)
-    if terms > MAX_TERMS:
-        raise ValueError(
-            f"degree={degree} in {len(numeric)} predictors needs {terms:,} coefficients in each "
-            f"leaf, and the limit for trees is {MAX_TERMS}"
-        )
     spread = np.ptp(x, axis=1)
     scale = 1 / np.where(spread > 0, spread, 1.0)
-    return PolynomialCost(*response, read_only(x), monomials(numeric, degree), scale)
+    return PolynomialCost(*response, read_only(x), monomials(exponents), scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +97,20 @@ class Problem:
     def level_bytes(self) -> int:
         """The bytes that hold a set of levels, one to a bit."""
         return -(-int(self.levels.max()) // 8)
+
+    @cached_property
+    def bins(self) -> tuple[Integers, int] | None:
+        """Each row's rank among each axis's distinct values, and the most values, if few."""
+        if not self.tied.all():
+            return None
+        ranks = np.zeros(self.x.shape[::-1], dtype=np.uint8)
+        for axis, rows in enumerate(self.order):
+            values = self.x[axis, rows]
+            rises = values[1:] != values[:-1]
+            if np.count_nonzero(rises) > np.iinfo(ranks.dtype).max:
+                return None
+            ranks[rows[1:], axis] = rises.cumsum()
+        return ranks, int(ranks.max()) + 1
 
     def copy(self) -> "Problem":
         """Return the problem with an order of its own, for growth to shuffle."""

@@ -10,7 +10,7 @@ from partreg.trees.mean_cost import best_cut, summarise
 from partreg.trees.ordering import divided
 
 # About 20 ms of work, after which the caller gets to look at the clock.
-_ENTRIES_A_CALL = 10_000_000
+ENTRIES_A_CALL = 10_000_000
 
 
 @subroutine
@@ -47,7 +47,7 @@ def advance(
     and the axis, share and cut of the best split.
     """
     goes_left, margin = np.empty(len(y), dtype=np.bool_), TOLERANCE * state[0]
-    for _ in range(1 + _ENTRIES_A_CALL // order.size):
+    for _ in range(1 + ENTRIES_A_CALL // order.size):
         if lowest(table, size) >= state[1] * (1 - slack) - margin:
             return table, size, True
         entry = table[size - 1].copy()

@@ -149,8 +149,6 @@ def test_bad_options_are_named(option):
         Tree(**option)
 
 
-def test_requests_beyond_a_limit_are_refused():
-    with pytest.raises(ValueError, match="needs 495 coefficients"):
-        Tree().build(training_set(np.zeros((8, 5)), degree=4))
+def test_too_many_levels_are_refused():
     with pytest.raises(ValueError, match="'g1' has 30,001 levels"):
         Tree().build(mixed_training([0, 30_000], [0, 1], categorical=[0]))
