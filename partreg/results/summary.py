@@ -38,6 +38,18 @@ def format_column(column: pd.Series) -> list[str]:
     return [f"{value:z.{max(decimals, 3 * (sizes.max() < 1e4))}f}" for value in column]
 
 
+def wrap_rule(rule: str, width: int) -> list[str]:
+    """Return a rule as lines, broken between its conditions where that is enough."""
+    first, *others = rule.split(" & ")
+    lines = [first]
+    for condition in others:
+        if len(lines[-1]) + len(condition) + 3 <= width:
+            lines[-1] += f" & {condition}"
+        else:
+            lines.append(f"& {condition}")
+    return [part for line in lines for part in textwrap.wrap(line, width, break_on_hyphens=False)]
+
+
 def _one_line(value: object) -> str:
     return "".join(char if char.isprintable() else " " for char in str(value))
 

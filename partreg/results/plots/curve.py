@@ -1,0 +1,175 @@
+"""One numeric predictor: dots and intervals, the fitted curve and its band, and a quantile fan."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Floats
+from partreg.checks import fraction, whole_number
+from partreg.data.variables import Variable
+from partreg.fits.basis import MAX_DEGREE
+from partreg.fits.design import build_design
+from partreg.inference.estimate import Estimate
+from partreg.partitions.intervals import IntervalPartition
+from partreg.results import bands
+from partreg.results.analysis import Analysis
+from partreg.results.cell_tables import cell_table
+from partreg.results.plots import canvas
+from partreg.results.points import Points, place
+from partreg.results.prediction import derivative_orders, predict
+
+_COLUMNS = ["layer", "piece", "cell", "x", "estimate", "lower", "upper"]
+_POLYNOMIAL_POINTS = 200
+
+
+def is_line(analysis: Analysis) -> bool:
+    """Tell whether the fit has just one predictor, with an order."""
+    variables = analysis.schema.predictors.variables
+    return len(variables) == 1 and not variables[0].categorical
+
+
+def _predictor(analysis: Analysis, kind: str) -> Variable:
+    if not is_line(analysis):
+        raise ValueError(f"kind={kind!r} needs one numeric predictor. Try kind='forest'")
+    return analysis.schema.predictors.variables[0]
+
+
+def estimates(analysis: Analysis, alpha: float) -> pd.DataFrame:
+    """Return each occupied cell's number, rule, rows, estimate and limits."""
+    table = cell_table(analysis, fraction("alpha", alpha)).reset_index()
+    table = table.rename(columns={"ci_lower": "lower", "ci_upper": "upper"})
+    return table[["cell", "rule", "n", "estimate", "se", "lower", "upper"]]
+
+
+def _pieces(analysis: Analysis, points: Points, continuous: bool) -> Any:
+    """Number the stretches of points that a line may join."""
+    lattice = analysis.partition.lattice()
+    if continuous and lattice is not None:
+        return np.append(0, np.cumsum(lattice.breaks[0]))[lattice.position[0, points.cell]]
+    return np.cumsum(np.diff(points.cell, prepend=points.cell[0]) != 0)
+
+
+def _on_grid(analysis: Analysis, points: Points, fit: Estimate, **values: Any) -> pd.DataFrame:
+    piece = _pieces(analysis, points, fit.curve.basis.is_spline)
+    return pd.DataFrame({"piece": piece, "cell": points.cell, "x": points.x[0], **values})
+
+
+def _polynomial(analysis: Analysis, degree: int, ends: Floats, deriv: Any) -> pd.DataFrame:
+    """Fit one polynomial to all the rows, with the fit's own loss, controls and effects."""
+    degree = whole_number("polynomial", degree, least=0, most=MAX_DEGREE)
+    if deriv is not None:
+        raise ValueError("polynomial= overlays the curve itself, so it cannot go with deriv=")
+    sample, whole_line = analysis.fit.design.sample, IntervalPartition([])
+    fit = analysis.loss.fit(build_design(analysis.schema, sample, whole_line, degree, 0))
+    curve = Estimate(fit, analysis.at, analysis.errors, analysis.observations.clusters).curve
+    x = np.linspace(ends[0], ends[-1], _POLYNOMIAL_POINTS)
+    linear = curve.rows(x[np.newaxis], whole_line.assign(x)).times(curve.coefficients)
+    return pd.DataFrame({"x": x, "estimate": analysis.loss.response(linear)})
+
+
+def curve_data(
+    analysis: Analysis,
+    *,
+    alpha: float = 0.05,
+    dots: bool = True,
+    intervals: bool = True,
+    curve: bool = True,
+    band: bool = True,
+    polynomial: int | None = None,
+    deriv: int = 0,
+) -> pd.DataFrame:
+    """Return the layers "dots", "curve", "band" and "polynomial", one below another."""
+    variable, alpha = _predictor(analysis, "curve"), fraction("alpha", alpha)
+    orders, points, layers = derivative_orders(analysis, deriv), bands.grid(analysis), {}
+    if dots:
+        means = analysis.moments.mean[0, analysis.occupied]
+        table = estimates(analysis, alpha).assign(x=means)
+        if orders is not None:
+            table["estimate"] = predict(analysis, place(analysis, [means]), orders)
+        with_limits = intervals and orders is None
+        layers["dots"] = table if with_limits else table.drop(columns=["lower", "upper"])
+    if curve:
+        fitted = predict(analysis, points, orders)
+        layers["curve"] = _on_grid(analysis, points, analysis.main, estimate=fitted)
+    if band and analysis.errors.name != "none":
+        found = bands.confidence_band(analysis, points, alpha, orders).iloc[:, 1:]
+        layers["band"] = _on_grid(analysis, points, analysis.corrected, **found)
+    if polynomial is not None:
+        layers["polynomial"] = _polynomial(analysis, polynomial, points.x[0], orders)
+    if not layers:
+        raise ValueError("there is nothing to plot: ask for dots, curve, band or polynomial")
+    frame = pd.concat([layer.assign(layer=name) for name, layer in layers.items()])
+    frame = frame.reindex(columns=_COLUMNS).fillna({"piece": 0, "cell": -1})
+    frame = frame.astype({"piece": np.int64, "cell": np.int64})
+    frame["x"] = canvas.shown(variable, frame["x"].to_numpy())
+    response = analysis.schema.response
+    name = response if orders is None else f"derivative {orders[0]} of {response}"
+    return canvas.labelled(frame, canvas.axis_name(variable), name)
+
+
+def _broken(ax: Any, layer: pd.DataFrame, *columns: str) -> list[Floats]:
+    """Return x and the columns with NaN between pieces, where matplotlib lifts the pen."""
+    gaps = np.flatnonzero(np.diff(layer["piece"])) + 1
+    values = [canvas.coordinates(ax.xaxis, layer["x"]), *(layer[c].to_numpy() for c in columns)]
+    return [np.insert(column, gaps, np.nan) for column in values]
+
+
+def draw_curve(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
+    """Draw the layers of ``curve_data``, and return what stands for them in a legend."""
+    color, marker = canvas.next_style(ax, color)
+    dots, curve, band, polynomial = (
+        frame[frame["layer"] == name] for name in ("dots", "curve", "band", "polynomial")
+    )
+    steps = (curve.groupby("piece")["estimate"].nunique() <= 1).all() and len(dots)
+    weight = {"linewidth": 0.8, "alpha": 0.6} if steps else {"linewidth": 1.5}
+    (line,) = ax.plot(*_broken(ax, curve, "estimate"), color=color, **weight)
+    ax.plot(*_broken(ax, polynomial, "estimate"), "--", color=color, linewidth=1.2)
+    x = canvas.coordinates(ax.xaxis, dots["x"])
+    points = canvas.draw_dots(ax, x, dots["estimate"], color, marker)
+    # The band's own centre can be wild where the band is, so it does not set the view.
+    central = frame.assign(estimate=frame["estimate"].mask(frame["layer"] == "band"))
+    with canvas.view_near_estimates(ax, central, axis=1):
+        ax.fill_between(*_broken(ax, band, "lower", "upper"), color=color, alpha=0.18, linewidth=0)
+        ax.vlines(x, dots["lower"], dots["upper"], color=color, linewidth=canvas.bar_width(dots))
+    return points if len(dots) else line
+
+
+def fan_data(analysis: Analysis, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.DataFrame:
+    """Return quantiles of y in each cell, at the cell's mean of x."""
+    variable, cells = _predictor(analysis, "fan"), analysis.occupied
+    if analysis.is_adjusted:
+        raise ValueError(
+            "the fan shows the distribution of y in each cell, which would ignore the controls, "
+            "effects or exposure. Plot fits with quantile= on one Axes instead"
+        )
+    levels = np.unique([fraction("q", level) for level in np.ravel(q).tolist()])
+    if not len(levels):
+        raise ValueError("q must hold at least one level")
+    columns = {
+        "q": np.repeat(levels, len(cells)),
+        "cell": np.tile(cells.astype(np.int64), len(levels)),
+        "x": canvas.shown(variable, np.tile(analysis.moments.mean[0, cells], len(levels))),
+        "estimate": analysis.distributions.quantiles(levels)[cells].T.ravel(),
+    }
+    names = canvas.axis_name(variable), analysis.schema.response
+    return canvas.labelled(pd.DataFrame(columns), *names)
+
+
+def draw_fan(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
+    """Shade between the outermost levels, then the next two, and draw any middle one as a line."""
+    color, marker = canvas.next_style(ax, color)
+    lines = {q: rows.sort_values("x") for q, rows in frame.groupby("q")}
+    levels, entries = list(lines), []
+    x = canvas.coordinates(ax.xaxis, lines[levels[0]]["x"])
+    pairs = len(levels) // 2
+    for depth, (low, high) in enumerate(zip(levels[:pairs], levels[::-1], strict=False)):
+        limits = lines[low]["estimate"], lines[high]["estimate"]
+        shade = ax.fill_between(x, *limits, color=color, alpha=0.2 + 0.3 * depth / pairs)
+        entries.append((shade, f"{100 * low:g}% to {100 * high:g}%"))
+    middle = lines[levels[pairs]]["estimate"] if len(levels) % 2 else np.full(len(x), np.nan)
+    (line,) = ax.plot(x, middle, color=color, linewidth=1.5)
+    if len(levels) % 2:
+        entries.append((line, f"{100 * levels[pairs]:g}%"))
+    canvas.add_to_legend(ax, entries)
+    return canvas.draw_dots(ax, x, middle, color, marker)

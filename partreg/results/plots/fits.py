@@ -1,0 +1,144 @@
+"""Choosing the kind of plot, for one fit or one for each group."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from partreg.checks import one_of
+from partreg.partitions.tree import TreePartition
+from partreg.results.analysis import Analysis
+from partreg.results.plots import canvas, cell_map, checking, curve, forest
+
+MAX_PANELS = 36
+
+
+class _Kind(NamedTuple):
+    data: Callable[..., pd.DataFrame]
+    draw: Callable[[Any, pd.DataFrame, Any], Any]
+    size: Callable[[pd.DataFrame], tuple[float, float]] = lambda _: canvas.SIZE
+
+
+_KINDS = {
+    "curve": _Kind(curve.curve_data, curve.draw_curve),
+    "map": _Kind(cell_map.map_data, cell_map.draw_map),
+    "tree": _Kind(forest.tree_data, forest.draw_tree, forest.tree_size),
+    "forest": _Kind(forest.forest_data, forest.draw_forest, forest.forest_size),
+    "fan": _Kind(curve.fan_data, curve.draw_fan),
+    "diagnostics": _Kind(checking.diagnostic_data, checking.draw_diagnostics),
+    "size": _Kind(checking.size_data, checking.draw_size),
+}
+
+
+def _default_kind(analysis: Analysis) -> str:
+    if curve.is_line(analysis):
+        return "curve"
+    if analysis.partition.n_predictors == 2:
+        return "map"
+    return "tree" if isinstance(analysis.partition, TreePartition) else "forest"
+
+
+def plot_data(analysis: Analysis, kind: str | None = None, **options: Any) -> pd.DataFrame:
+    """Return what a plot shows. ``attrs`` holds its ``kind`` and the labels of its axes."""
+    kind = _default_kind(analysis) if kind is None else one_of("kind", kind, _KINDS)
+    known = list(inspect.signature(_KINDS[kind].data).parameters)[1:]
+    if unknown := [name for name in options if name not in known]:
+        raise TypeError(f"kind={kind!r} has no option {unknown[0]!r}; it has {known}")
+    frame = _KINDS[kind].data(analysis, **options)
+    frame.attrs["kind"] = kind
+    return frame
+
+
+def _draw(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
+    artist = _KINDS[frame.attrs["kind"]].draw(ax, frame, color)
+    canvas.name_axes(ax, frame)
+    return artist
+
+
+def plot(
+    analysis: Analysis,
+    ax: Any = None,
+    kind: str | None = None,
+    *,
+    color: Any = None,
+    label: str | None = None,
+    **options: Any,
+) -> Any:
+    """Draw a fit on the Axes, or on a new figure, and return the Axes."""
+    frame = plot_data(analysis, kind, **options)
+    if ax is None:
+        (ax,) = canvas.new_axes(_KINDS[frame.attrs["kind"]].size(frame))
+    artist = _draw(ax, frame, color)
+    if label is not None:
+        canvas.add_to_legend(ax, [(artist, str(label))])
+    return ax
+
+
+def _group_frames(
+    analyses: Mapping[Any, Analysis], kind: str | None, options: dict[str, Any]
+) -> dict[Any, pd.DataFrame]:
+    return {group: plot_data(analysis, kind, **options) for group, analysis in analyses.items()}
+
+
+def group_plot_data(
+    by: str, analyses: Mapping[Any, Analysis], kind: str | None = None, **options: Any
+) -> pd.DataFrame:
+    """Return every group's ``plot_data``, one below another, after a column ``group``."""
+    frames = _group_frames(analyses, kind, options)
+    stacked = pd.concat(frames.values(), ignore_index=True)
+    stacked.insert(0, "group", [group for group, rows in frames.items() for _ in range(len(rows))])
+    stacked.attrs = {**next(iter(frames.values())).attrs, "group_label": by}
+    return stacked
+
+
+def _panels(frames: list[pd.DataFrame], axes: Any) -> Any:
+    if axes is not None:
+        if np.size(axes) != len(frames):
+            raise ValueError(f"this plot has a panel a group, so ax must hold {len(frames)} Axes")
+        return np.ravel(axes)
+    if len(frames) > MAX_PANELS:
+        raise ValueError(
+            f"{len(frames):,} groups are beyond the limit of {MAX_PANELS} panels. Plot chosen "
+            "groups one at a time, as in results[group].plot()"
+        )
+    kind = frames[0].attrs["kind"]
+    width, height = np.max([_KINDS[kind].size(frame) for frame in frames], axis=0)
+    shrink = 1 if kind in ("tree", "forest") else 0.72
+    columns = len(frames) if len(frames) <= 3 * shrink + 1 else math.ceil(len(frames) ** 0.5)
+    rows = math.ceil(len(frames) / columns)
+    axes = canvas.new_axes((width * shrink, height * shrink), rows, columns)
+    for spare in axes[len(frames) :]:
+        spare.remove()
+    for ax in axes[1 : len(frames)]:
+        ax.sharex(axes[0])
+        if shrink < 1 and kind != "map":
+            ax.sharey(axes[0])
+    return axes[: len(frames)]
+
+
+def plot_groups(
+    by: str,
+    analyses: Mapping[Any, Analysis],
+    ax: Any = None,
+    kind: str | None = None,
+    **options: Any,
+) -> Any:
+    """Draw the groups' curves on one Axes, or any other kind on an array with one for each."""
+    frames = _group_frames(analyses, kind, options)
+    kind = next(iter(frames.values())).attrs["kind"]
+    if kind == "curve" and np.ndim(ax) == 0:
+        ax = canvas.new_axes(canvas.SIZE)[0] if ax is None else ax
+        entries = [(_draw(ax, frame, None), str(group)) for group, frame in frames.items()]
+        canvas.add_to_legend(ax, entries, by)
+        return ax
+    axes = _panels(list(frames.values()), ax)
+    for panel, (group, frame) in zip(axes, frames.items(), strict=True):
+        artist = _draw(panel, frame, None)
+        panel.set_title(f"{by} = {group}", fontsize="medium", **canvas.LITERAL)
+        if kind == "map":
+            values = pd.concat(other["value"] for other in frames.values())
+            artist.set_clim(values.min(), values.max())
+    return axes
