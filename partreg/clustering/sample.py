@@ -24,8 +24,8 @@ class Cloud:
 
 def cloud_of(points: Floats, weights: Floats, unit: Floats) -> Cloud:
     """Arrange weighted points for searching. The cloud takes over both arrays."""
-    tiles = tiles_of(points, unit)
-    weights[:] = weights[tiles.order]
+    tiles, order = tiles_of(points, unit)
+    weights[:] = weights[order]
     return Cloud(tiles, weights, unit)
 
 

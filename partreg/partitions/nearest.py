@@ -35,9 +35,9 @@ def nearest(points: Floats, centers: Floats, unit: Floats) -> tuple[Integers, Fl
         no_boxes = np.empty((0, 0))
         search_tiles(points, no_boxes, no_boxes, 0, centers, unit, cell, distance)
     else:
-        tiles = tiles_of(points.copy(), unit)
+        tiles, order = tiles_of(points.copy(), unit)
         search_tiles(tiles.points, tiles.low, tiles.high, 0, centers, unit, cell, distance)
-        cell[tiles.order], distance[tiles.order] = cell.copy(), distance.copy()
+        cell[order], distance[order] = cell.copy(), distance.copy()
     return cell, distance
 
 

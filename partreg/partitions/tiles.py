@@ -18,27 +18,27 @@ class Tiles:
     Attributes
     ----------
     points : ndarray, shape (d, m)
-    order : ndarray of int, shape (m,)
-        Where each point came from.
     low, high : ndarray, shape (d, tiles)
         The corners of each tile's bounding box.
     """
 
     points: Floats
-    order: Integers
     low: Floats
     high: Floats
 
 
-def tiles_of(points: Floats, unit: Floats) -> Tiles:
-    """Reorder the columns of a C-ordered array in place. Its axes count ``unit`` times each."""
+def tiles_of(points: Floats, unit: Floats) -> tuple[Tiles, Integers]:
+    """Reorder the columns of a C-ordered array in place, and say where each came from.
+
+    Differences along each axis count ``unit`` times.
+    """
     order = np.arange(points.shape[1], dtype=np.uint32)
     _order_as_tree(points, unit, order, np.empty(len(order)))
     for values in points:
         values[:] = values[order]
     starts = np.arange(0, len(order), TILE)
     low, high = (end.reduceat(points, starts, axis=1) for end in (np.minimum, np.maximum))
-    return Tiles(points, order, low, high)
+    return Tiles(points, low, high), order
 
 
 @kernel

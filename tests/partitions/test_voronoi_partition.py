@@ -74,7 +74,7 @@ def test_bad_fields_are_refused(arguments, message):
 
 def test_tiles_of_points_on_a_line_are_successive_runs():
     values = np.random.default_rng(0).integers(300, size=1000).astype(float)
-    tiles = tiles_of(np.array([np.zeros(1000), values]), np.ones(2))
-    assert sorted(tiles.order) == list(range(1000))
+    tiles, order = tiles_of(np.array([np.zeros(1000), values]), np.ones(2))
+    assert sorted(order) == list(range(1000))
     np.testing.assert_array_equal(tiles.low[1], np.sort(values)[::TILE])
     assert (tiles.high[1, :-1] <= tiles.low[1, 1:]).all()
