@@ -13,7 +13,7 @@ from partreg.fits.matrices import Blocks, Symmetric
 from partreg.fits.quantile import Quantile
 from partreg.inference.cluster_leverage import SATURATED
 from partreg.inference.freedom import Freedom, FreedomBuilder
-from partreg.inference.units import Units, UnitSums, outer_products, over_units
+from partreg.inference.units import Batch, Units, outer_products, over_units
 from partreg.parallel import add_up
 
 _LEVERAGE_POWER = {"HC2": 1, "HC3": 2}
@@ -61,7 +61,7 @@ def uncertainty(fit: Fit, name: str, lags: int, clusters: list[Units]) -> Uncert
             meat, units = _serial(fit, lags)
             supported &= ~alone | (units > 1)
         elif fit.effects is not None:
-            meat = sum(over_units(fit, Units(), lambda sums: outer_products(fit, sums.scores)))
+            meat = sum(over_units(fit, Units(), lambda batch: outer_products(fit, batch.scores())))
         else:
             blocks, saturated = _independent(fit, name)
             meat = blocks.assemble(design.basis)
@@ -118,32 +118,32 @@ def _independent(fit: Fit, name: str) -> tuple[Blocks, Integers]:
     return blocks, saturated
 
 
-def _units_in_cells(fit: Fit, sums: sparse.csr_array) -> Integers:
-    """Count the units that have rows in each cell, or under all of its splines."""
+def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:
+    """Count the units that have rows under each function of the basis."""
     return np.bincount(sums.indices, None, sums.shape[1])[: fit.design.basis.size]
 
 
 def _serial(fit: Fit, lags: int) -> tuple[Any, Integers]:
     """Return Newey and West's meat, and the periods in each cell."""
-    parts = over_units(fit, Units(fit.design.sample.periods), lambda sums: sums.scores)
+    parts = over_units(fit, Units(fit.design.sample.periods), Batch.scores)
     scores = sparse.vstack(list(parts), format="csr")
-    periods = _units_in_cells(fit, scores)[fit.design.basis.columns].min(axis=1)
+    periods = _units_under(fit, scores)[fit.design.basis.columns].min(axis=1)
     return outer_products(fit, scores, lags), periods
 
 
 def _clustered(fit: Fit, name: str, ways: list[Units]) -> tuple[Any, Freedom, Integers]:
     """Return the meat, the degrees of freedom, and the fewest clusters of any way in each cell."""
     builder, fewest = FreedomBuilder(fit), min(ways, key=lambda way: way.count)
-    influence = builder.influence()
     meat: Any = 0
     in_cells, moments = [], np.empty(0)
     for way in ways if len(ways) == 1 else [*ways, ways[0].intersect(ways[1])]:
 
-        def collect(sums: UnitSums, way: Units = way) -> tuple[Any, Integers, Any]:
-            powers = builder.cluster_sums(sums.loadings, influence) if way is fewest else 0
-            return outer_products(fit, sums.scores), _units_in_cells(fit, sums.scores), powers
+        def collect(batch: Batch, way: Units = way) -> tuple[Any, Integers, Any]:
+            scores = batch.scores(corrected=name == "CR2")
+            powers = builder.cluster_sums(batch) if way is fewest else 0
+            return outer_products(fit, scores), _units_under(fit, scores), powers
 
-        products, units, powers = add_up(over_units(fit, way, collect, corrected=name == "CR2"))
+        products, units, powers = add_up(over_units(fit, way, collect))
         factor = way.count / max(way.count - 1, 1) if name == "CR1" else 1.0
         meat = meat + products * (factor if way in ways else -factor)
         in_cells.append(units[fit.design.basis.columns].min(axis=1))

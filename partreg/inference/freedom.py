@@ -1,11 +1,13 @@
 """Satterthwaite's degrees of freedom, for any linear function of one cell's coefficients.
 
-An estimate is a sum over independent units with loadings a. Its estimated variance then behaves
-as if it came from ``sum(a**2)**2 / sum(a**4)`` equal units, less those that the fit uses up. Both
-sums are polynomials in the function's coefficients, so each cell stores them without its rows.
+An estimate is a sum over independent units, rows or clusters, whose variances v would follow from
+the design if rows were independent and alike. Its estimated variance behaves as if it came from
+``sum(v)**2 / sum(v**2)`` equal units, less those that the fit uses up. Both sums are polynomials
+in the function's coefficients, so each cell can store them without its rows.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +16,9 @@ from partreg.arrays import Floats, Integers
 from partreg.fits.base import Fit
 from partreg.fits.basis import Basis
 from partreg.fits.design import Chunk
-from partreg.fits.matrices import block_sum
 from partreg.fits.rows import cell_gram
-from partreg.inference.units import Units, UnitSums, in_pieces, over_units, row_loadings
+from partreg.inference.units import Batch, Units, in_pieces, over_units
+from partreg.parallel import add_up
 
 # A unit's loading on a distant spline is dropped below this correlation.
 _NEGLIGIBLE = 0.03
@@ -28,18 +30,23 @@ def _has_fourth_moments(basis: Basis) -> bool:
 
 
 def _pair_products(values: Floats) -> Floats:
-    """Return a row of ones, then the product of each pair of rows."""
-    products = np.ones((1 + len(values) * (len(values) + 1) // 2, values.shape[1]))
+    """Return the product of each pair of rows."""
+    products = np.empty((len(values) * (len(values) + 1) // 2, values.shape[1]))
     pairs = ((a, b) for a in range(len(values)) for b in range(a + 1))
-    for row, (a, b) in enumerate(pairs, start=1):
+    for row, (a, b) in enumerate(pairs):
         np.multiply(values[a], values[b], out=products[row])
     return products
 
 
-def _power_sums(cell: Integers, cells: int, loadings: Floats) -> Floats:
-    """Return each cell's second moments in row 0, and its fourth moments in the other rows."""
-    products = _pair_products(loadings)
-    return cell_gram(cell, cells, products, products[0])
+def _power_sums(cell: Integers, cells: int, squares: Floats) -> Floats:
+    """Return each cell's sums of squares in row 0, and of their products in the other rows."""
+    bordered = np.concatenate([np.ones((1, len(cell))), squares])
+    return cell_gram(cell, cells, np.ascontiguousarray(bordered), bordered[0].copy())
+
+
+def _row_variances(fit: Fit, chunk: Chunk) -> Floats:
+    """Return the variance of each row's score, if y varied as the fit assumes."""
+    return chunk.weights * fit.curvature(chunk)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +64,15 @@ class Freedom:
     leverage : ndarray, shape (K, q, q), optional
         If given, ``sums`` describes only the cell's level. This gives any other function's
         variance over the level's, and its loadings are taken to be the level's plus a normal.
+    constant : ndarray, shape (q,), optional
+        With ``leverage``, a cell's coefficients for the function that is 1 everywhere.
     """
 
     most: float
     sums: Floats | None = None
     spare: Floats | None = None
     leverage: Floats | None = None
+    constant: Floats | None = None
 
     def of(self, cell: Integers, local: Floats) -> Floats:
         """Return the degrees of freedom of ``local[:, i] @ coefficients`` in each ``cell[i]``."""
@@ -77,122 +87,127 @@ class Freedom:
         return np.clip(units - 1 if self.spare is None else units * self.spare[cell], 1, self.most)
 
     def _effective_units(self, sums: Floats, cell: Integers, local: Floats) -> Floats:
-        if self.leverage is None:
+        if self.leverage is None or self.constant is None:
             twice = [1.0 + (a != b) for a in range(len(local)) for b in range(a + 1)]
-            pairs = _pair_products(local)[1:].T * twice
+            pairs = _pair_products(local).T * twice
             second = np.einsum("ia,ia->i", sums[:, 0, 1:], pairs)
             fourth = np.einsum("ia,ia->i", np.einsum("iab,ib->ia", sums[:, 1:, 1:], pairs), pairs)
         else:
             ratio = np.einsum(
                 "ia,ai->i", np.einsum("iab,bi->ia", self.leverage[cell], local), local
             )
-            level = np.minimum(local[0] ** 2 / np.maximum(ratio, 1e-300), 1)
+            height = self.constant @ local
+            level = np.minimum(height**2 / np.maximum(ratio, 1e-300), 1)
             second, fourth = sums[:, 0, 1], sums[:, 1, 1] * (3 - 2 * level**2)
         return np.divide(second**2, fourth, out=np.ones(len(cell)), where=fourth > 0)
 
 
 class FreedomBuilder:
-    """Collects a fit's loadings into a ``Freedom``."""
+    """Collects what a fit's units contribute to each cell into a ``Freedom``."""
 
     def __init__(self, fit: Fit) -> None:
         self.fit, self.basis = fit, fit.design.basis
         self.exact = _has_fourth_moments(self.basis)
-        inverse = fit.inverse.curve_only
-        columns = self.basis.columns
-        self.own = inverse
-        if self.basis.is_spline:
-            spread = np.sqrt(np.diag(inverse))
-            self.near = np.abs(inverse) > _NEGLIGIBLE * np.outer(spread, spread)
-            self.own = inverse[columns[:, :, np.newaxis], columns[:, np.newaxis]]
+
+    def _squares(self, chunk: Chunk) -> Floats:
+        return _pair_products(chunk.rows.local) if self.exact else np.ones((1, len(chunk.y)))
+
+    def _inverse_between(self, target: Integers, source: Integers) -> Floats:
+        inverse, columns = self.fit.inverse.curve_only, self.basis.columns
+        if not self.basis.is_spline:
+            return inverse[target]
+        return inverse[columns[target][:, :, np.newaxis], columns[source][:, np.newaxis]]
+
+    @cached_property
+    def _spillover(self) -> tuple[Integers, Integers, Floats]:
+        """Pairs of cells, and the map from one's squares to squared effects on the other."""
+        basis, inverse = self.basis, self.fit.inverse.curve_only
+        target = source = np.flatnonzero(self.fit.design.moments.count)
+        if not self.exact:
+            return target, source, np.ones((len(target), 1, 1))
+        if basis.is_spline:
+            spread, columns = np.sqrt(np.diag(inverse)), basis.columns[target]
+            near = np.abs(inverse) > _NEGLIGIBLE * np.outer(spread, spread)
+            close = near[columns].any(axis=1)[:, columns].any(axis=2)
+            target, source = (target[side] for side in np.nonzero(close))
+        blocks, (a, b) = self._inverse_between(target, source), np.tril_indices(basis.terms)
+        first, second = blocks[:, a], blocks[:, b]
+        change = first[..., a] * second[..., b] + (a != b) * first[..., b] * second[..., a]
+        return target, source, change
+
+    def _normal_model(self) -> tuple[Floats | None, Floats | None]:
+        if self.exact:
+            return None, None
+        cells = np.arange(self.basis.cells, dtype=np.int32)
+        own, level = (
+            self._inverse_between(cells, cells),
+            self.basis.values(self.basis.center, cells),
+        )
+        variance = np.einsum("ak,kab,bk->k", level, own, level)
+        leverage = own / np.where(variance > 0, variance, 1.0)[:, np.newaxis, np.newaxis]
+        return leverage, self.basis.constant[self.basis.columns[0]]
 
     def from_rows(self, most: float) -> Freedom:
         """Return the degrees of freedom when every row is independent."""
         fit, design, cells = self.fit, self.fit.design, self.basis.cells
+        count = design.moments.count
 
         def sums(chunk: Chunk) -> tuple[Floats]:
-            loadings = row_loadings(chunk, fit.curvature(chunk))[np.newaxis]
-            loadings = loadings * chunk.rows.local if self.exact else loadings
-            return (_power_sums(chunk.rows.cell, cells, loadings),)
+            squares = self._squares(chunk) * _row_variances(fit, chunk)
+            return (_power_sums(chunk.rows.cell, cells, squares),)
 
-        count = design.moments.count
         if fit.is_plain_means:
             found = np.repeat(count.astype(np.float64), 4).reshape(cells, 2, 2)
         else:
-            (found,) = design.total(sums)
-            found = self._through_inverse(found) if self.exact else found
+            (own,), (target, source, change) = design.total(sums), self._spillover
+            bordered, found = np.pad(change, ((0, 0), (1, 0), (1, 0))), np.zeros_like(own)
+            bordered[:, 0, 0] = 1.0
+            np.add.at(found, target, bordered @ own[source] @ bordered.mT)
         fitted = fit.inverse.kept[: self.basis.size].sum()
         used = fitted / np.count_nonzero(count) if self.basis.is_spline else fit.inverse.cell_rank
         spare = 1 - used / np.maximum(count, 1) - (fit.rank - fitted) / design.sample.n
-        return Freedom(most, found, spare, self._leverage())
+        return Freedom(most, found, spare, *self._normal_model())
 
-    def _through_inverse(self, sums: Floats) -> Floats:
-        """Turn moments of the rows of X into those of their effect on each cell's coefficients."""
-        basis = self.basis
-        target = source = np.flatnonzero(self.fit.design.moments.count)
-        blocks = self.own[target]
-        if basis.is_spline:
-            columns = basis.columns[target]
-            close = self.near[columns].any(axis=1)[:, columns].any(axis=2)
-            target, source = (target[side] for side in np.nonzero(close))
-            pairs = basis.columns[target][:, :, np.newaxis], basis.columns[source][:, np.newaxis]
-            blocks = self.fit.inverse.curve_only[pairs]
-        a, b = np.tril_indices(basis.terms)
-        first, second = blocks[:, a], blocks[:, b]
-        change = np.zeros((len(blocks), *sums.shape[1:]))
-        change[:, 0, 0] = 1.0
-        change[:, 1:, 1:] = (
-            first[..., a] * second[..., b] + (a != b) * first[..., b] * second[..., a]
-        )
-        found = np.zeros_like(sums)
-        np.add.at(found, target, change @ sums[source] @ change.mT)
-        return found
+    @cached_property
+    def _spillover_matrix(self) -> sparse.csr_array:
+        target, source, change = self._spillover
+        starts = np.searchsorted(target, np.arange(self.basis.cells + 1))
+        shape = (self.basis.cells * change.shape[1],) * 2
+        return sparse.bsr_array((change, source, starts), shape=shape).T.tocsr()
 
-    def _leverage(self) -> Floats | None:
-        if self.exact:
-            return None
-        constant = self.basis.constant[self.basis.columns] / (
-            self.basis.terms if self.basis.is_spline else 1
-        )
-        level = np.einsum("ka,kab,kb->k", constant, self.own, constant)
-        return self.own / np.where(level > 0, level, 1.0)[:, np.newaxis, np.newaxis]
-
-    def influence(self) -> sparse.csr_array:
-        """Return the map from a cluster's loadings to its effect on each cell's coefficients."""
-        basis = self.basis
-        columns = basis.columns
-        if not self.exact:
-            owners = np.repeat(np.arange(basis.cells), basis.terms)
-            entries = basis.constant[columns].ravel(), (columns.ravel(), owners)
-            return sparse.csr_array(entries, shape=(basis.size, basis.cells))
-        if basis.is_spline:
-            return sparse.csr_array(self.fit.inverse.curve_only * self.near)[:, columns.ravel()]
-        return block_sum(self.own, basis, basis.size)
-
-    def cluster_sums(self, loadings: sparse.csr_array, influence: sparse.csr_array) -> Floats:
-        """Return the moments of some clusters' effects."""
-        width = self.basis.terms if self.exact else 1
-        effects = (loadings[:, : self.basis.size] @ influence).tobsr((1, width))
+    def cluster_sums(self, batch: Batch) -> Floats:
+        """Return the moments of some clusters' variances."""
+        chunk, spillover = batch.chunk, self._spillover_matrix
+        squares = self._squares(chunk)
+        index = chunk.rows.cell * len(squares) + np.arange(len(squares), dtype=np.int32)[:, None]
+        own = batch.sums(index, squares, _row_variances(self.fit, chunk), spillover.shape[0])
+        effects = (own @ spillover).tobsr((1, len(squares)))
         return _power_sums(effects.indices.astype(np.int32), self.basis.cells, effects.data[:, 0].T)
 
     def from_clusters(self, most: float, sums: Floats) -> Freedom:
         """Return the degrees of freedom, given the total of ``cluster_sums``."""
-        return Freedom(most, sums, None, self._leverage())
+        return Freedom(most, sums, None, *self._normal_model())
 
 
 def control_freedom(fit: Fit, units: Units, most: float) -> Floats:
     """Return the degrees of freedom of each control's coefficient."""
     inverse = fit.inverse
-    influence = inverse.factor @ inverse.factor[fit.design.basis.size :].T
-    if inverse.effects is not None:
-        influence = np.vstack([influence, -inverse.effects @ influence])
-    influence /= np.maximum(np.abs(influence).max(axis=0), 1e-300)
+    influences = inverse.factor[fit.design.basis.size :] @ inverse.factor.T
+    influences /= np.maximum(np.abs(influences).max(axis=1, keepdims=True), 1e-300)
+    absorbed = None if inverse.effects is None else influences @ inverse.effects.T
 
-    def powers(sums: UnitSums) -> Floats:
-        found = np.zeros((2, influence.shape[1]))
-        for piece in in_pieces(sums.loadings.shape[0], influence.shape[1]):
-            squares = (sums.loadings[piece] @ influence) ** 2
-            found += squares.sum(axis=0), np.einsum("ij,ij->j", squares, squares)
-        return found
+    def powers(batch: Batch) -> tuple[Floats]:
+        chunk, found = batch.chunk, np.zeros((2, len(influences)))
+        variances, starts = _row_variances(fit, chunk), batch.starts[:-1]
+        starts = starts[np.diff(batch.starts) > 0]
+        for column, influence in enumerate(influences):
+            loadings = chunk.rows.times(influence)
+            if absorbed is not None:
+                loadings -= absorbed[column][chunk.levels].sum(axis=0)
+            squares = variances * loadings**2
+            squares = squares if units.codes is None else np.add.reduceat(squares, starts)
+            found[:, column] = squares.sum(), (squares * squares).sum()
+        return (found,)
 
-    second, fourth = np.sum(list(over_units(fit, units, powers)), axis=0)
+    second, fourth = add_up(over_units(fit, units, powers))[0]
     return np.clip(second**2 / np.maximum(fourth, 1e-300) - 1, 1, most)

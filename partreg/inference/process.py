@@ -16,6 +16,8 @@ from partreg.inference.estimate import Spread, t_quantile
 from partreg.inference.units import in_pieces
 
 DRAWS = 2000
+# A band allows this many standard errors for the bias that its correction leaves.
+_LEFTOVER_BIAS = 0.1
 # Beyond this many coefficients cells are simulated independently, which by Sidak's inequality
 # can only widen a band, and is exact for separate cells with independent rows.
 _MAX_CORRELATED = 1500
@@ -31,8 +33,9 @@ def _root(spread: Spread) -> Any:
     return sparse.bsr_array((covariance_root(spread.blocks.within), places[:-1], places)).tocsr()
 
 
-def _row_squares(matrix: Any) -> Floats:
-    return (matrix * matrix).sum(axis=1)
+def _variances(contrast: sparse.csr_array, root: Any) -> Floats:
+    pieces = in_pieces(contrast.shape[0], 1 if sparse.issparse(root) else root.shape[1])
+    return np.concatenate([[], *(((contrast[piece] @ root) ** 2).sum(axis=1) for piece in pieces)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +66,10 @@ class Process:
         basis = spread.curve.basis
         index = rows.cell * basis.terms + np.arange(basis.terms, dtype=np.int32)[:, np.newaxis]
         contrast = entry_matrix(index, rows.local, basis.columns.size)
-        return cls(rows.times(spread.curve.coefficients), *spread.at(rows), contrast, _root(spread))
+        (se, freedom), root = spread.at(rows), _root(spread)
+        # A two-way covariance can have negative eigenvalues, which the root takes as 0.
+        se = np.maximum(se, np.sqrt(_variances(contrast, root)))
+        return cls(rows.times(spread.curve.coefficients), se, freedom, contrast, root)
 
     @classmethod
     def independent(cls, parts: Sequence["Process"]) -> "Process":
@@ -82,8 +88,7 @@ class Process:
     def combine(self, points: Any, factors: Floats) -> "Process":
         """Return the process of the sums ``factors[:, i] @ estimate[points[:, i]]``."""
         contrast = entry_matrix(points, factors, len(self.se)) @ self.contrast
-        pieces = in_pieces(contrast.shape[0], self.root.shape[1] * (not sparse.issparse(self.root)))
-        variance = np.concatenate([[], *(_row_squares(contrast[p] @ self.root) for p in pieces)])
+        variance = _variances(contrast, self.root)
         parts = (factors * self.se[points]) ** 2
         # Points on one polynomial piece can cancel exactly, and leave only rounding.
         se = np.sqrt(np.where(variance > 1e-12 * parts.sum(axis=0), variance, np.nan))
@@ -127,7 +132,7 @@ class Process:
         if alpha * DRAWS < 5:
             raise ValueError(f"alpha must be at least {5 / DRAWS} for a simulated band")
         critical = max(float(np.quantile(self.suprema(seed), 1 - alpha)), ndtri(1 - alpha / 2))
-        return self.se * t_quantile(self.freedom, ndtr(critical))
+        return self.se * (t_quantile(self.freedom, ndtr(critical)) + _LEFTOVER_BIAS)
 
     def test(self, seed: int, *, two_sided: bool = True) -> tuple[float, float]:
         """Test that all the estimands are 0, or at most 0. Return the statistic and p-value."""

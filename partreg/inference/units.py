@@ -1,6 +1,6 @@
 """Sums of the design's rows over independent units: single rows, clusters or periods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -62,14 +62,13 @@ def _sum_rows(
     starts: Integers,
     index: Integers,
     value: Floats,
-    score: Floats,
-    loading: Floats,
+    factor: Floats,
     size: int,
     pointers: Integers,
     columns: Integers,
     sums: Floats,
 ) -> None:
-    """Write, in compressed rows, each unit's sum of X times the score and times the loading."""
+    """Write, in compressed rows, each unit's sum of its rows times their factors."""
     place = np.full(size, -1)
     pointers[0] = filled = 0
     for g in range(len(starts) - 1):
@@ -78,71 +77,74 @@ def _sum_rows(
             for a in range(len(index)):
                 column = np.uint32(index[a, i])
                 if place[column] < begins:
-                    place[column], columns[filled] = filled, column
-                    sums[0, filled] = sums[1, filled] = 0.0
+                    place[column], columns[filled], sums[filled] = filled, column, 0.0
                     filled += 1
-                slot = np.uint64(place[column])
-                sums[0, slot] += value[a, i] * score[i]
-                sums[1, slot] += value[a, i] * loading[i]
+                sums[np.uint64(place[column])] += value[a, i] * factor[i]
         pointers[g + 1] = filled
 
 
-def row_loadings(chunk: Chunk, curvature: Floats) -> Floats:
-    """Return what each row's score would be in size, if y varied as the fit assumes."""
-    return chunk.weights if curvature is chunk.weights else np.sqrt(chunk.weights * curvature)
-
-
 @dataclass(frozen=True)
-class UnitSums:
-    """A row for each of some units, and a column for each coefficient and absorbed level.
+class Batch:
+    """The rows of some whole units, in order of unit.
 
     Attributes
     ----------
-    scores : sparse matrix
-    loadings : sparse matrix
-        The same sums with ``row_loadings`` in place of the scores, for degrees of freedom.
+    fit : Fit
+    chunk : Chunk
+    starts : ndarray of int
+        Where each unit's rows begin, and where the last one's end.
     """
 
-    scores: sparse.csr_array
-    loadings: sparse.csr_array
+    fit: Fit
+    chunk: Chunk
+    starts: Integers
 
+    def sums(self, index: Integers, value: Floats, factor: Floats, size: int) -> sparse.csr_array:
+        """Return each unit's sum of sparse rows with ``size`` columns, times their factors."""
+        units = len(self.starts) - 1
+        room = min(index.size, units * size)
+        pointers, columns, sums = (
+            np.empty(units + 1, np.int32),
+            np.empty(room, np.int32),
+            np.empty(room),
+        )
+        _sum_rows(self.starts, index, value, factor, size, pointers, columns, sums)
+        used = slice(pointers[-1])
+        return sparse.csr_array((sums[used], columns[used], pointers), shape=(units, size))
 
-def over_units(
-    fit: Fit, units: Units, function: Callable[[UnitSums], Any], *, corrected: bool = False
-) -> Any:
-    """Yield a function of each batch of units in turn. ``corrected`` gives CR2 scores."""
-    design = fit.design
-    size = design.size + (0 if fit.effects is None else len(fit.effects))
-
-    def sums(batch: slice) -> Any:
-        if units.codes is None:
-            chunk, starts = design.chunk(batch), np.arange(batch.stop - batch.start + 1)
-        else:
-            starts = units.starts[batch.start : batch.stop + 1]
-            chunk, starts = design.chunk(units.order[starts[0] : starts[-1]]), starts - starts[0]
+    def scores(self, *, corrected: bool = False) -> sparse.csr_array:
+        """Return each unit's score for each coefficient and absorbed level; CR2's if corrected."""
+        fit, chunk, size = self.fit, self.chunk, self.fit.design.size
         score, curvature = fit.derivatives(chunk)
         index, value = chunk.rows.entries()
         if corrected:
-            correct_for_leverage(fit.inverse, starts, index, value, curvature, score)
-        if chunk.levels is not None:
-            index = np.concatenate([index, chunk.levels + np.int32(design.size)])
+            correct_for_leverage(fit.inverse, self.starts, index, value, curvature, score)
+        if chunk.levels is not None and fit.effects is not None:
+            index = np.concatenate([index, chunk.levels + np.int32(size)])
             value = np.concatenate([value, np.ones(chunk.levels.shape)])
-        room = min(index.size, (len(starts) - 1) * size)
-        pointers, columns = np.empty(len(starts), np.int32), np.empty(room, np.int32)
-        found, loading = np.empty((2, room)), row_loadings(chunk, curvature)
-        _sum_rows(starts, index, value, score, loading, size, pointers, columns, found)
-        used, shape = pointers[-1], (len(starts) - 1, size)
-        # Each matrix gets its own columns, because scipy may sort them in place.
-        parts = ((data[:used], columns[:used].copy(), pointers) for data in found)
-        return function(UnitSums(*(sparse.csr_array(part, shape=shape) for part in parts)))
+            size += len(fit.effects)
+        return self.sums(index, value, score, size)
 
+
+def over_units(fit: Fit, units: Units, function: Callable[[Batch], Any]) -> Iterator[Any]:
+    """Yield a function of each batch of units in turn."""
+    design = fit.design
     if units.codes is None:
-        return in_order(sums, design.slices)
-    units.order  # noqa: B018  (sorted once, before the threads start)
-    return in_order(sums, batches(units.starts, design.slices[0].stop))
+
+        def single_rows(rows: slice) -> Any:
+            return function(Batch(fit, design.chunk(rows), np.arange(rows.stop - rows.start + 1)))
+
+        return in_order(single_rows, design.slices)
+    order = units.order
+
+    def grouped_rows(some: slice) -> Any:
+        starts = units.starts[some.start : some.stop + 1]
+        return function(Batch(fit, design.chunk(order[starts[0] : starts[-1]]), starts - starts[0]))
+
+    return in_order(grouped_rows, batches(units.starts, design.slices[0].stop))
 
 
-def net_of_effects(fit: Fit, sums: sparse.csr_array) -> sparse.csr_array | Floats:
+def _net_of_effects(fit: Fit, sums: sparse.csr_array) -> sparse.csr_array | Floats:
     """Return sums over the columns that were really fitted, with absorbed effects taken out."""
     if fit.inverse.effects is None:
         return sums
@@ -181,8 +183,8 @@ def outer_products(fit: Fit, scores: sparse.csr_array, lags: int = 0) -> Any:
             around = kernel.tocsr() @ scores[first:last]
         if not dense:
             return own.T @ around
-        left = _dense(net_of_effects(fit, own))
-        return left.T @ (_dense(net_of_effects(fit, around)) if lags else left)
+        left = _dense(_net_of_effects(fit, own))
+        return left.T @ (_dense(_net_of_effects(fit, around)) if lags else left)
 
     return sum(in_order(product, in_pieces(units, max(size * dense, 2 * lags + 1))))
 

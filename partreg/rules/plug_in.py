@@ -22,7 +22,12 @@ from partreg.rules.base import TrainingSet
 from partreg.rules.equal_mass import equal_mass_cuts
 
 _BINS_PER_CELL = 5
-_CANDIDATES = 120
+_CANDIDATES = 80
+_SIZE_BANDWIDTH = 0.2
+# Of sizes whose risks are this close the largest wins, as it leaves less bias in the intervals.
+_NEAR_TIE = 0.01
+# The noise level is itself estimated, and differs along x.
+_NOISE_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
@@ -62,9 +67,9 @@ def _pilot(bins: _Bins, degree: int, noise: float) -> Floats:
     root = np.sqrt(bins.share)
     rank = 2 * np.cumsum(bins.share) - bins.share - 1
     spread = bins.x - bins.x[len(rank) // 2]
-    # Powers of x itself let the pilot hold exactly what the cells' polynomials reproduce.
-    powers = np.vander(spread / (np.abs(spread).max() or 1.0), degree + 1, increasing=True)
-    columns = np.hstack([powers, legendre.legvander(rank, degree + 4)[:, 1:]]) * root[:, np.newaxis]
+    # Powers of x itself follow a long tail, which is only a few bins wide in rank.
+    powers = np.vander(spread / (np.abs(spread).max() or 1.0), degree + 3, increasing=True)
+    columns = np.hstack([powers, legendre.legvander(rank, degree + 3)[:, 1:]]) * root[:, np.newaxis]
     gram = columns.T @ columns
     directions = inverse_roots(gram, 1e-9 * np.diag(gram))[0] @ columns.T
     sizes = directions @ (root * bins.y)
@@ -74,63 +79,63 @@ def _pilot(bins: _Bins, degree: int, noise: float) -> Floats:
     starts = starts[starts < len(waves)]
     lengths = np.diff(starts, append=len(waves))
     energy = np.maximum(np.add.reduceat(waves**2, starts), 1e-300)
-    stands_out = energy > noise * (lengths + 3 * np.sqrt(2 * lengths))
+    stands_out = energy > noise * (lengths + 3 * np.sqrt(2 * lengths)) * _NOISE_MARGIN
     shrink = np.sqrt(np.maximum(1 - noise * lengths / energy, 0)) * stands_out
     return (kept @ directions + idct(waves * np.repeat(shrink, lengths), norm="ortho")) / root
 
 
 @subroutine
-def _misfit(
-    share: Floats, x: Floats, curve: Floats, noise: Floats, degree: int
-) -> tuple[float, float]:
-    """Return the squared bias and the variance of one polynomial on a run of bins."""
-    mass = variance = 0.0
-    for j in range(len(x)):
-        mass += share[j]
-        variance += share[j] * noise[j]
-    terms = min(degree + 1, len(x))
-    if terms == len(x):
-        return 0.0, terms * variance / mass
+def _misfit(share: Floats, x: Floats, curve: Floats, terms: int, work: Floats) -> float:
+    """Return the weighted squared error of a polynomial fitted to the curve on a run of bins."""
     # Orthogonal polynomials by their three-term recurrence, each taken out of the curve in turn.
-    left, older, newer = curve.copy(), np.zeros(len(x)), np.ones(len(x))
-    origin, width, previous = x[0], x[-1] - x[0], 1.0
-    for _ in range(terms):
-        norm = along = moment = 0.0
-        for j in range(len(x)):
-            norm += share[j] * newer[j] ** 2
-            along += share[j] * newer[j] * left[j]
-            moment += share[j] * newer[j] ** 2 * (x[j] - origin) / width
-        for j in range(len(x)):
-            left[j] -= along / norm * newer[j]
-            raised = ((x[j] - origin) / width - moment / norm) * newer[j]
-            older[j], newer[j] = newer[j], raised - norm / previous * older[j]
-        previous = norm
-    bias = 0.0
     for j in range(len(x)):
-        bias += share[j] * left[j] ** 2
-    return bias, terms * variance / mass
+        work[0, j], work[1, j], work[2, j] = curve[j], 0.0, 1.0
+        work[3, j] = (x[j] - x[0]) / (x[-1] - x[0])
+    previous = error = 1.0
+    for _ in range(terms):
+        norm = along = moment = error = 0.0
+        for j in range(len(x)):
+            weighted = share[j] * work[2, j]
+            norm += weighted * work[2, j]
+            along += weighted * work[0, j]
+            moment += weighted * work[2, j] * work[3, j]
+        for j in range(len(x)):
+            work[0, j] -= along / norm * work[2, j]
+            error += share[j] * work[0, j] ** 2
+            raised = (work[3, j] - moment / norm) * work[2, j] - norm / previous * work[1, j]
+            work[1, j], work[2, j] = work[2, j], raised
+        previous = norm
+    return error
 
 
 @kernel
 def _risks(
-    share: Floats, x: Floats, curve: Floats, noise: Floats, degree: int, sizes: Integers
-) -> Floats:
-    """Return the cells made, the squared bias and the variance for each number of quantiles."""
-    found = np.zeros((3, len(sizes)))
+    share: Floats, x: Floats, curve: Floats, noise: Floats, terms: int, sizes: Integers, out: Floats
+) -> None:
+    """Add up the cells made, the squared bias and the variance for each number of quantiles."""
+    work = np.empty((4, len(x)))
     for k in range(len(sizes)):
-        start, below = 0, 0.0
+        start, below, mass, variance = 0, 0.0, 0.0, 0.0
         for stop in range(1, len(x) + 1):
             middle = below + share[stop - 1] / 2
             below += share[stop - 1]
+            mass += share[stop - 1]
+            variance += share[stop - 1] * noise[stop - 1]
             after = below + share[stop] / 2 if stop < len(x) else 2.0
             if int(middle * sizes[k] + 1e-9) != int(after * sizes[k] + 1e-9):
-                run = slice(start, stop)
-                bias, variance = _misfit(share[run], x[run], curve[run], noise[run], degree)
-                found[0, k] += 1
-                found[1, k] += bias
-                found[2, k] += variance
-                start = stop
-    return found
+                out[0, k] += 1
+                if stop - start > terms:
+                    run = slice(start, stop)
+                    out[1, k] += _misfit(share[run], x[run], curve[run], terms, work)
+                out[2, k] += min(terms, stop - start) * variance / mass
+                start, mass, variance = stop, 0.0, 0.0
+
+
+def _smooth(cells: Floats, bias: Floats, degree: int) -> Floats:
+    """Average the bias over nearby sizes, since a lucky alignment of edges is mostly noise."""
+    gaps = np.log(cells / cells[:, np.newaxis])
+    weights = np.exp(-0.5 * (gaps / _SIZE_BANDWIDTH) ** 2)
+    return (weights * np.exp(2 * (degree + 1) * gaps)) @ bias / weights.sum(axis=1)
 
 
 def _bias_weight(degree: int, smoothness: int, deriv: int) -> float:
@@ -191,10 +196,12 @@ def interval_count(training: TrainingSet) -> int:
         top = max(min(1.01 / bins.share.min(), most), least)
         sizes = np.unique(np.geomspace(least, top, _CANDIDATES).round().astype(np.int64))
         curve = _pilot(bins, degree, noise.mean())
-        cells, bias, variance = _risks(bins.share, bins.x, curve, noise, degree, sizes)
+        cells, bias, variance = found = np.zeros((3, len(sizes)))
+        _risks(bins.share, bins.x, curve, noise, degree + 1, sizes, found)
         # Rounding must not choose among sizes that all fit exactly.
-        risk = weight * bias + variance + 1e-20 * cells * (bins.share @ bins.y**2)
-        best = int(cells[np.argmin(risk)])
+        risk = weight * _smooth(cells, bias, degree) + variance
+        risk += 1e-20 * cells * (bins.share @ bins.y**2)
+        best = int(cells[risk <= risk.min() * (1 + _NEAR_TIE)].max())
         if exhausted or best * _BINS_PER_CELL <= count:
             break
         count = min(finest, 8 * count)
