@@ -1,5 +1,6 @@
 """Regression on data-dependent partitions, reported as statsmodels would."""
 
+from partreg import theory
 from partreg.model import PartitionRegression, fit
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
@@ -42,4 +43,5 @@ __all__ = [
     "Tree",
     "Voronoi",
     "fit",
+    "theory",
 ]

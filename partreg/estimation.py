@@ -17,6 +17,7 @@ from partreg.inference.error_types import NO_ERRORS, ErrorType
 from partreg.inference.units import Units
 from partreg.results.analysis import Analysis, Observations, Record, Settings
 from partreg.rules.base import Rule
+from partreg.rules.guarantees import guarantee_of
 
 MAX_GROUPS = 1_000
 
@@ -106,6 +107,7 @@ def _analyse(
     clusters = [] if sample.clusters is None else [Units(way) for way in sample.clusters]
     record = Record(
         str(plan.rule),
+        guarantee_of(plan.rule, choice.partition, schema.predictors.variables),
         tuple(choice.training.remarks),
         tuple(sorted(choice.training.size_curve.items())),
         dataset.missing,

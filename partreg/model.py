@@ -12,6 +12,7 @@ from partreg.choosing import default_rule
 from partreg.data.formula import Expression, parse_formula
 from partreg.data.reading import read_clusters, read_dataset, read_periods, with_dependence
 from partreg.data.tables import Table, is_frame, named_columns
+from partreg.data.variables import Variable
 from partreg.estimation import Plan, analyse, analyse_groups
 from partreg.fits.base import Loss
 from partreg.fits.basis import MAX_DEGREE, polynomial_exponents
@@ -260,10 +261,15 @@ class PartitionRegression:
         return cls(source, None, **options)
 
     @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The name and type of each predictor, which a partition needs to describe its cells."""
+        return self._dataset.schema.predictors.variables
+
+    @property
     def exog_names(self) -> list[str]:
         """Once fitted, the labels of ``params``. Before, the predictors."""
         if self._fitted is None:
-            return [variable.name for variable in self._dataset.schema.predictors.variables]
+            return [variable.name for variable in self.variables]
         return Parameters(self._fitted).labels
 
     def __getstate__(self) -> dict[str, Any]:

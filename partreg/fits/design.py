@@ -131,7 +131,7 @@ class Design:
         return values
 
 
-def make_basis(
+def _make_basis(
     partition: Partition, moments: CellMoments, schema: Schema, degree: int, smoothness: int
 ) -> Basis:
     """Return polynomials in each cell, or splines if ``smoothness`` is positive."""
@@ -152,7 +152,7 @@ def build_design(
     """Place a sample in its cells, and lay out the columns to fit."""
     cell = partition.assign_columns(sample.x)
     moments = cell_moments(cell, partition.n_cells, [*sample.x, sample.y], sample.weights)
-    basis = make_basis(partition, moments, schema, degree, smoothness)
+    basis = _make_basis(partition, moments, schema, degree, smoothness)
     absorber = None
     if sample.effects is not None:
         effects = Effects.of(schema.effects, sample.effects)

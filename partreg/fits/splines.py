@@ -1,5 +1,6 @@
 """B-splines on intervals, and their tensor products on grids."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -37,6 +38,23 @@ def _pieces(knots: Floats, span: Integers, center: Floats, scale: Floats, degree
             raised[:, j + 1] += rising
         pieces = raised
     return pieces
+
+
+def corrective_splines(lattice: Lattice, moments: CellMoments, degree: int) -> Basis:
+    """Return continuous splines, except that an interval with one value of x keeps its own level.
+
+    Such a cell has no bias to correct, and joining a run of them makes a spline zigzag wildly.
+    """
+    if len(lattice.edges) > 1:
+        return splines(lattice, moments, degree, 1)
+    single = moments.low[0] == moments.high[0]
+    alone = np.isin(np.arange(len(lattice.edges[0]) + 1), lattice.position[0, single])
+    breaks = lattice.breaks[0] | alone[:-1] | alone[1:]
+    basis = splines(replace(lattice, breaks=(breaks,)), moments, degree, 1)
+    assert basis.pieces is not None
+    basis.pieces[single] = 0.0
+    basis.pieces[single, 0, 0] = 1.0
+    return basis
 
 
 def splines(lattice: Lattice, moments: CellMoments, degree: int, smoothness: int) -> Basis:

@@ -17,7 +17,7 @@ from partreg.inference.units import in_pieces
 
 DRAWS = 2000
 # A band allows this many standard errors for the bias that its correction leaves.
-_LEFTOVER_BIAS = 0.1
+_LEFTOVER_BIAS = 0.05
 # Beyond this many coefficients cells are simulated independently, which by Sidak's inequality
 # can only widen a band, and is exact for separate cells with independent rows.
 _MAX_CORRELATED = 1500

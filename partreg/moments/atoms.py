@@ -74,13 +74,12 @@ def running_total(weights: Floats) -> Floats:
 
 def atoms_of(values: Floats, weights: Floats | None = None) -> Atoms:
     """Return the distribution of finite values, with or without positive weights."""
-    if weights is None:
-        ordered = np.sort(values)
-    else:
-        order = np.argsort(values)
-        ordered, totals = values[order], running_total(weights[order])
-    counts = np.empty(len(values) + 1, dtype=np.int64)
+    totals = None if weights is None else running_total(weights.take(np.argsort(values)))
+    ordered, counts = np.sort(values), np.empty(len(values) + 1, dtype=np.int64)
     counts[0] = 0
     distinct = _collapse(ordered, counts)
-    counts = counts[: distinct + 1]
-    return Atoms(ordered[:distinct], counts if weights is None else totals[counts])
+    if totals is None:
+        return Atoms(ordered[:distinct], counts[: distinct + 1])
+    return Atoms(
+        ordered[:distinct], totals if distinct == len(values) else totals[counts[: distinct + 1]]
+    )

@@ -1,5 +1,6 @@
 """Everything that a fit has learnt. Each part is computed from the rows when first needed."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,16 +12,18 @@ from partreg.arrays import Floats
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
 from partreg.fits.base import Fit, Loss
-from partreg.fits.basis import TooLargeError
+from partreg.fits.basis import Basis, TooLargeError, cell_polynomials
 from partreg.fits.controls import Controls
-from partreg.fits.design import Chunk, make_basis
+from partreg.fits.design import Chunk
 from partreg.fits.effects import Effects
+from partreg.fits.splines import corrective_splines, splines
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Estimate
 from partreg.inference.units import Units
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.moments.distributions import CellDistributions
 from partreg.partitions.base import Partition
+from partreg.rules.guarantees import Guarantee
 
 # The paper's b: how far beyond a cell's own values of y a polynomial may go.
 CLIP_FACTOR = 2.0
@@ -44,6 +47,7 @@ class Record:
     Attributes
     ----------
     rule : str
+    guarantee : Guarantee
     remarks : tuple of str
     size_curve : tuple of (size, estimated risk)
     missing, weightless, choosing : int
@@ -54,6 +58,7 @@ class Record:
     """
 
     rule: str
+    guarantee: Guarantee
     remarks: tuple[str, ...] = ()
     size_curve: tuple[tuple[float, float], ...] = ()
     missing: int = 0
@@ -154,9 +159,8 @@ class Analysis:
         """The number of parameters fitted."""
         return self.fit.rank
 
-    def refit(self, degree: int, smoothness: int) -> Estimate:
-        """Fit other polynomials or splines on the same cells."""
-        basis = make_basis(self.partition, self.moments, self.schema, degree, smoothness)
+    def refit(self, basis: Basis) -> Estimate:
+        """Fit other functions of x on the same cells."""
         fit = self.loss.fit(replace(self.fit.design, basis=basis))
         return Estimate(fit, self.at, self.errors, self.observations.clusters)
 
@@ -164,15 +168,14 @@ class Analysis:
     def corrected(self) -> Estimate:
         """The fit of one degree more, whose bias is small beside its standard error."""
         degree, smoothness = self.settings.degree + 1, self.settings.smoothness
-        if smoothness:
-            return self.refit(degree, smoothness + 1)
-        if self.partition.n_predictors <= 2 and self.partition.lattice() is not None:
-            try:
-                return self.refit(degree, 1)
-            except TooLargeError:
-                # Too many cells to join: separate polynomials correct the bias too, less tightly.
-                return self.refit(degree, 0)
-        return self.refit(degree, 0)
+        lattice = self.partition.lattice()
+        if lattice is not None and smoothness:
+            return self.refit(splines(lattice, self.moments, degree, smoothness + 1))
+        if lattice is not None and self.partition.n_predictors <= 2:
+            # With too many cells to join, separate polynomials correct the bias too, less tightly.
+            with suppress(TooLargeError):
+                return self.refit(corrective_splines(lattice, self.moments, degree))
+        return self.refit(cell_polynomials(self.moments, self.schema.predictors.variables, degree))
 
     def curve_at_rows(self, chunk: Chunk) -> Floats:
         """Return the unclipped curve at a chunk's x, with the controls at ``at``."""

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from partreg.arrays import Floats
-from partreg.fits.basis import TooLargeError
+from partreg.fits.basis import TooLargeError, cell_polynomials
 from partreg.fits.matrices import inverse_roots
 from partreg.inference.estimate import t_quantile
 from partreg.inference.quantiles import binomial_limits, woodruff_limits
@@ -63,10 +63,10 @@ def _lack_of_fit(analysis: Analysis) -> Floats:
     """Test, in each cell, that the terms of the next degree are all 0."""
     degree, pvalues = analysis.settings.degree + 1, np.full(analysis.partition.n_cells, np.nan)
     try:
-        spread = analysis.refit(degree, 0).pointwise
+        basis = cell_polynomials(analysis.moments, analysis.schema.predictors.variables, degree)
+        spread = analysis.refit(basis).pointwise
     except TooLargeError:
         return pvalues
-    basis = spread.curve.basis
     top = np.flatnonzero(basis.exponents.sum(axis=1) == degree)
     if not len(top):
         return pvalues

@@ -137,3 +137,22 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         estimate = gap.estimate[gap.usable]
         limits = {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}
         return bands.band_frame(analysis, list(x[:, gap.usable]), **limits)
+
+    @property
+    def _analyses(self) -> dict[Any, Analysis]:
+        return {group: fit._analysis for group, fit in self.items()}
+
+    def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
+        """Draw the groups' curves on one Axes, or any other kind in a panel for each group.
+
+        Takes the arguments of ``PartitionResults.plot``.
+        """
+        from partreg.results import plots
+
+        return plots.plot_groups(self.by, self._analyses, ax, kind, **options)
+
+    def plot_data(self, kind: str | None = None, **options: Any) -> pd.DataFrame:
+        """Return the frame that ``plot`` draws, given the same ``kind`` and options."""
+        from partreg.results import plots
+
+        return plots.group_plot_data(self.by, self._analyses, kind, **options)

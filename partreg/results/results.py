@@ -293,3 +293,29 @@ class PartitionResults(CoefficientResults):
         points = bands.grid(analysis, bands.TEST_POINTS)
         process = bands.curve_process(analysis, points, strict=True)
         return shape_test(process, points.x[0], shape, analysis.settings.seed)
+
+    def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
+        """Draw the fit.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        kind : {"curve", "map", "tree", "forest", "fan", "diagnostics", "size"}, optional
+            By default a curve for one numeric predictor, a map for two, and otherwise the tree or
+            a forest plot of the cells.
+        **options
+            Those of the kind, such as ``polynomial=2`` for a curve.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from partreg.results import plots
+
+        return plots.plot(self._analysis, ax, kind, **options)
+
+    def plot_data(self, kind: str | None = None, **options: Any) -> pd.DataFrame:
+        """Return the frame that ``plot`` draws, given the same ``kind`` and options."""
+        from partreg.results import plots
+
+        return plots.plot_data(self._analysis, kind, **options)

@@ -186,7 +186,6 @@ def interval_count(training: TrainingSet) -> int:
     least = min(max(1, int(log(n) / (3 * (degree + 1)))), most)
     finest = max(min(n // (2 if training.weights is None else 6), _BINS_PER_CELL * most), 2)
     inflation = _design_effect(training)
-    weight = _bias_weight(degree, training.smoothness, training.deriv)
     count = min(finest, round(24 * n ** (1 / 3)))
     while True:
         bins = _narrow_bins(training, count)
@@ -199,11 +198,13 @@ def interval_count(training: TrainingSet) -> int:
         cells, bias, variance = found = np.zeros((3, len(sizes)))
         _risks(bins.share, bins.x, curve, noise, degree + 1, sizes, found)
         # Rounding must not choose among sizes that all fit exactly.
-        risk = weight * _smooth(cells, bias, degree) + variance
+        risk = _smooth(cells, bias, degree) + variance
         risk += 1e-20 * cells * (bins.share @ bins.y**2)
         best = int(cells[risk <= risk.min() * (1 + _NEAR_TIE)].max())
         if exhausted or best * _BINS_PER_CELL <= count:
             break
         count = min(finest, 8 * count)
     training.size_curve.update(zip(cells.tolist(), risk.tolist(), strict=True))
-    return max(best, least)
+    weight = _bias_weight(degree, training.smoothness, training.deriv)
+    best = round(best * weight ** (1 / (2 * degree + 3)))
+    return max(min(max(best, least), most, len(training.atoms) // (degree + 1)), 1)
