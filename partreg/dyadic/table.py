@@ -126,8 +126,8 @@ class BoundedTable:
     """
 
     def __init__(self, max_cells: int, cells: DyadicCells | None = None) -> None:
-        # Running on past the limit makes coarsening rare.
-        self.max_cells, self._most = max_cells, max_cells + max_cells // 2
+        # Running on past the limit makes coarsening rare, and ensures that it frees room.
+        self.max_cells, self._most = max_cells, max_cells + max_cells // 4 + 1
         self.table = CellTable.empty() if cells is None else CellTable(cells.limited_to(self._most))
 
     def add(self, x: Floats, y: Floats) -> None:
