@@ -76,7 +76,7 @@ class _Growth:
             self.order = np.concatenate([problem.order, problem.order[:1]])
             self.positions = np.empty((1, problem.x.shape[1]))
         self.goes_left = np.empty(problem.x.shape[1], dtype=bool)
-        columns = [(name, np.int64) for name in ("start", "stop", "depth", "axis", "cut", "left")]
+        columns = [(name, np.int32) for name in ("start", "stop", "depth", "axis", "cut", "left")]
         self.nodes = np.zeros(
             0,
             dtype=[
@@ -97,7 +97,7 @@ class _Growth:
     def split(self, batch: Integers) -> None:
         """Make the best split of each of these leaves."""
         names = "axis", "start", "stop", "cut", "depth"
-        axes, starts, stops, cuts, depths = (self.nodes[name][batch] for name in names)
+        axes, starts, stops, cuts, depths = (self.nodes[name][batch].astype(int) for name in names)
         mark_nodes(self.order, axes, starts, stops, cuts, self.goes_left)
         over_axes(
             lambda part: divide_nodes(self.order[part], starts, stops, self.goes_left),

@@ -141,7 +141,7 @@ def gap_at_depth_4():
 def growth_and_memory():
     rule, seconds = pr.Tree(leaves=64, honest=False), {}
     for n in (1000, 1_000_000, 10_000_000):
-        seconds[n] = timed(partial(_fit, friedman(n), rule))[0]
+        seconds[n] = timed(partial(_fit, friedman(n), rule), budget=max(1, n / 1e6))[0]
         yield Line(f"Friedman {n:,}, 64 leaves: seconds", seconds[n])
     yield Line("Ten times the rows: time", seconds[10_000_000] / seconds[1_000_000], most=15)
     frame = friedman(1_000_000)
