@@ -108,7 +108,9 @@ class Search:
                 batch.append(table[size].copy())
             if not batch:
                 return
-            for entry, (left, right) in zip(batch, run_all(solve, batch), strict=True):
+            if not all(solved := run_all(solve, batch)):
+                raise OutOfTime
+            for entry, (left, right) in zip(batch, solved, strict=True):
                 # The root's floor is for trees that respect min_leaf, and those it now knows.
                 if slack or not root:
                     solved_floor = min(solved_floor, max(left.floor + right.floor, entry[FLOOR]))
@@ -120,15 +122,20 @@ class Search:
     def _split(
         self, order: Integers, leaves: int, depth: int, slack: float, entry: Floats
     ) -> list[Solution]:
-        """Solve both sides of a range's middle cut. A side that is too small has infinite risk."""
-        self.clock.check()
-        sides, share = self.sides(order, int(entry[AXIS]), int(entry[CUT])), int(entry[SHARE])
-        solutions = []
-        for side, allowed in zip(sides, (share, leaves - share), strict=True):
-            found = self.solve(side, allowed, depth - 1, slack)
-            small = side.shape[1] < self.problem.min_leaf
-            solutions.append(found._replace(risk=np.inf) if small else found)
-        return solutions
+        """Solve both sides of a range's middle cut. A side that is too small has infinite risk.
+
+        Out of time, it returns nothing. Raising would leave the other threads running.
+        """
+        with suppress(OutOfTime):
+            self.clock.check()
+            sides, share = self.sides(order, int(entry[AXIS]), int(entry[CUT])), int(entry[SHARE])
+            solutions = []
+            for side, allowed in zip(sides, (share, leaves - share), strict=True):
+                found = self.solve(side, allowed, depth - 1, slack)
+                small = side.shape[1] < self.problem.min_leaf
+                solutions.append(found._replace(risk=np.inf) if small else found)
+            return solutions
+        return []
 
     def _stump(self, order: Integers, fit: Floats) -> Solution:
         problem, rows, risk = self.problem, order.shape[1], fit[0, 0]

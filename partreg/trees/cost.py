@@ -5,6 +5,7 @@ A node is a segment ``rows[start:stop]`` of an array of row numbers. Each call t
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,9 @@ class Cost(ABC):
         """Return the weighted squared error of each fit on a segment of other rows."""
 
     @abstractmethod
+    def _scan(self, *arguments: Any) -> None:
+        """Take the arguments of ``best_cuts`` and then its two results, and fill those in."""
+
     def best_cuts(
         self,
         order: Integers,
@@ -75,6 +79,10 @@ class Cost(ABC):
         gains, cuts : ndarray, shape (axes, nodes)
             The fall in risk, or -inf if no cut is allowed, and the number of rows on the left.
         """
+        gains = np.empty((len(order), len(starts)))
+        cuts = np.empty(gains.shape, dtype=np.int64)
+        self._scan(order, values, tied, starts, stops, fits, min_leaf, gains, cuts)
+        return gains, cuts
 
     def fit_groups(self, rows: Integers, group: Integers, groups: int) -> Floats:
         """Return the fit of each group, given the group of each of the rows."""

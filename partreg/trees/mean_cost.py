@@ -1,6 +1,7 @@
 """The cost of leaves that predict their mean."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -125,18 +126,5 @@ class MeanCost(Cost):
         risk, mean, mass = self.fit(rows, starts, stops).T
         return risk + mass * (mean - fits[:, 1]) ** 2
 
-    def best_cuts(
-        self,
-        order: Integers,
-        values: Floats,
-        tied: Flags,
-        starts: Integers,
-        stops: Integers,
-        fits: Floats,
-        min_leaf: int,
-    ) -> tuple[Floats, Integers]:
-        """Find the best place to cut each node along each axis."""
-        shape = len(order), len(starts)
-        best = np.empty(shape), np.empty(shape, dtype=np.int64)
-        _best_cuts(self.y, self.weights, order, values, tied, starts, stops, fits, min_leaf, *best)
-        return best
+    def _scan(self, *arguments: Any) -> None:
+        _best_cuts(self.y, self.weights, *arguments)

@@ -15,6 +15,7 @@ from partreg.trees.branches import Branch, flattened, nested
 from partreg.trees.clock import Clock
 from partreg.trees.cost import TOLERANCE
 from partreg.trees.features import restate
+from partreg.trees.greedy import grow
 from partreg.trees.polishing import collapsed, polished
 from partreg.trees.problem import Problem
 from partreg.trees.segments import best_intervals
@@ -42,9 +43,12 @@ def exact_search(
 ) -> Outcome:
     """Search among all splits. A quick search makes no attempt at a proof that would be slow."""
     restated = restate(problem, grids, quick)
-    if quick and restated.ranked and not grids:
+    if quick and restated.ranked:
         # Levels ranked on all the rows would leak the held-out y into cross-validation.
-        return Outcome(start(problem)[0], 0.0, False, restated.ranked)
+        tree, limited = start(problem)
+        if grids:
+            tree = restated.translate(grow(replace(restated.problem, leaves=limited.leaves))[0])
+        return Outcome(tree, 0.0, False, restated.ranked)
     greedy, features = start(restated.problem)
     if len(features.x) == 1:
         best = best_intervals(features, greedy, clock, quick)

@@ -5,6 +5,7 @@ reveals what it adds to the risk, so one sweep gives the risk of every prefix.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def _sweep(model: Model, rows: Integers, backwards: bool, risks: Floats) -> Floa
 @kernel
 def _prefix_risks(model: Model, rows: Integers) -> Floats:
     risks = np.empty(len(rows))
-    _sweep(model, rows, len(rows) < 0, risks)
+    _sweep(model, rows, np.bool_(False), risks)
     return risks
 
 
@@ -75,7 +76,7 @@ def _fit(model: Model, rows: Integers, starts: Integers, stops: Integers) -> Flo
         if len(node) == 0:
             continue
         risks = np.empty(len(node))
-        factor = _sweep(model, node, len(node) < 0, risks)
+        factor = _sweep(model, node, np.bool_(False), risks)
         low = high = y[node[0]]
         for row in node:
             low, high = min(low, y[row]), max(high, y[row])
@@ -114,6 +115,7 @@ def _best_cuts(
     model: Model,
     order: Integers,
     values: Floats,
+    tied: Flags,
     starts: Integers,
     stops: Integers,
     fits: Floats,
@@ -123,7 +125,7 @@ def _best_cuts(
 ) -> None:
     for axis in range(len(order)):
         for k in range(len(starts)):
-            rows = order[axis][starts[k] : stops[k]]
+            rows, along = order[axis][starts[k] : stops[k]], values[axis]
             risks = np.empty((2, len(rows)))
             for side in range(2):
                 _sweep(model, rows, side == 1, risks[side])
@@ -131,7 +133,7 @@ def _best_cuts(
             for cut in range(min_leaf, len(rows) - min_leaf + 1):
                 gain = fits[k, 0] - risks[0, cut - 1] - risks[1, len(rows) - cut - 1]
                 better = gain > gains[axis, k] + TOLERANCE * fits[k, 0]
-                if better and values[axis, rows[cut - 1]] != values[axis, rows[cut]]:
+                if better and not (tied[axis] and along[rows[cut - 1]] == along[rows[cut]]):
                     gains[axis, k], cuts[axis, k] = gain, cut
 
 
@@ -181,18 +183,5 @@ class PolynomialCost(Cost):
         """Return the weighted squared error of each fit on a segment of other rows."""
         return _losses(self._model, fits, rows, starts, stops)
 
-    def best_cuts(
-        self,
-        order: Integers,
-        values: Floats,
-        tied: Flags,
-        starts: Integers,
-        stops: Integers,
-        fits: Floats,
-        min_leaf: int,
-    ) -> tuple[Floats, Integers]:
-        """Find the best place to cut each node along each axis."""
-        shape = len(order), len(starts)
-        best = np.empty(shape), np.empty(shape, dtype=np.int64)
-        _best_cuts(self._model, order, values, starts, stops, fits, min_leaf, *best)
-        return best
+    def _scan(self, *arguments: Any) -> None:
+        _best_cuts(self._model, *arguments)

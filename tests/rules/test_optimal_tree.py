@@ -163,13 +163,14 @@ def test_too_many_levels_are_not_solved_exactly_and_are_named():
     assert risk_of(training, tree) <= risk_of(training, Tree(max_depth=2).build(training))
 
 
-def test_automatic_size_is_not_fooled_by_many_levels_of_noise():
+@pytest.mark.parametrize("thresholds", [None, 8])
+def test_automatic_size_is_not_fooled_by_many_levels_of_noise(thresholds):
     sizes = []
     for seed in range(5):
         rng = np.random.default_rng(seed)
         x = np.array([rng.integers(0, 100, 500), rng.random(500)])
         training = mixed_training(x, rng.normal(size=500), categorical=[0])
-        sizes.append(OptimalTree().build(training).n_cells)
+        sizes.append(OptimalTree(thresholds=thresholds).build(training).n_cells)
     assert np.median(sizes) == 1
 
 
