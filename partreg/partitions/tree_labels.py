@@ -76,7 +76,7 @@ def _conditions(tree: Any, variables: Sequence[Variable]) -> dict[int, str]:
 
 def _linear_form(normal: Floats, variables: Sequence[Variable]) -> str:
     pairs = zip(normal.tolist(), variables, strict=True)
-    terms = [v.name if c == 1 else f"{c:.4g} {v.name}" for c, v in pairs if c]
+    terms = [v.name if c == 1 else f"{c:.6g} {v.name}" for c, v in pairs if c]
     return " + ".join(terms).replace("+ -", "- ")
 
 
