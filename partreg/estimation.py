@@ -15,6 +15,7 @@ from partreg.fits.design import build_design
 from partreg.fits.holding import describe_at, held_values
 from partreg.inference.error_types import NO_ERRORS, ErrorType
 from partreg.inference.units import Units
+from partreg.parallel import serial_blas
 from partreg.results.analysis import Analysis, Observations, Record, Settings
 from partreg.rules.base import Rule
 from partreg.rules.guarantees import guarantee_of
@@ -39,11 +40,13 @@ class Plan:
         return choose_cells(self.rule, dataset.schema, sample, self.loss, self.settings, self.deriv)
 
 
+@serial_blas
 def analyse(plan: Plan, dataset: Dataset, errors: ErrorType) -> Analysis:
     """Fit all of a dataset."""
     return _analyse(plan, dataset, dataset.sample, plan.choose(dataset, dataset.sample), errors)
 
 
+@serial_blas
 def analyse_groups(plan: Plan, dataset: Dataset, errors: ErrorType) -> dict[Any, Analysis]:
     """Fit each group, with the controls held at the same values in all of them."""
     sample, group = dataset.sample, dataset.group

@@ -7,10 +7,12 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import ContextDecorator
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -52,6 +54,36 @@ def thread_count() -> int:
 def _pool(process: int) -> ThreadPoolExecutor:
     # One pool for each process id, because R forks without running Python's fork hooks.
     return ThreadPoolExecutor(thread_count(), thread_name_prefix=_THREAD_NAME)
+
+
+class _SerialBlas(ContextDecorator):
+    """Keeps BLAS to one thread, for as long as any thread is inside.
+
+    After even a small product its threads spin on the cores that the kernels need, which made
+    whole fits take half as long again.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._depth = threading.Lock(), 0
+
+    @cached_property
+    def _libraries(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._depth:
+                self._limits = self._libraries.limit(limits=1)
+            self._depth += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._depth -= 1
+            if not self._depth:
+                self._limits.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
 
 
 def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:

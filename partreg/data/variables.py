@@ -179,6 +179,12 @@ def factorize(series: pd.Series) -> tuple[Integers, list[Any]]:
 
     Spaces around text are ignored, and blank text is missing.
     """
+    values = series.to_numpy() if series.dtype == np.int64 else np.empty(0)
+    if len(values) and int(values.max()) - (low := int(values.min())) < len(values):
+        # Identifiers are usually small integers, and counting them is far quicker than hashing.
+        used = np.bincount(offsets := values - low) > 0
+        codes = offsets if used.all() else (np.cumsum(used) - 1)[offsets]
+        return codes, (np.flatnonzero(used) + low).tolist()
     codes, found = pd.factorize(series, sort=True)
     levels = found.tolist()
     if found.dtype.kind in "fiubmM":

@@ -13,7 +13,8 @@ from partreg.fits.rows import entry_matrix
 from partreg.parallel import kernel, subroutine
 
 _MAX_TERMS = 40
-_RELATIVE_ERROR = 1e-10
+# Of the correction, which is itself small whenever the series is short.
+_RELATIVE_ERROR = 1e-9
 SATURATED = 1 - 1e-8
 
 

@@ -15,6 +15,7 @@ from partreg.inference.covariance import Uncertainty, uncertainty
 from partreg.inference.error_types import ErrorType
 from partreg.inference.freedom import control_freedom
 from partreg.inference.units import Units
+from partreg.parallel import serial_blas
 
 
 def t_quantile(freedom: Floats | float, level: float) -> Floats:
@@ -137,6 +138,7 @@ class Estimate:
         self._raw = Curve(basis, fit.coefficients, inverse.kept, inverse.null, separated)
         self.curve = move(self._raw, at) if at.any() else self._raw
 
+    @serial_blas
     def _with(self, name: str) -> Spread:
         found = uncertainty(self.fit, name, self.errors.lags, self.clusters)
         return Spread(self._raw, found).moved(self.at)

@@ -18,7 +18,7 @@ from partreg.fits.basis import Basis
 from partreg.fits.design import Chunk
 from partreg.fits.rows import cell_gram
 from partreg.inference.units import Batch, Units, in_pieces, over_units
-from partreg.parallel import add_up
+from partreg.parallel import add_up, serial_blas
 
 # A unit's loading on a distant spline is dropped below this correlation.
 _NEGLIGIBLE = 0.03
@@ -189,6 +189,7 @@ class FreedomBuilder:
         return Freedom(most, sums, None, *self._normal_model())
 
 
+@serial_blas
 def control_freedom(fit: Fit, units: Units, most: float) -> Floats:
     """Return the degrees of freedom of each control's coefficient."""
     inverse = fit.inverse

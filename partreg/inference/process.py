@@ -14,6 +14,7 @@ from partreg.fits.matrices import covariance_root
 from partreg.fits.rows import Rows, entry_matrix
 from partreg.inference.estimate import Spread, t_quantile
 from partreg.inference.units import in_pieces
+from partreg.parallel import serial_blas
 
 DRAWS = 2000
 # A band allows this many standard errors for the bias that its correction leaves.
@@ -61,6 +62,7 @@ class Process:
     trend_root: Floats | None = None
 
     @classmethod
+    @serial_blas
     def of(cls, spread: Spread, rows: Rows) -> "Process":
         """Return the process of the given rows of a curve."""
         basis = spread.curve.basis
@@ -96,6 +98,7 @@ class Process:
         estimate = (factors * self.estimate[points]).sum(axis=0)
         return Process(estimate, se, freedom, contrast, self.root)
 
+    @serial_blas
     def without(self, columns: Floats) -> "Process":
         """Return the residuals from a regression on columns, weighted by precision."""
         precision = np.nan_to_num(1 / self.se)
@@ -109,6 +112,7 @@ class Process:
         estimate = self.estimate - columns @ (projection @ self.estimate)
         return replace(self, estimate=estimate, se=se, trend=columns, trend_root=trend_root)
 
+    @serial_blas
     def suprema(self, seed: int, *, two_sided: bool = True) -> Floats:
         """Simulate the largest studentised error."""
         if not len(self.usable):

@@ -22,6 +22,7 @@ from partreg.inference.estimate import Estimate
 from partreg.inference.units import Units
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.moments.distributions import CellDistributions
+from partreg.parallel import serial_blas
 from partreg.partitions.base import Partition
 from partreg.rules.guarantees import Guarantee
 
@@ -159,6 +160,7 @@ class Analysis:
         """The number of parameters fitted."""
         return self.fit.rank
 
+    @serial_blas
     def refit(self, basis: Basis) -> Estimate:
         """Fit other functions of x on the same cells."""
         fit = self.loss.fit(replace(self.fit.design, basis=basis))

@@ -10,6 +10,7 @@ from partreg.partitions.intervals import IntervalPartition
 from partreg.rules.base import Rule, TrainingSet
 from partreg.rules.edges import as_points, encode_points
 from partreg.rules.equal_mass import equal_mass_cuts
+from partreg.rules.order_statistics import quantile_edges
 from partreg.rules.plug_in import interval_count
 
 
@@ -43,6 +44,11 @@ class EqualCount(Rule):
     def build(self, training: TrainingSet) -> IntervalPartition:
         """Cut the predictor at its quantiles."""
         training.require_numeric(self, single=True)
+        if self.cells and not self.breaks and training.weights is None:
+            # Selecting the quantiles beats sorting, unless ties need the whole distribution.
+            edges = quantile_edges(training.x[0], self.cells)
+            if edges is not None:
+                return IntervalPartition(edges)
         atoms, cells = training.atoms, self.cells or interval_count(training)
         if not self.breaks:
             return IntervalPartition(equal_mass_cuts(atoms, cells)[1])

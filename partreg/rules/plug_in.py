@@ -15,14 +15,15 @@ from scipy.special import bernoulli
 from partreg.arrays import Floats, Integers
 from partreg.checks import MAX_CELLS
 from partreg.fits.matrices import inverse_roots
-from partreg.moments.cells import CellMoments, cell_moments
-from partreg.parallel import kernel, subroutine
+from partreg.moments.cells import cell_moments
+from partreg.parallel import CHUNK_ROWS, kernel, subroutine
 from partreg.partitions.intervals import IntervalPartition
 from partreg.rules.base import TrainingSet
 from partreg.rules.equal_mass import equal_mass_cuts
 
 _BINS_PER_CELL = 5
 _CANDIDATES = 80
+_CLUSTERS_MEASURED = 200
 _SIZE_BANDWIDTH = 0.2
 # Of sizes whose risks are this close the largest wins, as it leaves less bias in the intervals.
 _NEAR_TIE = 0.01
@@ -40,15 +41,10 @@ class _Bins:
     noise: Floats
 
 
-def _summarise(training: TrainingSet, bins: int) -> tuple[Integers, CellMoments]:
-    partition = IntervalPartition(equal_mass_cuts(training.atoms, bins)[1])
-    cell = partition.assign_columns(training.x)
-    variables = [training.x[0], training.adjusted_y]
-    return cell, cell_moments(cell, partition.n_cells, variables, training.weights)
-
-
 def _narrow_bins(training: TrainingSet, bins: int) -> _Bins:
-    cell, moments = _summarise(training, bins)
+    partition = IntervalPartition(equal_mass_cuts(training.atoms, bins)[1])
+    cell, variables = partition.assign_columns(training.x), [training.x[0], training.adjusted_y]
+    moments = cell_moments(cell, partition.n_cells, variables, training.weights)
     count, weight, squares = moments.count, moments.weight, moments.squares[1]
     if training.weights is not None:
         robust = cell_moments(cell, len(count), [training.adjusted_y], training.weights**2)
@@ -163,14 +159,21 @@ def _design_effect(training: TrainingSet) -> float:
         return 1.0
     clusters = int(training.clusters.max()) + 1
     cells = max(2, min(round(training.n ** (1 / 3)), clusters // 4, 4 * training.n // clusters))
-    cell, moments = _summarise(training, cells)
-    cells = len(moments.count)
-    scores = training.adjusted_y - moments.mean[1].take(cell)
-    scores *= (1 / moments.weight).take(cell)
-    if training.weights is not None:
-        scores *= training.weights
-    totals = np.bincount(training.clusters.astype(np.intp) * cells + cell, scores, clusters * cells)
-    clustered = (np.diff(totals.reshape(clusters, cells)) ** 2).sum()
+    # A few hundred clusters measure the effect well enough.
+    stride = max(min(clusters // _CLUSTERS_MEASURED, training.n // CHUNK_ROWS), 1)
+    rows = np.flatnonzero((np.arange(clusters) % stride == 0).take(training.clusters))
+    weights = np.ones(len(rows)) if training.weights is None else training.weights[rows]
+    partition = IntervalPartition(equal_mass_cuts(training.atoms, cells)[1])
+    cell, cells, y = (
+        partition.assign(training.x[0, rows]),
+        partition.n_cells,
+        training.adjusted_y[rows],
+    )
+    moments = cell_moments(cell, cells, [y], weights)
+    scores = (y - moments.mean[0, cell]) * weights / moments.weight[cell]
+    place = training.clusters[rows].astype(np.intp) // stride * cells + cell
+    totals = np.bincount(place, scores, (clusters // stride + 1) * cells)
+    clustered = (np.diff(totals.reshape(-1, cells)) ** 2).sum()
     alone = np.bincount(cell, scores * scores)
     independent = (alone[1:] + alone[:-1]).sum()
     return max(clustered / independent, 1.0) if independent > 0 else 1.0
