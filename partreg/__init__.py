@@ -1,6 +1,7 @@
 """Regression on data-dependent partitions, reported as statsmodels would."""
 
 from partreg import theory
+from partreg.growth import conditions_path
 from partreg.model import PartitionRegression, fit
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
@@ -42,6 +43,7 @@ __all__ = [
     "TrainingSet",
     "Tree",
     "Voronoi",
+    "conditions_path",
     "fit",
     "theory",
 ]

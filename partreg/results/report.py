@@ -8,6 +8,7 @@ import pandas as pd
 from partreg.data.formula import count_rows
 from partreg.results.analysis import Analysis
 from partreg.results.cell_tables import cell_flags, cell_table
+from partreg.results.conditions import conditions_note
 from partreg.results.summary import Summary
 
 if TYPE_CHECKING:
@@ -107,7 +108,8 @@ def _notes(analysis: Analysis) -> list[str]:
     ]
     trouble = [f"Flagged cells: {', '.join(flagged)}. See diagnostics()."] if flagged else []
     remarks = [*analysis.record.remarks, *analysis.partition.remarks()]
-    return [covers, *remarks, *_sample_notes(analysis), *_adjustment_notes(analysis), *trouble]
+    setting = [*_sample_notes(analysis), *_adjustment_notes(analysis)]
+    return [covers, *remarks, *setting, *trouble, conditions_note(analysis)]
 
 
 def summarise(

@@ -14,6 +14,7 @@ from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, sha
 from partreg.partitions.base import Partition
 from partreg.results import bands, cell_tables
 from partreg.results.coefficients import CoefficientResults
+from partreg.results.conditions import DELTA, Conditions, conditions
 from partreg.results.points import Points, read_points
 from partreg.results.prediction import Prediction, derivative_orders, fill_gaps, predict
 from partreg.results.report import summarise
@@ -99,6 +100,24 @@ class PartitionResults(CoefficientResults):
     @cached_property
     def _diagnostics(self) -> pd.DataFrame:
         return cell_tables.diagnostic_table(self._analysis)
+
+    def conditions(self, gamma: Any = None, delta: float = DELTA) -> Conditions:
+        """Evaluate the three conditions of Nobel's Theorem 1 for this fit.
+
+        Parameters
+        ----------
+        gamma : float, timedelta or sequence of them, optional
+            The diameter above which a cell is wide, in the predictors' units, with days for
+            dates. Given one for each predictor, each axis is measured in its own. The default is
+            each predictor's standard deviation. A cell that mixes levels of a category is wide.
+        delta : float, default 0.05
+            The share of rows, farthest from the middle, that may be set aside.
+
+        Returns
+        -------
+        Conditions
+        """
+        return conditions(self._analysis, gamma, delta)
 
     def diagnostics(self) -> pd.DataFrame:
         """Return what may make each cell's estimate unreliable.

@@ -136,12 +136,14 @@ def _shape(rule: Rule, partition: Partition) -> str:
     return "trees" if shape is SlabPartition else ""
 
 
-def _theorem(rule: Rule, partition: Any, automatic: bool, categorical: bool) -> tuple[str, str]:
+def _theorem(rule: Any, partition: Any, automatic: bool, categorical: bool) -> tuple[str, str]:
     made_by = type(rule)
     if made_by not in _THEOREMS:
         return "", "it is not one of partreg's. Theorem 1 applies if you can show (a), (b) and (c)"
     if categorical and made_by is not Levels:
         return "", "the counts for trees leave out splits on categories"
+    if made_by is Dyadic and rule.variation is not None:
+        return "", "its guarantee is that of StableSequence, which rests on the variation bound"
     if made_by in (Cubic, Dyadic) and automatic:
         return "", "Theorem 4 needs widths that are set before the data are seen"
     if made_by is Voronoi and not partition.optimal:

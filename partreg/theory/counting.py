@@ -16,7 +16,7 @@ def _log_binomial_sum_bound(total: int, most: int) -> float:
     rest = total - most
     # Stirling's formula in this form has none of the cancellation of three log-gammas.
     entropy = most * math.log(total / most) + rest * math.log1p(most / rest)
-    last_term = entropy + math.log(total / (2 * math.pi * most * rest)) / 2
+    last_term = entropy + math.log(total / rest / (2 * math.pi * most)) / 2
     # The earlier terms fall at least as fast as a geometric series.
     return min(entropy, last_term + math.log((rest + 1) / (rest + 1 - most)))
 
@@ -52,7 +52,7 @@ def log_sign_patterns(polynomials: int, degree: int, unknowns: int) -> float:
     """Return the log of Warren's bound on the sign patterns of polynomials, zeros included."""
     if polynomials < unknowns:
         return polynomials * math.log(3)
-    return unknowns * math.log(8 * math.e * degree * polynomials / unknowns)
+    return unknowns * (1 + math.log(8 * degree * polynomials) - math.log(unknowns))
 
 
 def cells_across(length: Any, width: Any) -> Any:

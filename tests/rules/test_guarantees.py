@@ -7,9 +7,7 @@ import pytest
 import partreg as pr
 from partreg import theory
 from partreg.data.variables import Variable
-from partreg.rules.dyadic import Dyadic
 from partreg.rules.guarantees import Guarantee, guarantee_of
-from partreg.rules.k_threshold import KThreshold
 from validation.training import training_set
 
 
@@ -39,12 +37,12 @@ def guarantee(rule, training):
     [
         (pr.EqualCount(5), 1, theory.Intervals(5), "Theorem 1"),
         (pr.KSpacing(20), 1, theory.Intervals(3), "Theorem 5"),
-        (KThreshold(20), 1, theory.Intervals(3), "Theorem 5"),
+        (pr.KThreshold(20), 1, theory.Intervals(3), "Theorem 5"),
         (pr.Edges([0.5]), 1, theory.Fixed(2), "Theorem 1"),
         (pr.Gessaman(3), 1, theory.Intervals(3), "Theorem 1"),
         (pr.Gessaman(3), 2, theory.Trees(9, 2, False), "the remark after Theorem 5"),
         (pr.Cubic([0.5, 0.2], "optimal"), 2, theory.ShiftedCubes([0.5, 0.2]), "Theorem 4"),
-        (Dyadic(3), 1, theory.ShiftedCubes(0.125), "Theorem 4"),
+        (pr.Dyadic(3), 1, theory.ShiftedCubes(0.125), "Theorem 4"),
         (pr.Voronoi(4), 1, theory.Intervals(4), "Theorem 6"),
         (pr.Voronoi(4), 2, theory.Voronoi(4, 2, scaled=True), ""),
         (pr.Voronoi(4, standardize=False), 2, theory.Voronoi(4, 2), ""),
@@ -71,12 +69,16 @@ def test_an_automatic_count_keeps_its_theorem():
 
 @pytest.mark.parametrize(
     ("rule", "d", "kind"),
-    [(pr.Cubic(), 2, ""), (pr.Cubic(), 1, "intervals"), (Dyadic(), 1, "intervals")],
+    [(pr.Cubic(), 2, ""), (pr.Cubic(), 1, "intervals"), (pr.Dyadic(), 1, "intervals")],
 )
 def test_a_width_from_the_data_has_no_theorem(rule, d, kind):
     found = guarantee(rule, rows(d))
     assert (found.kind, found.theorem, found.width) == (kind, "", ())
     assert "before the data" in found.reason
+
+
+def test_a_variation_bound_points_to_the_theory_of_sequences():
+    assert "StableSequence" in guarantee(pr.Dyadic(variation=5), rows(1)).reason
 
 
 def test_a_tree_that_is_not_proved_optimal_has_no_theorem():
