@@ -10,9 +10,9 @@ from partreg.checks import whole_number
 from partreg.partitions.tree import TreePartition
 from partreg.partitions.tree_labels import _conditions
 from partreg.results.analysis import Analysis
+from partreg.results.formats.layout import wrap_rule
 from partreg.results.plots import canvas
 from partreg.results.plots.curve import estimates
-from partreg.results.summary import wrap_rule
 
 _MOST_NAMED = 50
 _LINE_LENGTH = 56

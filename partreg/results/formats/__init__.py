@@ -1,0 +1,1 @@
+"""How a summary's tables become text, HTML and LaTeX."""
