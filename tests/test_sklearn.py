@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import partreg as pr
+from partreg.sklearn import PartitionRegressor, PartitionTransformer
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    X = rng.random((600, 3))
+    return X, np.floor(4 * X[:, 0]) + 0.1 * rng.normal(size=600)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("estimator", [PartitionRegressor(), PartitionTransformer()], ids=str)
+def test_passes_scikit_learns_checks(estimator):
+    check_estimator(estimator)
+
+
+@pytest.mark.parametrize("rule", [None, pr.Tree(leaves=4), pr.Gessaman(2)], ids=str)
+def test_predictions_are_cell_means_of_all_the_rows(data, rule):
+    X, y = data
+    model = PartitionRegressor(rule).fit(X, y)
+    assert model.results_.nobs == len(y)
+    means = pd.Series(y).groupby(model.apply(X)).transform("mean")
+    np.testing.assert_allclose(model.predict(X), means)
+    assert rule is None or (model.partition is rule and rule.honest)
+
+
+def test_weights_give_weighted_means_by_position(data):
+    X, y = data
+    index = np.arange(len(y))
+    weights = pd.Series(X[:, 1] + 0.1, index[::-1])
+    model = PartitionRegressor(pr.Edges([0.5]))
+    model.fit(pd.DataFrame({"x": X[:, 0]}), pd.Series(y, np.roll(index, 1)), weights=weights)
+    left = X[:, 0] <= 0.5
+    expected = np.average(y[left], weights=weights.to_numpy()[left])
+    assert model.predict(pd.DataFrame({"x": [0.2]})) == pytest.approx([expected])
+
+
+def test_search_over_a_rules_size_in_a_pipeline(data):
+    X, y = data
+    rule = pr.Tree(min_leaf=3)
+    pipeline = make_pipeline(StandardScaler(), PartitionRegressor(rule))
+    grid = {"partitionregressor__partition__leaves": [2, 4, 100]}
+    search = GridSearchCV(pipeline, grid, cv=KFold(3), error_score="raise").fit(X, y)
+    assert search.best_estimator_[-1].partition == pr.Tree(leaves=4, min_leaf=3)
+    assert search.best_estimator_[-1].partition_.n_cells == 4
+    assert rule.leaves is None
+
+
+def test_a_rule_and_its_size_can_be_set_together():
+    model = PartitionRegressor().set_params(partition__cells=7, partition=pr.EqualCount(), degree=1)
+    assert clone(model).get_params()["partition__cells"] == 7
+    assert "partition__cells" not in model.get_params(deep=False)
+    assert model.set_params(**model.get_params()).partition == pr.EqualCount(7)
+
+
+@pytest.mark.parametrize("rule", [None, pr.Tree()])
+def test_an_unknown_option_of_the_rule_is_named(rule):
+    with pytest.raises(ValueError, match="has no option 'cells'"):
+        PartitionRegressor(rule).set_params(partition__cells=3)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_frames_keep_their_names_and_categories(data, frame):
+    X, _ = data
+    kind = np.where(X[:, 1] > 0.5, "a", "b")
+    table, y = frame({"y": X[:, 0], "kind": kind}), (kind == "a") * 1.0
+    model = PartitionRegressor(pr.Tree(leaves=2)).fit(table, y)
+    assert set(model.results_.cells["rule"]) == {"kind = a", "kind = b"}
+    np.testing.assert_allclose(model.predict(table), y)
+    with pytest.raises(ValueError, match="NaN in 'y'"):
+        model.predict(frame({"y": [np.nan], "kind": ["a"]}))
+
+
+def test_one_hot_cells_in_a_linear_model_match_the_regressor(data):
+    X, y = data
+    rule = pr.Voronoi(6)
+    steps = PartitionTransformer(rule), OneHotEncoder(sparse_output=False), LinearRegression()
+    found = make_pipeline(*steps).fit(X, y).predict(X)
+    np.testing.assert_allclose(found, PartitionRegressor(rule).fit(X, y).predict(X))
+
+
+def test_the_transformer_names_its_column(data):
+    X, y = data
+    frame = pd.DataFrame({"x": X[:, 0]}, index=np.arange(len(y)) + 5)
+    transformer = PartitionTransformer(pr.EqualCount(5)).set_output(transform="pandas")
+    expected = pd.qcut(frame["x"], 5, labels=False).to_frame("cell")
+    pd.testing.assert_frame_equal(transformer.fit_transform(frame, y), expected)
