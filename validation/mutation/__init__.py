@@ -1,0 +1,1 @@
+"""Mutation testing of the theory and the rules: ``python -m validation.mutation``."""
