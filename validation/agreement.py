@@ -103,7 +103,9 @@ def _version(package):
 
 
 def page(checks):
-    used = {name for tests in checks.values() for check in tests.values() for name in check.packages}
+    used = {
+        name for tests in checks.values() for check in tests.values() for name in check.packages
+    }
     lines = [_INTRODUCTION, _row("Software", "Version"), "|---|---|"]
     lines += [_row("partreg", partreg.__version__), _row("R", _version("base"))]
     lines += [_row(name, _version(name)) for name in sorted(used, key=str.lower)]

@@ -35,7 +35,9 @@ def run_in_a_copy():
             shutil.copytree(root / name, Path(scratch, name))
         for name in ("conftest.py", "pyproject.toml"):
             shutil.copy(root / name, scratch)
-        threads = dict.fromkeys(["NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+        threads = dict.fromkeys(
+            ["NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"
+        )
         command = [sys.executable, "-m", "validation.mutation", "--in-copy", *sys.argv[1:]]
         return subprocess.call(command, cwd=scratch, env=os.environ | threads)
 
