@@ -1,4 +1,4 @@
-"""The propositions, lemmas and theorems on data-dependent partitions, on finite cases."""
+"""The propositions, lemmas and theorems of the two papers, on finite cases."""
 
 import math
 from dataclasses import replace
@@ -17,6 +17,7 @@ from partreg import theory
 from partreg.rules.guarantees import guarantee_of
 from partreg.rules.tree import rows_per_leaf
 from validation import enumerators, rates
+from validation.stable_sequences import autoregression, markov_chain, mixture
 from validation.training import training_set
 
 POINTS = [(0,), (1,), (2,), (3,)]
@@ -184,3 +185,21 @@ def test_every_automatic_size_satisfies_a_and_b(rule, d, cap):
         readings.append([family.cell_count() / n, family.log_partitioning_bound(n) / n])
     assert (np.diff(readings, axis=0) < 0).all()
     assert max(readings[-1]) < 0.25
+
+
+@pytest.mark.parametrize("sequence", [autoregression, markov_chain, mixture])
+def test_stationary_paths_are_stable(sequence):
+    def gaps(n):
+        for seed in range(5):
+            path = sequence(2 * n, np.random.default_rng(seed))
+            first = pr.StableSequence(path.variation).update(path.x[:n], path.y[:n])
+            yield first.discrepancy((path.x[n:], path.y[n:])).discrepancy
+
+    # A hundred times the points should leave a tenth of the gap between the halves.
+    assert (sum(gaps(30_000)) < 0.2 * sum(gaps(300))).all()
+
+
+def test_a_sequence_that_creeps_up_on_an_atom_is_not_stable():
+    x = -1 / np.arange(1.0, 2001)
+    atom = pr.StableSequence(1.0).update(np.zeros(2000), np.zeros(2000))
+    assert atom.discrepancy((x, 0 * x)).discrepancy["frequency"] == pytest.approx(1)

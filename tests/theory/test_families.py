@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partreg.theory import Fixed, Intervals, ShiftedCubes, Trees, Voronoi
-from partreg.theory.counting import log_binomial_sum, log_sign_patterns
+from partreg.theory.counting import _log_binomial_sum_bound, log_binomial_sum, log_sign_patterns
 
 HUGE = 10**12
 
@@ -32,6 +32,14 @@ def test_intervals_count_sums_of_binomials(n, k):
 def test_the_log_bound_for_intervals_is_just_above_the_count(n, k, excess):
     exact = math.log(Intervals(k).partitioning_number(n))
     assert -1e-9 <= Intervals(k).log_partitioning_bound(n) - exact <= excess
+
+
+def test_the_bound_for_long_sums_holds_for_every_short_one():
+    for total in range(60):
+        assert _log_binomial_sum_bound(total, 0) == 0
+        for most in range(total + 1):
+            exact = math.log(sum(math.comb(total, j) for j in range(most + 1)))
+            assert -1e-12 <= _log_binomial_sum_bound(total, most) - exact <= math.log(2) + 1e-12
 
 
 def test_the_log_bound_keeps_its_precision_at_huge_sizes():
