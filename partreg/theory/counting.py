@@ -17,8 +17,8 @@ def _log_binomial_sum_bound(total: int, most: int) -> float:
     # Stirling's formula in this form has none of the cancellation of three log-gammas.
     entropy = most * math.log(total / most) + rest * math.log1p(most / rest)
     last_term = entropy + math.log(total / rest / (2 * math.pi * most)) / 2
-    # The earlier terms fall at least as fast as a geometric series.
-    return min(entropy, last_term + math.log((rest + 1) / (rest + 1 - most)))
+    # The earlier terms fall at least geometrically, and they make up at most half of all choices.
+    return min(last_term + math.log((rest + 1) / (rest + 1 - most)), (total - 1) * math.log(2))
 
 
 def _bits(total: int, most: int) -> float:
