@@ -37,6 +37,7 @@ def map_data(analysis: Analysis, *, value: str = "estimate") -> pd.DataFrame:
 
 def draw_map(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
     """Draw the polygons with a colour bar, and return them. ``color`` names a colour map."""
+    from matplotlib import colormaps
     from matplotlib.collections import PolyCollection
 
     axes = {"x": ax.xaxis, "y": ax.yaxis}
@@ -46,7 +47,7 @@ def draw_map(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
     polygons = PolyCollection(
         np.split(corners, starts[1:]),
         array=frame["value"].to_numpy()[starts],
-        cmap=color or "viridis",
+        cmap=colormaps.get_cmap(color or "viridis").with_extremes(bad="0.85"),
         edgecolors="white" if len(starts) <= _MOST_BORDERS else "face",
         linewidths=border,
     )

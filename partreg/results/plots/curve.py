@@ -55,6 +55,15 @@ def _on_grid(analysis: Analysis, points: Points, fit: Estimate, **values: Any) -
     return pd.DataFrame({"piece": piece, "cell": points.cell, "x": points.x[0], **values})
 
 
+def _has_band(analysis: Analysis, points: Points, deriv: Any) -> bool:
+    """Tell whether any point has a standard error, which none has if y is fitted exactly."""
+    if analysis.errors.name == "none":
+        return False
+    spread = analysis.corrected.uniform
+    se, _ = spread.at(spread.curve.rows(np.array(points.x), points.source, deriv))
+    return bool(np.isfinite(se).any())
+
+
 def _polynomial(analysis: Analysis, degree: int, ends: Floats, deriv: Any) -> pd.DataFrame:
     """Fit one polynomial to all the rows, with the fit's own loss, controls and effects."""
     degree = whole_number("polynomial", degree, least=0, most=MAX_DEGREE)
@@ -92,7 +101,7 @@ def curve_data(
     if curve:
         fitted = predict(analysis, points, orders)
         layers["curve"] = _on_grid(analysis, points, analysis.main, estimate=fitted)
-    if band and analysis.errors.name != "none":
+    if band and _has_band(analysis, points, orders):
         found = bands.confidence_band(analysis, points, alpha, orders).iloc[:, 1:]
         layers["band"] = _on_grid(analysis, points, analysis.corrected, **found)
     if polynomial is not None:
@@ -146,10 +155,15 @@ def fan_data(analysis: Analysis, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.
     levels = np.unique([fraction("q", level) for level in np.ravel(q).tolist()])
     if not len(levels):
         raise ValueError("q must hold at least one level")
+    moments = analysis.moments
+    x = moments.mean[0, cells]
+    if len(cells) == 1:
+        # A lone cell has no neighbour to be joined to, so it spans its own rows.
+        x, cells = np.append(moments.low[0, cells], moments.high[0, cells]), np.repeat(cells, 2)
     columns = {
         "q": np.repeat(levels, len(cells)),
         "cell": np.tile(cells.astype(np.int64), len(levels)),
-        "x": canvas.shown(variable, np.tile(analysis.moments.mean[0, cells], len(levels))),
+        "x": canvas.shown(variable, np.tile(x, len(levels))),
         "estimate": analysis.distributions.quantiles(levels)[cells].T.ravel(),
     }
     names = canvas.axis_name(variable), analysis.schema.response

@@ -124,6 +124,8 @@ def plot_groups(
     analyses: Mapping[Any, Analysis],
     ax: Any = None,
     kind: str | None = None,
+    *,
+    color: Any = None,
     **options: Any,
 ) -> Any:
     """Draw the groups' curves on one Axes, or any other kind on an array with one for each."""
@@ -131,12 +133,12 @@ def plot_groups(
     kind = next(iter(frames.values())).attrs["kind"]
     if kind == "curve" and np.ndim(ax) == 0:
         ax = canvas.new_axes(canvas.SIZE)[0] if ax is None else ax
-        entries = [(_draw(ax, frame, None), str(group)) for group, frame in frames.items()]
+        entries = [(_draw(ax, frame, color), str(group)) for group, frame in frames.items()]
         canvas.add_to_legend(ax, entries, by)
         return ax
     axes = _panels(list(frames.values()), ax)
     for panel, (group, frame) in zip(axes, frames.items(), strict=True):
-        artist = _draw(panel, frame, None)
+        artist = _draw(panel, frame, color)
         panel.set_title(f"{by} = {group}", fontsize="medium", **canvas.LITERAL)
         if kind == "map":
             values = pd.concat(other["value"] for other in frames.values())
