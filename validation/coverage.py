@@ -3,10 +3,7 @@
 ``python -m validation.coverage [replications]`` prints each figure beside its target.
 """
 
-import contextlib
-import io
 import sys
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +12,7 @@ import pandas as pd
 import partreg as pr
 from validation.benchmarks.harness import Line
 from validation.designs import CLUSTERED, DESIGNS
+from validation.peers import quietly
 
 ALL_DESIGNS = DESIGNS | {"30 clusters": CLUSTERED}
 LEVELS = np.linspace(0.025, 0.975, 39)
@@ -49,8 +47,7 @@ def binsreg_width(design, replications, seed=0):
 
     widths = []
     for data in samples(design, replications, seed):
-        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-            band = binsreg("y", "x", data=data, cb=True, noplot=True, simsseed=0).data_plot[0].cb
+        band = quietly(binsreg, "y", "x", data=data, cb=True, simsseed=0).data_plot[0].cb
         widths.append((band.cb_r - band.cb_l).median())
     return np.median(widths)
 

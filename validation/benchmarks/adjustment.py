@@ -7,9 +7,10 @@ from binsreg import binsglm, binsqreg, binsreg
 from numpy.testing import assert_allclose
 
 import partreg as pr
-from validation.benchmarks.curves import FIFTY, quietly, same_curve
+from validation.benchmarks.curves import FIFTY, same_curve
 from validation.benchmarks.harness import Line, peak_memory, race, workload
 from validation.designs import curve
+from validation.peers import quietly
 
 CONTROLS = ["w1", "w2", "w3"]
 

@@ -1,12 +1,9 @@
 """Cell means on one predictor: speed, memory, growth, and the accuracy of the automatic size."""
 
-import contextlib
-import io
 import subprocess
 import sys
 import tempfile
 import time
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -18,14 +15,10 @@ from numpy.testing import assert_allclose
 import partreg as pr
 from validation.benchmarks.harness import Line, peak_memory, race, timed, workload
 from validation.designs import DESIGNS, curve
+from validation.peers import quietly
 
 FIFTY = pr.EqualCount(50)
 LEVELS = (0.1, 0.5, 0.9)
-
-
-def quietly(function, *arguments, **options):
-    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-        return function(*arguments, noplot=True, **options)
 
 
 def polars_by_cell(frame, *statistics):
