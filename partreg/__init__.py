@@ -2,6 +2,7 @@
 
 from partreg import theory
 from partreg.growth import conditions_path
+from partreg.loading import load
 from partreg.model import PartitionRegression, fit
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
@@ -45,5 +46,6 @@ __all__ = [
     "Voronoi",
     "conditions_path",
     "fit",
+    "load",
     "theory",
 ]

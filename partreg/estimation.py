@@ -107,7 +107,7 @@ def _analyse(
         at = held_values(plan.at, design.controls, sample)
     else:
         at = _held_as_pooled(fit, pooled)
-    clusters = [] if sample.clusters is None else [Units(way) for way in sample.clusters]
+    clusters = Units.clusters_of(sample)
     record = Record(
         str(plan.rule),
         guarantee_of(plan.rule, choice.partition, schema.predictors.variables),
@@ -123,5 +123,5 @@ def _analyse(
     )
     if plan.rule.follows_y and not plan.rule.honest:
         errors = NO_ERRORS
-    observations = Observations(fit, everything, dataset.index, clusters)
+    observations = Observations(fit, everything, choice.estimating, dataset.index, clusters)
     return Analysis(schema, choice.partition, observations, at, settings, errors, record)

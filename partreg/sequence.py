@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from partreg.dyadic.batches import read_batch, read_column
 from partreg.dyadic.cells import SQUARES, DyadicCells
 from partreg.dyadic.discrepancy import discrepancy
 from partreg.dyadic.grid import left_edges, right_edges
+from partreg.dyadic.snapshot import Snapshot
 from partreg.dyadic.stopping import StoppingEstimator
 from partreg.dyadic.table import DEFAULT_MAX_CELLS
 from partreg.dyadic.variation import (
@@ -27,8 +29,16 @@ from partreg.dyadic.variation import (
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.labels import describe_ranges, join_conditions
 from partreg.results.summary import Summary
+from partreg.storage.archive import File, write_archive
+from partreg.storage.values import Encoder
 
 _NOTHING_RANDOM = "There are no standard errors, because nothing is assumed to be random."
+_Estimator = AdaptiveEstimator | StoppingEstimator | Snapshot
+SEQUENCE_RECORDS = (Snapshot, DyadicCells)
+
+
+def _not_stored(window: int) -> float:
+    raise ValueError("the bound was a function, so pass it again as variation=")
 
 
 class StableSequence:
@@ -88,7 +98,7 @@ class StableSequence:
             "max_cells": max_cells,
         }
         self.nobs = self.dropped = 0
-        self._estimator: AdaptiveEstimator | StoppingEstimator = (
+        self._estimator: _Estimator = (
             AdaptiveEstimator(self._variation, max_cells)
             if adaptive
             else StoppingEstimator(self._variation)
@@ -136,7 +146,7 @@ class StableSequence:
         self.dropped += dropped
         return self
 
-    def _fitted(self) -> AdaptiveEstimator | StoppingEstimator:
+    def _fitted(self) -> _Estimator:
         if not self.nobs:
             raise ValueError("the sequence has no points yet. Call update(x, y) first")
         return self._estimator
@@ -188,14 +198,14 @@ class StableSequence:
     @property
     def stopping_times(self) -> Integers:
         """The number of points at which the stopping method reached level 0, 1, 2, ..."""
-        if not isinstance(self._estimator, StoppingEstimator):
+        if self.method != "stopping":
             raise AttributeError("only method='stopping' has stopping times")
         return np.array(self._estimator.times() if self.nobs else [], dtype=np.int64)
 
     @property
     def stalled(self) -> bool:
         """Whether the stopping method has 100 points or more, and uses under a tenth of them."""
-        return isinstance(self._estimator, StoppingEstimator) and self._estimator.stalled
+        return self._estimator.stalled
 
     def diagnostics(self) -> pd.DataFrame:
         """Return the variation against the bound at each level.
@@ -271,33 +281,86 @@ class StableSequence:
         The adaptive method gives ``cells``, and the stopping method its rows ``x`` and ``y``.
         A ``variation`` function of your own is left out.
         """
+        return {**self._description(), **self._estimator.state()}
+
+    def _description(self) -> dict[str, Any]:
         bound: dict[str, float] = {}
         if isinstance(self._variation, LinearBound):
             bound = {"variation": self._variation.intercept, "slope": self._variation.slope}
         elif not callable(self._variation):
             bound = {"variation": self._variation}
-        counts = {"nobs": self.nobs, "dropped": self.dropped}
-        return {**bound, **self._options, **counts, **self._estimator.state()}
+        return {**bound, **self._options, "nobs": self.nobs, "dropped": self.dropped}
 
     @classmethod
     def from_state(
         cls, state: Mapping[str, Any], variation: Variation | None = None
     ) -> "StableSequence":
         """Restore a sequence from ``state()``. ``variation`` supplies or replaces the bound."""
-        if variation is None:
-            if "variation" not in state:
-                raise ValueError("the bound was a function, so pass it again as variation=")
-            bound = state["variation"]
-            variation = LinearBound(bound, state["slope"]) if "slope" in state else bound
-        options = {name: state[name] for name in ("method", "empty", "missing", "max_cells")}
-        sequence = cls(variation, **options)
+        if variation is None and "variation" not in state:
+            raise ValueError("the bound was a function, so pass it again as variation=")
+        sequence = cls._described(state, variation)
         if sequence.method == "stopping":
-            sequence.update(state["x"], state["y"])
+            sequence._estimator.add(*read_batch(state["x"], state["y"], "raise")[:2])
         else:
             cells = DyadicCells.checked(state["resolution"], state["cells"])
             sequence._estimator = AdaptiveEstimator(sequence.variation, state["max_cells"], cells)
+        return sequence
+
+    @classmethod
+    def _described(cls, state: Mapping[str, Any], variation: Variation | None) -> "StableSequence":
+        if variation is None:
+            bound = state.get("variation", _not_stored)
+            variation = LinearBound(bound, state["slope"]) if "slope" in state else bound
+        options = {name: state[name] for name in ("method", "empty", "missing", "max_cells")}
+        # The stand-in for a lost bound cannot be evaluated, as the constructor would.
+        sequence = cls(1.0 if variation is _not_stored else variation, **options)
+        sequence._variation = variation if variation is _not_stored else sequence._variation
         sequence.nobs, sequence.dropped = state["nobs"], state["dropped"]
         return sequence
+
+    def save(self, path: File, keep_data: bool = False) -> None:
+        """Write one versioned file, without pickle, from which ``partreg.load`` resumes exactly.
+
+        Parameters
+        ----------
+        path : str, path or binary file
+        keep_data : bool, default False
+            Store the rows that the stopping method needs in order to resume.
+        """
+        resumable = keep_data or self.method == "adaptive"
+        state = self.state() if resumable or not self.nobs else self._description()
+        snapshot, encode = (
+            Snapshot.of(self._estimator) if self.nobs else None,
+            Encoder(SEQUENCE_RECORDS),
+        )
+        write_archive(
+            path, "sequence", encode({"state": state, "snapshot": snapshot}), encode.arrays
+        )
+
+    @classmethod
+    def _from_file(
+        cls, state: Mapping[str, Any], snapshot: Snapshot | None, variation: Variation | None
+    ) -> "StableSequence":
+        has_points = "cells" in state or "x" in state
+        if snapshot is None or (has_points and (variation is not None or "variation" in state)):
+            return cls.from_state(state, variation)
+        sequence = cls._described(state, variation)
+        lacks = "pass variation= to load" if has_points else "save it with keep_data=True"
+        cells = DyadicCells.checked(snapshot.cells.level, snapshot.cells.rows)
+        sequence._estimator = replace(snapshot, cells=cells, lacks=lacks)
+        return sequence
+
+    def plot(self, ax: Any = None, kind: str | None = None) -> Any:
+        """Draw the variation at each level ("levels"), the "loss", or the "curve"."""
+        from partreg.results import plots
+
+        return plots.plot_sequence(self, ax, kind)
+
+    def plot_data(self, kind: str | None = None) -> pd.DataFrame:
+        """Return the frame that ``plot`` draws."""
+        from partreg.results import plots
+
+        return plots.sequence_plot_data(self, kind)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_state, (self.state(), self._variation)

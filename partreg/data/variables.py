@@ -179,7 +179,7 @@ def factorize(series: pd.Series) -> tuple[Integers, list[Any]]:
 
     Spaces around text are ignored, and blank text is missing.
     """
-    values = series.to_numpy() if series.dtype == np.int64 else np.empty(0)
+    values = series.to_numpy() if series.dtype == np.int64 else np.empty(0, np.int64)
     if len(values) and int(values.max()) - (low := int(values.min())) < len(values):
         # Identifiers are usually small integers, and counting them is far quicker than hashing.
         used = np.bincount(offsets := values - low) > 0

@@ -44,6 +44,15 @@ class AdaptiveEstimator:
         """The level of the estimate."""
         return self.estimate().level
 
+    @property
+    def stalled(self) -> bool:
+        """False: every point is used."""
+        return False
+
+    def times(self) -> list[int]:
+        """Return no stopping times."""
+        return []
+
     def estimate(self) -> DyadicCells:
         """Return the cells of the estimate."""
         return self.choice().chosen

@@ -126,20 +126,28 @@ def _orthonormalise(gram: Floats, floor: Floats, roots: Floats, pivots: Floats) 
     factor = np.empty((size, size))
     for k in range(len(gram)):
         for j in range(size):
-            row = factor[j]
-            for i in range(j + 1):
+            # A spline's row is 0 until near the diagonal, and so is its factor's.
+            row, first = factor[j], 0
+            while first < j and gram[k, j, first] == 0:
+                row[first] = 0.0
+                first += 1
+            for i in range(first, j + 1):
                 total, earlier = gram[k, j, i], factor[i]
-                for t in range(i):
+                for t in range(np.uint64(first), np.uint64(i)):
                     total -= row[t] * earlier[t]
                 row[i] = total * roots[k, i, i] if i < j else total
             if row[j] > floor[k, j]:
                 pivots[k, j] = row[j]
                 root = roots[k, j]
                 root[j] = 1.0 / np.sqrt(row[j])
-                for i in range(j):
+                for i in range(first, j):
                     weight, earlier = row[i] * root[j], roots[k, i]
                     for t in range(i + 1):
                         root[t] -= weight * earlier[t]
+                for t in range(j):
+                    # Entries decay along a spline, and subnormal numbers are very slow.
+                    if abs(root[t]) < 1e-40 * roots[k, t, t]:
+                        root[t] = 0.0
 
 
 def inverse_roots(gram: Floats, floor: Any) -> tuple[Floats, Floats]:

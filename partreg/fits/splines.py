@@ -11,6 +11,9 @@ from partreg.fits.matrices import require_joint_size
 from partreg.moments.cells import CellMoments
 from partreg.partitions.base import Lattice
 
+# The covariance of a spline is dense, so its cost grows as the cube of this.
+_MAX_CORRECTED_CELLS = 1500
+
 
 def _knots(edges: Floats, repeats: Integers, low: float, high: float, degree: int) -> Floats:
     """Return the knots of one axis, which reach the data's range and leave no end cell flat."""
@@ -45,6 +48,8 @@ def corrective_splines(lattice: Lattice, moments: CellMoments, degree: int) -> B
 
     Such a cell has no bias to correct, and joining a run of them makes a spline zigzag wildly.
     """
+    if np.count_nonzero(moments.count) > _MAX_CORRECTED_CELLS:
+        raise TooLargeError(f"more than {_MAX_CORRECTED_CELLS:,} cells are too many to join")
     if len(lattice.edges) > 1:
         return splines(lattice, moments, degree, 1)
     single = moments.low[0] == moments.high[0]

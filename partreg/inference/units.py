@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from partreg.arrays import Floats, Integers
+from partreg.data.sample import Sample
 from partreg.fits.base import Fit
 from partreg.fits.basis import TooLargeError
 from partreg.fits.design import Chunk
@@ -32,6 +33,11 @@ class Units:
     """
 
     codes: Integers | None = None
+
+    @classmethod
+    def clusters_of(cls, sample: Sample) -> list["Units"]:
+        """Return a sample's ways of clustering."""
+        return [] if sample.clusters is None else [cls(way) for way in sample.clusters]
 
     @cached_property
     def starts(self) -> Integers:

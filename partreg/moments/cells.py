@@ -100,4 +100,4 @@ def cell_moments(
         count, weight, mean, squares, low, high, _ = tables.transpose(2, 0, 1).copy()
         return CellMoments(count[0].astype(np.int64), weight[0], mean, squares, low, high)
 
-    return reduce(CellMoments.merge, in_order(summarise, chunks(len(cell), cells)))
+    return reduce(CellMoments.merge, in_order(summarise, chunks(len(cell), 7 * cells)))

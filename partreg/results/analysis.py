@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats
+from partreg.arrays import Flags, Floats
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
 from partreg.fits.base import Fit, Loss
@@ -28,6 +28,10 @@ from partreg.rules.guarantees import Guarantee
 
 # The paper's b: how far beyond a cell's own values of y a polynomial may go.
 CLIP_FACTOR = 2.0
+
+
+class RowsNotSavedError(ValueError):
+    """A loaded fit was asked for something that needs its rows."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,8 @@ class Observations:
         On the estimation rows.
     everything : Sample
         Those and any that chose the cells.
+    estimating : ndarray of bool, optional
+        Which of ``everything`` are the estimation rows, if not all.
     index : pandas.Index
         The labels of all the input's rows.
     clusters : list of Units
@@ -87,6 +93,7 @@ class Observations:
 
     fit: Fit
     everything: Sample
+    estimating: Flags | None
     index: pd.Index
     clusters: list[Units]
 
@@ -112,6 +119,8 @@ class Analysis:
     effects : Effects, optional
     effect_values : ndarray, optional
     main : Estimate
+    diagnostics : DataFrame, optional
+        The table of diagnostics, once it has been computed.
     """
 
     def __init__(
@@ -134,6 +143,7 @@ class Analysis:
         self.effect_values = fit.effects
         self.has_exposure = fit.design.sample.exposure is not None
         self.main = Estimate(fit, at, errors, observations.clusters)
+        self.diagnostics: pd.DataFrame | None = None
 
     @property
     def fit(self) -> Fit:

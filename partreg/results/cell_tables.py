@@ -97,6 +97,12 @@ def cell_flags(analysis: Analysis) -> dict[str, Any]:
 
 def diagnostic_table(analysis: Analysis) -> pd.DataFrame:
     """Return what may make each cell's estimate unreliable."""
+    if analysis.diagnostics is None:
+        analysis.diagnostics = _diagnose(analysis)
+    return analysis.diagnostics.copy()
+
+
+def _diagnose(analysis: Analysis) -> pd.DataFrame:
     fit, cells, moments = analysis.fit, analysis.occupied, analysis.moments
     design, curve, clip = fit.design, analysis.main.curve, analysis.clip
 

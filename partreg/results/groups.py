@@ -14,7 +14,9 @@ from partreg.results import bands
 from partreg.results.analysis import Analysis
 from partreg.results.points import place
 from partreg.results.results import PartitionResults
+from partreg.results.saving import save_fits
 from partreg.results.summary import Summary
+from partreg.storage.archive import File
 
 MAX_COMPARED = 30
 
@@ -156,3 +158,8 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         from partreg.results import plots
 
         return plots.group_plot_data(self.by, self._analyses, kind, **options)
+
+    def save(self, path: File, keep_data: bool = False) -> None:
+        """Write all the groups' fits to one file. See ``PartitionResults.save``."""
+        formula = next(iter(self.values())).model.formula
+        save_fits(path, self._analyses, formula, self.by, keep_data)

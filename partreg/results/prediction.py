@@ -1,5 +1,6 @@
 """Predictions at new points, and their intervals."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from partreg.arrays import Floats, Integers
 from partreg.checks import fraction, whole_number
 from partreg.inference.estimate import Curve, t_quantile
 from partreg.parallel import chunks, run_all
-from partreg.results.analysis import Analysis
+from partreg.results.analysis import Analysis, RowsNotSavedError
 from partreg.results.neighbours import blend
 from partreg.results.points import Points
 
@@ -222,7 +223,12 @@ class Prediction:
             ``obs_ci_upper`` bracket a new y, from the quantiles of its cell. ``extrapolated``
             marks points in an empty cell or beyond the data's range.
         """
-        mean, observed = self.conf_int(alpha=alpha), self.conf_int(obs=True, alpha=alpha)
+        mean = self.conf_int(alpha=alpha)
+        try:
+            observed = self.conf_int(obs=True, alpha=alpha)
+        except RowsNotSavedError as error:
+            warnings.warn(f"obs_ci_lower and obs_ci_upper are NaN: {error}", stacklevel=2)
+            observed = np.full_like(mean, np.nan)
         columns = {
             "mean": self.predicted_mean,
             "mean_corrected": self.corrected_mean,

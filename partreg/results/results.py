@@ -1,6 +1,6 @@
 """The results of one fit."""
 
-from functools import cached_property
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,12 @@ from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, sha
 from partreg.partitions.base import Partition
 from partreg.results import bands, cell_tables
 from partreg.results.coefficients import CoefficientResults
-from partreg.results.conditions import DELTA, Conditions, conditions
 from partreg.results.points import Points, read_points
 from partreg.results.prediction import Prediction, derivative_orders, fill_gaps, predict
 from partreg.results.report import summarise
+from partreg.results.saving import ModelNames, save_fits
 from partreg.results.summary import Summary
+from partreg.storage.archive import File
 
 
 def _as_vector(name: str, values: Any) -> Floats:
@@ -54,6 +55,11 @@ class PartitionResults(CoefficientResults):
         analysis = self._analysis
         cells = f"{len(analysis.occupied):,} cells of {analysis.record.rule}"
         return f"<PartitionResults: {analysis.schema.response} in {cells}, {self.nobs:,} rows>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The model holds the rule, whose functions may not pickle.
+        names = (getattr(self.model, field.name) for field in fields(ModelNames))
+        return {"model": ModelNames(*names), "_analysis": self._analysis}
 
     @property
     def partition(self) -> Partition:
@@ -97,28 +103,6 @@ class PartitionResults(CoefficientResults):
         max_rows = None if max_rows is None else whole_number("max_rows", max_rows)
         return summarise(self, self._analysis, fraction("alpha", alpha), max_rows)
 
-    @cached_property
-    def _diagnostics(self) -> pd.DataFrame:
-        return cell_tables.diagnostic_table(self._analysis)
-
-    def conditions(self, gamma: Any = None, delta: float = DELTA) -> Conditions:
-        """Evaluate the three conditions of Nobel's Theorem 1 for this fit.
-
-        Parameters
-        ----------
-        gamma : float, timedelta or sequence of them, optional
-            The diameter above which a cell is wide, in the predictors' units, with days for
-            dates. Given one for each predictor, each axis is measured in its own. The default is
-            each predictor's standard deviation. A cell that mixes levels of a category is wide.
-        delta : float, default 0.05
-            The share of rows, farthest from the middle, that may be set aside.
-
-        Returns
-        -------
-        Conditions
-        """
-        return conditions(self._analysis, gamma, delta)
-
     def diagnostics(self) -> pd.DataFrame:
         """Return what may make each cell's estimate unreliable.
 
@@ -129,7 +113,7 @@ class PartitionResults(CoefficientResults):
             that they span, ``resid_sd``, ``max_leverage``, the ``rank`` of its polynomial,
             ``share_clipped``, ``lack_of_fit_p`` against one degree more, and ``flags``.
         """
-        return self._diagnostics.copy()
+        return cell_tables.diagnostic_table(self._analysis)
 
     def predict(self, new: Any = None, deriv: Any = 0, smooth: bool = False) -> Any:
         """Return the estimate at each row of ``new``.
@@ -338,3 +322,14 @@ class PartitionResults(CoefficientResults):
         from partreg.results import plots
 
         return plots.plot_data(self._analysis, kind, **options)
+
+    def save(self, path: File, keep_data: bool = False) -> None:
+        """Write one versioned file, without pickle, that ``partreg.load`` opens.
+
+        Parameters
+        ----------
+        path : str, path or binary file
+        keep_data : bool, default False
+            Store the rows too. Quantiles, prediction intervals and residuals need them.
+        """
+        save_fits(path, {None: self._analysis}, self.model.formula, None, keep_data)

@@ -1,0 +1,84 @@
+"""Opening saved models."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from partreg.data.formula import Expression
+from partreg.dyadic.variation import Variation
+from partreg.results.groups import GroupedResults
+from partreg.results.parameters import Parameters
+from partreg.results.results import PartitionResults
+from partreg.results.saving import RECORDS, ModelNames, SavedAnalysis, map_expressions
+from partreg.sequence import SEQUENCE_RECORDS, StableSequence
+from partreg.storage.archive import DamagedFileError, File, read_archive
+from partreg.storage.expressions import NOT_STORED, is_safe
+from partreg.storage.values import decode
+
+
+def _runnable(expression: Expression, trusted: bool, context: Mapping[str, Any]) -> Expression:
+    """Return an expression with what was not stored filled in, if it may run."""
+    absent = [k for k, v in expression.context.items() if isinstance(v, str) and v == NOT_STORED]
+    if not trusted and not is_safe(expression):
+        needs = f" and context= with {absent}" * bool(absent)
+        raise ValueError(
+            f"the saved formula has {expression.code!r}, which is Python beyond the safe "
+            f"transforms. If you trust the file, load it with trusted=True{needs}"
+        )
+    if lacking := [name for name in absent if name not in context]:
+        raise ValueError(
+            f"the saved formula has {expression.code!r}, and {lacking[0]} is not stored. Pass it "
+            f"again, as context={{{lacking[0]!r}: ...}}"
+        )
+    given = {name: context[name] for name in absent if name in context}
+    return replace(expression, context=expression.context | given)
+
+
+def _results(stored: Any, trusted: bool, context: Mapping[str, Any]) -> PartitionResults:
+    schema = map_expressions(stored["schema"], lambda found: _runnable(found, trusted, context))
+    analysis = SavedAnalysis(stored, schema)
+    labels, variables = Parameters(analysis).labels, schema.predictors.variables
+    return PartitionResults(
+        ModelNames(stored["formula"], schema.response, labels, variables), analysis
+    )
+
+
+def load(
+    path: File,
+    *,
+    variation: Variation | None = None,
+    trusted: bool = False,
+    context: Mapping[str, Any] | None = None,
+) -> Any:
+    """Open a file written by the ``save`` method of results or of a sequence.
+
+    Parameters
+    ----------
+    path : str, path or binary file
+    variation : callable, optional
+        For a sequence whose bound was your own function: that function, in order to resume.
+    trusted : bool, default False
+        Allow a formula with any Python, which runs when the model reads new data.
+    context : mapping, optional
+        The functions of your own that the formula calls.
+
+    Returns
+    -------
+    PartitionResults, GroupedResults or StableSequence
+    """
+    kind, content, arrays = read_archive(path)
+    if kind != "sequence" and variation is not None:
+        raise ValueError("variation is for a saved StableSequence, and this file holds a fit")
+    try:
+        saved = decode(content, arrays, {"results": RECORDS, "sequence": SEQUENCE_RECORDS}[kind])
+    except Exception as error:
+        raise DamagedFileError(repr(error)) from error
+    try:
+        if kind == "sequence":
+            return StableSequence._from_file(**saved, variation=variation)
+        fits = {
+            group: _results(fit, trusted, context or {}) for group, fit in saved["fits"].items()
+        }
+        return fits[None] if saved["by"] is None else GroupedResults(saved["by"], fits)
+    except (AttributeError, LookupError) as error:
+        raise DamagedFileError(repr(error)) from error

@@ -1,0 +1,83 @@
+"""Writing the file atomically, and reading it back with its version checked."""
+
+import io
+import json
+import os
+import shutil
+import uuid
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+FORMAT = "partreg"
+VERSION = 1
+_MANIFEST = "manifest.json"
+
+File = str | os.PathLike[str] | BinaryIO
+
+
+def _write_zip(file: BinaryIO, manifest: Mapping[str, Any], arrays: Sequence[np.ndarray]) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
+        for number, array in enumerate(arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def write_archive(file: File, kind: str, content: Any, arrays: Sequence[np.ndarray]) -> None:
+    """Write a model. A path keeps its old contents until the new ones are complete."""
+    manifest = {"format": FORMAT, "version": VERSION, "kind": kind, "content": content}
+    if not isinstance(file, str | os.PathLike):
+        _write_zip(file, manifest, arrays)
+        return
+    path = Path(file).expanduser().resolve()
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot save {path.name}: there is no folder {path.parent}")
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as stream:
+            if path.exists():
+                shutil.copymode(path, partial)
+            _write_zip(stream, manifest, arrays)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class DamagedFileError(ValueError):
+    """A file that is not a whole saved model."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"the file is truncated, damaged or not a saved partreg model ({cause})")
+
+
+def read_archive(file: File) -> tuple[str, Any, list[np.ndarray]]:
+    """Return a file's kind of model, its content and its arrays."""
+    data = (
+        Path(file).expanduser().read_bytes() if isinstance(file, str | os.PathLike) else file.read()
+    )
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            # save() compresses nothing, so a file that swells like this was not written by it.
+            if sum(member.file_size for member in archive.infolist()) > 100 * len(data):
+                raise ValueError("it unpacks to over 100 times its size")
+            manifest = json.loads(archive.read(_MANIFEST))
+            if manifest["format"] != FORMAT:
+                raise ValueError(f"its format is {manifest['format']!r}")
+            version = int(manifest["version"])
+            count = len(archive.namelist()) - 1 if version <= VERSION else 0
+            members = (io.BytesIO(archive.read(f"{number}.npy")) for number in range(count))
+            arrays = [np.load(member, allow_pickle=False) for member in members]
+    except Exception as error:
+        raise DamagedFileError(error) from error
+    if version > VERSION:
+        raise ValueError(
+            f"the file has format version {version}, and this partreg reads up to {VERSION}. "
+            "Upgrade partreg to open it"
+        )
+    return manifest.get("kind"), manifest.get("content"), arrays

@@ -1,0 +1,124 @@
+"""Which formula expressions a saved model may run without being trusted."""
+
+import ast
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from formulaic.utils.code import sanitize_variable_names
+
+from partreg.data.formula import Expression
+from partreg.storage.values import Encoder
+
+_TRANSFORMS = {
+    *("C", "I", "Q", "Treatment", "center", "scale", "standardize", "poly", "bs", "cr", "cs", "cc"),
+    *("lag", "log", "log2", "log10", "exp", "exp2", "exp10", "abs"),
+}
+# The most arguments that each may take: one more would be an array to overwrite.
+_NUMPY = {name: value.nin for name, value in vars(np).items() if isinstance(value, np.ufunc)}
+_NUMPY |= {"where": 3, "clip": 3, "round": 2}
+_CONSTANTS = {"pi", "e", "inf", "nan"}
+_DATE_PARTS = {"year", "quarter", "month", "day", "dayofweek", "dayofyear", "hour", "minute"}
+_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.BitAnd, ast.BitOr)
+# Stands for a value from the caller's scope that was not stored.
+NOT_STORED = "<not stored>"
+
+
+def without_code(expression: Expression, rows: int) -> Expression:
+    """Leave out of an expression's context the user's functions, and arrays with a value a row."""
+
+    def stored(value: Any) -> Any:
+        try:
+            Encoder()(value)
+        except TypeError:
+            return NOT_STORED
+        return NOT_STORED if np.ndim(value) and len(value) == rows else value
+
+    if not expression.columns:
+        # It read the caller's arrays alone, so new data can only supply it ready made.
+        return Expression(expression.code, columns=(expression.code,))
+    return replace(expression, context={k: stored(v) for k, v in expression.context.items()})
+
+
+def is_safe(expression: Expression) -> bool:
+    """Tell whether an expression is only arithmetic on columns and known transforms."""
+    if expression.is_column:
+        return True
+    if any(module != "numpy" for module in expression.modules.values()):
+        return False
+    aliases: dict[str, str] = {}
+    try:
+        tree = ast.parse(sanitize_variable_names(expression.code, {}, aliases), mode="eval")
+    except SyntaxError:
+        return False
+    return _Checker(expression, set(aliases)).value(tree.body)
+
+
+class _Checker:
+    def __init__(self, expression: Expression, aliases: set[str]) -> None:
+        context = expression.context
+        self.columns = {*expression.columns, *aliases}
+        self.numpy = {"np", *expression.modules} - {*context, *self.columns}
+        self.numbers = {name for name, value in context.items() if isinstance(value, int | float)}
+        self.context = set(context)
+        self.arities = {name: 1 for name in _TRANSFORMS if name in _NUMPY or name == "exp10"}
+        self.arities |= {n: v.nin for n, v in context.items() if isinstance(v, np.ufunc)}
+
+    def value(self, node: ast.expr) -> bool:
+        match node:
+            case ast.Constant(value=str() as text):
+                # formulaic pastes the text of a call into more code, where a quote would end it.
+                return not set(text) & set("'\"\\`")
+            case ast.Constant():
+                return isinstance(node.value, int | float | None)
+            case ast.Name(id=name):
+                return name in self.columns or name in self.context
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return all(map(self.value, items))
+            case ast.UnaryOp(operand=operand):
+                return self.value(operand)
+            case ast.Compare(left=left, comparators=others):
+                return all(map(self.value, [left, *others]))
+            case ast.BinOp(left=left, op=ast.Pow(), right=right):
+                # A power of plain integers could take for ever.
+                small = isinstance(right, ast.Constant) and isinstance(left, ast.Constant)
+                bounded = small and all(abs(ast.literal_eval(side)) < 100 for side in (left, right))
+                return self.operands(left, right) and (self.reads_column(node) or bounded)
+            case ast.BinOp(left=left, op=operator, right=right):
+                return isinstance(operator, _OPERATORS) and self.operands(left, right)
+            case ast.Attribute(value=ast.Name(id=name), attr=attribute):
+                return name in self.numpy and attribute in _CONSTANTS
+            case ast.Attribute(value=ast.Attribute(value=ast.Name(id=name), attr="dt"), attr=part):
+                return name in self.columns and part in _DATE_PARTS
+            case ast.Call(args=arguments, keywords=keywords):
+                named = all(k.arg and not k.arg.startswith("_") for k in keywords)
+                values = [*arguments, *(keyword.value for keyword in keywords)]
+                return named and self.call(node) and all(map(self.value, values))
+        return False
+
+    def call(self, node: ast.Call) -> bool:
+        match node.func:
+            case ast.Name(id=name) if name in self.arities:
+                return not node.keywords and len(node.args) <= self.arities[name]
+            case ast.Name(id=name):
+                return name in _TRANSFORMS and name not in self.context
+            case ast.Attribute(value=ast.Name(id="contr"), attr="treatment"):
+                return "contr" not in self.context
+            case ast.Attribute(value=ast.Name(id=name), attr=function) if name in self.numpy:
+                return not node.keywords and 0 < len(node.args) <= _NUMPY.get(function, 0)
+        return False
+
+    def operands(self, *nodes: ast.expr) -> bool:
+        """Accept numbers and columns, but not text or lists, which arithmetic could blow up."""
+        for node in nodes:
+            text = isinstance(node, ast.Constant) and isinstance(node.value, str)
+            other = isinstance(node, ast.Name) and node.id not in self.columns | self.numbers
+            if text or other or isinstance(node, ast.List | ast.Tuple) or not self.value(node):
+                return False
+        return True
+
+    def reads_column(self, node: ast.expr) -> bool:
+        return any(
+            isinstance(part, ast.Call) or (isinstance(part, ast.Name) and part.id in self.columns)
+            for part in ast.walk(node)
+        )
