@@ -16,7 +16,7 @@ from validation.mutation.mutants import mutants_of
 from validation.mutation.trials import Trials
 
 TARGET = 0.9
-TESTS = ["tests/theory", "tests/rules"]
+TESTS = ["tests/theory", "tests/rules", "validation/test_optimal_offset.py"]
 
 parser = argparse.ArgumentParser(prog="python -m validation.mutation", description=__doc__)
 parser.add_argument("paths", nargs="*", type=Path, help="default: partreg/theory partreg/rules")
@@ -53,7 +53,13 @@ def run(options):
         parser.error("there are no mutants to try")
     drawn = sorted(random.Random(options.seed).sample(range(len(mutants)), count))
     trials = Trials([mutants[i] for i in drawn], options.seconds)
-    quiet = ["-q", "--tb=no", "--no-summary", "-Wignore:This process:DeprecationWarning"]
+    quiet = [
+        "-q",
+        "--tb=no",
+        "--no-summary",
+        "-pno:faulthandler",
+        "-Wignore:This process:DeprecationWarning",
+    ]
     if failed := pytest.main([*quiet, *options.tests], [trials]):
         return failed
     for folder in sorted({file.parent for file in files}):

@@ -1,5 +1,6 @@
 """A pytest plugin that notes which tests reach which lines, then runs them on each mutant."""
 
+import inspect
 import os
 import resource
 import signal
@@ -11,12 +12,17 @@ import pytest
 from _pytest.runner import runtestprotocol
 from hypothesis import Phase, settings
 
-_COMPILING_SECONDS = 20
+_COMPILING_SECONDS = 6
 _MOST_BYTES = 3 << 30
 
 
 def _passes(item):
     return not any(report.failed for report in runtestprotocol(item, log=False))
+
+
+def _names(item, mutant):
+    module = mutant.path.stem
+    return module in item.path.stem or module in inspect.unwrap(item.function).__code__.co_names
 
 
 class Trials:
@@ -70,14 +76,15 @@ class Trials:
         reaching = [
             item
             for item, lines in self.lines.items()
-            # Compiled lines cannot be traced, so for them the file has to do.
-            if mutant.path in lines and (mutant.compiled or span & lines[mutant.path])
+            if span & lines[mutant.path]
+            # Compiled lines cannot be traced, so reaching or naming their module has to do.
+            or (mutant.compiled and (lines[mutant.path] or _names(item, mutant)))
         ]
         cases, order = defaultdict(int), {}
         for item in sorted(reaching, key=self.cost.get):
             cases[item.function] += 1
-            named = mutant.path.stem in item.path.stem
-            order[item] = self.cost[item] * cases[item.function] / (10 if named else 1)
+            closeness = 10 if _names(item, mutant) else 1
+            order[item] = self.cost[item] * cases[item.function] / closeness
         return sorted(order, key=order.get)
 
     def _try(self, mutant):

@@ -1,0 +1,98 @@
+"""How the plug-in size searches: its limits, its bins, and what it does with the best size."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.polynomial import legendre
+from numpy.testing import assert_allclose
+
+from partreg.rules import plug_in
+from validation.training import training_set
+
+
+def search(monkeypatch, n, risk, distinct=None, **options):
+    """Search with the given risk for each size. Return the choice, and the bins of each round."""
+    rounds, narrow_bins = [], plug_in._narrow_bins
+
+    def bins(training, count):
+        rounds.append(count)
+        return narrow_bins(training, count)
+
+    def risks(share, x, curve, noise, terms, sizes, out):
+        out[0], out[2] = sizes, risk(sizes)
+
+    x = np.arange(n) % (distinct or n)
+    with monkeypatch.context() as patch:
+        patch.setattr(plug_in, "_narrow_bins", bins)
+        patch.setattr(plug_in, "_risks", risks)
+        return plug_in.interval_count(training_set(x, np.sin(x), **options)), rounds
+
+
+def valley(best):
+    return lambda sizes: 1 + np.abs(sizes - best)
+
+
+@pytest.mark.parametrize(("degree", "floor"), [(0, 3), (1, 1)])
+def test_the_floor_grows_with_log_n(degree, floor, monkeypatch):
+    assert search(monkeypatch, 27_000, valley(0), degree=degree) == (floor, [720])
+
+
+@pytest.mark.parametrize(
+    ("n", "options", "cap", "rounds"),
+    [
+        (2, {}, 1, [2]),
+        (60, {}, 20, [30]),
+        (60, {"degree": 2}, 6, [30]),
+        (600, {"weights": np.tile([1, 1.001], 300)}, 101, [100]),
+        (8000, {}, 1325, [480, 3840, 4000]),
+        (8000, {"degree": 5}, 444, [480, 2220]),
+        (8000, {"distinct": 40}, 40, [480]),
+        (8000, {"distinct": 40, "degree": 1}, 20, [480]),
+    ],
+)
+def test_bins_are_refined_until_the_size_reaches_its_cap(n, options, cap, rounds, monkeypatch):
+    assert search(monkeypatch, n, lambda sizes: sizes**-3.0, **options) == (cap, rounds)
+
+
+def test_the_largest_of_nearly_tied_sizes_wins(monkeypatch):
+    assert search(monkeypatch, 1000, lambda sizes: 1 + 0.003 * np.abs(sizes - 8))[0] == 11
+
+
+@pytest.mark.parametrize(
+    ("options", "weight"),
+    [({"degree": 2, "smoothness": 2}, 10), ({"degree": 1, "deriv": 1}, 5 / 3)],
+)
+def test_a_weight_on_bias_moves_the_size_by_its_root(options, weight, monkeypatch):
+    expected = round(12 * weight ** (1 / (2 * options["degree"] + 3)))
+    assert search(monkeypatch, 1000, valley(12), **options)[0] == expected > 12
+
+
+@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize("unit", [1e-60, 1e60])
+def test_the_pilot_keeps_powers_of_x_and_of_its_rank(degree, unit):
+    rng = np.random.default_rng(degree)
+    share, x = rng.dirichlet(np.full(200, 20)), np.sort(rng.lognormal(size=200))
+    rank = 2 * (share.cumsum() - share / 2) - 1
+    y = legendre.legval(rank, np.ones(degree + 4)) + (x / 5) ** (degree + 2)
+    bins, noise = plug_in._Bins(share, unit * x, y, 0 * y), 1e-8
+    assert share @ (plug_in._pilot(bins, degree, noise) - y) ** 2 < 3 * noise
+
+
+@pytest.mark.parametrize(
+    ("n", "clusters", "cells", "stride"),
+    [(1728, 24, 6, 1), (1728, 864, 8, 1), (1728, 5, 2, 1), (1728, 401, 12, 2), (1728, 199, 12, 1)],
+)
+def test_the_design_effect_is_measured_on_suitable_cells(n, clusters, cells, stride, monkeypatch):
+    monkeypatch.setattr(plug_in, "CHUNK_ROWS", 500)
+    monkeypatch.setattr(plug_in, "_CLUSTERS_MEASURED", 1000 if clusters == 864 else 200)
+    rng, x = np.random.default_rng(0), np.arange(n)
+    cluster = x % clusters if clusters < 30 else x * clusters // n
+    frame = pd.DataFrame({"cell": x * cells // n, "cluster": cluster})
+    frame["y"] = rng.normal(size=clusters)[frame.cluster] * (-1.0) ** frame.cell
+    found = plug_in._design_effect(training_set(x, frame.y, clusters=cluster))
+    frame = frame[frame.cluster % stride == 0]
+    by_cell = frame.groupby("cell").y
+    score = (frame.y - by_cell.transform("mean")) / by_cell.transform("size")
+    totals = score.groupby([frame.cluster, frame.cell]).sum().unstack(fill_value=0)
+    alone = (score**2).groupby(frame.cell).sum().rolling(2).sum().sum()
+    assert_allclose(found, np.sum(np.diff(totals) ** 2) / alone)
