@@ -7,6 +7,7 @@ import pytest
 import partreg as pr
 from partreg import theory
 from partreg.data.variables import Variable
+from partreg.partitions.voronoi import VoronoiPartition
 from partreg.rules.guarantees import Guarantee, guarantee_of
 from validation.training import training_set
 
@@ -75,6 +76,11 @@ def test_a_width_from_the_data_has_no_theorem(rule, d, kind):
     found = guarantee(rule, rows(d))
     assert (found.kind, found.theorem, found.width) == (kind, "", ())
     assert "before the data" in found.reason
+
+
+def test_one_rescaled_axis_makes_a_scaled_family():
+    partition = VoronoiPartition([[0, 0], [1, 1]], scale=[1, 2])
+    assert guarantee_of(pr.Voronoi(2), partition, rows(2).variables).family.scaled
 
 
 def test_a_variation_bound_points_to_the_theory_of_sequences():
