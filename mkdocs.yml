@@ -28,6 +28,7 @@ nav:
       - api.md
       - theory.md
       - papers.md
+      - agreement.md
 
 plugins:
   - search

@@ -13,7 +13,6 @@ from matplotlib.path import Path
 from matplotlib.text import Text
 
 import partreg as pr
-from partreg.results.plots import plot_sequence
 
 matplotlib.use("Agg")
 AWKWARD = r"_$\frac$ <b>50%"
@@ -258,6 +257,18 @@ def test_users_text_is_not_read_as_mathematics(data, predictors, kind):
     assert ax.get_legend().get_texts()[-1].get_text() == AWKWARD
 
 
+@pytest.mark.parametrize(
+    ("predictors", "kind"),
+    [("t", k) for k in (None, "diagnostics", "size")] + [(p, None) for p in ("x+z", "x+z+g", "g")],
+)
+def test_a_model_saved_without_rows_draws_the_same(data, tmp_path, predictors, kind):
+    res = pr.fit(f"y ~ {predictors}", data, controls="w")
+    res.save(tmp_path / "fit")
+    loaded = pr.load(tmp_path / "fit")
+    pd.testing.assert_frame_equal(loaded.plot_data(kind), res.plot_data(kind))
+    assert drawn(loaded.plot(kind=kind)).has_data()
+
+
 def test_groups_share_one_axes_and_a_legend(data):
     renamed = data.assign(h=AWKWARD + data.h).rename(columns={"h": AWKWARD})
     grouped = pr.fit("y ~ x", renamed, by=AWKWARD)
@@ -290,10 +301,10 @@ def test_further_fits_join_the_legend_in_new_colours(data):
 @pytest.mark.parametrize("method", ["adaptive", "stopping"])
 def test_a_sequences_levels_and_estimate(data, method):
     seq = pr.StableSequence(8.0, method).update(data.x, data.y)
-    line, *_, ring, bound = drawn(plot_sequence(seq)).lines
+    line, *_, ring, bound = drawn(seq.plot()).lines
     np.testing.assert_allclose(line.get_ydata(), seq.diagnostics()["variation"])
     assert list(ring.get_xdata()) == [seq.level] and set(bound.get_ydata()) == {32}
-    steps = np.array(drawn(plot_sequence(seq, kind="curve")).collections[0].get_segments())
+    steps = np.array(drawn(seq.plot(kind="curve")).collections[0].get_segments())
     np.testing.assert_allclose(steps[:, 0], seq.cells[["lower", "estimate"]])
 
 
