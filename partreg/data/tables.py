@@ -22,7 +22,7 @@ class Table(Mapping[str, pd.Series]):
         self.index: pd.Index | None = None
         if _is_r_frame(data):
             data = importlib.import_module("r_bridge").to_python(data)
-        if isinstance(data, np.ndarray) and data.dtype.names:
+        if _has_fields(data):
             data = {name: data[name] for name in data.dtype.names}
         if isinstance(data, pd.DataFrame):
             self.index, self.rows, labels = data.index, len(data), data.columns.tolist()
@@ -89,13 +89,17 @@ def _is_scalar(values: Any) -> bool:
     return isinstance(values, str) or not hasattr(values, "__len__")
 
 
+def _has_fields(data: Any) -> bool:
+    return isinstance(data, np.ndarray) and data.dtype.names is not None
+
+
 def _is_r_frame(data: Any) -> bool:
     return type(data).__module__.startswith("rpy2.") and "data.frame" in getattr(data, "rclass", ())
 
 
 def is_frame(data: Any) -> bool:
     """Tell whether something has named columns."""
-    if isinstance(data, pd.DataFrame | Mapping) or _is_r_frame(data):
+    if isinstance(data, pd.DataFrame | Mapping) or _has_fields(data) or _is_r_frame(data):
         return True
     return nw.dependencies.is_into_dataframe(data)
 

@@ -69,14 +69,14 @@ def _pilot(bins: _Bins, degree: int, noise: float) -> Floats:
     gram = columns.T @ columns
     directions = inverse_roots(gram, 1e-9 * np.diag(gram))[0] @ columns.T
     sizes = directions @ (root * bins.y)
-    kept = sizes * np.sqrt(np.maximum(1 - noise / np.maximum(sizes**2, 1e-300), 0))
+    kept = np.sign(sizes) * np.sqrt(np.maximum(sizes**2 - noise, 0))
     waves = dct(root * bins.y - sizes @ directions, norm="ortho")
     starts = np.append(0, np.unique((6 * 1.4 ** np.arange(60)).astype(np.int64)))
     starts = starts[starts < len(waves)]
     lengths = np.diff(starts, append=len(waves))
     energy = np.maximum(np.add.reduceat(waves**2, starts), 1e-300)
     stands_out = energy > noise * (lengths + 3 * np.sqrt(2 * lengths)) * _NOISE_MARGIN
-    shrink = np.sqrt(np.maximum(1 - noise * lengths / energy, 0)) * stands_out
+    shrink = np.sqrt(np.maximum(energy - noise * lengths, 0) / energy) * stands_out
     return (kept @ directions + idct(waves * np.repeat(shrink, lengths), norm="ortho")) / root
 
 
