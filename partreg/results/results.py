@@ -14,6 +14,7 @@ from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, sha
 from partreg.partitions.base import Partition
 from partreg.results import bands, cell_tables
 from partreg.results.coefficients import CoefficientResults
+from partreg.results.conditions import DELTA, Conditions, conditions
 from partreg.results.points import Points, read_points
 from partreg.results.prediction import Prediction, derivative_orders, fill_gaps, predict
 from partreg.results.report import summarise
@@ -53,8 +54,8 @@ class PartitionResults(CoefficientResults):
 
     def __repr__(self) -> str:
         analysis = self._analysis
-        cells = f"{len(analysis.occupied):,} cells of {analysis.record.rule}"
-        return f"<PartitionResults: {analysis.schema.response} in {cells}, {self.nobs:,} rows>"
+        cells = f"{analysis.record.rule}, cells={len(analysis.occupied):,}"
+        return f"<PartitionResults: {analysis.schema.response} by {cells}, nobs={self.nobs:,}>"
 
     def __getstate__(self) -> dict[str, Any]:
         # The model holds the rule, whose functions may not pickle.
@@ -114,6 +115,24 @@ class PartitionResults(CoefficientResults):
             ``share_clipped``, ``lack_of_fit_p`` against one degree more, and ``flags``.
         """
         return cell_tables.diagnostic_table(self._analysis)
+
+    def conditions(self, gamma: Any = None, delta: float = DELTA) -> Conditions:
+        """Evaluate the three conditions of Nobel's Theorem 1 for this fit.
+
+        Parameters
+        ----------
+        gamma : float, timedelta or sequence of them, optional
+            The diameter above which a cell is wide, in the predictors' units, with days for
+            dates. Given one for each predictor, each axis is measured in its own. The default is
+            each predictor's standard deviation. A cell that mixes levels of a category is wide.
+        delta : float, default 0.05
+            The share of rows, farthest from the middle, that may be set aside.
+
+        Returns
+        -------
+        Conditions
+        """
+        return conditions(self._analysis, gamma, delta)
 
     def predict(self, new: Any = None, deriv: Any = 0, smooth: bool = False) -> Any:
         """Return the estimate at each row of ``new``.
