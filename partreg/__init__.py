@@ -6,6 +6,9 @@ from partreg.loading import load
 from partreg.model import PartitionRegression, fit
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
+from partreg.partitions.tree import TreePartition
+from partreg.partitions.voronoi import VoronoiPartition
+from partreg.results.escaping import escape_labels
 from partreg.results.groups import GroupedResults
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule, TrainingSet
@@ -43,8 +46,11 @@ __all__ = [
     "StableSequence",
     "TrainingSet",
     "Tree",
+    "TreePartition",
     "Voronoi",
+    "VoronoiPartition",
     "conditions_path",
+    "escape_labels",
     "fit",
     "load",
     "theory",

@@ -126,7 +126,8 @@ def as_series(name: str, values: Any) -> pd.Series:
 
 def _from_narwhals(column: nw.Series) -> pd.Series:
     if column.implementation.is_pyarrow():
-        return column.to_pandas()
+        # narwhals' own to_pandas() drops time zones and the nulls of a dictionary.
+        return column.to_native().to_pandas()
     dtype = column.dtype
     series = pd.Series(column.to_numpy(), name=column.name, copy=False)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:

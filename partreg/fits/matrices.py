@@ -116,8 +116,12 @@ class Symmetric:
         if not source.any():
             return self
         pushed = self @ source
-        left = np.column_stack([self.left, pushed + target * (source @ pushed) / 2])
-        return Symmetric(self.local, left, np.column_stack([self.right, target]))
+        return self.plus(pushed + target * (source @ pushed) / 2, target)
+
+    def plus(self, left: Floats, right: Floats) -> "Symmetric":
+        """Return the matrix with ``outer(left, right)`` and its transpose added."""
+        sides = np.column_stack([self.left, left]), np.column_stack([self.right, right])
+        return Symmetric(self.local, *sides)
 
 
 @kernel(fastmath={"reassoc", "contract"})

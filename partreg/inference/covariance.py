@@ -51,9 +51,9 @@ def uncertainty(fit: Fit, name: str, lags: int, clusters: list[Units]) -> Uncert
         dispersion = design.total(lambda chunk: (_pearson(fit, chunk),))[0] / residual
         return Uncertainty(fit.inverse.symmetric(dispersion), Freedom(residual), supported)
 
-    alone = _stands_alone(fit)
+    alone, nested = _stands_alone(fit), _nested_levels(fit, clusters)
     if clusters:
-        meat, freedom, units = _clustered(fit, name, clusters)
+        meat, freedom, units = _clustered(fit, name, clusters, nested)
         supported &= ~alone | (units > 1)
     else:
         freedom = FreedomBuilder(fit).from_rows(residual)
@@ -69,9 +69,10 @@ def uncertainty(fit: Fit, name: str, lags: int, clusters: list[Units]) -> Uncert
             supported &= (saturated == 0) | (design.controls.count == 1).any()
         if name == "HC1":
             meat = meat * (design.sample.n / residual)
-    return Uncertainty(
-        fit.inverse.sandwich(meat), freedom, supported & ~(alone & _no_residuals(fit))
-    )
+    covariance = fit.inverse.sandwich(meat)
+    if nested:
+        covariance = _with_level_noise(fit, covariance, residual)
+    return Uncertainty(covariance, freedom, supported & ~(alone & _no_residuals(fit)))
 
 
 def _stands_alone(fit: Fit) -> Flags:
@@ -131,7 +132,9 @@ def _serial(fit: Fit, lags: int) -> tuple[Any, Integers]:
     return outer_products(fit, scores, lags), periods
 
 
-def _clustered(fit: Fit, name: str, ways: list[Units]) -> tuple[Any, Freedom, Integers]:
+def _clustered(
+    fit: Fit, name: str, ways: list[Units], nested: int
+) -> tuple[Any, Freedom, Integers]:
     """Return the meat, the degrees of freedom, and the fewest clusters of any way in each cell."""
     builder, fewest = FreedomBuilder(fit), min(ways, key=lambda way: way.count)
     meat: Any = 0
@@ -149,22 +152,36 @@ def _clustered(fit: Fit, name: str, ways: list[Units]) -> tuple[Any, Freedom, In
         in_cells.append(units[fit.design.basis.columns].min(axis=1))
         moments = powers if way is fewest else moments
     if name == "CR1":
-        rows = fit.design.sample.n
-        meat = meat * ((rows - 1) / (rows - _rank_beyond_clusters(fit, ways)))
+        # As in fixest, an effect that is nested within clusters costs no parameters.
+        rows, rank = fit.design.sample.n, max(fit.rank - nested, int(fit.inverse.kept.sum()))
+        meat = meat * ((rows - 1) / (rows - rank))
     freedom = builder.from_clusters(max(fewest.count - 1, 1), moments)
     return meat, freedom, np.min(in_cells, axis=0)
 
 
-def _rank_beyond_clusters(fit: Fit, ways: list[Units]) -> int:
-    """Count parameters as fixest does: an effect nested within clusters costs nothing."""
-    absorber, rank = fit.design.absorber, fit.rank
+def _nested_levels(fit: Fit, ways: list[Units]) -> int:
+    """Count the parameters of the absorbed effects whose every level lies within one cluster."""
+    absorber, count = fit.design.absorber, 0
     if absorber is None:
-        return rank
+        return 0
     for levels, size in zip(absorber.levels, np.diff(absorber.effects.starts), strict=True):
         for way in ways:
             cluster_of = np.empty(len(absorber.effects), dtype=np.int32)
             cluster_of[levels] = np.asarray(way.codes)
             if (cluster_of[levels] == way.codes).all():
-                rank -= int(size) - 1
+                count += int(size) - 1
                 break
-    return max(rank, int(fit.inverse.kept.sum()))
+    return count
+
+
+def _with_level_noise(fit: Fit, covariance: Symmetric, residual: int) -> Symmetric:
+    """Add the variance of the mean of y, taking rows as independent.
+
+    Effects nested in clusters make each cluster's residuals sum to 0, so the sandwich alone gives
+    the curve's overall level no error at all.
+    """
+    design = fit.design
+    (squares,) = design.total(lambda chunk: ((fit.derivatives(chunk)[0] ** 2).sum(),))
+    variance = squares / design.moments.weight.sum() ** 2 * design.sample.n / residual
+    level = np.append(design.basis.constant, np.zeros(len(design.controls)))
+    return covariance.plus(level * variance / 2, level)

@@ -23,12 +23,18 @@ from partreg.rules.equal_mass import equal_mass_cuts
 
 _BINS_PER_CELL = 5
 _CANDIDATES = 80
+_SLOW_COSINES = 32
+_BAND_STARTS = np.append(0, np.unique((2 * 1.4 ** np.arange(60)).astype(np.int64)))
 _CLUSTERS_MEASURED = 200
 _SIZE_BANDWIDTH = 0.2
+# Below this there are too few nearby sizes to average, so its bias is extrapolated.
+_FEW_CELLS = 8
 # Of sizes whose risks are this close the largest wins, as it leaves less bias in the intervals.
 _NEAR_TIE = 0.01
 # The noise level is itself estimated, and differs along x.
-_NOISE_MARGIN = 1.5
+_NOISE_MARGIN = 2.0
+# In small samples the choice is noisy, so a rule of thumb gets the weight of this many rows.
+_PRIOR_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -56,28 +62,40 @@ def _narrow_bins(training: TrainingSet, bins: int) -> _Bins:
     return _Bins(share, moments.mean[0], moments.mean[1] - share @ moments.mean[1], noise)
 
 
+def _significant(sizes: Floats, noise: float) -> Floats:
+    """Keep the bands of coefficients that stand out of the noise, less the noise's energy."""
+    starts = _BAND_STARTS[len(sizes) > _BAND_STARTS]
+    lengths = np.diff(starts, append=len(sizes))
+    energy = np.maximum(np.add.reduceat(sizes**2, starts), 1e-300)
+    stands_out = energy > noise * (lengths + 3 * np.sqrt(2 * lengths)) * _NOISE_MARGIN
+    shrink = np.sqrt(np.maximum(energy - noise * lengths, 0) / energy) * stands_out
+    return sizes * np.repeat(shrink, lengths)
+
+
 def _pilot(bins: _Bins, degree: int, noise: float) -> Floats:
-    """Return a polynomial in the rank of x, plus the bands of cosines that stand out of noise."""
+    """Return a polynomial in x and its rank, plus the bands of cosines that stand out of noise."""
     from scipy.fft import dct, idct
 
-    root = np.sqrt(bins.share)
-    rank = 2 * np.cumsum(bins.share) - bins.share - 1
+    root, rank = np.sqrt(bins.share), np.cumsum(bins.share) - bins.share / 2
     spread = bins.x - bins.x[len(rank) // 2]
     # Powers of x itself follow a long tail, which is only a few bins wide in rank.
     powers = np.vander(spread / (np.abs(spread).max() or 1.0), degree + 3, increasing=True)
-    columns = np.hstack([powers, legendre.legvander(rank, degree + 3)[:, 1:]]) * root[:, np.newaxis]
+    smooth = np.hstack([powers, legendre.legvander(2 * rank - 1, degree + 3)[:, 1:]])
+    # Slow cosines are fitted with the polynomial. Fitted after it, they would ripple at the ends.
+    slow = np.cos(np.outer(rank, np.pi * np.arange(1, 1 + min(_SLOW_COSINES, len(rank) // 4))))
+    columns = np.hstack([smooth, slow]) * root[:, np.newaxis]
     gram = columns.T @ columns
-    directions = inverse_roots(gram, 1e-9 * np.diag(gram))[0] @ columns.T
-    sizes = directions @ (root * bins.y)
-    kept = np.sign(sizes) * np.sqrt(np.maximum(sizes**2 - noise, 0))
-    waves = dct(root * bins.y - sizes @ directions, norm="ortho")
-    starts = np.append(0, np.unique((6 * 1.4 ** np.arange(60)).astype(np.int64)))
-    starts = starts[starts < len(waves)]
-    lengths = np.diff(starts, append=len(waves))
-    energy = np.maximum(np.add.reduceat(waves**2, starts), 1e-300)
-    stands_out = energy > noise * (lengths + 3 * np.sqrt(2 * lengths)) * _NOISE_MARGIN
-    shrink = np.sqrt(np.maximum(energy - noise * lengths, 0) / energy) * stands_out
-    return (kept @ directions + idct(waves * np.repeat(shrink, lengths), norm="ortho")) / root
+    roots, pivots = inverse_roots(gram, 1e-8 * np.diag(gram))
+    directions = columns @ roots[pivots > 0].T
+    sizes = (root * bins.y) @ directions
+    fast = idct(
+        _significant(dct(root * bins.y - directions @ sizes, norm="ortho"), noise), norm="ortho"
+    )
+    first, rest = np.split(sizes, [degree + 4])
+    kept = np.append(
+        np.sign(first) * np.sqrt(np.maximum(first**2 - noise, 0)), _significant(rest, noise)
+    )
+    return (directions @ kept + fast) / root
 
 
 @subroutine
@@ -129,9 +147,13 @@ def _risks(
 
 def _smooth(cells: Floats, bias: Floats, degree: int) -> Floats:
     """Average the bias over nearby sizes, since a lucky alignment of edges is mostly noise."""
-    gaps = np.log(cells / cells[:, np.newaxis])
-    weights = np.exp(-0.5 * (gaps / _SIZE_BANDWIDTH) ** 2)
-    return (weights * np.exp(2 * (degree + 1) * gaps)) @ bias / weights.sum(axis=1)
+    weights = np.exp(-0.5 * (np.log(cells / cells[:, np.newaxis]) / _SIZE_BANDWIDTH) ** 2)
+    # For a smooth curve, this root of the bias is proportional to 1 / cells.
+    power = 2 * (degree + 1)
+    constant = weights @ (bias ** (1 / power) * cells) / weights.sum(axis=1)
+    if (few := cells * (degree + 1) ** 2 <= _FEW_CELLS).any():
+        constant[few] = np.maximum(constant[few], constant[few][-1])
+    return (constant / cells) ** power
 
 
 def _bias_weight(degree: int, smoothness: int, deriv: int) -> float:
@@ -202,12 +224,18 @@ def interval_count(training: TrainingSet) -> int:
         _risks(bins.share, bins.x, curve, noise, degree + 1, sizes, found)
         # Rounding must not choose among sizes that all fit exactly.
         risk = _smooth(cells, bias, degree) + variance
-        risk += 1e-20 * cells * (bins.share @ bins.y**2)
+        risk += cells * (1e-20 * (bins.share @ bins.y**2) + 1e-300)
         best = int(cells[risk <= risk.min() * (1 + _NEAR_TIE)].max())
         if exhausted or best * _BINS_PER_CELL <= count:
             break
         count = min(finest, 8 * count)
     training.size_curve.update(zip(cells.tolist(), risk.tolist(), strict=True))
     weight = _bias_weight(degree, training.smoothness, training.deriv)
-    best = round(best * weight ** (1 / (2 * degree + 3)))
+    rate = 1 / (2 * degree + 3)
+    pull = (
+        ((4 * n) ** rate / best) ** (_PRIOR_ROWS / (n + _PRIOR_ROWS))
+        if 1 < best < len(bins.x)
+        else 1
+    )
+    best = round(best * pull * weight**rate)
     return max(min(max(best, least), most, len(training.atoms) // (degree + 1)), 1)

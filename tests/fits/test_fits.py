@@ -179,3 +179,9 @@ def test_limits_are_refused_with_the_size_needed():
     ]:
         with pytest.raises(ValueError, match=message):
             pr.PartitionRegression(y, exog, **options).fit()
+
+
+def test_effects_nested_in_clusters_leave_the_level_an_error(data):
+    results = pr.fit("y ~ x", data, partition=pr.EqualCount(1), absorb="g", cluster="g")
+    within = (results.resid**2).sum() / results.df_resid
+    assert_allclose(results.bse, np.sqrt(within / len(data)))

@@ -31,7 +31,7 @@ def test_classical_results_are_statsmodels(data):
     chi2 = expected.wald_test(steps, use_f=False, scalar=True)
     assert_allclose(results.wald_test(steps, use_f=False).pvalue, chi2.pvalue)
     assert "w1" in results.params and "F test" in str(results.wald_test("w1 = 0.3"))
-    assert_allclose(results.t_test("w1 = 0.3").pvalue, expected.t_test("w1 = 0.3").pvalue)
+    assert_allclose(results.t_test("w1 = 0.3").pvalue, expected.t_test((np.eye(5)[4], 0.3)).pvalue)
 
 
 def test_a_difference_of_two_cells_is_welchs_test(data):

@@ -128,7 +128,9 @@ def test_the_automatic_size_is_near_the_closed_form(n):
     slope = 18 * (1 + np.sin(12) / 12)
     for controls, variance in ((None, 1.27), ("w1 + w2 + w3", 1.0)):
         best = (slope * n / (6 * variance)) ** (1 / 3)
-        assert_allclose(chosen(curve(n), controls=controls), best * 1.1, rtol=0.15)
+        sizes = [chosen(curve(n, seed), controls=controls) for seed in range(7)]
+        # Near ties go to the larger size, which adds a tenth.
+        assert_allclose(np.median(sizes), best * 1.1, rtol=0.15)
 
 
 def test_the_automatic_size_accounts_for_the_fit():
@@ -147,6 +149,8 @@ def test_the_automatic_size_finds_fine_structure_and_ignores_noise():
     rng = np.random.default_rng(3)
     x, noise = rng.random(50_000), rng.normal(size=50_000)
     assert chosen({"x": x, "y": noise}) <= 4
+    assert chosen({"x": x, "y": 0 * x}) <= 4
+    assert chosen({"x": x[:400], "y": noise[:400]}, degree=5) <= 2
     assert chosen({"x": x, "y": noise + np.sin(300 * x)}) > 400
     assert chosen({"x": np.floor(5 * x), "y": noise + np.floor(5 * x)}) == 5
 

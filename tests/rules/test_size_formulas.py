@@ -49,9 +49,13 @@ def test_smoothing_keeps_the_power_law_of_the_bias_and_spreads_a_spike(degree):
     cells = np.geomspace(2, 200, 41)
     law = cells ** (-2.0 * degree - 2)
     assert_allclose(plug_in._smooth(cells, law, degree), law)
-    spike = plug_in._smooth(cells, law * (np.arange(41) == 20), degree) / law
+    spike = (plug_in._smooth(cells, law * (np.arange(41) == 28), degree) / law) ** (
+        0.5 / (degree + 1)
+    )
     assert spike.sum() == pytest.approx(1)
-    assert spike @ np.log(cells / cells[20]) ** 2 == pytest.approx(plug_in._SIZE_BANDWIDTH**2)
+    assert spike @ np.log(cells / cells[28]) ** 2 == pytest.approx(plug_in._SIZE_BANDWIDTH**2)
+    lucky = plug_in._smooth(cells, law * (cells > 3), 0) / law
+    assert degree or (lucky > 0.99).all()
 
 
 @pytest.mark.parametrize(
@@ -107,10 +111,10 @@ def test_the_pilot_takes_the_noise_out_of_the_energy_of_a_curve():
     assert_allclose(
         plug_in._pilot(equal_bins(line), 0, np.mean(line**2) * 0.75), line / 2, atol=1e-9
     )
-    # The wave has energy 1/2, in the band of 35 cosines from 88 to 122.
-    kept = plug_in._pilot(equal_bins(wave), 0, 0.005)
-    assert np.mean(kept**2) == pytest.approx(0.5 - 35 * 0.005, abs=1e-4)
-    assert np.mean(plug_in._pilot(equal_bins(wave), 0, 0.006) ** 2) < 1e-6
+    # The wave has energy 1/2, in the band of 33 cosines from 80 to 112.
+    kept = plug_in._pilot(equal_bins(wave), 0, 0.004)
+    assert np.mean(kept**2) == pytest.approx(0.5 - 33 * 0.004, abs=1e-4)
+    assert np.mean(plug_in._pilot(equal_bins(wave), 0, 0.005) ** 2) < 1e-6
 
 
 @pytest.mark.parametrize(("n", "most"), [(60, 20), (9000, 1456)])
