@@ -105,6 +105,10 @@ def test_a_control_on_a_finer_scale_keeps_its_digits():
     assert rows == [["0.250", "0.100"], ["0.500", "0.100"], ["0.0000032", "0.0000011"]]
 
 
+def test_small_readings_keep_their_digits_and_p_values_do_not():
+    assert numbers(value=[3.7e-5], **{"P>|t|": [3.7e-5]}) == [["3.7e-05", "0.000"]]
+
+
 def test_columns_without_values_are_left_out():
     assert numbers(estimate=[1e-5, 2e-5], se=[np.nan] * 2) == [["0.0000100"], ["0.0000200"]]
 

@@ -9,6 +9,7 @@ from partreg.arrays import Floats, Integers
 
 # Estimates, their errors and their limits: the columns that share the units of y.
 _MEASURE = re.compile(r"estimate|coef|std err|sd|\[[\d.e-]+|[\d.e-]+\]")
+_STATISTICS = ("t", "P>|t|", "R-squared")
 _MOST_DECIMALS = 8
 _LARGEST_FIXED = 1e13
 
@@ -47,8 +48,10 @@ def formatted(table: pd.DataFrame) -> list[list[str]]:
     for name, column in table.items():
         if name in shared:
             columns.append(list(map(_number, column, decimals)))
-        elif column.dtype.kind == "f":
+        elif name in _STATISTICS:
             columns.append([_number(value, 3) for value in column])
+        elif column.dtype.kind == "f":
+            columns.append([f"{value:.4g}" for value in column])
         else:
             columns.append([f"{v:,}" if column.dtype.kind in "iu" else str(v) for v in column])
     return [list(row) for row in zip(*columns, strict=True)]
