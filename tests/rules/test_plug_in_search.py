@@ -10,7 +10,7 @@ from partreg.rules import plug_in
 from validation.training import training_set
 
 
-def search(monkeypatch, n, risk, distinct=None, **options):
+def search(monkeypatch, n, risk, distinct=None, prior=0, **options):
     """Search with the given risk for each size. Return the choice, and the bins of each round."""
     rounds, narrow_bins = [], plug_in._narrow_bins
 
@@ -25,6 +25,7 @@ def search(monkeypatch, n, risk, distinct=None, **options):
     with monkeypatch.context() as patch:
         patch.setattr(plug_in, "_narrow_bins", bins)
         patch.setattr(plug_in, "_risks", risks)
+        patch.setattr(plug_in, "_PRIOR_ROWS", prior)
         return plug_in.interval_count(training_set(x, np.sin(x), **options)), rounds
 
 
@@ -96,3 +97,38 @@ def test_the_design_effect_is_measured_on_suitable_cells(n, clusters, cells, str
     totals = score.groupby([frame.cluster, frame.cell]).sum().unstack(fill_value=0)
     alone = (score**2).groupby(frame.cell).sum().rolling(2).sum().sum()
     assert_allclose(found, np.sum(np.diff(totals) ** 2) / alone)
+
+
+@pytest.mark.parametrize(("degree", "constant"), [(0, 12), (1, 720)])
+def test_the_count_is_near_the_closed_form_optimum_on_two_periods(degree, constant):
+    rng, n = np.random.default_rng(degree), 40_000
+    x = rng.random(n)
+    training = training_set(x, np.sin(4 * np.pi * x) + rng.normal(size=n), degree=degree)
+    bias = (4 * np.pi) ** (2 * degree + 2) / 2 / constant
+    best = (2 * bias * n) ** (1 / (2 * degree + 3))
+    assert plug_in.interval_count(training) == pytest.approx(best, rel=0.2)
+    least = bias / best ** (2 * degree + 2) + (degree + 1) * best / n
+    assert min(training.size_curve.values()) == pytest.approx(least, rel=0.15)
+
+
+def test_a_constant_response_gets_the_floor():
+    assert plug_in.interval_count(training_set(np.arange(9000), np.zeros(9000))) == 3
+
+
+@pytest.mark.parametrize(("degree", "best"), [(0, 2), (0, 19), (1, 2), (1, 1)])
+def test_a_small_sample_is_pulled_towards_the_rule_of_thumb(degree, best, monkeypatch):
+    thumb, prior = 240 ** (1 / (2 * degree + 3)), 30 / (60 + 30) * (best > 1)
+    expected = round(best ** (1 - prior) * thumb**prior)
+    assert search(monkeypatch, 60, valley(best), prior=30, degree=degree)[0] == expected
+
+
+def test_a_band_stands_out_at_twice_three_standard_deviations_above_the_noise():
+    # The first band has two coefficients, so its noise has mean 2 and standard deviation 2.
+    assert not plug_in._significant(np.array([0, 3.99]), 1.0).any()
+    assert_allclose(plug_in._significant(np.array([3.0, -3.0]), 1.0), [8**0.5, -(8**0.5)])
+
+
+def test_few_cells_get_at_least_the_bias_that_the_last_of_them_implies():
+    for degree, cells in ((0, np.array([1.0, 8, 64])), (1, np.array([0.25, 2, 16]))):
+        law = cells ** (-2.0 * degree - 2)
+        assert_allclose(plug_in._smooth(cells, law * [0, 1, 9], degree), law * [1, 1, 9])

@@ -46,10 +46,10 @@ def test_risks_are_those_of_polynomials_fitted_to_runs_of_bins(terms):
 
 @pytest.mark.parametrize("degree", [0, 2])
 def test_smoothing_keeps_the_power_law_of_the_bias_and_spreads_a_spike(degree):
-    cells = np.geomspace(2, 200, 41)
+    cells = np.geomspace(2, 2000, 61)
     law = cells ** (-2.0 * degree - 2)
     assert_allclose(plug_in._smooth(cells, law, degree), law)
-    spike = (plug_in._smooth(cells, law * (np.arange(41) == 28), degree) / law) ** (
+    spike = (plug_in._smooth(cells, law * (np.arange(61) == 28), degree) / law) ** (
         0.5 / (degree + 1)
     )
     assert spike.sum() == pytest.approx(1)
@@ -106,15 +106,15 @@ def equal_bins(y):
 
 def test_the_pilot_takes_the_noise_out_of_the_energy_of_a_curve():
     x = np.linspace(0, 1, 400)
-    line, wave = x - 0.5, np.cos(np.pi * 100 * (np.arange(400) + 0.5) / 400)
+    line, wave = x - 0.5, np.cos(np.pi * 300 * (np.arange(400) + 0.5) / 400)
     assert_allclose(plug_in._pilot(equal_bins(line + wave), 0, 0.0), line + wave, atol=1e-9)
     assert_allclose(
         plug_in._pilot(equal_bins(line), 0, np.mean(line**2) * 0.75), line / 2, atol=1e-9
     )
-    # The wave has energy 1/2, in the band of 33 cosines from 80 to 112.
-    kept = plug_in._pilot(equal_bins(wave), 0, 0.004)
-    assert np.mean(kept**2) == pytest.approx(0.5 - 33 * 0.004, abs=1e-4)
-    assert np.mean(plug_in._pilot(equal_bins(wave), 0, 0.005) ** 2) < 1e-6
+    # The wave has energy 1/2, in the band of 89 cosines from 222 to 310.
+    kept = plug_in._pilot(equal_bins(wave), 0, 0.0019)
+    assert np.mean(kept**2) == pytest.approx(0.5 - 89 * 0.0019, abs=1e-4)
+    assert np.mean(plug_in._pilot(equal_bins(wave), 0, 0.002) ** 2) < 1e-6
 
 
 @pytest.mark.parametrize(("n", "most"), [(60, 20), (9000, 1456)])
