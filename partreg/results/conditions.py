@@ -15,7 +15,7 @@ from partreg.data.variables import Variable
 from partreg.fits.design import Design
 from partreg.fits.quantile import Quantile
 from partreg.moments.cells import CellMoments, cell_moments
-from partreg.results.analysis import Analysis
+from partreg.results.analysis import Analysis, RowsNotSavedError
 from partreg.results.summary import Summary
 from partreg.rules.guarantees import OPTIMAL_TREES
 from partreg.theory import Family, ShiftedCubes
@@ -101,13 +101,13 @@ def conditions(analysis: Analysis, gamma: Any = None, delta: float = DELTA) -> C
     if isinstance(delta, bool) or not isinstance(delta, Real) or not 0 <= float(delta) < 1:
         raise ValueError(f"delta must be at least 0 and below 1, not {delta!r}")
     variables, guarantee = analysis.schema.predictors.variables, analysis.record.guarantee
-    spread = standard_deviations(analysis.moments)
+    spread = _standard_deviations(analysis.moments)
     lengths = spread if gamma is None else _read_gamma(gamma, len(variables))
     n, cells, cells_per_row, complexity = _counts(analysis, delta)
     notes = [*_theorem_notes(analysis), _gamma_note(variables, lengths)]
     try:
         design = analysis.observations.fit.design
-    except ValueError:
+    except RowsNotSavedError:
         kept = analysis.moments
         notes.append("The rows were not saved, so (c) sets none aside and may read high.")
     else:
@@ -130,21 +130,12 @@ def conditions(analysis: Analysis, gamma: Any = None, delta: float = DELTA) -> C
 
 def conditions_note(analysis: Analysis) -> str:
     """Return the summary's line about the conditions, without reading the rows."""
-    _, _, cells_per_row, complexity = _counts(analysis, DELTA)
-    readings = f"m/n = {cells_per_row:.2g}"
-    if not math.isnan(complexity):
-        readings += f", log(Delta)/n = {complexity:.2g}"
-    theorem = analysis.record.guarantee.theorem
-    if not theorem:
-        verdict = "no theorem covers the rule"
-    elif _departures(analysis):
-        verdict = f"{theorem} covers the rule, not this fit"
-    else:
-        verdict = f"limits as in {theorem}"
-    return f"conditions(): {readings}; {verdict}."
+    theorem, cells_per_row = analysis.record.guarantee.theorem, _counts(analysis, DELTA)[2]
+    source = f"Nobel, {theorem}" if theorem else "no theorem applies"
+    return f"Rule's consistency ({source}): {cells_per_row:.2g} cells per row; see conditions()."
 
 
-def standard_deviations(moments: CellMoments) -> Floats:
+def _standard_deviations(moments: CellMoments) -> Floats:
     """Return each predictor's standard deviation over all cells, or 1 if it is constant."""
     share, mean = moments.weight / moments.weight.sum(), moments.mean[:-1]
     gaps = np.where(share > 0, mean - (mean @ share)[:, np.newaxis], 0.0)

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import partreg as pr
-from partreg.results.conditions import conditions, conditions_note
 from validation.designs import curve, friedman
 
 
@@ -120,25 +119,26 @@ def test_an_honest_fit_counts_its_estimation_rows():
 def test_the_notes_say_what_is_and_is_not_covered(options, phrase):
     result = pr.fit("y ~ x", curve(300), **options)
     assert phrase in " ".join(result.conditions().notes)
-    assert ("not this fit" in result.summary().notes[-1]) == ("fit's" in phrase)
 
 
-def test_the_note_and_the_readings_survive_without_rows(skewed):
-    analysis = pr.fit("y ~ x", skewed, partition=pr.EqualCount(10))._analysis
-    untrimmed = conditions(analysis, delta=0)
-
-    class Saved(type(analysis)):
-        @property
-        def observations(self):
-            raise ValueError("no rows")
-
-    analysis.__class__ = Saved
-    assert conditions_note(analysis) == (
-        "conditions(): m/n = 0.01, log(Delta)/n = 0.049; limits as in Theorem 1."
-    )
-    found = conditions(analysis, delta=0.2)
-    assert found.wide_share == untrimmed.wide_share > 0
+@pytest.mark.parametrize("rule", [pr.EqualCount(10), pr.Cubic(3), pr.OptimalTree(5)], ids=str)
+def test_a_saved_model_reads_the_same_but_trims_no_rows(skewed, rule, tmp_path):
+    result = pr.fit("y ~ x", skewed, partition=rule)
+    result.save(tmp_path / "fit")
+    saved = pr.load(tmp_path / "fit")
+    found = saved.conditions(delta=0.2)
+    assert saved.summary().notes[-1] == result.summary().notes[-1]
+    assert found.cells == result.conditions(delta=0.2).cells
+    assert found.wide_share == result.conditions(delta=0).wide_share > 0
     assert "not saved" in " ".join(found.notes)
+
+
+def test_the_summarys_line(skewed):
+    def line(rule):
+        return pr.fit("y ~ x", skewed, partition=rule).summary().notes[-1]
+
+    assert "(Nobel, Theorem 1): 0.01 cells per row; see conditions()" in line(pr.EqualCount(10))
+    assert "(no theorem applies): 0.008 cells per row" in line(pr.Tree(4))
 
 
 def test_names_stay_text(skewed):
