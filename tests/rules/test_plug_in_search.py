@@ -81,7 +81,14 @@ def test_the_pilot_keeps_powers_of_x_and_of_its_rank(degree, unit):
 
 @pytest.mark.parametrize(
     ("n", "clusters", "cells", "stride"),
-    [(1728, 24, 6, 1), (1728, 864, 8, 1), (1728, 5, 2, 1), (1728, 401, 12, 2), (1728, 199, 12, 1)],
+    [
+        (1728, 24, 6, 1),
+        (1728, 864, 8, 1),
+        (1728, 5, 2, 1),
+        (1728, 401, 12, 2),
+        (1728, 199, 12, 1),
+        (900, 401, 8, 1),
+    ],
 )
 def test_the_design_effect_is_measured_on_suitable_cells(n, clusters, cells, stride, monkeypatch):
     monkeypatch.setattr(plug_in, "CHUNK_ROWS", 500)

@@ -217,3 +217,15 @@ def test_a_subsample_keeps_whole_clusters(monkeypatch):
         rows = size_search._subsample(replace(plane(12_800, weights=weights), clusters=clusters))
         assert rows.n == kept and set(np.bincount(rows.clusters)) <= {0, size}
         assert rows.weights.mean() == pytest.approx(1)
+
+
+def test_a_size_with_little_support_is_not_chosen_for_lying_in_the_middle():
+    def settled(errors):
+        sizes, risks = np.array([1, 4, 16]), np.array([1, 1 + errors * 3 / 600, 1])
+        return size_search._settle(sizes, sizes, risks, plane(600))
+
+    assert settled(3.9) == 1 != settled(4.1)
+
+
+def test_the_look_ahead_includes_the_root_of_n(monkeypatch):
+    assert ladder(plane(100, 1), valley(1), monkeypatch)[1][-1] == 13

@@ -84,6 +84,7 @@ def test_copies_in_a_cluster_multiply_the_variance(weighted):
     copies = training_set(x[clusters], y[clusters], weights, clusters=clusters)
     assert plug_in._design_effect(copies) == pytest.approx(3)
     assert plug_in._design_effect(training_set(x, y)) == 1
+    assert plug_in._design_effect(training_set(x, y, clusters=np.arange(500))) == pytest.approx(1)
     assert plug_in._design_effect(training_set(x, 0 * y, clusters=np.arange(500))) == 1
 
 

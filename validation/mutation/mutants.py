@@ -32,6 +32,8 @@ _OPERATORS = {
     ast.In: ast.NotIn,
     ast.NotIn: ast.In,
 }
+# A kernel that reads beyond an array should fail, and not pass by luck.
+_CHECKED = {"boundscheck": True}
 _PAIRS = [("min", "max"), ("minimum", "maximum"), ("argmin", "argmax"), ("any", "all")]
 _OPPOSITES = dict(_PAIRS) | {second: first for first, second in _PAIRS}
 
@@ -67,12 +69,12 @@ def _faults(node):
 
 
 def _running_nodes(node):
-    """Yield a node and all below it, except annotations and the parts of messages."""
+    """Yield a node and all below it, except annotations, messages and zip's ``strict``."""
     yield node
     if not isinstance(node, ast.JoinedStr | ast.Raise):
         annotations = getattr(node, "annotation", None), getattr(node, "returns", None)
         for child in ast.iter_child_nodes(node):
-            if child not in annotations:
+            if child not in annotations and getattr(child, "arg", None) != "strict":
                 yield from _running_nodes(child)
 
 
@@ -104,7 +106,9 @@ class Mutant:
         if self.compiled:
             for name, value in list(vars(module).items()):
                 if hasattr(value, "py_func") and value.__module__ == module.__name__:
-                    setattr(module, name, numba.jit(**value.targetoptions)(value.py_func))
+                    setattr(
+                        module, name, numba.jit(**value.targetoptions | _CHECKED)(value.py_func)
+                    )
 
 
 def _functions(node, names=()):
