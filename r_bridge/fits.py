@@ -1,0 +1,154 @@
+"""Making, saving and loading fits, and holding them while R has a handle on them."""
+
+import copy
+import io
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+import partreg
+
+_FAMILIES = {
+    "binomial": "Binomial",
+    "poisson": "Poisson",
+    "gaussian": "Gaussian",
+    "Gamma": "Gamma",
+    "inverse.gaussian": "InverseGaussian",
+    "negative.binomial": "NegativeBinomial",
+}
+_LINKS = {
+    "logit": "Logit",
+    "probit": "Probit",
+    "cloglog": "CLogLog",
+    "cauchit": "Cauchy",
+    "log": "Log",
+    "identity": "Identity",
+}
+
+_held: dict[str, Any] = {}
+
+
+def find(token: str, group: int | None = None) -> Any:
+    """Return a held fit, or that of one of its groups, counted from 1."""
+    fit = _held[token]
+    return fit if group is None else list(fit.values())[group - 1]
+
+
+def release(tokens: Iterable[str]) -> None:
+    """Forget the fits whose handles R has collected."""
+    for token in tokens:
+        _held.pop(token, None)
+
+
+def _hold(fit: Any) -> dict[str, Any]:
+    """Keep a fit. Return its token, and the little that an R object stores."""
+    grouped = isinstance(fit, partreg.GroupedResults)
+    parts = [
+        {"labels": params.index, "values": params, "nobs": one.nobs, "df_resid": one.df_resid}
+        for one in (fit.values() if grouped else [fit])
+        for params in [one.params]
+    ]
+    # Unlike a counter, this cannot clash with a token from a fork or from an earlier process.
+    token = uuid.uuid4().hex
+    _held[token] = fit
+    groups = {"by": fit.by, "levels": pd.Series(list(fit))} if grouped else {}
+    return {"token": token, "parts": parts, **groups}
+
+
+def make_rule(name: str, options: dict[str, Any]) -> Any:
+    """Return the rule that an R object describes."""
+    return getattr(partreg, name)(**options)
+
+
+def describe_rule(name: str, options: dict[str, Any]) -> str:
+    """Check a rule's options, and return it as text."""
+    return str(make_rule(name, options))
+
+
+def _family(family: str, link: str, theta: float | None) -> Any:
+    from statsmodels.genmod import families
+
+    for option, value, known in (("family", family, _FAMILIES), ("link", link, _LINKS)):
+        if value not in known:
+            raise ValueError(f"{option} must be one of {', '.join(known)}, not {value}")
+    extra = {} if theta is None else {"alpha": 1 / theta}
+    return getattr(families, _FAMILIES[family])(getattr(families.links, _LINKS[link])(), **extra)
+
+
+def _model_options(
+    data: pd.DataFrame,
+    partition: dict[str, Any] | None,
+    family: dict[str, Any] | None,
+    controls: list[list[str]],
+    absorb: list[list[str]],
+    cluster: list[str],
+    **options: Any,
+) -> dict[str, Any]:
+    """Return R's options as the model takes them. A term lists the columns that it multiplies."""
+    return {
+        "partition": partition and make_rule(**partition),
+        "family": family and _family(**family),
+        "controls": list(map(tuple, controls)) or None,
+        "absorb": list(map(tuple, absorb)) or None,
+        "cluster": data[cluster] if cluster else None,
+        **options,
+    }
+
+
+def fit(data: pd.DataFrame, response: str, predictors: list[str], **options: Any) -> dict[str, Any]:
+    """Fit columns that R has evaluated."""
+    options = _model_options(data, **options)
+    model = partreg.PartitionRegression.from_columns(data, response, predictors, **options)
+    # A copy of the model does not refer to the frame, so R can free what it sent.
+    return _hold(copy.copy(model).fit())
+
+
+def conditions_path(
+    data: pd.DataFrame,
+    response: str,
+    predictors: list[str],
+    schedule: list[dict[str, Any]] | None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Follow the conditions along subsamples. ``schedule`` has a rule for each of the sizes."""
+    options = _model_options(data, **options)
+    if schedule is not None:
+        rules = zip(options["sizes"], schedule, strict=True)
+        options["partition"] = {size: make_rule(**rule) for size, rule in rules}.get
+    # The formula is written in made-up names, since the user's must never be read as code.
+    aliases = {f"v{uuid.uuid4().hex}": data[name] for name in [response, *predictors]}
+    y, *x = aliases
+    formula = f"{y} ~ {' + '.join(x)}"
+    return partreg.conditions_path(formula, data.assign(**aliases), **options).reset_index()
+
+
+def as_bytes(value: Any) -> bytes:
+    """Return a fit in partreg's file format, with its rows if it has them."""
+    file = io.BytesIO()
+    try:
+        value.save(file, keep_data=True)
+    except ValueError:
+        # It was loaded from a file without rows. Any other cause will be raised again.
+        value.save(file)
+    return file.getvalue()
+
+
+def adopt(fit: Any, saved: bytes | None = None) -> dict[str, Any]:
+    """Hold a fit that R did not make, and so cannot make again."""
+    first = next(iter(fit.values())) if isinstance(fit, partreg.GroupedResults) else fit
+    predictors = [variable.name for variable in first.model.variables]
+    names = {"response": first.model.endog_names, "predictors": predictors}
+    return {**_hold(fit), **names, "saved": saved or as_bytes(fit)}
+
+
+def snapshot(handle: dict[str, Any]) -> bytes:
+    """Return the bytes from which ``revive`` restores a held fit."""
+    return as_bytes(find(**handle))
+
+
+def revive(saved: bytes) -> dict[str, Any]:
+    """Hold the fit that some bytes contain."""
+    # They come from an R object, which could hold any code itself.
+    return _hold(partreg.load(io.BytesIO(saved), trusted=True))

@@ -1,0 +1,153 @@
+# A fit in R, and its link to the fit in Python.
+#
+# `source` is an environment that copies of a fit share. It has the token of the Python object, and
+# what it takes to make that object again in another process: the model frame and the options, or
+# the bytes of a saved fit where running it again might not give the same cells.
+
+# The tokens of the fits that Python holds: TRUE while R has a handle, then FALSE until released.
+held <- new.env()
+
+attach_token <- function(source, token) {
+  source$token <- token
+  held[[token]] <- TRUE
+  reg.finalizer(source, mark_released)
+}
+
+mark_released <- function(source) held[[source$token]] <- FALSE
+
+release_discarded <- function() {
+  tokens <- as.character(names(Filter(isFALSE, as.list(held))))
+  if (length(tokens)) python("fits", "release", list(tokens = as.list(tokens)))
+  rm(list = tokens, envir = held)
+}
+
+model_columns <- function(source) {
+  data <- plain_columns(source$frame, nrow(source$frame), source$categories)
+  data[[1]] <- response_values(data[[1]], source$options$family)
+  data
+}
+
+# R's collector cannot see the memory that Python holds for discarded fits, so a loop of large fits
+# would never prompt it. A quick collection finds the newest, and a full one now and then the rest.
+make_room <- function(frame) {
+  bytes <- 8 * prod(dim(frame))
+  session$unswept <- session$unswept + bytes
+  full <- session$unswept > 2^29
+  if (full) session$unswept <- 0
+  if (full || bytes > 2^23) gc(full = full)
+  release_discarded()
+}
+
+run_fit <- function(source) {
+  made <- python("fits", "fit", c(list(data = model_columns(source)), source$options))
+  attach_token(source, made$token)
+  made
+}
+
+# As in glm(), a factor's first level is failure.
+response_values <- function(y, family) {
+  if (is.factor(y) && identical(family$family, "binomial")) as.integer(y) > 1 else y
+}
+
+estimates <- function(made) unlist(lapply(made$parts, `[[`, "values"))
+
+revive <- function(source) {
+  if (!is.null(source$saved)) {
+    return(attach_token(source, python("fits", "revive", list(saved = source$saved))$token))
+  }
+  make_room(source$frame)
+  made <- run_fit(source)
+  if (!isTRUE(all.equal(estimates(made), source$estimates))) {
+    mark_released(source)
+    fail(paste(
+      "this fit was saved by partreg %s, and this installation does not reproduce it. Fit it again",
+      "with update(), or move it with write_partreg() from where it was made"
+    ), source$version)
+  }
+}
+
+as_fit <- function(x) require_class(x, "partreg", "a fit from partreg()")
+
+handle <- function(fit) {
+  release_discarded()
+  if (!isTRUE(held[[as_fit(fit)$source$token]])) revive(fit$source)
+  list(token = fit$source$token, group = fit$group)
+}
+
+# The dots keep an option such as `q` from being matched to one of these two arguments.
+ask <- function(.fit, .query, ...) python("queries", .query, list(handle = handle(.fit), ...))
+
+# Each way in which a column can appear in a coefficient's name: lm()'s, named by Python's.
+spellings <- function(name, column, is_symbol) {
+  shown <- if (is_symbol) deparse1(as.name(name), backtick = TRUE) else name
+  if (!is_category(column)) {
+    return(stats::setNames(shown, name))
+  }
+  levels <- if (is.factor(column)) levels(column)[tabulate(column) > 0] else unique(column)
+  python <- paste0(name, rep(c("[", "[T."), each = length(levels)), trimws(levels), "]")
+  stats::setNames(rep(paste0(shown, levels), 2), python)
+}
+
+# Return lm()'s names for the controls, such as "age:stateCA", named by "age:state[T.CA]".
+control_names <- function(source, calls) {
+  terms <- lapply(source$options$controls, unlist)
+  used <- unique(unlist(terms))
+  symbols <- used %in% names(Filter(is.name, calls))
+  known <- Map(spellings, used, as.list(source$frame)[used], symbols)
+  crossed <- function(parts) do.call(paste, c(unname(expand.grid(parts)), sep = ":"))
+  unlist(lapply(terms, function(term) {
+    stats::setNames(crossed(known[term]), crossed(lapply(known[term], names)))
+  }))
+}
+
+new_fit <- function(source, made, fields) {
+  source$estimates <- estimates(made)
+  source$version <- unname(getNamespaceVersion("partreg"))
+  renamed <- control_names(source, fields$replay$controls$calls)
+  parts <- lapply(made$parts, function(part) {
+    labels <- part$labels
+    found <- match(labels, names(renamed), 0)
+    labels[found > 0] <- as.character(renamed[found])
+    coefficients <- stats::setNames(part$values, labels)
+    list(coefficients = coefficients, nobs = part$nobs, df.residual = part$df_resid)
+  })
+  own <- if (is.null(made$by)) parts[[1]] else join_groups(parts, made)
+  structure(c(own, fields, list(na.action = source$na.action, source = source)), class = "partreg")
+}
+
+join_groups <- function(parts, made) {
+  names(parts) <- as.character(made$levels)
+  coefficients <- lapply(parts, `[[`, "coefficients")
+  prefix <- rep(paste0(made$by, " = ", names(parts), ": "), lengths(coefficients))
+  labels <- paste0(prefix, unlist(lapply(coefficients, names)))
+  total <- function(name) sum(vapply(parts, `[[`, 0, name))
+  list(
+    coefficients = stats::setNames(estimates(made), labels),
+    nobs = total("nobs"), df.residual = total("df.residual"), by = made$by, parts = parts
+  )
+}
+
+group_fits <- function(fit) {
+  if (is.null(fit$by)) {
+    return(NULL)
+  }
+  shared <- unclass(fit)[names(fit) %in% c("call", "terms", "replay", "categories", "source")]
+  Map(
+    function(part, group) structure(c(part, shared, group = group), class = "partreg"),
+    fit$parts, seq_along(fit$parts)
+  )
+}
+
+# Parts that lm() stores are computed when they are asked for.
+`$.partreg` <- function(x, name) {
+  switch(name,
+    fitted.values = column(training_rows(x, "fittedvalues", pad = FALSE)),
+    residuals = column(training_rows(x, "resid", pad = FALSE)),
+    model = model.frame.partreg(x),
+    weights = used_weights(x),
+    cells = cells(x),
+    groups = group_fits(x),
+    coef = .subset2(x, "coefficients"),
+    .subset2(x, name)
+  )
+}

@@ -1,0 +1,121 @@
+# The methods that lm() has, apart from those that give a value for each row.
+
+coefficient_table <- function(fit, level = 0.95) {
+  table <- ask(fit, "coefficients", alpha = alpha_of(level))
+  data.frame(term = names(fit$coefficients), table)
+}
+
+vcov.partreg <- function(object, ...) {
+  labels <- names(object$coefficients)
+  structure(ask(object, "covariance"), dimnames = list(labels, labels))
+}
+
+confint.partreg <- function(object, parm, level = 0.95, ...) {
+  table <- coefficient_table(object, level)
+  limits <- cbind(table$conf.low, table$conf.high)
+  dimnames(limits) <- list(table$term, percent(c(1 - level, 1 + level) / 2, " "))
+  if (missing(parm)) limits else limits[parm, , drop = FALSE]
+}
+
+nobs.partreg <- function(object, ...) object$nobs
+
+formula.partreg <- function(x, ...) stats::formula(x$terms)
+
+model.frame.partreg <- function(formula, ...) {
+  source <- formula$source
+  frame <- source$frame
+  if (is.null(frame)) {
+    return(NULL)
+  }
+  if (!is.null(formula$group)) {
+    frame <- frame[names(fitted.partreg(formula)), , drop = FALSE]
+  } else if (length(source$skipped)) {
+    frame <- frame[-source$skipped, , drop = FALSE]
+  }
+  structure(frame, terms = formula$terms, na.action = formula$na.action)
+}
+
+used_weights <- function(fit) {
+  name <- fit$source$options$weights
+  if (!is.null(name)) model.frame.partreg(fit)[[name]]
+}
+
+update.partreg <- function(object, formula., ..., evaluate = TRUE) {
+  call <- object$call
+  if (is.null(call)) fail("a fit that came from Python or from a file has no call to update")
+  if (!missing(formula.)) {
+    call$formula <- stats::update(stats::formula(object), formula.)
+    environment(call$formula) <- list2env(
+      as.list(environment(object$terms)),
+      parent = parent.frame()
+    )
+  }
+  changes <- as.list(substitute(list(...)))[-1]
+  if (sum(nzchar(names(changes))) < length(changes)) fail("the options to change must be named")
+  call[names(changes)] <- changes
+  if (evaluate) eval(call, parent.frame()) else call
+}
+
+print_call <- function(fit) {
+  shown <- if (is.null(fit$call)) stats::formula(fit$terms) else fit$call
+  cat("\nCall:\n", paste(deparse(shown, nlines = 10), collapse = "\n"), "\n\n", sep = "")
+}
+
+# Print a table, or only its ends if it is long.
+print_rows <- function(table, max_rows, digits) {
+  ends <- max(max_rows %/% 3, 1)
+  cut <- nrow(table) > max(max_rows, 2)
+  shown <- if (cut) table[c(seq_len(ends), nrow(table) - ends + seq_len(ends)), ] else table
+  text <- as.matrix(format(shown[-1], digits = digits))
+  rownames(text) <- shown[[1]]
+  if (cut) {
+    text <- rbind(text[seq_len(ends), , drop = FALSE], "", text[-seq_len(ends), , drop = FALSE])
+    rownames(text)[ends + 1] <- sprintf("... %d more", nrow(table) - 2 * ends)
+  }
+  print(text, quote = FALSE, right = TRUE)
+}
+
+print.partreg <- function(x, digits = max(3, getOption("digits") - 3), max_rows = 30, ...) {
+  print_call(x)
+  cat("Coefficients:\n")
+  table <- list2DF(list(term = names(x$coefficients), Estimate = unname(x$coefficients)))
+  print_rows(table, max_rows, digits)
+  cat("\n")
+  invisible(x)
+}
+
+summary.partreg <- function(object, level = 0.95, ...) {
+  if (!is.null(object$by)) {
+    summaries <- lapply(object$groups, summary.partreg, level)
+    names(summaries) <- paste(object$by, "=", names(summaries))
+    return(structure(summaries, class = "listof"))
+  }
+  found <- ask(object, "summary", alpha = alpha_of(level))
+  table <- coefficient_table(object, level)
+  coefficients <- as.matrix(table[2:5])
+  dimnames(coefficients) <- list(table$term, c("Estimate", "Std. Error", "t value", "Pr(>|t|)"))
+  facts <- unlist(found$facts)
+  facts[["Partition"]] <- rule_in_r(facts[["Partition"]])
+  structure(class = "summary.partreg", list(
+    call = object$call, terms = object$terms, facts = facts, level = level,
+    cells = from_one(found$cells), coefficients = coefficients,
+    controls = utils::tail(coefficients, found$controls), r.squared = found$rsquared,
+    adj.r.squared = found$rsquared_adj, df = c(found$df_model, object$df.residual),
+    cov_type = found$cov_type, notes = in_r_terms(unlist(found$notes))
+  ))
+}
+
+print.summary.partreg <- function(x, digits = max(3, getOption("digits") - 3), max_rows = 60,
+                                  ...) {
+  print_call(x)
+  cat(paste(format(paste0(names(x$facts), ":")), x$facts), "", "Cells:", sep = "\n")
+  limits <- percent(c(1 - x$level, 1 + x$level) / 2, " ")
+  shown <- stats::setNames(x$cells[-1], c("rule", "n", "Estimate", "Std. Error", limits))
+  print_rows(shown, max_rows, digits)
+  if (nrow(x$controls)) {
+    cat("\nControls:\n")
+    stats::printCoefmat(x$controls, digits = digits, ...)
+  }
+  cat("", strwrap(x$notes, exdent = 2), "", sep = "\n")
+  invisible(x)
+}

@@ -1,0 +1,132 @@
+partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weights = NULL,
+                    na.action = getOption("na.action"), degree = 0, smoothness = 0, deriv = 0,
+                    truncate = "range", empty = "nearest", controls = NULL, absorb = NULL,
+                    at = "mean", family = NULL, exposure = NULL, quantile = NULL, by = NULL,
+                    shared_cells = FALSE, seed = 0, cov_type = NULL, cluster = NULL,
+                    maxlags = NULL, time = NULL) {
+  caller <- parent.frame()
+  formula <- stats::as.formula(formula, env = caller)
+  if (!is.null(data) && !is.list(data) && !is.environment(data)) {
+    fail("data must be a data frame, not %s", class(data)[1])
+  }
+  if (!is.null(partition)) partition$options <- lapply(as_rule(partition)$options, remembering)
+  model <- read_model(formula, data)
+  side <- function(option, expression, env) {
+    read_side(option, expression, data, env, nrow(model$frame))
+  }
+  parts <- Filter(Negate(is.null), list(
+    model = model,
+    controls = read_adjustment("controls", controls, data, model),
+    absorb = read_adjustment("absorb", absorb, data, model),
+    weights = side("weights", substitute(weights), environment(formula)),
+    exposure = side("exposure", substitute(exposure), environment(formula)),
+    by = side("by", substitute(by), caller),
+    cluster = side("cluster", substitute(cluster), caller),
+    time = side("time", substitute(time), caller)
+  ))
+  frame <- join_parts(parts, eval(substitute(subset), data, environment(formula)))
+  # data.table changes columns in place, which would reach the fit's own frame.
+  if (inherits(data, "data.table")) frame <- data.table::copy(frame)
+
+  design <- describe_design(parts)
+  options <- list(
+    partition = partition, family = read_family(family), at = read_at(at, design),
+    degree = degree, smoothness = smoothness, deriv = deriv, truncate = truncate, empty = empty,
+    quantile = quantile, shared_cells = shared_cells, seed = seed, cov_type = cov_type,
+    maxlags = maxlags
+  )
+  make_room(frame)
+  source <- list2env(apply_na_action(frame, na.action), parent = emptyenv())
+  source$categories <- design$categories
+  source$options <- c(column_roles(parts, frame), options)
+  made <- run_fit(source)
+  # A search against the clock may give other cells another time.
+  if (!is.null(partition$options$time_limit)) {
+    source$saved <- python("fits", "snapshot", list(handle = list(token = source$token)))
+  }
+  new_fit(source, made, c(list(call = without_environments(match.call())), design))
+}
+
+read_model <- function(formula, data) {
+  if (length(formula) != 3) fail("formula needs a response on the left of ~, as in y ~ x")
+  # R would read this as "x or g", and fit it without a word.
+  if (is.call(formula[[3]]) && identical(formula[[3]][[1]], as.name("|"))) {
+    fail("formula cannot have a | part. Fixed effects go in absorb =, and groups in by =")
+  }
+  model <- read_formula(formula, data)
+  if (!length(model$products)) fail("formula needs a predictor on the right of ~, as in y ~ x")
+  for (product in model$products[lengths(model$products) > 1]) {
+    fail(
+      "%s is an interaction, and cells already let predictors interact. Write %s",
+      paste(product, collapse = ":"), paste(product, collapse = " + ")
+    )
+  }
+  for (name in names(model$frame)[vapply(model$frame, NCOL, 0L) > 1]) {
+    fail("%s must be one column. For polynomials and splines, use degree and smoothness", name)
+  }
+  model
+}
+
+# What a fit keeps in order to read new data and to name its coefficients.
+describe_design <- function(parts) {
+  replay <- lapply(parts, `[[`, "replay")
+  replay$model$calls <- replay$model$calls[-1]
+  replay$model$inputs <- replay$model$inputs[-1]
+  regressors <- parts[intersect(c("model", "controls", "absorb", "by"), names(parts))]
+  list(
+    terms = parts$model$terms,
+    replay = replay[setdiff(names(replay), c("weights", "cluster", "time"))],
+    categories = unlist(lapply(regressors, function(part) names(part$frame)))[-1]
+  )
+}
+
+column_roles <- function(parts, frame) {
+  columns <- function(option, most = 1) {
+    found <- names(parts[[option]]$frame)
+    if (length(found) > most) fail("%s takes at most %d, not %d", option, most, length(found))
+    found
+  }
+  list(
+    response = names(frame)[1],
+    predictors = parts$model$products,
+    controls = column_terms(parts$controls$products, frame),
+    absorb = column_terms(parts$absorb$products, frame),
+    weights = columns("weights"),
+    exposure = columns("exposure"),
+    by = columns("by"),
+    time = columns("time"),
+    cluster = as.list(columns("cluster", 2))
+  )
+}
+
+read_family <- function(family) {
+  if (is.null(family)) {
+    return(NULL)
+  }
+  if (is.character(family) && length(family) == 1) {
+    binary <- family %in% c("logit", "probit")
+    family <- if (binary) stats::binomial(family) else get0(family, asNamespace("stats"))
+  }
+  if (is.function(family)) family <- family()
+  if (!inherits(family, "family")) fail("family must be a family such as binomial() or poisson()")
+  theta <- if (startsWith(family$family, "Negative Binomial")) environment(family$variance)$.Theta
+  name <- if (is.null(theta)) family$family else "negative.binomial"
+  list(family = name, link = family$link, theta = theta)
+}
+
+read_at <- function(at, design) {
+  if (is.null(names(at))) {
+    return(at)
+  }
+  unknown <- setdiff(names(at), unlist(design$replay$controls$inputs))
+  if (length(unknown)) fail("at names '%s', which no control uses", unknown[1])
+  new_columns(design, as.list(at), "controls")
+}
+
+# A formula in a call, as do.call() and update() leave there, would drag its environment along.
+without_environments <- function(call) {
+  as.call(lapply(as.list(call), function(argument) {
+    if (inherits(argument, "formula")) attributes(argument) <- NULL
+    argument
+  }))
+}

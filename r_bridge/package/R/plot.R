@@ -1,0 +1,141 @@
+# Drawing a scene with base graphics, and with ggplot2.
+
+# Return x and y with NA between pieces, where base graphics lift the pen.
+joined <- function(points) {
+  rows <- split(seq_len(nrow(points)), factor(points$piece, unique(points$piece)))
+  rows <- unlist(lapply(rows, c, NA), use.names = FALSE)
+  list(x = as.double(points$x)[rows], y = points$y[rows])
+}
+
+draw_marks <- function(points, colour) {
+  layers <- split(points, factor(points$mark, c("area", "line", "dashed", "bar", "dot")))
+  shade <- grDevices::adjustcolor(colour, 0.2)
+  if (nrow(layers$area)) graphics::polygon(joined(layers$area), col = shade, border = NA)
+  graphics::lines(joined(rbind(layers$line, layers$bar)), col = colour)
+  graphics::lines(joined(layers$dashed), col = colour, lty = "dashed")
+  graphics::points(layers$dot$x, layers$dot$y, col = colour, pch = 16)
+}
+
+draw_tiles <- function(points, scene) {
+  breaks <- pretty(scene$points$value, 8)
+  if (length(breaks) == 1) breaks <- breaks + c(-0.5, 0.5)
+  colours <- grDevices::hcl.colors(length(breaks) - 1)
+  shade <- findInterval(points$value[!duplicated(points$piece)], breaks, all.inside = TRUE)
+  graphics::polygon(joined(points), col = colours[shade], border = "white", lwd = 0.5)
+  graphics::legend(
+    "topleft",
+    legend = rev(paste(breaks[-length(breaks)], "to", breaks[-1])), fill = rev(colours),
+    title = scene$value_label, inset = c(1, 0), xpd = NA, bty = "n", cex = 0.8
+  )
+}
+
+draw_panel <- function(panel, title, scene, ...) {
+  points <- panel$points
+  ticks <- panel$y_ticks
+  font <- if (scene$kind == "tree") "mono" else ""
+  margins <- graphics::par("mai")
+  if (length(ticks)) {
+    widths <- graphics::strwidth(names(ticks), "inches", cex = 0.8, family = font)
+    margins[2] <- max(margins[2], min(max(widths) + 0.3, 0.6 * graphics::par("fin")[1]))
+  }
+  if (scene$kind == "map") margins[4] <- 1.3
+  if (!identical(margins, graphics::par("mai"))) {
+    old <- graphics::par(mai = margins)
+    on.exit(graphics::par(old))
+  }
+  frame <- list(
+    x = range(points$x), y = range(points$y), type = "n", main = title,
+    xlab = scene$x_label, ylab = scene$y_label, log = if (scene$kind == "size") "x" else "",
+    xaxt = if (length(scene$x_ticks)) "n" else "s", yaxt = if (length(ticks)) "n" else "s"
+  )
+  do.call(graphics::plot, utils::modifyList(frame, list(...)))
+  if (length(scene$x_ticks)) graphics::axis(1, scene$x_ticks, names(scene$x_ticks))
+  if (length(ticks)) graphics::axis(2, ticks, names(ticks), las = 1, cex.axis = 0.8, family = font)
+  if (scene$kind == "map") {
+    draw_tiles(points, scene)
+  } else {
+    Map(draw_marks, split(points, points$group), group_colours(nlevels(points$group)))
+  }
+}
+
+plot.partreg <- function(x, kind = NULL, ...) {
+  options <- list(...)
+  graphical <- names(options) %in% c(names(formals(graphics::plot.default)), names(graphics::par()))
+  data <- do.call(plot_data, c(list(x, kind = kind), options[!graphical]))
+  scene <- scene_of(data)
+  titles <- list(NULL)
+  if (length(scene$panels) > 1) {
+    old <- graphics::par(mfrow = rev(grDevices::n2mfrow(length(scene$panels))))
+    on.exit(graphics::par(old))
+    titles <- paste(scene$group_label, "=", names(scene$panels))
+  }
+  Map(draw_panel, scene$panels, titles, MoreArgs = c(list(scene = scene), options[graphical]))
+  groups <- levels(scene$points$group)
+  if (scene$kind == "curve" && length(groups) > 1) {
+    graphics::legend(
+      "topleft",
+      legend = groups, col = group_colours(length(groups)), pch = 16,
+      title = scene$group_label, bty = "n"
+    )
+  }
+  invisible(data)
+}
+
+plot.stable_sequence <- plot.partreg
+
+mapping <- function(...) do.call(ggplot2::aes, lapply(list(...), as.name))
+
+ggplot_layers <- function(points, scene) {
+  layer <- function(geom, mark, ...) {
+    rows <- points[points$mark %in% mark, ]
+    if (nrow(rows)) geom(data = rows, ...)
+  }
+  if (scene$kind == "map") {
+    return(list(
+      layer(ggplot2::geom_polygon, "tile", mapping(fill = "value"), colour = "white"),
+      ggplot2::scale_fill_viridis_c(name = scene$value_label)
+    ))
+  }
+  coloured <- mapping(colour = "group")
+  guide <- if (scene$kind == "curve" && nlevels(points$group) > 1) "legend" else "none"
+  list(
+    layer(ggplot2::geom_blank, "blank"),
+    layer(ggplot2::geom_polygon, "area", mapping(fill = "group"), alpha = 0.2),
+    layer(ggplot2::geom_path, c("line", "bar"), coloured),
+    layer(ggplot2::geom_path, "dashed", coloured, linetype = "dashed"),
+    layer(ggplot2::geom_point, "dot", coloured),
+    ggplot2::scale_colour_manual(
+      name = scene$group_label, values = group_colours(nlevels(points$group)), guide = guide,
+      aesthetics = c("colour", "fill")
+    )
+  )
+}
+
+autoplot.partreg <- function(object, kind = NULL, ...) {
+  scene <- scene_of(plot_data(object, kind = kind, ...))
+  points <- scene$points
+  ticks <- scene$panels[[1]]$y_ticks
+  several <- length(scene$panels) > 1
+  by_row <- scene$kind %in% c("tree", "forest")
+  if (several && by_row) {
+    # Each group has its own rules, and ggplot2 has one scale for all panels: move their rows apart.
+    step <- max(points$y) + 2
+    points$y <- points$y + step * as.integer(points$group)
+    ticks <- unlist(unname(Map(
+      function(panel, number) panel$y_ticks + step * number, scene$panels, seq_along(scene$panels)
+    )))
+  }
+  font <- if (scene$kind == "tree") ggplot2::element_text(family = "mono")
+  ggplot2::ggplot(points, mapping(x = "x", y = "y", group = "piece")) + list(
+    ggplot_layers(points, scene),
+    ggplot2::labs(x = scene$x_label, y = scene$y_label),
+    if (several && by_row) ggplot2::facet_wrap("group", ncol = 1, scales = "free_y"),
+    if (several && !by_row) ggplot2::facet_wrap("group"),
+    if (scene$kind == "size") ggplot2::scale_x_log10(),
+    if (length(scene$x_ticks)) ggplot2::scale_x_continuous(breaks = scene$x_ticks),
+    if (length(ticks)) ggplot2::scale_y_continuous(breaks = ticks, minor_breaks = NULL),
+    if (!is.null(font)) ggplot2::theme(axis.text.y = font)
+  )
+}
+
+autoplot.stable_sequence <- autoplot.partreg

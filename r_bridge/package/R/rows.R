@@ -1,0 +1,129 @@
+# Methods that give a value for each row, of new data or of the fit's own.
+
+# Spread what Python found over `count` rows, with NA in those that it left out.
+spread <- function(found, count) {
+  if (is.null(found$rows) && nrow(found$values) == count) {
+    return(found$values)
+  }
+  values <- matrix(NA_real_, count, ncol(found$values))
+  values[positions(found), ] <- found$values
+  values
+}
+
+positions <- function(found) {
+  if (is.null(found$rows)) seq_len(nrow(found$values)) else found$rows
+}
+
+# Python drops the rows of weight 0, where lm() gives them fitted values. They are read as new data.
+fill_weightless <- function(values, fit, name, ...) {
+  source <- fit$source
+  weights <- source$frame[[source$options$weights]]
+  rows <- setdiff(which(weights == 0), source$skipped)
+  if (!length(rows)) {
+    return(values)
+  }
+  data <- model_columns(source)
+  new <- data[rows, , drop = FALSE]
+  labelled <- names(data)[vapply(data, is_category, NA) & seq_along(data) > 1]
+  for (key in union(labelled, unlist(source$options[c("absorb", "by")]))) {
+    seen <- data[[key]][setdiff(which(weights > 0), source$skipped)]
+    new[[key]][!new[[key]] %in% seen] <- NA
+  }
+  asked <- if (name %in% c("fittedvalues", "resid")) "predict" else name
+  found <- spread(ask(fit, "by_row", name = asked, new = new, ...), length(rows))
+  values[rows, ] <- if (name == "resid") data[[1]][rows] - found else found
+  values
+}
+
+# Return the `values` of the training rows and their `labels`, padded as na.exclude asks if `pad`.
+training_rows <- function(fit, name, ..., pad = TRUE) {
+  found <- ask(fit, "by_row", name = name, new = NULL, ...)
+  frame <- fit$source$frame
+  labels <- attr(frame, "row.names")
+  if (is.null(frame) || !is.null(fit$group)) {
+    rows <- positions(found)
+    order <- if (is.numeric(rows)) order(rows) else seq_along(rows)
+    labels <- if (is.null(frame)) rows[order] else labels[rows[order]]
+    return(list(values = found$values[order, , drop = FALSE], labels = labels))
+  }
+  values <- spread(found, nrow(frame))
+  if (!is.null(fit$source$options$weights)) values <- fill_weightless(values, fit, name, ...)
+  skipped <- fit$source$skipped
+  padded <- pad && inherits(fit$na.action, "exclude")
+  if (length(skipped) && !padded) {
+    values <- values[-skipped, , drop = FALSE]
+    labels <- labels[-skipped]
+  } else if (padded && !length(skipped)) {
+    values <- stats::napredict(fit$na.action, `rownames<-`(values, labels))
+    labels <- rownames(values)
+  }
+  list(values = values, labels = labels)
+}
+
+by_row <- function(fit, newdata, name, ...) {
+  if (is.null(newdata)) {
+    return(training_rows(fit, name, ...))
+  }
+  new <- new_columns(fit, newdata)
+  values <- spread(ask(fit, "by_row", name = name, new = new, ...), nrow(new))
+  list(values = values, labels = attr(if (is.data.frame(newdata)) newdata else new, "row.names"))
+}
+
+# Labels go on last. R turns a million numbers into names lazily, unless they are subset.
+column <- function(rows, index = 1) {
+  values <- if (ncol(rows$values) == 1) c(rows$values) else rows$values[, index]
+  names(values) <- rows$labels
+  values
+}
+
+columns <- function(rows, names) {
+  structure(rows$values[, seq_along(names), drop = FALSE], dimnames = list(rows$labels, names))
+}
+
+fitted.partreg <- function(object, ...) column(training_rows(object, "fittedvalues"))
+
+residuals.partreg <- function(object, ...) column(training_rows(object, "resid"))
+
+alpha_of <- function(level) {
+  if (!is.numeric(level) || length(level) != 1 || !isTRUE(level > 0 && level < 1)) {
+    fail("level must be a number between 0 and 1, not %s", deparse1(level))
+  }
+  round(1 - level, 15)
+}
+
+read_deriv <- function(deriv) if (is.null(names(deriv))) deriv else as.list(deriv)
+
+predict.partreg <- function(object, newdata = NULL, se.fit = FALSE,
+                            interval = c("none", "confidence", "prediction"), level = 0.95,
+                            type = c("response", "cell"), deriv = 0, smooth = FALSE, ...) {
+  chkDots(...)
+  interval <- match.arg(interval)
+  plain <- !se.fit && interval == "none"
+  deriv <- read_deriv(deriv)
+  if (match.arg(type) == "cell") {
+    if (!plain) fail("cell numbers have no se.fit or interval")
+    rows <- by_row(object, newdata, "apply")
+    return(stats::setNames(from_one(list(cell = as.integer(rows$values)))$cell, rows$labels))
+  }
+  if (plain) {
+    return(column(by_row(object, newdata, "predict", deriv = deriv, smooth = smooth)))
+  }
+  if (!isFALSE(smooth)) fail("smooth = TRUE has no se.fit or interval")
+  rows <- by_row(
+    object, newdata, "intervals",
+    deriv = deriv, obs = interval == "prediction", alpha = alpha_of(level)
+  )
+  fit <- if (interval == "none") column(rows) else columns(rows, c("fit", "lwr", "upr"))
+  if (se.fit) list(fit = fit, se.fit = column(rows, 4), df = object$df.residual) else fit
+}
+
+percent <- function(share, sep = "") paste(formatC(100 * share, format = "fg"), "%", sep = sep)
+
+quantile.partreg <- function(x, probs = c(0.25, 0.5, 0.75), newdata = NULL, ...) {
+  chkDots(...)
+  columns(by_row(x, newdata, "quantile", q = probs), percent(probs))
+}
+
+cdf <- function(fit, values, newdata = NULL) {
+  columns(by_row(fit, newdata, "cdf", values = values), values)
+}

@@ -1,0 +1,64 @@
+# A rule is the name of partreg's class and its options. Python checks them when it is made.
+
+new_rule <- function(name, options = stats::setNames(list(), character())) {
+  rule <- structure(list(name = name, options = options), class = "partreg_rule")
+  format(rule)
+  rule
+}
+
+as_rule <- function(x) require_class(x, "partreg_rule", "a partition such as equal_count(20)")
+
+equal_count <- function(cells = NULL, breaks = numeric()) {
+  new_rule("EqualCount", list(cells = cells, breaks = breaks))
+}
+
+k_spacing <- function(k = NULL) new_rule("KSpacing", list(k = k))
+
+k_threshold <- function(k = NULL, weight = NULL) {
+  new_rule("KThreshold", list(k = k, weight = weight))
+}
+
+edges <- function(edges, closed = "right") new_rule("Edges", list(edges = edges, closed = closed))
+
+gessaman <- function(cells = NULL, weight = NULL) {
+  new_rule("Gessaman", list(cells = cells, weight = weight))
+}
+
+cubic <- function(width = NULL, offset = NULL, honest = TRUE) {
+  new_rule("Cubic", list(width = width, offset = offset, honest = honest))
+}
+
+dyadic <- function(level = NULL, variation = NULL) {
+  new_rule("Dyadic", list(level = level, variation = variation))
+}
+
+voronoi <- function(cells = NULL, standardize = TRUE, effort = NULL) {
+  new_rule("Voronoi", list(cells = cells, standardize = standardize, effort = effort))
+}
+
+tree <- function(leaves = NULL, max_depth = NULL, min_leaf = NULL, oblique = FALSE,
+                 honest = TRUE) {
+  new_rule("Tree", as.list(environment()))
+}
+
+optimal_tree <- function(leaves = NULL, max_depth = NULL, min_leaf = NULL, oblique = FALSE,
+                         honest = TRUE, thresholds = NULL, time_limit = 60) {
+  new_rule("OptimalTree", as.list(environment()))
+}
+
+level_cells <- function() new_rule("Levels")
+
+# Write Python's "Tree(leaves=4, honest=False)" as "tree(leaves = 4, honest = FALSE)".
+rule_in_r <- function(text) {
+  name <- tolower(gsub("(?<=.)([A-Z])", "_\\1", sub("\\(.*", "", text), perl = TRUE))
+  options <- gsub("=(True|False)\\b", "=\\U\\1", sub("^[^(]*", "", text), perl = TRUE)
+  options <- gsub("(\\w)=(\\S)", "\\1 = \\2", gsub("(\\w)=\\(", "\\1=c(", options))
+  paste0(sub("^levels$", "level_cells", name), gsub(",)", ")", options, fixed = TRUE))
+}
+
+format.partreg_rule <- function(x, ...) rule_in_r(python("fits", "describe_rule", unclass(x)))
+
+print.partreg_rule <- function(x, ...) {
+  cat(format(x), "\n", sep = "")
+  invisible(x)
+}

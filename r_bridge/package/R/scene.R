@@ -1,0 +1,124 @@
+# Each kind of plot as a scene of marks, which base graphics and ggplot2 both draw.
+#
+# A scene is a frame with a row for each point: its `mark` ("tile", "area", "line", "dashed", "bar",
+# "dot" or "blank"), the `piece` that it is joined to, `x`, `y`, a tile's `value`, and its `group`.
+
+plot_data <- function(x, ...) UseMethod("plot_data")
+
+labelled <- function(found) structure(from_one(found$frame), labels = found$labels)
+
+plot_data.partreg <- function(x, kind = NULL, level = NULL, probs = NULL, ...) {
+  options <- list(x, "plot_data", kind = kind, ...)
+  if (!is.null(level)) options$alpha <- alpha_of(level)
+  if (!is.null(probs)) options[["q"]] <- probs
+  labelled(do.call(ask, options))
+}
+
+plot_data.stable_sequence <- function(x, kind = NULL, ...) {
+  labelled(ask_sequence(x, "plot_data", kind = kind))
+}
+
+marks <- function(mark, x, y, piece = 1, value = NA_real_) {
+  if (length(x)) data.frame(mark, piece = paste(mark, piece), x, y = as.double(y), value)
+}
+
+bars <- function(x, y, x_end, y_end) marks("bar", c(x, x_end), c(y, y_end), seq_along(x))
+
+areas <- function(x, lower, upper, piece) {
+  known <- is.finite(lower) & is.finite(upper)
+  piece <- paste(piece, cumsum(!known))[known]
+  outline <- function(there, back) c(there[known], rev(back[known]))
+  marks("area", outline(x, x), outline(lower, upper), c(piece, rev(piece)))
+}
+
+curve_marks <- function(data) {
+  layers <- split(data, factor(data$layer, c("dots", "curve", "band", "polynomial")))
+  dots <- layers$dots
+  band <- layers$band
+  rbind(
+    areas(band$x, band$lower, band$upper, band$piece),
+    marks("line", layers$curve$x, layers$curve$estimate, layers$curve$piece),
+    marks("dashed", layers$polynomial$x, layers$polynomial$estimate),
+    bars(dots$x, dots$lower, dots$x, dots$upper),
+    marks("dot", dots$x, dots$estimate)
+  )
+}
+
+fan_marks <- function(data) {
+  lines <- split(data[order(data$x), ], data$q[order(data$x)])
+  count <- length(lines)
+  shades <- lapply(seq_len(count %/% 2), function(depth) {
+    areas(lines[[1]]$x, lines[[depth]]$estimate, lines[[count + 1 - depth]]$estimate, depth)
+  })
+  middle <- if (count %% 2) lines[[(count + 1) / 2]]
+  rbind(do.call(rbind, shades), traced(middle$x, middle$estimate))
+}
+
+row_marks <- function(data) {
+  y <- rev(seq_len(nrow(data)))
+  # A split has no estimate, but its row must be in view.
+  room <- marks("blank", rep(mean(c(data$estimate, data$lower), na.rm = TRUE), 2), range(y))
+  rbind(room, bars(data$lower, y, data$upper, y), marks("dot", data$estimate, y))
+}
+
+traced <- function(x, y) rbind(marks("line", x, y), marks("dot", x, y))
+
+step_marks <- function(data) {
+  ends <- pmin(pmax(c(data$lower, data$upper), -1), 1)
+  if (all(is.finite(data$lower))) ends <- c(data$lower, data$upper)
+  marks("line", ends, rep(data$estimate, 2), seq_len(nrow(data)))
+}
+
+kind_marks <- function(data, kind) {
+  switch(kind,
+    curve = if (is.null(data$layer)) step_marks(data) else curve_marks(data),
+    map = marks("tile", data$x, data$y, data$piece, data$value),
+    tree = ,
+    forest = row_marks(data),
+    fan = fan_marks(data),
+    diagnostics = marks("dot", data$x, data$value),
+    size = traced(data$size, data$risk),
+    loss = traced(data$level, data$loss),
+    levels = rbind(traced(data$level, data$variation), marks("dashed", data$level, data$bound))
+  )
+}
+
+level_ticks <- function(levels) if (length(levels)) stats::setNames(seq_along(levels) - 1, levels)
+
+# The positions and names of the ticks on the vertical axis, where they are not numbers.
+row_ticks <- function(data, labels) {
+  if (labels$kind == "map" && is.object(data$y)) {
+    ticks <- pretty(data$y)
+    return(stats::setNames(as.double(ticks), format(ticks)))
+  }
+  if (!labels$kind %in% c("tree", "forest") || nrow(data) > 50) {
+    return(level_ticks(unlist(labels$y_levels)))
+  }
+  rules <- ifelse(nchar(data$rule) > 56, paste0(substr(data$rule, 1, 53), "..."), data$rule)
+  if (labels$kind == "tree") rules <- format(paste0(strrep("| ", data$depth), rules))
+  stats::setNames(rev(seq_len(nrow(data))), rules)
+}
+
+# Return a panel for each group, or one for all of them if their curves can be overlaid.
+scene_of <- function(data) {
+  labels <- attr(data, "labels")
+  group <- if (is.null(labels$group_label)) rep("", nrow(data)) else as.character(data$group)
+  parts <- split(data, factor(group, unique(group)))
+  panels <- Map(function(part, name) {
+    points <- kind_marks(part, labels$kind)
+    points$piece <- paste(name, points$piece)
+    points$group <- factor(name, names(parts))
+    points <- points[is.finite(points$x) & is.finite(points$y), ]
+    list(points = points, y_ticks = row_ticks(part, labels))
+  }, parts, names(parts))
+  everything <- do.call(rbind, unname(lapply(panels, `[[`, "points")))
+  c(labels, list(
+    points = everything, x_ticks = level_ticks(unlist(labels$x_levels)),
+    panels = if (labels$kind == "curve") list(list(points = everything)) else panels
+  ))
+}
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+group_colours <- function(count) {
+  rep_len(unname(grDevices::palette.colors(8)[c(6, 7, 4, 8, 2, 3, 1)]), count)
+}

@@ -1,0 +1,65 @@
+# broom's verbs. They are registered when the generics package is loaded.
+
+as_tidy <- function(table) {
+  if (requireNamespace("tibble", quietly = TRUE)) tibble::as_tibble(table) else table
+}
+
+tidy.partreg <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
+  table <- coefficient_table(x, conf.level)
+  as_tidy(if (conf.int) table else table[1:5])
+}
+
+glance.partreg <- function(x, ...) {
+  if (!is.null(x$by)) {
+    return(as_tidy(data.frame(groups = length(x$parts), unclass(x)[c("df.residual", "nobs")])))
+  }
+  found <- summary.partreg(x)
+  squares <- "R-squared" %in% names(found$facts)
+  share <- if (squares) found[c("r.squared", "adj.r.squared")] else found["r.squared"]
+  if (!squares) names(share) <- "pseudo.r.squared"
+  as_tidy(data.frame(
+    share,
+    cells = nrow(found$cells), df = found$df[1], df.residual = x$df.residual, nobs = x$nobs,
+    vcov.type = found$cov_type
+  ))
+}
+
+# The rows of `data` that a fit has values for: those of its model frame, or all with na.exclude.
+matching_rows <- function(data, labels) {
+  if (is.null(data)) fail("a fit that came from Python or from a file needs data or newdata")
+  named <- is.character(attr(data, "row.names")) && all(labels %in% row.names(data))
+  if (!named && nrow(data) == length(labels)) {
+    return(seq_along(labels))
+  }
+  rows <- match(row.names(data), labels)
+  if (sum(!is.na(rows)) < min(nrow(data), length(labels))) {
+    fail("data does not have the rows that were fitted. Pass it as newdata")
+  }
+  rows
+}
+
+augment.partreg <- function(x, data = stats::model.frame(x), newdata = NULL, se_fit = FALSE,
+                            interval = c("none", "confidence", "prediction"), conf.level = 0.95,
+                            ...) {
+  interval <- match.arg(interval)
+  added <- list(.fitted = if (is.null(newdata)) stats::fitted(x) else stats::predict(x, newdata))
+  if (se_fit || interval != "none") {
+    found <- stats::predict(x, newdata, se.fit = TRUE, interval = interval, level = conf.level)
+    if (interval != "none") added[c(".lower", ".upper")] <- list(found$fit[, 2], found$fit[, 3])
+    if (se_fit) added$.se.fit <- found$se.fit
+  }
+  response <- stats::formula(x)[[2]]
+  if (is.null(newdata)) {
+    added$.resid <- stats::residuals(x)
+  } else if (all(all.vars(response) %in% names(newdata))) {
+    y <- eval(response, newdata, environment(x$terms))
+    added$.resid <- as.double(response_values(y, x$source$options$family)) - added$.fitted
+  }
+  added$.cell <- stats::predict(x, newdata, type = "cell")
+  table <- as.data.frame(if (is.null(newdata)) data else newdata)
+  rows <- matching_rows(if (is.null(newdata)) data else table, names(added$.fitted))
+  attr(table, "terms") <- attr(table, "na.action") <- NULL
+  table[names(added)] <- lapply(added, function(values) unname(values)[rows])
+  if (is.character(attr(table, "row.names"))) table <- cbind(.rownames = row.names(table), table)
+  as_tidy(table)
+}

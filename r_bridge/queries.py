@@ -1,0 +1,161 @@
+"""What R asks of a fit. Grouped fits answer with one table for all their groups."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import partreg
+from r_bridge.fits import find
+
+Handle = dict[str, Any]
+
+_CELL_COLUMNS = ["rule", "n", "estimate", "se", "ci_lower", "ci_upper"]
+_PARTITION_FIELDS = (
+    *("n_cells", "edges", "width", "offset"),
+    *("centers", "scale", "risk", "optimal", "depth", "gap"),
+)
+
+
+def read(owner: Any, name: str, options: dict[str, Any] | None = None) -> Any:
+    """Return an attribute, or what a method returns."""
+    found = getattr(owner, name)
+    return found(**options or {}) if callable(found) else found
+
+
+def flattened(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a table with its named index as columns, since R has no index."""
+    named = [name for name in frame.index.names if name is not None]
+    return frame.reset_index(named, allow_duplicates=True) if named else frame
+
+
+def _stacked(fit: Any, table_of: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
+    if not isinstance(fit, partreg.GroupedResults):
+        return flattened(table_of(fit))
+    tables = [flattened(table_of(one)) for one in fit.values()]
+    stacked = pd.concat(tables, ignore_index=True)
+    groups = pd.Series(list(fit)).repeat([len(one) for one in tables]).reset_index(drop=True)
+    stacked.insert(0, fit.by, groups, allow_duplicates=True)
+    return stacked
+
+
+def _single(handle: Handle, name: str) -> Any:
+    fit = find(**handle)
+    if isinstance(fit, partreg.GroupedResults):
+        raise ValueError(f"{name} needs one group's fit, such as fit$groups[[1]]")
+    return fit
+
+
+def table(handle: Handle, name: str, **options: Any) -> pd.DataFrame:
+    """Return one of the fit's tables."""
+    return _stacked(find(**handle), lambda fit: read(fit, name, options))
+
+
+def coefficients(handle: Handle, alpha: float) -> pd.DataFrame:
+    """Return the coefficients with their tests and intervals, under broom's names."""
+
+    def table_of(fit: Any) -> pd.DataFrame:
+        columns = [fit.params, fit.bse, fit.tvalues, fit.pvalues, *fit.conf_int(alpha).T.to_numpy()]
+        names = ["estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high"]
+        return pd.DataFrame(np.column_stack(columns), columns=names)
+
+    return _stacked(find(**handle), table_of).iloc[:, -6:]
+
+
+def covariance(handle: Handle) -> np.ndarray:
+    """Return the covariance of the coefficients."""
+    return _single(handle, "vcov()").cov_params().to_numpy()
+
+
+def summary(handle: Handle, alpha: float) -> dict[str, Any]:
+    """Return the parts of the summary, which R lays out."""
+    fit = _single(handle, "summary()")
+    report = fit.summary(alpha)
+    names = ("rsquared", "rsquared_adj", "df_model", "cov_type")
+    return {
+        "facts": dict(report.facts),
+        "notes": list(report.notes),
+        "cells": flattened(report.tables[0].set_axis(_CELL_COLUMNS, axis=1)),
+        "controls": sum(len(controls) for controls in report.tables[1:]),
+        **{name: getattr(fit, name) for name in names},
+    }
+
+
+def geometry(handle: Handle) -> dict[str, Any]:
+    """Return the fields of the partition that mean the same in R."""
+    partition = _single(handle, "cell_geometry()").partition
+    found = {name: getattr(partition, name, None) for name in _PARTITION_FIELDS}
+    return {name: v for name, v in found.items() if v is not None and not callable(v)}
+
+
+def conditions(handle: Handle, **options: Any) -> dict[str, Any]:
+    """Return the readings of the conditions for consistency, and their report."""
+    found = _single(handle, "conditions()").conditions(**options)
+    texts = {"family": found.family and str(found.family), "notes": np.array(found.notes)}
+    return {**vars(found), **texts, "gamma": np.array(found.gamma), "report": repr(found)}
+
+
+def with_labels(frame: pd.DataFrame) -> dict[str, Any]:
+    """Return the data of a plot, with its kind and the names of its axes."""
+    return {"frame": frame, "labels": frame.attrs}
+
+
+def plot_data(handle: Handle, **options: Any) -> dict[str, Any]:
+    """Return what a plot of the fit shows."""
+    return with_labels(find(**handle).plot_data(**options))
+
+
+def curve_test(handle: Handle, name: str, **options: Any) -> Any:
+    """Return a test on the whole curve."""
+    return read(_single(handle, f"{name}()"), name, options)
+
+
+def linear_test(handle: Handle, matrix: np.ndarray, rhs: Any) -> dict[str, Any]:
+    """Return the F test of linear restrictions on the coefficients."""
+    test = _single(handle, "test_linear()").wald_test((matrix, rhs))
+    return {name: float(getattr(test, name)) for name in ("fvalue", "pvalue", "df_num", "df_denom")}
+
+
+def between_groups(handle: Handle, name: str, groups: list[int], **options: Any) -> Any:
+    """Compare groups, counted from 1."""
+    fit = find(**handle)
+    return getattr(fit, name)(*(list(fit)[group - 1] for group in groups), **options)
+
+
+def _intervals(fit: Any, new: Any, deriv: Any, obs: bool, alpha: float) -> np.ndarray:
+    found = fit.get_prediction(new, deriv)
+    return np.column_stack([found.predicted_mean, found.conf_int(obs, alpha), found.se_mean])
+
+
+def _values(fit: Any, name: str, new: pd.DataFrame | None, options: dict[str, Any]) -> Any:
+    """Return a Series or frame whose index gives the rows that it is for."""
+    if name == "intervals":
+        rows = fit.apply().index if new is None else new.index
+        return pd.DataFrame(_intervals(fit, new, **options), rows, copy=False)
+    return read(fit, name, options if new is None else {**options, "new": new})
+
+
+def _rows(index: pd.Index) -> Any:
+    """Return rows counted from 1, or None if they are 1 to n. A fit from Python may have labels."""
+    if index.equals(pd.RangeIndex(len(index))):
+        return None
+    return index.to_numpy() + 1 if index.dtype.kind == "i" else pd.Series(map(str, index))
+
+
+def by_row(handle: Handle, name: str, new: pd.DataFrame | None, **options: Any) -> dict[str, Any]:
+    """Return values for the rows of ``new`` or the training rows, and those rows' positions."""
+    fit = find(**handle)
+    if not isinstance(fit, partreg.GroupedResults):
+        found = _values(fit, name, new, options)
+    elif new is None:
+        found = pd.concat([_values(one, name, None, options) for one in fit.values()])
+    else:
+        if fit.by not in new:
+            raise ValueError(f"newdata has no column {fit.by!r}, which chooses each row's fit")
+        if len(unseen := new[fit.by][~new[fit.by].isin(list(fit))].dropna()):
+            raise ValueError(f"{fit.by!r} has level {unseen.iloc[0]!r}, which the fit never saw")
+        members = [(one, new[new[fit.by].isin([group])]) for group, one in fit.items()]
+        found = pd.concat([_values(one, name, rows, options) for one, rows in members])
+    values, rows = found.to_numpy(np.float64), found.index
+    return {"values": values[:, np.newaxis] if values.ndim == 1 else values, "rows": _rows(rows)}

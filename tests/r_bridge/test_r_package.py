@@ -1,0 +1,96 @@
+"""The R package, in processes of its own, which must also exit cleanly."""
+
+import os
+import re
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+import partreg
+import r_bridge
+
+ROOT = Path(__file__).parents[2]
+SUITE = Path(__file__).with_name("testthat")
+RUN_SUITE = "testthat::test_dir(Sys.getenv('SUITE'), reporter = 'check', stop_on_warning = TRUE)"
+
+
+def run(*command, cwd=None, succeeds=True, **variables):
+    environment = {**os.environ, "PYTHONPATH": ROOT, "RETICULATE_PYTHON": "", **variables}
+    done = subprocess.run(
+        command,
+        cwd=cwd,
+        env={name: value for name, value in environment.items() if value},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=1200,
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout
+    return done.stdout
+
+
+def through_rpy2(code, attach=True):
+    start = "import r_bridge, sys; from rpy2 import robjects; " + "r_bridge.attach(); " * attach
+    return sys.executable, "-c", f"{start}robjects.r(sys.argv[1])", code
+
+
+def through_reticulate(code):
+    return "Rscript", "-e", code
+
+
+@pytest.mark.parametrize("route", [through_rpy2, through_reticulate])
+def test_the_suite_passes(route, python_results, r_library):
+    settings = {"SUITE": SUITE, "PARTREG_TEST_FILES": python_results, "TESTTHAT_EDITION": "3"}
+    output = run(*route(RUN_SUITE), R_LIBS=r_library, **settings)
+    assert re.search(r"FAIL 0 \| WARN 0 \| SKIP 0 \| PASS \d{3}", output), output
+
+
+def test_r_cmd_check_finds_nothing(tmp_path):
+    run("R", "CMD", "build", r_bridge.package_path(), cwd=tmp_path)
+    archive = f"partreg_{partreg.__version__}.tar.gz"
+    # With no repository to ask, the check stays off the network.
+    (tmp_path / "profile").write_text("options(repos = character())\n")
+    output = run(
+        *("R", "CMD", "check", "--no-manual", archive),
+        cwd=tmp_path,
+        RETICULATE_PYTHON=sys.executable,
+        R_PROFILE_USER=tmp_path / "profile",
+    )
+    assert "Status: OK" in output, output
+
+
+def test_lintr_finds_nothing(r_library):
+    code = "found <- lintr::lint_package(); print(found); quit(status = length(found) > 0)"
+    run(*through_reticulate(code), cwd=r_bridge.package_path(), R_LIBS=r_library)
+
+
+def test_the_guide_runs(r_library, tmp_path):
+    guide = (ROOT / "docs" / "r.md").read_text(encoding="utf-8")
+    examples = re.findall(r"^```r\n(.*?)^```$", guide, re.MULTILINE | re.DOTALL)
+    (tmp_path / "guide.R").write_text("\n".join(["options(warn = 2)", *examples]), encoding="utf-8")
+    assert "Coefficients" in run("Rscript", "guide.R", cwd=tmp_path, R_LIBS=r_library)
+
+
+def test_a_missing_python_or_package_says_what_to_run(r_library, tmp_path):
+    venv.create(tmp_path / "bare")
+    command = through_reticulate("partreg::equal_count(3)")
+    for folder, cause in [("absent", "Python was not found"), ("bare", "cannot import partreg")]:
+        python = tmp_path / folder / "bin" / "python"
+        settings = {"R_LIBS": r_library, "RETICULATE_PYTHON": python, "PYTHONPATH": ""}
+        output = run(*command, cwd=tmp_path, succeeds=False, **settings)
+        assert cause in output and "-m pip install partreg" in output, output
+
+
+def test_the_installed_package_does_not_start_a_second_python(r_library):
+    command = through_rpy2("partreg::equal_count(3)", attach=False)
+    assert "Call r_bridge.attach()" in run(*command, succeeds=False, R_LIBS=r_library)
+
+
+def test_the_path_needs_neither_rpy2_nor_r():
+    code = "import sys, r_bridge; print(r_bridge.package_path(), 'rpy2' in sys.modules)"
+    assert run(sys.executable, "-c", code).split() == [str(ROOT / "r_bridge" / "package"), "False"]
+    settings = {"succeeds": False, "PATH": str(SUITE), "R_HOME": ""}
+    assert "R was not found" in run(sys.executable, "-m", "r_bridge", "install", **settings)
