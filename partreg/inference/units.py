@@ -135,6 +135,9 @@ class Batch:
 def over_units(fit: Fit, units: Units, function: Callable[[Batch], Any]) -> Iterator[Any]:
     """Yield a function of each batch of units in turn."""
     design = fit.design
+    if (elsewhere := getattr(design, "over_units", None)) is not None:
+        # Rows on Dask are not here to be sorted, so their design runs this on each piece.
+        return iter([elsewhere(fit, units, function)])
     if units.codes is None:
 
         def single_rows(rows: slice) -> Any:

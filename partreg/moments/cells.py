@@ -52,6 +52,8 @@ class CellMoments:
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return CellMoments(self.count + other.count, weight, mean, squares, low, high)
 
+    __add__ = merge
+
 
 @kernel
 def _accumulate(cell: Integers, values: Floats, weights: Floats, table: Floats) -> None:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from partreg.arrays import Floats, Integers
 from partreg.data.variables import Variable
 from partreg.moments.atoms import Atoms, atoms_of
 from partreg.partitions.base import Partition
+from partreg.partitions.intervals import IntervalPartition
+from partreg.rules.equal_mass import equal_mass_cuts
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,26 @@ class TrainingSet:
     def atoms(self) -> Atoms:
         """The weighted distribution of the first predictor."""
         return atoms_of(self.x[0], self.weights)
+
+    # The plug-in size reads the rows only through the next four, which data on Dask also offers.
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the weights differ."""
+        return self.weights is not None
+
+    @property
+    def cluster_count(self) -> int:
+        """The number of cluster codes, or 0 without clusters."""
+        return 0 if self.clusters is None else int(self.clusters.max()) + 1
+
+    def quantile_intervals(self, cells: int) -> IntervalPartition:
+        """Return intervals of the first predictor with equal weight."""
+        return IntervalPartition(equal_mass_cuts(self.atoms, cells)[1])
+
+    def total(self, function: Callable[["TrainingSet"], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """Return statistics of the rows, each of which adds up over separate sets of rows."""
+        return function(self)
 
     def generator(self) -> np.random.Generator:
         """Return a new random generator that starts from the seed."""

@@ -15,11 +15,9 @@ from scipy.special import bernoulli
 from partreg.arrays import Floats, Integers
 from partreg.checks import MAX_CELLS
 from partreg.fits.matrices import inverse_roots
-from partreg.moments.cells import cell_moments
+from partreg.moments.cells import CellMoments, cell_moments
 from partreg.parallel import CHUNK_ROWS, kernel, subroutine
-from partreg.partitions.intervals import IntervalPartition
 from partreg.rules.base import TrainingSet
-from partreg.rules.equal_mass import equal_mass_cuts
 
 _BINS_PER_CELL = 5
 _CANDIDATES = 80
@@ -48,12 +46,18 @@ class _Bins:
 
 
 def _narrow_bins(training: TrainingSet, bins: int) -> _Bins:
-    partition = IntervalPartition(equal_mass_cuts(training.atoms, bins)[1])
-    cell, variables = partition.assign_columns(training.x), [training.x[0], training.adjusted_y]
-    moments = cell_moments(cell, partition.n_cells, variables, training.weights)
+    partition = training.quantile_intervals(bins)
+
+    def summarise(rows: TrainingSet) -> tuple[CellMoments, ...]:
+        cell, cells = partition.assign_columns(rows.x), partition.n_cells
+        plain = cell_moments(cell, cells, [rows.x[0], rows.adjusted_y], rows.weights)
+        if rows.weights is None:
+            return (plain,)
+        return plain, cell_moments(cell, cells, [rows.adjusted_y], rows.weights**2)
+
+    moments, *with_squared_weights = training.total(summarise)
     count, weight, squares = moments.count, moments.weight, moments.squares[1]
-    if training.weights is not None:
-        robust = cell_moments(cell, len(count), [training.adjusted_y], training.weights**2)
+    for robust in with_squared_weights:
         squares = robust.squares[0] + robust.weight * (robust.mean[0] - moments.mean[1]) ** 2
     noise = squares / weight * count / np.maximum(count - 1, 1) / weight.sum()
     if (lone := count == 1).any() and not lone.all():
@@ -177,26 +181,31 @@ def _design_effect(training: TrainingSet) -> float:
 
     What a cluster adds to all cells alike does not grow with their number, so it is left out.
     """
-    if training.clusters is None:
+    if not (clusters := training.cluster_count):
         return 1.0
-    clusters = int(training.clusters.max()) + 1
     cells = max(2, min(round(training.n ** (1 / 3)), clusters // 4, 4 * training.n // clusters))
     # A few hundred clusters measure the effect well enough.
     stride = max(min(clusters // _CLUSTERS_MEASURED, training.n // CHUNK_ROWS), 1)
-    rows = np.flatnonzero((np.arange(clusters) % stride == 0).take(training.clusters))
-    weights = np.ones(len(rows)) if training.weights is None else training.weights[rows]
-    partition = IntervalPartition(equal_mass_cuts(training.atoms, cells)[1])
-    cell, cells, y = (
-        partition.assign(training.x[0, rows]),
-        partition.n_cells,
-        training.adjusted_y[rows],
-    )
-    moments = cell_moments(cell, cells, [y], weights)
-    scores = (y - moments.mean[0, cell]) * weights / moments.weight[cell]
-    place = training.clusters[rows].astype(np.intp) // stride * cells + cell
-    totals = np.bincount(place, scores, (clusters // stride + 1) * cells)
-    clustered = (np.diff(totals.reshape(-1, cells)) ** 2).sum()
-    alone = np.bincount(cell, scores * scores)
+    partition = training.quantile_intervals(cells)
+    cells = partition.n_cells
+
+    def sums(rows: TrainingSet) -> tuple[Floats, Floats, CellMoments]:
+        assert rows.clusters is not None
+        kept = np.flatnonzero((np.arange(clusters) % stride == 0).take(rows.clusters))
+        weights = np.ones(len(kept)) if rows.weights is None else rows.weights[kept]
+        cell, y = partition.assign(rows.x[0, kept]), rows.adjusted_y[kept]
+        place = rows.clusters[kept].astype(np.intp) // stride * cells + cell
+        size = (clusters // stride + 1) * cells
+        by_cluster = (
+            np.bincount(place, v, size).reshape(-1, cells) for v in (weights, weights * y)
+        )
+        return next(by_cluster), next(by_cluster), cell_moments(cell, cells, [y], weights**2)
+
+    weight, total, robust = training.total(sums)
+    mass = np.maximum(weight.sum(axis=0), 1e-100)
+    means = total.sum(axis=0) / mass
+    clustered = (np.diff((total - weight * means) / mass) ** 2).sum()
+    alone = (robust.squares[0] + robust.weight * (robust.mean[0] - means) ** 2) / mass**2
     independent = (alone[1:] + alone[:-1]).sum()
     return max(clustered / independent, 1.0) if independent > 0 else 1.0
 
@@ -209,13 +218,13 @@ def interval_count(training: TrainingSet) -> int:
     n, degree = training.n, training.degree
     most = max(1, min(n // (3 * (degree + 1)), int(n**0.8), MAX_CELLS))
     least = min(max(1, int(log(n) / (3 * (degree + 1)))), most)
-    finest = max(min(n // (2 if training.weights is None else 6), _BINS_PER_CELL * most), 2)
+    finest = max(min(n // (6 if training.is_weighted else 2), _BINS_PER_CELL * most), 2)
     inflation = _design_effect(training)
     count = min(finest, round(24 * n ** (1 / 3)))
     while True:
         bins = _narrow_bins(training, count)
         noise = bins.noise * inflation
-        exhausted = count >= min(finest, len(training.atoms))
+        distinct = len(bins.x) if len(bins.x) < count else n
         # With ties, many quantiles fall on one value, so it takes more of them to make a cell.
         top = max(min(1.01 / bins.share.min(), most), least)
         sizes = np.unique(np.geomspace(least, top, _CANDIDATES).round().astype(np.int64))
@@ -226,7 +235,7 @@ def interval_count(training: TrainingSet) -> int:
         risk = _smooth(cells, bias, degree) + variance
         risk += cells * (1e-20 * (bins.share @ bins.y**2) + 1e-300)
         best = int(cells[risk <= risk.min() * (1 + _NEAR_TIE)].max())
-        if exhausted or best * _BINS_PER_CELL <= count:
+        if count >= min(finest, distinct) or best * _BINS_PER_CELL <= count:
             break
         count = min(finest, 8 * count)
     training.size_curve.update(zip(cells.tolist(), risk.tolist(), strict=True))
@@ -238,4 +247,4 @@ def interval_count(training: TrainingSet) -> int:
         else 1
     )
     best = round(best * pull * weight**rate)
-    return max(min(max(best, least), most, len(training.atoms) // (degree + 1)), 1)
+    return max(min(max(best, least), most, distinct // (degree + 1)), 1)
