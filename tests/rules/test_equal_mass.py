@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise, product
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from partreg.moments.atoms import atoms_of
@@ -17,7 +17,9 @@ masses = st.lists(st.sampled_from([1, 1, 1, 2, 3, 5, 12, 40]), min_size=2, max_s
 
 def distribution(counts, weighted=False):
     values = np.arange(float(len(counts)))
-    return atoms_of(values, np.divide(counts, 7)) if weighted else atoms_of(values.repeat(counts))
+    return (
+        atoms_of(values, counts / np.mean(counts)) if weighted else atoms_of(values.repeat(counts))
+    )
 
 
 @given(st.lists(st.tuples(st.integers(1, 5), st.integers(1, 9)), min_size=2, max_size=4), st.data())
@@ -35,8 +37,16 @@ def test_stretches_share_the_cells_with_the_least_sum_of_squares(stretches, data
     assert found in allowed and cost(found) == min(map(cost, allowed))
 
 
+def test_a_second_cell_goes_where_it_gains_more_than_a_third():
+    # A third cell for a mass of 30 gains 150. A second gains 144.5 for 17, and 162 for 18.
+    for mass, shares in ((17, [3, 1]), (18, [2, 2])):
+        assert _allocate(distribution([10, 10, 10, 9, mass - 9]), 4, [0, 3, 5]) == shares
+
+
 @settings(max_examples=150)
 @given(masses, st.integers(1, 9), st.booleans())
+@example([1, 30, 1, 40, 1], 4, False)
+@example([1, 5, 1, 1], 3, True)
 def test_values_stand_alone_heaviest_first_while_they_outweigh_the_rest(counts, cells, weighted):
     cells = min(cells, len(counts) - 1)
     cut, rest, open_cells, waiting = {0, len(counts)}, sum(counts), cells, range(len(counts))

@@ -229,3 +229,10 @@ def test_a_size_with_little_support_is_not_chosen_for_lying_in_the_middle():
 
 def test_the_look_ahead_includes_the_root_of_n(monkeypatch):
     assert ladder(plane(100, 1), valley(1), monkeypatch)[1][-1] == 13
+
+
+def test_sampling_error_counts_every_parameter(monkeypatch):
+    seen = []
+    monkeypatch.setattr(size_search, "_settle", lambda *found: seen.append(found) or 0)
+    ladder(plane(100, 1, degree=2), valley(1), monkeypatch)
+    assert seen[0][1].tolist() == (3 * seen[0][0]).tolist()

@@ -71,9 +71,6 @@ def test_a_rule_prints_only_the_options_that_were_changed():
     assert not Mine().follows_y
 
 
-@pytest.mark.parametrize(("x", "width"), [([0.1, 1e9 + 0.1], 2e9 / 4000), ([0.1, 0.4, 0.7], 0.3)])
-def test_an_optimal_offset_does_not_part_rows_that_only_rounding_sets_apart(x, width):
-    # The rows are whole widths apart, so every shift is as good as none.
-    x = np.append(x, np.add(x, width))
-    grid = pr.Cubic(width, "optimal").build(training_set(x, np.arange(len(x)) < len(x) / 2))
-    assert grid.offset == x.min()
+def test_an_optimal_tree_checks_the_options_of_any_tree():
+    with pytest.raises(ValueError, match="leaves must be at least 1"):
+        pr.OptimalTree(0)

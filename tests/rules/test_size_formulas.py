@@ -66,6 +66,8 @@ def test_smoothing_keeps_the_power_law_of_the_bias_and_spreads_a_spike(degree):
         # squared norms are 1/180 and 1/180, or 1/840 and 1/2800. A cell costs one parameter.
         (1, 1, 0, 1 * 2),
         (2, 2, 0, 2800 / 840 * 3),
+        # Half the smoothness is taken halfway there, at two parameters a cell.
+        (2, 1, 0, (2800 / 840) ** 0.5 * 3 / 2),
         # Orthonormal Legendre polynomials have slopes of mean square 0, 3, 15 and 42.
         (1, 0, 1, 1 / 3 * 15 / 3),
         (2, 0, 1, 2 / 3 * 42 / 18),
