@@ -65,6 +65,15 @@ def test_fits_cross_in_both_directions():
     np.testing.assert_allclose(from_r.cov_params(), res.cov_params(), atol=1e-9)
 
 
+def test_a_shuffled_frame_keeps_its_order():
+    cars = r_bridge.to_python(r("cars")).iloc[::-1]
+    res = pr.fit("dist ~ speed", cars, partition=pr.EqualCount(3))
+    fit = r_bridge.to_r(res)
+    np.testing.assert_array_equal(r.residuals(fit), res.resid)
+    augmented = r("generics::augment")(fit, r_bridge.to_r(cars))
+    np.testing.assert_allclose(augmented.rx2(".resid"), res.resid)
+
+
 def test_a_fit_from_python_survives_serialisation():
     res = pr.fit("mpg ~ wt", r("mtcars"), partition=pr.EqualCount(2), by="am")
     saved = r.serialize(r_bridge.to_r(res), robjects.NULL)

@@ -42,7 +42,7 @@ training_rows <- function(fit, name, ..., pad = TRUE) {
   labels <- attr(frame, "row.names")
   if (is.null(frame) || !is.null(fit$group)) {
     rows <- positions(found)
-    order <- if (is.numeric(rows)) order(rows) else seq_along(rows)
+    order <- if (is.numeric(rows) && !is.null(fit$by)) order(rows) else seq_along(rows)
     labels <- if (is.null(frame)) rows[order] else labels[rows[order]]
     return(list(values = found$values[order, , drop = FALSE], labels = labels))
   }

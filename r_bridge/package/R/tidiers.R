@@ -26,7 +26,6 @@ glance.partreg <- function(x, ...) {
 
 # The rows of `data` that a fit has values for: those of its model frame, or all with na.exclude.
 matching_rows <- function(data, labels) {
-  if (is.null(data)) fail("a fit that came from Python or from a file needs data or newdata")
   named <- is.character(attr(data, "row.names")) && all(labels %in% row.names(data))
   if (!named && nrow(data) == length(labels)) {
     return(seq_along(labels))
@@ -42,6 +41,11 @@ augment.partreg <- function(x, data = stats::model.frame(x), newdata = NULL, se_
                             interval = c("none", "confidence", "prediction"), conf.level = 0.95,
                             ...) {
   interval <- match.arg(interval)
+  if (is.null(newdata) && is.null(x$source$frame)) {
+    # Nothing says which rows of `data` Python fitted, so they are all read as new.
+    if (is.null(data)) fail("a fit that came from Python or from a file needs data or newdata")
+    newdata <- data
+  }
   added <- list(.fitted = if (is.null(newdata)) stats::fitted(x) else stats::predict(x, newdata))
   if (se_fit || interval != "none") {
     found <- stats::predict(x, newdata, se.fit = TRUE, interval = interval, level = conf.level)
@@ -57,7 +61,7 @@ augment.partreg <- function(x, data = stats::model.frame(x), newdata = NULL, se_
   }
   added$.cell <- stats::predict(x, newdata, type = "cell")
   table <- as.data.frame(if (is.null(newdata)) data else newdata)
-  rows <- matching_rows(if (is.null(newdata)) data else table, names(added$.fitted))
+  rows <- matching_rows(table, names(added$.fitted))
   attr(table, "terms") <- attr(table, "na.action") <- NULL
   table[names(added)] <- lapply(added, function(values) unname(values)[rows])
   if (is.character(attr(table, "row.names"))) table <- cbind(.rownames = row.names(table), table)
