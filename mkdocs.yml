@@ -22,6 +22,7 @@ nav:
   - Results:
       - plots-and-tables.md
   - Other interfaces:
+      - r.md
       - scikit-learn.md
       - stable-sequences.md
   - Reference:

@@ -10,7 +10,6 @@ from statsmodels.iolib.summary2 import summary_col
 from statsmodels.regression.linear_model import OLS
 
 import partreg as pr
-from partreg.results.escaping import escape_labels
 
 NAME = "<b>50%_z</b>"
 
@@ -58,7 +57,7 @@ def test_maketables_reads_the_fits_and_leaves_them_alone(fits):
 
 
 def test_escaped_labels_keep_maketables_latex_valid(fits):
-    latex = ETable([escape_labels(fit, "latex") for fit in fits]).make(type="tex")
+    latex = ETable([pr.escape_labels(fit, "latex") for fit in fits]).make(type="tex")
     rows = [line for line in latex.splitlines() if r"\makecell" in line]
     assert len(rows) == 9
     assert {row.replace(r"\&", "").count("&") for row in rows} == {len(fits)}
@@ -68,11 +67,11 @@ def test_escaped_labels_keep_maketables_latex_valid(fits):
 
 
 def test_escaped_labels_keep_summary_col_html_valid(fits):
-    page = summary_col([escape_labels(fit, "html") for fit in fits]).as_html()
+    page = summary_col([pr.escape_labels(fit, "html") for fit in fits]).as_html()
     assert "<b>" not in page
     assert html.unescape(page).split() == summary_col(fits).as_html().split()
 
 
 def test_unknown_markup_is_refused(fits):
     with pytest.raises(ValueError, match="markup must be one of 'latex', 'html'"):
-        escape_labels(fits[0], "tex")
+        pr.escape_labels(fits[0], "tex")
