@@ -9,7 +9,7 @@ from partreg.checks import within_cell_limit
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
 from partreg.data.variables import Variable
-from partreg.fits.base import Loss
+from partreg.fits.base import Fit, Loss
 from partreg.fits.design import Chunk, build_design
 from partreg.moments.cells import cell_moments
 from partreg.partitions.base import Partition
@@ -40,15 +40,16 @@ class Choice:
     Attributes
     ----------
     partition : Partition
-    training : TrainingSet
-        What the rule saw, with its remarks.
+    remarks, size_curve
+        What the rule recorded in its training set.
     estimating : ndarray of bool, optional
         After an honest split, the rows that are left for estimation.
     """
 
     partition: Partition
-    training: TrainingSet
-    estimating: Flags | None
+    remarks: list[str]
+    size_curve: dict[float, float]
+    estimating: Flags | None = None
 
 
 def _honest_split(sample: Sample, seed: int) -> Flags:
@@ -68,15 +69,24 @@ def _honest_split(sample: Sample, seed: int) -> Flags:
     return chosen if unit is None else chosen[unit]
 
 
+def pilot_size(rows: int, axes: int) -> int:
+    """Return the cells along each axis for a pilot fit."""
+    return max(int(min(rows / 20, rows ** (axes / (axes + 2)), _PILOT_CELLS) ** (1 / axes)), 1)
+
+
+def without_adjustments(fit: Fit) -> Floats:
+    """Return y less a least-squares fit's controls and effects."""
+    return fit.design.per_row(
+        lambda chunk: chunk.y - fit.linear(chunk) + chunk.rows.curve_only().times(fit.coefficients)
+    )
+
+
 def _pilot_cells(training: TrainingSet) -> Partition:
-    axes = len(training.variables)
-    cells = min(training.n / 20, training.n ** (axes / (axes + 2)), _PILOT_CELLS)
-    if axes == 1:
-        rule: Rule = EqualCount(max(int(cells), 1))
-        if not training.variables[0].categorical:
-            return rule.build(training)
+    size = pilot_size(training.n, len(training.variables))
+    if len(training.variables) == 1 and not training.variables[0].categorical:
+        return EqualCount(size).build(training)
     numeric = tuple(Variable(variable.name) for variable in training.variables)
-    return Gessaman(max(int(cells ** (1 / axes)), 1)).build(replace(training, variables=numeric))
+    return Gessaman(size).build(replace(training, variables=numeric))
 
 
 def _adjusted_response(schema: Schema, sample: Sample, loss: Loss, training: TrainingSet) -> Floats:
@@ -89,12 +99,12 @@ def _adjusted_response(schema: Schema, sample: Sample, loss: Loss, training: Tra
     degree = int(len(sample.x) > 2 and loss.is_quadratic)
     design = build_design(schema, sample, _pilot_cells(training), degree, 0)
     fit = loss.fit(design)
+    if loss.is_quadratic:
+        return without_adjustments(fit)
 
     def level(chunk: Chunk) -> Floats:
         return chunk.rows.curve_only().times(fit.coefficients)
 
-    if loss.is_quadratic:
-        return design.per_row(lambda chunk: chunk.y - fit.linear(chunk) + level(chunk))
     if loss.has_link:
         exposure = 1.0 if sample.exposure is None else sample.exposure.mean()
         residuals = design.per_row(lambda chunk: chunk.y - fit.fitted(chunk))
@@ -105,6 +115,34 @@ def _adjusted_response(schema: Schema, sample: Sample, loss: Loss, training: Tra
     return design.per_row(level) + signs / density[design.cell]
 
 
+def training_set(schema: Schema, sample: Sample, settings: Settings, deriv: int) -> TrainingSet:
+    """Return a sample as rules see it."""
+    clusters = None if sample.clusters is None else min(sample.clusters, key=np.max)
+    rows = sample.x, sample.y, schema.predictors.variables, sample.weights, clusters
+    return TrainingSet(*rows, settings.degree, settings.smoothness, deriv, settings.seed)
+
+
+def run_rule(
+    rule: Rule, schema: Schema, sample: Sample, loss: Loss, settings: Settings, deriv: int
+) -> tuple[Partition, TrainingSet]:
+    """Return the partition that a rule makes of a sample, and what the rule saw."""
+    training = training_set(schema, sample, settings, deriv)
+    adjusted = any(part is not None for part in (sample.controls, sample.effects, sample.exposure))
+    if adjusted or not (loss.is_quadratic or loss.has_link):
+        training = replace(
+            training, adjust=lambda: _adjusted_response(schema, sample, loss, training)
+        )
+    partition = rule.build(training)
+    if not isinstance(partition, Partition):
+        raise TypeError(f"{rule}.build must return a Partition, not {type(partition).__name__}")
+    if partition.n_predictors != len(sample.x):
+        raise ValueError(
+            f"{rule} cut {partition.n_predictors} predictors, but the model has {len(sample.x)}"
+        )
+    within_cell_limit(partition.n_cells - 1, str(rule))
+    return partition, training
+
+
 def choose_cells(
     rule: Rule, schema: Schema, sample: Sample, loss: Loss, settings: Settings, deriv: int
 ) -> Choice:
@@ -113,30 +151,9 @@ def choose_cells(
     if rule.follows_y and rule.honest:
         estimating = _honest_split(sample, settings.seed)
         seen = sample.take(~estimating).with_unit_weights()
-    adjusted = any(part is not None for part in (seen.controls, seen.effects, seen.exposure))
-    plain = not adjusted and (loss.is_quadratic or loss.has_link)
-    training: TrainingSet = TrainingSet(
-        seen.x,
-        seen.y,
-        schema.predictors.variables,
-        seen.weights,
-        None if seen.clusters is None else min(seen.clusters, key=np.max),
-        settings.degree,
-        settings.smoothness,
-        deriv,
-        settings.seed,
-        None if plain else lambda: _adjusted_response(schema, seen, loss, training),
-    )
-    partition = rule.build(training)
-    if not isinstance(partition, Partition):
-        raise TypeError(f"{rule}.build must return a Partition, not {type(partition).__name__}")
-    if partition.n_predictors != len(sample.x):
-        raise ValueError(
-            f"{rule} cut {partition.n_predictors} predictors, but the model has {len(sample.x)}"
-        )
+    partition, training = run_rule(rule, schema, seen, loss, settings, deriv)
     if estimating is not None:
         partition = partition.covering(sample.x)
         cell = partition.assign_columns(sample.x)[estimating]
         partition = partition.without_empty(np.bincount(cell, None, partition.n_cells) > 0)
-    within_cell_limit(partition.n_cells - 1, str(rule))
-    return Choice(partition, training, estimating)
+    return Choice(partition, training.remarks, training.size_curve, estimating)

@@ -102,26 +102,46 @@ def _analyse(
     if choice.estimating is not None:
         sample = everything.take(choice.estimating).with_unit_weights()
     design = build_design(schema, sample, choice.partition, settings.degree, settings.smoothness)
-    fit = plan.loss.fit(design)
+    observations = Observations(
+        plan.loss.fit(design),
+        everything,
+        choice.estimating,
+        dataset.index,
+        Units.clusters_of(sample),
+    )
+    return conclude(plan, dataset, choice, observations, errors, pooled)
+
+
+def conclude(
+    plan: Plan,
+    dataset: Dataset,
+    choice: Choice,
+    observations: Observations,
+    errors: ErrorType,
+    pooled: Floats | None = None,
+) -> Analysis:
+    """Return the analysis of a finished fit. ``pooled`` holds all groups' values of ``at``."""
+    schema, design = dataset.schema, observations.fit.design
+    held = describe_at(plan.at, design.controls)
     if pooled is None:
-        at = held_values(plan.at, design.controls, sample)
+        at = held_values(plan.at, design.controls, design.sample)
     else:
-        at = _held_as_pooled(fit, pooled)
-    clusters = Units.clusters_of(sample)
+        at = _held_as_pooled(observations.fit, pooled)
+        held += " over all groups" * (plan.at in ("mean", "median"))
     record = Record(
         str(plan.rule),
         guarantee_of(plan.rule, choice.partition, schema.predictors.variables),
-        tuple(choice.training.remarks),
-        tuple(sorted(choice.training.size_curve.items())),
+        tuple(choice.remarks),
+        tuple(sorted(choice.size_curve.items())),
         dataset.missing,
         dataset.weightless,
-        everything.n - sample.n,
+        observations.everything.n - design.sample.n,
         plan.weights,
-        describe_at(plan.at, design.controls)
-        + " over all groups" * (pooled is not None and plan.at in ("mean", "median")),
-        tuple(zip(dataset.cluster_names, (way.count for way in clusters), strict=True)),
+        held,
+        tuple(
+            zip(dataset.cluster_names, (way.count for way in observations.clusters), strict=True)
+        ),
     )
     if plan.rule.follows_y and not plan.rule.honest:
         errors = NO_ERRORS
-    observations = Observations(fit, everything, choice.estimating, dataset.index, clusters)
-    return Analysis(schema, choice.partition, observations, at, settings, errors, record)
+    return Analysis(schema, choice.partition, observations, at, plan.settings, errors, record)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.checks import whole_number
+from partreg.data.lazy import is_lazy
 from partreg.estimation import analyse
 from partreg.inference.error_types import NO_ERRORS
 from partreg.model import PartitionRegression
@@ -62,6 +63,8 @@ def conditions_path(
         partition=None if schedule else partition,
         **options,
     )
+    if is_lazy(data):
+        raise ValueError("conditions_path needs the rows in memory, and they are on Dask")
     plan, dataset = model._plan, model._dataset
     # A stream of its own keeps the subsamples independent of the rule's random steps.
     place = np.random.default_rng([plan.settings.seed, 2]).permutation(dataset.sample.n)

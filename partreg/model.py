@@ -1,8 +1,9 @@
 """The model that users build, and the function that builds and fits it in one call."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from formulaic.utils.context import capture_context
@@ -10,6 +11,7 @@ from formulaic.utils.context import capture_context
 from partreg.checks import fraction, one_of, positive_number, whole_number
 from partreg.choosing import default_rule
 from partreg.data.formula import Expression, parse_formula
+from partreg.data.lazy import is_lazy
 from partreg.data.reading import read_clusters, read_dataset, read_periods, with_dependence
 from partreg.data.tables import Table, is_frame, named_columns
 from partreg.data.variables import Variable
@@ -38,9 +40,31 @@ class _Source:
     scope: Mapping[str, Any]
     formula: str | None = None
     positional: bool = False
+    on_dask: Any = None
+
+    @classmethod
+    def of_frame(
+        cls,
+        data: Any,
+        pick: Callable[[Table], tuple[Expression, list[Expression]]],
+        scope: Mapping[str, Any],
+        formula: str | None,
+        options: Mapping[str, Any],
+    ) -> "_Source":
+        if not is_lazy(data):
+            table = Table(data)
+            return cls(table, *pick(table), scope, formula)
+        from partreg.distributed.reading import Source
+
+        # The options are checked against a few rows, and fit() reads the rest.
+        response, predictors = pick(Table(data._meta))
+        on_dask = Source.open(data, response, predictors, scope, options)
+        return cls(Table(on_dask.probe), response, predictors, scope, formula, False, on_dask)
 
     @classmethod
     def of_arrays(cls, endog: Any, exog: Any) -> "_Source":
+        if is_lazy(endog) or is_lazy(exog):
+            raise TypeError("Dask collections need from_formula or from_columns, not arrays")
         responses, predictors = named_columns(endog, "y"), named_columns(exog, "x")
         if len(responses) != 1 or not predictors:
             raise ValueError("endog must be one column, and exog one or more")
@@ -209,6 +233,7 @@ class PartitionRegression:
         rule = partition or default_rule(variables)
         self._plan = Plan(rule, loss, settings, int(deriv), at, weighted, bool(shared_cells))
         self._dataset, self._cov_type, self._maxlags = dataset, cov_type, maxlags
+        self._on_dask, self._cluster = source.on_dask, cluster if source.on_dask else None
         self._table: Table | None = source.table
         self._clusters = [] if cluster is None else read_clusters(source.table, cluster)
         self._periods = None if time is None else read_periods(source.table, time)
@@ -224,7 +249,7 @@ class PartitionRegression:
         ----------
         formula : str
             Such as ``"np.log(wage) ~ age"``. Names with spaces go in back-quotes.
-        data : DataFrame, Arrow table or dict of columns
+        data : pandas, polars or Dask DataFrame, Arrow table or dict of columns
         context : int or mapping, default 0
             Where the formula finds names that are not columns: by default, the caller's scope.
         **options
@@ -235,8 +260,8 @@ class PartitionRegression:
         PartitionRegression
         """
         scope = capture_context(context + 1 if isinstance(context, int) else context) or {}
-        table = Table(data)
-        return cls(_Source(table, *parse_formula(formula, table), scope, formula), None, **options)
+        source = _Source.of_frame(data, partial(parse_formula, formula), scope, formula, options)
+        return cls(source, None, **options)
 
     @classmethod
     def from_columns(
@@ -246,7 +271,7 @@ class PartitionRegression:
 
         Parameters
         ----------
-        data : DataFrame, Arrow table or dict of columns
+        data : pandas, polars or Dask DataFrame, Arrow table or dict of columns
         response : str
         predictors : sequence of str
         **options
@@ -257,8 +282,8 @@ class PartitionRegression:
         PartitionRegression
         """
         names = [predictors] if isinstance(predictors, str) else predictors
-        source = _Source(Table(data), Expression(response), [*map(Expression, names)], {})
-        return cls(source, None, **options)
+        picked = Expression(response), [*map(Expression, names)]
+        return cls(_Source.of_frame(data, lambda _: picked, {}, None, options), None, **options)
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -302,6 +327,14 @@ class PartitionRegression:
         -------
         PartitionResults, or GroupedResults with ``by``
         """
+        if self._on_dask is not None:
+            from partreg.distributed.estimation import analyse_on_dask
+
+            cluster = self._cluster if cluster is None else cluster
+            given = {"cov_type": cov_type or self._cov_type, "maxlags": maxlags, "time": time}
+            return self._results(
+                analyse_on_dask(self._plan, self._on_dask, self._dataset, cluster, given)
+            )
         clusters = self._clusters if cluster is None else read_clusters(self._columns(), cluster)
         periods = self._periods if time is None else read_periods(self._columns(), time)
         dataset, plan = self._dataset, self._plan
@@ -335,7 +368,7 @@ def fit(formula: str, data: Any, *, context: int | Mapping[str, Any] = 0, **opti
     ----------
     formula : str
         Such as ``"np.log(wage) ~ age"``. Names with spaces go in back-quotes.
-    data : DataFrame, Arrow table or dict of columns
+    data : pandas, polars or Dask DataFrame, Arrow table or dict of columns
     context : int or mapping, default 0
         Where the formula finds names that are not columns: by default, the caller's scope.
     **options

@@ -19,6 +19,12 @@ from partreg.parallel import CHUNK_ROWS, run_all
 LARGEST_VALUE = 1e140
 
 
+class NoRowsError(ValueError):
+    """No usable rows. ``weightless`` counts those that lacked only a weight."""
+
+    weightless = 0
+
+
 @dataclass(frozen=True)
 class Dataset:
     """A sample, how it was read, and what was left out.
@@ -60,7 +66,7 @@ def read_dataset(
 ) -> Dataset:
     """Evaluate a model's terms and side arrays, and keep the rows that have them all."""
     if table.rows == 0:
-        raise ValueError("the data has no rows")
+        raise NoRowsError("the data has no rows")
     outcome = response.learn(table, scope)[1]
     if len(outcome) != 1:
         raise ValueError(f"the response {response.code} must be one column")
@@ -157,7 +163,9 @@ def _complete_rows(
         if not weights.all():
             keep = weights > 0 if keep is None else keep & (weights > 0)
             if not keep.any():
-                raise ValueError(f"no rows are left to fit: {name} gives them all a weight of 0")
+                error = NoRowsError(f"no rows are left to fit: {name} gives them all a weight of 0")
+                error.weightless = present
+                raise error
     positions = None if keep is None else np.flatnonzero(keep)
     kept = rows if positions is None else len(positions)
 
@@ -195,7 +203,7 @@ def _present(gaps: list[tuple[str, Flags]], rows: int, missing: str) -> Flags | 
         raise ValueError(f"{found}, and missing='raise'")
     keep = ~np.logical_or.reduce([absent for _, absent in gaps])
     if not keep.any():
-        raise ValueError(f"no rows are left to fit, as all {rows:,} have missing values: {found}")
+        raise NoRowsError(f"no rows are left to fit, as all {rows:,} have missing values: {found}")
     return keep
 
 

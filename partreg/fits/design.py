@@ -1,7 +1,7 @@
 """The design of a fit, which is built a chunk of rows at a time and never as a whole."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +10,14 @@ import numpy as np
 from partreg.arrays import Floats, Integers
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
+from partreg.data.variables import Variable
 from partreg.fits.basis import MAX_ENTRIES, Basis, TooLargeError, cell_polynomials
 from partreg.fits.controls import Controls
 from partreg.fits.effects import Absorber, Effects
 from partreg.fits.rows import Rows
 from partreg.fits.splines import splines
 from partreg.moments.cells import CellMoments, cell_moments
+from partreg.moments.distributions import CellDistributions
 from partreg.parallel import add_up, chunks, in_order, kernel, run_all
 from partreg.partitions.base import Partition
 
@@ -130,9 +132,34 @@ class Design:
         exposure = _part(sample.exposure, where)
         return Chunk(where, rows, _part(sample.y, where), weights, exposure, levels)
 
-    def total(self, function: Callable[[Chunk], tuple[Any, ...]]) -> tuple[Any, ...]:
-        """Add up what a function returns for each chunk, item by item."""
-        return add_up(in_order(lambda where: function(self.chunk(where)), self.slices))
+    def total(self, function: Callable[[Chunk], tuple[Any, ...]], size: int = 0) -> tuple[Any, ...]:
+        """Add up what a function returns for each chunk, item by item.
+
+        A large ``size`` of what it returns makes the chunks larger to match.
+        """
+        slices = min(self.slices, chunks(self.sample.n, size), key=len) if size else self.slices
+        return add_up(in_order(lambda where: function(self.chunk(where)), slices))
+
+    def cell_moments(self, function: Callable[[Chunk], list[Floats]]) -> CellMoments:
+        """Summarise, in each cell, the variables that a function returns for each chunk."""
+        cells = self.basis.cells
+
+        def summarise(chunk: Chunk) -> tuple[CellMoments]:
+            return (cell_moments(chunk.rows.cell, cells, function(chunk), chunk.weights),)
+
+        return self.total(summarise, 7 * cells)[0]
+
+    def distributions(self, values: Callable[[Chunk], Floats] | None = None) -> CellDistributions:
+        """Return the distribution of y, or of a function of the rows, in each cell."""
+        found = self.sample.y if values is None else self.per_row(values)
+        return CellDistributions.of(self.cell, self.moments.count, found, self.sample.weights)
+
+    def with_response(self, response: Callable[[Floats, Integers], Floats]) -> "Design":
+        """Return the design of cell means for a function of y and the cell."""
+        sample = replace(self.sample, y=response(self.sample.y, self.cell))
+        moments = cell_moments(self.cell, self.basis.cells, [*sample.x, sample.y], sample.weights)
+        basis = cell_polynomials(moments, [Variable("")] * len(sample.x), 0)
+        return replace(self, sample=sample, moments=moments, basis=basis)
 
     def per_row(self, function: Callable[[Chunk], Floats]) -> Floats:
         """Join what a function returns for each chunk into one value for each row."""
@@ -145,7 +172,7 @@ class Design:
         return values
 
 
-def _make_basis(
+def make_basis(
     partition: Partition, moments: CellMoments, schema: Schema, degree: int, smoothness: int
 ) -> Basis:
     """Return polynomials in each cell, or splines if ``smoothness`` is positive."""
@@ -166,7 +193,7 @@ def build_design(
     """Place a sample in its cells, and lay out the columns to fit."""
     cell = partition.assign_columns(sample.x)
     moments = cell_moments(cell, partition.n_cells, [*sample.x, sample.y], sample.weights)
-    basis = _make_basis(partition, moments, schema, degree, smoothness)
+    basis = make_basis(partition, moments, schema, degree, smoothness)
     absorber = None
     if sample.effects is not None:
         effects = Effects.of(schema.effects, sample.effects)

@@ -186,8 +186,10 @@ def covariance_root(covariance: Floats) -> Floats:
     spread = np.sqrt(np.abs(np.diagonal(covariance, axis1=-2, axis2=-1)))
     spread = np.where(spread > 0, spread, 1.0)[..., np.newaxis]
     values, vectors = np.linalg.eigh(covariance / spread / spread.mT)
+    # The root of an eigenvalue that is only rounding would be far above rounding.
+    values[values < 1e-12] = 0.0
     # The symmetric root is continuous in the matrix, so seeded draws are too.
-    return spread * ((vectors * np.sqrt(np.maximum(values, 0))[..., np.newaxis, :]) @ vectors.mT)
+    return spread * ((vectors * np.sqrt(values)[..., np.newaxis, :]) @ vectors.mT)
 
 
 def only(allowed: Flags | None, floor: Floats) -> Floats:

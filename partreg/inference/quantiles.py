@@ -1,17 +1,13 @@
 """Confidence intervals for the quantiles of y in each cell."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from partreg.arrays import Floats
-from partreg.fits.basis import Basis
 from partreg.fits.design import Design
 from partreg.fits.least_squares import LeastSquares
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Estimate, t_quantile
 from partreg.inference.units import Units
-from partreg.moments.cells import cell_moments
 from partreg.moments.distributions import CellDistributions
 
 
@@ -34,20 +30,16 @@ def woodruff_limits(
     clusters: list[Units],
 ) -> tuple[Floats, Floats]:
     """Return the quantiles at the ends of a robust interval for the CDF."""
-    sample, count, every = design.sample, design.basis.cells, np.arange(design.basis.cells)
-    columns = every.astype(np.int32)[:, np.newaxis]
-    means = Basis(design.basis.exponents[:1], design.basis.center, design.basis.scale, columns)
     if errors.name in ("density", "nonrobust"):
         errors = ErrorType("HC2", "HC2")
     margins, tops = [], design.moments.high[-1]
     for quantile in cells.quantiles(q).T:
         # At a cell's maximum every row is at or below the quantile, so count those below it.
         limit = np.where(quantile < tops, quantile, np.nextafter(quantile, -np.inf))
-        below = (sample.y <= limit[design.cell]).astype(np.float64)
-        moments = cell_moments(design.cell, count, [*sample.x, below], sample.weights)
-        indicator = replace(design, sample=replace(sample, y=below), moments=moments, basis=means)
+        indicator = design.with_response(lambda y, cell, limit=limit: 1.0 * (y <= limit[cell]))  # type: ignore[misc]
         spread = Estimate(LeastSquares().fit(indicator), np.empty(0), errors, clusters).pointwise
-        se, freedom = spread.at(spread.curve.rows(means.center, columns[:, 0]))
+        means = indicator.basis
+        se, freedom = spread.at(spread.curve.rows(means.center, means.columns[:, 0]))
         margins.append(se * t_quantile(freedom, 1 - alpha / 2))
     margin = np.transpose(margins)
 

@@ -20,7 +20,7 @@ from partreg.fits.splines import corrective_splines, splines
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Estimate
 from partreg.inference.units import Units
-from partreg.moments.cells import CellMoments, cell_moments
+from partreg.moments.cells import CellMoments
 from partreg.moments.distributions import CellDistributions
 from partreg.parallel import serial_blas
 from partreg.partitions.base import Partition
@@ -208,8 +208,7 @@ class Analysis:
             return None
         moments = self.moments
         if self.is_adjusted:
-            design = self.fit.design
-            moments = cell_moments(design.cell, cells, [design.per_row(self.adjusted_y)])
+            moments = self.fit.design.cell_moments(lambda chunk: [self.adjusted_y(chunk)])
         low, high = np.where(moments.count > 0, [moments.low[-1], moments.high[-1]], 0.0)
         if truncate == "cell":
             middle, reach = 0.0, np.maximum(np.abs(low), np.abs(high))
@@ -221,26 +220,25 @@ class Analysis:
     def deviances(self) -> tuple[float, float]:
         """The weighted loss of the fit, and of the model with one cell."""
         fit, loss, moments = self.fit, self.loss, self.moments
-        null = np.broadcast_to(loss.null_fit(fit.design.sample), int(moments.count.sum()))
+        if loss.is_quadratic:
+            null: Any = moments.mean[-1] @ moments.weight / moments.weight.sum()
+        else:
+            null = loss.null_fit(fit.design.sample)
 
         def totals(chunk: Chunk) -> tuple[float, ...]:
-            fits = fit.fitted(chunk), null[chunk.where]
+            fits = fit.fitted(chunk), null[chunk.where] if np.ndim(null) else null
             return tuple(float((chunk.weights * loss.deviance(chunk.y, f)).sum()) for f in fits)
 
         fitted, overall = fit.design.total(totals)
         return fitted, overall
 
-    def _distributions(self, values: Floats) -> CellDistributions:
-        design = self.fit.design
-        return CellDistributions.of(design.cell, self.moments.count, values, design.sample.weights)
-
     @cached_property
     def distributions(self) -> CellDistributions:
         """The distribution of y in each cell."""
-        return self._distributions(self.fit.design.sample.y)
+        return self.fit.design.distributions()
 
     @cached_property
     def residual_distributions(self) -> CellDistributions:
         """The distribution of the residuals in each cell."""
         fit = self.fit
-        return self._distributions(fit.design.per_row(lambda chunk: chunk.y - fit.fitted(chunk)))
+        return fit.design.distributions(lambda chunk: chunk.y - fit.fitted(chunk))

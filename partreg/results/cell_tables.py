@@ -8,10 +8,10 @@ from scipy.special import fdtrc
 
 from partreg.arrays import Floats
 from partreg.fits.basis import TooLargeError, cell_polynomials
+from partreg.fits.design import Chunk
 from partreg.fits.matrices import inverse_roots
 from partreg.inference.estimate import t_quantile
 from partreg.inference.quantiles import binomial_limits, woodruff_limits
-from partreg.moments.cells import cell_moments
 from partreg.results.analysis import Analysis
 from partreg.results.prediction import interval
 
@@ -106,22 +106,21 @@ def _diagnose(analysis: Analysis) -> pd.DataFrame:
     fit, cells, moments = analysis.fit, analysis.occupied, analysis.moments
     design, curve, clip = fit.design, analysis.main.curve, analysis.clip
 
-    def by_cell(values: Floats) -> Any:
-        return cell_moments(design.cell, len(moments.count), [values], design.sample.weights)
+    def measure(chunk: Chunk) -> list[Floats]:
+        cell, level = chunk.rows.cell, analysis.curve_at_rows(chunk)
+        outside = 0.0 * level if clip is None else 1.0 * (level != np.clip(level, *clip[:, cell]))
+        return [
+            (chunk.y - fit.fitted(chunk)) ** 2,
+            outside,
+            fit.leverage(chunk, fit.curvature(chunk)),
+        ]
 
+    found = design.cell_moments(measure)
+    (squares, clipped), leverage = found.mean[:2, cells], found.high[2, cells]
+    if fit.effects is not None:
+        leverage = np.full(len(cells), np.nan)
     count, rank = moments.count[cells], fit.inverse.cell_rank[cells]
-    squares = by_cell(design.per_row(lambda chunk: (chunk.y - fit.fitted(chunk)) ** 2)).mean[
-        0, cells
-    ]
     spare = count - (1 if curve.basis.is_spline else rank)
-    leverage, clipped = np.full(len(cells), np.nan), np.zeros(len(cells))
-    if fit.effects is None:
-        leverages = design.per_row(lambda chunk: fit.leverage(chunk, fit.curvature(chunk)))
-        leverage = by_cell(leverages).high[0, cells]
-    if clip is not None:
-        level = design.per_row(analysis.curve_at_rows)
-        outside = (level < clip[0, design.cell]) | (level > clip[1, design.cell])
-        clipped = by_cell(outside.astype(np.float64)).mean[0, cells]
     numeric = [not variable.categorical for variable in analysis.schema.predictors.variables]
     extent = (moments.high[:-1, cells] - moments.low[:-1, cells])[numeric]
     flags = cell_flags(analysis) | {

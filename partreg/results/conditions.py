@@ -15,7 +15,7 @@ from partreg.data.variables import Variable
 from partreg.fits.design import Design
 from partreg.fits.quantile import Quantile
 from partreg.moments.cells import CellMoments, cell_moments
-from partreg.results.analysis import Analysis, RowsNotSavedError
+from partreg.results.analysis import Analysis
 from partreg.results.summary import Summary
 from partreg.rules.guarantees import OPTIMAL_TREES
 from partreg.theory import Family, ShiftedCubes
@@ -106,12 +106,10 @@ def conditions(analysis: Analysis, gamma: Any = None, delta: float = DELTA) -> C
     n, cells, cells_per_row, complexity = _counts(analysis, delta)
     notes = [*_theorem_notes(analysis), _gamma_note(variables, lengths)]
     try:
-        design = analysis.observations.fit.design
-    except RowsNotSavedError:
+        kept = _trimmed(analysis.fit.design, variables, spread, delta)
+    except ValueError:
         kept = analysis.moments
-        notes.append("The rows were not saved, so (c) sets none aside and may read high.")
-    else:
-        kept = _trimmed(design, variables, spread, delta)
+        notes.append("The rows are not in memory, so (c) sets none aside and may read high.")
     notes.append("These are readings at one n of quantities that must tend to 0, and not a test.")
     return Conditions(
         analysis.record.rule,

@@ -12,11 +12,11 @@ from partreg.data.variables import numbers
 from partreg.fits.basis import MAX_DEGREE, polynomial_exponents
 from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, shape_test
 from partreg.partitions.base import Partition
-from partreg.results import bands, cell_tables
+from partreg.results import bands, cell_tables, row_wise
 from partreg.results.coefficients import CoefficientResults
 from partreg.results.conditions import DELTA, Conditions, conditions
-from partreg.results.points import Points, read_points
-from partreg.results.prediction import Prediction, derivative_orders, fill_gaps, predict
+from partreg.results.points import read_points
+from partreg.results.prediction import Prediction, derivative_orders
 from partreg.results.report import summarise
 from partreg.results.saving import ModelNames, save_fits
 from partreg.results.summary import Summary
@@ -34,10 +34,6 @@ def _levels(q: Any) -> Floats:
     return levels
 
 
-def _row_wise(points: Points, values: Any) -> Any:
-    return values if points.index is None else pd.Series(values, points.index.copy(), copy=False)
-
-
 class PartitionResults(CoefficientResults):
     """A regression on a partition, made by ``partreg.fit`` or ``PartitionRegression.fit``.
 
@@ -45,7 +41,7 @@ class PartitionResults(CoefficientResults):
     ``conf_band`` and the tests concern the regression function itself, and are bias-corrected.
 
     Wherever a method takes ``new``, that is a frame with the predictors' columns, an array of
-    the predictors in order, or None for the training rows.
+    the predictors in order, or None for the training rows. Rows on Dask give lazy outputs.
 
     Attributes
     ----------
@@ -80,13 +76,12 @@ class PartitionResults(CoefficientResults):
     @property
     def fittedvalues(self) -> pd.Series:
         """The unclipped fit at each training row, with its own controls and effects."""
-        points = read_points(self._analysis, None)
-        return _row_wise(points, predict(self._analysis, points, clipped=False))
+        return row_wise.fitted_values(self._analysis)
 
     @property
     def resid(self) -> pd.Series:
         """The response less ``fittedvalues``."""
-        return self._analysis.observations.everything.y - self.fittedvalues
+        return row_wise.residuals(self._analysis)
 
     def summary(self, alpha: float = 0.05, max_rows: int | None = 60) -> Summary:
         """Return a report that prints as text, with ``as_html``, ``as_latex`` and ``as_csv``.
@@ -153,9 +148,8 @@ class PartitionResults(CoefficientResults):
         Series or ndarray
             A Series if ``new`` has an index. NaN where a value is missing.
         """
-        analysis = self._analysis
-        orders, points = derivative_orders(analysis, deriv), read_points(analysis, new)
-        return _row_wise(points, predict(analysis, points, orders, smooth=smooth))
+        orders = derivative_orders(self._analysis, deriv)
+        return row_wise.predictions(self._analysis, new, orders, smooth)
 
     def apply(self, new: Any = None) -> Any:
         """Return the cell of each row of ``new``.
@@ -169,10 +163,11 @@ class PartitionResults(CoefficientResults):
         Series or ndarray of int
             Numbers as in the index of ``cells``, and -1 where a predictor is missing.
         """
-        points = read_points(self._analysis, new, predictors_only=True)
-        return _row_wise(points, points.cell.astype(np.int64))
+        return row_wise.cell_numbers(self._analysis, new)
 
-    def get_prediction(self, new: Any = None, deriv: Any = 0) -> Prediction:
+    def get_prediction(
+        self, new: Any = None, deriv: Any = 0
+    ) -> Prediction | row_wise.LazyPrediction:
         """Return estimates of the regression function with bias-corrected intervals.
 
         Parameters
@@ -185,9 +180,7 @@ class PartitionResults(CoefficientResults):
         Prediction
             Call its ``summary_frame(alpha)``.
         """
-        analysis = self._analysis
-        orders = derivative_orders(analysis, deriv)
-        return Prediction(analysis, read_points(analysis, new), orders)
+        return row_wise.intervals(self._analysis, new, derivative_orders(self._analysis, deriv))
 
     def _require_unadjusted(self, method: str) -> None:
         if self._analysis.is_adjusted:
@@ -195,11 +188,6 @@ class PartitionResults(CoefficientResults):
                 f"{method} reads the distribution of y in a cell, which would ignore the controls,"
                 " effects or exposure. Fit with quantile= for a quantile that accounts for controls"
             )
-
-    def _by_point(self, by_cell: Floats, columns: Floats, new: Any) -> pd.DataFrame:
-        points = read_points(self._analysis, new, predictors_only=True)
-        values = fill_gaps(self._analysis, points, by_cell[points.source])
-        return pd.DataFrame(values, points.index, columns, copy=False)
 
     def quantile(self, q: Any, new: Any = None) -> pd.DataFrame:
         """Return quantiles of y in each point's cell: the least a with F(a) >= q.
@@ -216,7 +204,9 @@ class PartitionResults(CoefficientResults):
         """
         self._require_unadjusted("quantile")
         levels = _levels(q)
-        return self._by_point(self._analysis.distributions.quantiles(levels), levels, new)
+        return row_wise.from_cells(
+            self._analysis, new, self._analysis.distributions.quantiles(levels), levels
+        )
 
     def cdf(self, values: Any, new: Any = None) -> pd.DataFrame:
         """Return the weighted share of y at or below each value, in each point's cell.
@@ -233,7 +223,9 @@ class PartitionResults(CoefficientResults):
         """
         self._require_unadjusted("cdf")
         values = _as_vector("values", values)
-        return self._by_point(self._analysis.distributions.cdf(values), values, new)
+        return row_wise.from_cells(
+            self._analysis, new, self._analysis.distributions.cdf(values), values
+        )
 
     def cell_quantiles(self, q: Any, alpha: float = 0.05) -> pd.DataFrame:
         """Return quantiles of y in each cell, with intervals.

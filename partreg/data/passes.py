@@ -1,0 +1,100 @@
+"""One pass over a Dask DataFrame, on whichever scheduler is active."""
+
+import operator
+import pickle
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from functools import cached_property, reduce
+from typing import Any
+
+import cloudpickle
+import dask
+import pandas as pd
+from dask.base import get_scheduler
+from tqdm.auto import tqdm
+from tqdm.dask import TqdmCallback
+
+from partreg.parallel import serial_blas
+
+_FAN_IN = 8
+# A bar appears on a terminal once a pass has taken this many seconds.
+_PROGRESS = {"delay": 2, "leave": False, "disable": None, "desc": "partreg"}
+_sending: ContextVar[bool] = ContextVar("sending", default=False)
+
+
+def pack(function: Callable[..., Any]) -> bytes:
+    """Serialise a function for workers, leaving out any frame that it refers to."""
+    token = _sending.set(True)
+    try:
+        return cloudpickle.dumps(function)
+    finally:
+        _sending.reset(token)
+
+
+def run_packed(part: pd.DataFrame, packed: bytes, *arguments: Any) -> Any:
+    """Run a packed function on a partition."""
+    with serial_blas:
+        return pickle.loads(packed)(part, *arguments)
+
+
+def add_items(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Add two tuples item by item."""
+    return tuple(map(operator.add, first, second))
+
+
+def _merge(packed: bytes, *results: Any) -> Any:
+    present = [result for result in results if result is not None]
+    return reduce(pickle.loads(packed), present) if present else None
+
+
+class Frame:
+    """A Dask DataFrame that is read a partition at a time.
+
+    Attributes
+    ----------
+    dask : dask.dataframe.DataFrame
+    """
+
+    def __init__(self, frame: Any) -> None:
+        self.dask = frame
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"dask": None if _sending.get() else self.dask}
+
+    @cached_property
+    def parts(self) -> Sequence[Any]:
+        """The partitions, as tasks."""
+        return self.dask.to_delayed()
+
+    def reduce(
+        self, function: Callable[[pd.DataFrame, int], Any], merge: Callable[..., Any] = add_items
+    ) -> Any:
+        """Merge what a function returns for each partition and its number, ignoring None.
+
+        The tree of merges is fixed, so the result does not depend on which tasks finish first.
+        """
+        packed, merger = dask.delayed(pack(function), traverse=False), pack(merge)
+        level = [dask.delayed(run_packed)(part, packed, n) for n, part in enumerate(self.parts)]
+        merges: list[Any] = []
+        while len(level) > 1 or not merges:
+            groups = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
+            level = [dask.delayed(_merge)(merger, *group) for group in groups]
+            merges += level
+        client = getattr(get_scheduler(), "__self__", None)
+        if not hasattr(client, "submit"):
+            with TqdmCallback(**_PROGRESS):
+                return level[0].compute()
+        return _compute_on_cluster(client, merges)
+
+
+def _compute_on_cluster(client: Any, merges: list[Any]) -> Any:
+    from distributed import as_completed
+
+    futures = client.compute(merges)
+    last, finished = futures[-1], as_completed(futures)
+    # Dropping the other futures lets workers free each merge as soon as it has been used.
+    del futures
+    for future in tqdm(finished, total=len(merges), **_PROGRESS):
+        if future.status == "error":
+            future.result()
+    return last.result()

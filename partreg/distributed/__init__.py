@@ -1,0 +1,1 @@
+"""Fitting a Dask DataFrame: the same kernels on each partition, and their sums merged."""

@@ -1,0 +1,134 @@
+"""A design whose chunks are built on Dask's workers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Floats, Integers
+from partreg.data.sample import Sample
+from partreg.distributed.distributions import ShardedDistributions
+from partreg.distributed.shards import Shards
+from partreg.fits.base import Fit
+from partreg.fits.controls import Controls
+from partreg.fits.design import Chunk, Design, make_basis
+from partreg.inference.units import Batch, Units, over_units
+from partreg.moments.cells import CellMoments, cell_moments
+from partreg.parallel import add_up
+from partreg.partitions.base import Partition
+
+
+@dataclass(frozen=True, eq=False)
+class ShardedUnits(Units):
+    """Clusters whose rows are on Dask.
+
+    Attributes
+    ----------
+    ways : tuple of int
+        One way of clustering, or two for their intersection.
+    shards : Shards
+        The rows, shuffled so that no unit is split between partitions.
+    size : int
+    """
+
+    ways: tuple[int, ...] = ()
+    shards: Shards | None = None
+    size: int = 0
+
+    @property
+    def count(self) -> int:
+        """The number of units that have rows."""
+        return self.size
+
+    def local(self, sample: Sample) -> Units:
+        """Return the units of one shuffled partition."""
+        assert sample.clusters is not None
+        ways = [np.unique(sample.clusters[way], return_inverse=True)[1] for way in self.ways]
+        first, *second = (Units(codes.astype(np.int32)) for codes in ways)
+        return first.intersect(*second) if second else first
+
+    def intersect(self, other: Units) -> "ShardedUnits":
+        """Return the units whose rows share both groupings."""
+        assert self.shards is not None
+        both = replace(self, ways=(0, 1))
+        return replace(both, size=self.shards.total(lambda sample: (both.local(sample).count,))[0])
+
+
+@dataclass(frozen=True, eq=False)
+class ShardedDesign(Design):
+    """A ``Design`` whose ``sample`` is ``Shards``. Each sum over its rows is one pass."""
+
+    sample: Any
+    partition: Any = None
+
+    @classmethod
+    def build(
+        cls, shards: Shards, partition: Partition, degree: int, smoothness: int
+    ) -> "ShardedDesign":
+        """Measure the cells and the controls in one pass, and lay out the columns to fit."""
+        terms = shards.schema.controls
+
+        def measure(sample: Sample) -> tuple[CellMoments, Floats, Integers]:
+            cell, own = partition.assign_columns(sample.x), Controls.of(terms, sample)
+            moments = cell_moments(cell, partition.n_cells, [*sample.x, sample.y], sample.weights)
+            return moments, (own.origin + own.mean) * moments.weight.sum(), own.count
+
+        moments, totals, count = shards.total(measure)
+        mean = totals / moments.weight.sum()
+        widths = [span.stop - span.start for span in Controls(terms, mean, mean, count).spans]
+        origin = np.where(np.repeat(widths, widths) == 1, mean, 0.0) if widths else mean
+        controls = Controls(terms, origin, mean - origin, count)
+        basis = make_basis(partition, moments, shards.schema, degree, smoothness)
+        counted = replace(shards, n=int(moments.count.sum()))
+        return cls(counted, np.empty(0, np.int32), moments, basis, controls, None, partition)
+
+    def local(self, sample: Sample) -> Design:
+        """Return the design of one partition's rows."""
+        cell = self.partition.assign_columns(sample.x)
+        return Design(sample, cell, self.moments, self.basis, self.controls)
+
+    def total(self, function: Callable[[Chunk], tuple[Any, ...]], size: int = 0) -> tuple[Any, ...]:
+        """Add up what a function returns for each chunk, item by item."""
+        return self.sample.total(lambda sample: self.local(sample).total(function, size))
+
+    def over_units(self, fit: Fit, units: Units, function: Callable[[Batch], Any]) -> Any:
+        """Add up what a function returns for each batch of whole units."""
+
+        def of_sample(sample: Sample) -> Any:
+            own = units.local(sample) if isinstance(units, ShardedUnits) else units
+            return add_up(over_units(replace(fit, design=self.local(sample)), own, function))
+
+        shuffled = getattr(units, "shards", None) or self.sample
+        return replace(self.sample, frame=shuffled.frame).total(of_sample)
+
+    def clusters(self) -> list[Units]:
+        """Return the ways of clustering, counting the clusters that still have rows."""
+        shards: Shards = self.sample
+        counts = [len(labels) for labels in shards.labels]
+        if counts and shards.edits:
+
+            def present(sample: Any) -> tuple[Any, ...]:
+                ways = zip(sample.clusters, counts, strict=True)
+                return tuple(np.bincount(way, None, count) > 0 for way, count in ways)
+
+            counts = [int(found.sum()) for found in shards.total(present)]
+        codes = np.empty(0, np.int32)
+        return [
+            ShardedUnits(codes, (way,), shards.by_cluster(way), count)
+            for way, count in enumerate(counts)
+        ]
+
+    def distributions(self, values: Callable[[Chunk], Floats] | None = None) -> Any:
+        """Return the distribution of y, or of a function of the rows, in each cell."""
+        return ShardedDistributions(self, values or (lambda chunk: chunk.y))
+
+    def with_response(self, response: Callable[[Floats, Integers], Floats]) -> "ShardedDesign":
+        """Return the design of cell means for a function of y and the cell."""
+        partition = self.partition
+
+        def edit(sample: Sample, number: int) -> Sample:
+            return replace(sample, y=response(sample.y, partition.assign_columns(sample.x)))
+
+        shards = replace(self.sample, edits=(*self.sample.edits, edit))
+        return ShardedDesign.build(shards, partition, 0, 0)

@@ -1,0 +1,186 @@
+"""Reading each partition of a Dask DataFrame as an in-memory frame is read."""
+
+import importlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.data.formula import Expression, parse_terms
+from partreg.data.passes import Frame
+from partreg.data.reading import Dataset, NoRowsError, read_dataset, with_dependence
+from partreg.data.tables import Table
+from partreg.data.variables import factorize, numbers
+
+PROBE_ROWS = 1 << 15
+_UNSUPPORTED = ("absorb", "family", "quantile", "exposure", "by", "time", "maxlags")
+
+
+def cluster_names(cluster: Any) -> list[str]:
+    """Return the columns of ``cluster``, which on Dask cannot be arrays."""
+    names = [] if cluster is None else cluster if isinstance(cluster, list | tuple) else [cluster]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError("on a Dask DataFrame, cluster must name columns")
+    return list(names)
+
+
+def refuse_unsupported(options: Mapping[str, Any]) -> None:
+    """Raise an error for any option that would need all the rows in one place."""
+    refused = [f"{name}=" for name in _UNSUPPORTED if options.get(name) is not None]
+    refused += ["cov_type='HAC'"] * (str(options.get("cov_type")).upper() == "HAC")
+    refused += ["at='median'"] * (isinstance(at := options.get("at"), str) and at == "median")
+    if refused:
+        raise ValueError(
+            f"{refused[0]} is not supported on a Dask DataFrame. Call .compute() on the columns "
+            "that the model uses, if they fit in memory"
+        )
+    weights, controls = options.get("weights"), options.get("controls")
+    if not isinstance(weights, str | None) or not isinstance(controls, str | list | None):
+        raise TypeError("on a Dask DataFrame, weights and controls must name columns")
+
+
+def _mentioned(expression: Expression, table: Table) -> list[str]:
+    if expression.is_column:
+        table.column(expression.code)
+        return [expression.code]
+    words = re.findall(r"`([^`]*)`|Q\(['\"](.*?)['\"]\)|(\w+)", expression.code)
+    return [word for groups in words for word in groups if word in table]
+
+
+def _require_row_wise(expression: Expression, probe: pd.DataFrame, scope: Mapping) -> None:
+    """Refuse a term such as ``center(x)`` or ``lag(x)``, which each partition would get wrong."""
+
+    def values(rows: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(expression.learn(Table(rows), scope)[1]).astype(object)
+
+    if expression.is_column or re.fullmatch(r"C\((\w+|`[^`]*`)(, .*)?\)", expression.code):
+        return
+    rows, cut = probe[:1000], min(len(probe), 1000) // 3 + 1
+    pieces = pd.concat([values(rows[:cut]), values(rows[cut:])]) if cut < len(rows) else None
+    if pieces is not None and not pieces.equals(values(rows)):
+        raise ValueError(
+            f"{expression.code} depends on other rows, which a Dask DataFrame holds in other "
+            "partitions. Compute it as a column first"
+        )
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The arguments of ``read_dataset``, ready to be applied to any partition."""
+
+    response: Expression
+    predictors: Sequence[Expression]
+    scope: Mapping[str, Any]
+    weights: str | None
+    controls: Any
+    missing: str
+    clusters: tuple[str, ...] = ()
+
+    def read(self, part: pd.DataFrame) -> tuple[Dataset | NoRowsError, list[pd.Index]]:
+        """Return a partition's usable rows, or why it has none, and its clusters' labels."""
+        table = Table(part)
+        sides = {"weights": self.weights, "controls": self.controls, "missing": self.missing}
+        sides |= dict.fromkeys(("absorb", "exposure", "by"))
+        found = [factorize(table.column(name)) for name in self.clusters]
+        codes = [(n, c.astype(np.int32)) for n, (c, _) in zip(self.clusters, found, strict=True)]
+        try:
+            dataset = read_dataset(table, self.response, self.predictors, self.scope, **sides)
+            dataset = with_dependence(dataset, codes, None, self.missing) if codes else dataset
+        except NoRowsError as error:
+            return error, []
+        if self.weights is not None:
+            # Weights must keep one scale across partitions.
+            rows = slice(None) if dataset.sample.positions is None else dataset.sample.positions
+            weights = np.array(numbers(self.weights, table[self.weights])[rows])
+            dataset = replace(dataset, sample=replace(dataset.sample, weights=weights))
+        return dataset, [pd.Index(levels) for _, levels in found]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A Dask DataFrame, with a few of its rows to check the model against.
+
+    Attributes
+    ----------
+    whole : Frame
+    columns : list of str
+        Those that the model reads.
+    probe : pandas.DataFrame
+    reader : Reader
+    """
+
+    whole: Frame
+    columns: list[str]
+    probe: pd.DataFrame
+    reader: Reader
+
+    @classmethod
+    def open(
+        cls,
+        frame: Any,
+        response: Expression,
+        predictors: Sequence[Expression],
+        scope: Mapping[str, Any],
+        options: Mapping[str, Any],
+    ) -> "Source":
+        """Check that a model can be fitted on Dask, reading as little as possible."""
+        refuse_unsupported(options)
+        header, controls = Table(frame._meta), options.get("controls") or []
+        names = [*filter(None, [options.get("weights")]), *cluster_names(options.get("cluster"))]
+        if isinstance(controls, str):
+            sides = [factor for term in parse_terms(controls, header) for factor in term]
+        else:
+            sides = [Expression(str(name)) for term in controls for name in np.ravel(term)]
+        expressions = [response, *predictors, *sides, *map(Expression, names)]
+        columns = list(dict.fromkeys(name for e in expressions for name in _mentioned(e, header)))
+        probe = _first_rows(frame[columns], options.get("weights"))
+        kept: dict[str, Any] = {}
+        for expression in expressions:
+            _require_row_wise(expression, probe, scope)
+            learnt = expression.learn(Table(probe), scope)[0]
+            kept |= learnt.context | {
+                k: importlib.import_module(v) for k, v in learnt.modules.items()
+            }
+        sides_read = options.get("weights"), options.get("controls"), options.get("missing", "drop")
+        return cls(Frame(frame), columns, probe, Reader(response, predictors, kept, *sides_read))
+
+    def clustered(self, cluster: Any) -> "Source":
+        """Return the source with these clusters read too."""
+        names = cluster_names(cluster)
+        if len(names) > 2:
+            raise ValueError(f"cluster takes one or two columns, not {len(names)}")
+        for name in names:
+            Table(self.whole.dask._meta).column(name)
+        columns = list(dict.fromkeys([*self.columns, *names]))
+        return replace(self, columns=columns, reader=replace(self.reader, clusters=tuple(names)))
+
+    def level_order(self, expression: Expression, levels: Iterable[Any]) -> tuple[Any, ...]:
+        """Return levels found across partitions in the order that one frame would give them."""
+        found = pd.Index(list(levels), tupleize_cols=False).unique().sort_values().tolist()
+        column = next(iter(expression.evaluate(Table(self.probe)).values()))
+        declared = column.cat.categories if column.dtype == "category" else pd.Index([])
+        if set(found) <= set(declared):
+            return tuple(sorted(found, key=declared.get_loc))
+        # Categories out of order come from a chosen baseline, which stays first.
+        first = [] if declared.is_monotonic_increasing else [declared[0]]
+        return tuple(sorted(found, key=lambda level: level not in first))
+
+
+def _first_rows(frame: Any, weights: str | None) -> pd.DataFrame:
+    """Return evenly spaced, complete rows of the first partitions that have enough."""
+
+    def thin(part: pd.DataFrame) -> pd.DataFrame:
+        part = part[:: max(len(part) // PROBE_ROWS, 1)].dropna()
+        return part if weights is None else part[part[weights] != 0]
+
+    thinned, start = frame.map_partitions(thin, meta=frame._meta), 0
+    found: list[pd.DataFrame] = []
+    while start < frame.npartitions and sum(map(len, found)) < 10:
+        found.append(thinned.partitions[start : 2 * start + 1].compute()[:PROBE_ROWS])
+        start = 2 * start + 1
+    if not sum(map(len, found)):
+        raise ValueError("no rows are left to fit: the data has none without missing values")
+    return pd.concat(found, ignore_index=True)
