@@ -181,6 +181,38 @@ def inverse_roots(gram: Floats, floor: Any) -> tuple[Floats, Floats]:
     return roots, pivots
 
 
+@kernel(fastmath={"reassoc", "contract"})
+def _gram_schmidt(vectors: Floats, floor: float) -> int:
+    kept = 0
+    for j in range(len(vectors)):
+        vector, length, left = vectors[j], 0.0, 0.0
+        for i in range(len(vector)):
+            length += vector[i] ** 2
+        # A second sweep removes what rounding left of the earlier vectors in the first.
+        for k in range(2 * kept):
+            earlier, along = vectors[k % kept], 0.0
+            for i in range(len(vector)):
+                along += earlier[i] * vector[i]
+            for i in range(len(vector)):
+                vector[i] -= along * earlier[i]
+        for i in range(len(vector)):
+            left += vector[i] ** 2
+        if left > floor * length:
+            for i in range(len(vector)):
+                vectors[kept, i] = vector[i] / np.sqrt(left)
+            kept += 1
+    return kept
+
+
+def orthonormal_columns(columns: Floats, floor: float) -> Floats:
+    """Orthonormalise columns in order, dropping any with less than ``floor`` of its square left.
+
+    Unlike ``inverse_roots`` this never squares the matrix, so it bears very ill-conditioned ones.
+    """
+    vectors = np.array(columns.T, order="C")
+    return vectors[: _gram_schmidt(vectors, floor)].T
+
+
 def covariance_root(covariance: Floats) -> Floats:
     """Return R with ``R @ R.mT`` equal to each matrix, taking negative eigenvalues as 0."""
     spread = np.sqrt(np.abs(np.diagonal(covariance, axis1=-2, axis2=-1)))

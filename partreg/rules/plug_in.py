@@ -14,7 +14,7 @@ from scipy.special import bernoulli
 
 from partreg.arrays import Floats, Integers
 from partreg.checks import MAX_CELLS
-from partreg.fits.matrices import inverse_roots
+from partreg.fits.matrices import orthonormal_columns
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.parallel import CHUNK_ROWS, kernel, subroutine
 from partreg.rules.base import TrainingSet
@@ -88,9 +88,7 @@ def _pilot(bins: _Bins, degree: int, noise: float) -> Floats:
     # Slow cosines are fitted with the polynomial. Fitted after it, they would ripple at the ends.
     slow = np.cos(np.outer(rank, np.pi * np.arange(1, 1 + min(_SLOW_COSINES, len(rank) // 4))))
     columns = np.hstack([smooth, slow]) * root[:, np.newaxis]
-    gram = columns.T @ columns
-    roots, pivots = inverse_roots(gram, 1e-8 * np.diag(gram))
-    directions = columns @ roots[pivots > 0].T
+    directions = orthonormal_columns(columns, 1e-6)
     sizes = (root * bins.y) @ directions
     fast = idct(
         _significant(dct(root * bins.y - directions @ sizes, norm="ortho"), noise), norm="ortho"

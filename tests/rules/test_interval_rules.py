@@ -163,3 +163,11 @@ def test_the_automatic_size_ignores_offsets(design):
         results = pr.fit("y ~ x", moved)
         assert_array_equal(results.apply(), plain.apply())
         assert_allclose(results.bse, plain.bse, rtol=1e-5)
+
+
+def test_the_automatic_size_finds_no_structure_in_noise_beside_a_mass_point():
+    data = curve(6000)
+    data["x"] = np.where(data.w2 > 0.5, 0, np.exp(2 * data.w3).round(1))
+    assert (
+        chosen(data.assign(y=data.w1), weights=np.random.default_rng(0).lognormal(size=6000)) < 10
+    )
