@@ -139,3 +139,9 @@ def test_few_cells_get_at_least_the_bias_that_the_last_of_them_implies():
     for degree, cells in ((0, np.array([1.0, 8, 64])), (1, np.array([0.25, 2, 16]))):
         law = cells ** (-2.0 * degree - 2)
         assert_allclose(plug_in._smooth(cells, law * [0, 1, 9], degree), law * [1, 1, 9])
+
+
+def test_the_pilot_weighs_bins_by_their_share():
+    share, x = np.tile([1, 9], 100) / 1000, np.linspace(0, 1, 200)
+    bins = plug_in._Bins(share, x, np.full(200, 2.0), 0 * x)
+    assert_allclose(plug_in._pilot(bins, 0, 3.0), 1, rtol=1e-6)

@@ -20,8 +20,8 @@ def test_an_optimal_offset_does_not_part_rows_that_only_rounding_sets_apart(x, w
 
 @pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
 def test_an_optimal_offset_finds_a_step_in_any_unit(unit):
-    x = np.arange(10.0)
-    assert pr.Cubic(20, "optimal").build(training_set(x, unit * (x > 3))).offset == 3.5
+    x, y = np.arange(9.0), unit * np.array([-2, -2, -2, -2, 2, 2, 0, 2, 2])
+    assert pr.Cubic(20, "optimal").build(training_set(x, y)).offset == 3.5
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -38,6 +38,7 @@ def test_rules_for_intervals_refuse_a_second_predictor(rule):
         (pr.Tree(1000), 1, (9, 66, 600)),
         (pr.Tree(7, honest=False), 2, (11, 7, 600)),
         (pr.Tree(max_depth=3), 0, (5, 8, 3)),
+        (pr.Tree(max_depth=0), 0, (5, 1, 0)),
         (pr.Tree(max_depth=900, min_leaf=700), 0, (600, 1, 600)),
         (pr.Tree(honest=False), 0, (5, 120, 600)),
     ],
@@ -115,7 +116,7 @@ def test_many_automatic_centres_get_low_effort(chosen, effort, monkeypatch):
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_left_out_prediction_is_clipped_to_twice_the_range(sign):
-    training = training_set([0, 1, 2, 100], sign * np.array([2, 3, 4, 3]), degree=1)
+    training = training_set([[0, 1, 2, 100], [7] * 4], sign * np.array([2, 3, 4, 3]), degree=1)
     assert leave_out_errors(training, np.zeros(4, np.int32), 1)[-1] == pytest.approx(-2 * sign)
 
 

@@ -41,8 +41,9 @@ def test_one_cell_beyond_the_limit_is_refused(build, monkeypatch):
 def test_one_level_beyond_a_trees_limit_is_refused(monkeypatch):
     monkeypatch.setattr(tree, "MAX_LEVELS", 8)
     pr.Tree(2).build(categories(20, 8))
+    mixed = training_set(np.zeros((2, 9)), variables=(Variable("x"), *categories(9, 9).variables))
     with pytest.raises(ValueError, match="'g0' has 9 levels"):
-        pr.Tree(2).build(categories(20, 9))
+        pr.Tree(2).build(mixed)
 
 
 def test_levels_need_categories_whose_combinations_can_be_numbered():
