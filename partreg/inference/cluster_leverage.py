@@ -10,12 +10,15 @@ from partreg.arrays import Flags, Floats, Integers
 from partreg.fits.matrices import covariance_root
 from partreg.fits.normal_equations import Inverse
 from partreg.fits.rows import entry_matrix
+from partreg.inference.runs import add_rows, fixed_entries, list_columns, multiply_rows
 from partreg.parallel import kernel, subroutine
 
 _MAX_TERMS = 40
 # Of the correction, which is itself small whenever the series is short.
 _RELATIVE_ERROR = 1e-9
 SATURATED = 1 - 1e-8
+# Rows padded to a multiple of this leave no remainder for slow, scalar instructions.
+_VECTOR = 16
 
 
 @subroutine(fastmath={"reassoc", "contract"})
@@ -35,8 +38,8 @@ def _apply_inverse(
         row, total = factor[column], 0.0
         for k in range(len(work)):
             total += row[k] * work[k]
-        cell = column // terms
-        if cell < len(within):
+        if column < len(within) * terms:
+            cell = column // np.uint32(terms)
             for j in range(terms):
                 total += within[cell, column - cell * terms, j] * vector[cell * terms + j]
         out[column] = total
@@ -49,71 +52,47 @@ def _series(
     starts: Integers,
     index: Integers,
     value: Floats,
+    fixed: Flags,
     curvature: Floats,
     within: Floats,
     factor: Floats,
     score: Floats,
     unfinished: Flags,
 ) -> None:
-    """Correct the scores in place, except in the clusters that it marks as unfinished."""
+    """Correct the scores in place, and clear ``unfinished``, where the series converges."""
     size = len(factor)
     vector, image, work = np.zeros(size), np.zeros(size), np.empty(factor.shape[1])
-    total, seen, columns = np.zeros(size), np.full(size, -1), np.empty(size, dtype=np.int64)
-    term = np.empty(len(score))
+    total, term = np.zeros(size), np.empty(len(score))
+    seen, columns = np.zeros(size, dtype=np.int64), np.empty(size + 1, dtype=np.uint32)
     for g in range(len(starts) - 1):
-        first, last, count = np.uint64(starts[g]), np.uint64(starts[g + 1]), 0
-        noise = 0.0
+        first, last, noise = np.uint64(starts[g]), np.uint64(starts[g + 1]), 0.0
         for i in range(first, last):
             noise += score[i] * score[i] / curvature[i] if curvature[i] > 0 else 0.0
-            for a in range(len(index)):
-                column = np.uint32(index[a, i])
-                if seen[column] != g:
-                    seen[column], columns[count] = g, column
-                    count += 1
-                vector[column] += value[a, i] * score[i]
-        touched, coefficient, enough = columns[:count], 1.0, 0.0
-        unfinished[g] = True
+            term[i] = score[i]
+        touched = columns[: list_columns(index, fixed, first, last, seen, columns)]
+        coefficient, enough, previous = 1.0, 0.0, 0.0
         for power in range(1, _MAX_TERMS):
+            add_rows(index, value, fixed, first, last, term, vector)
             squared = _apply_inverse(within, factor, touched, vector, work, image)
             coefficient *= (power - 0.5) / power
             for column in touched:
                 total[column] += coefficient * image[column]
                 vector[column] = 0.0
             if power == 1:
-                enough, previous = _RELATIVE_ERROR**2 * max(squared, 1e-6 * noise), squared
+                enough = _RELATIVE_ERROR**2 * max(squared, 1e-6 * noise)
             # The terms shrink geometrically, so the last two tell how large the rest are.
-            if squared <= enough or (power > 1 and squared**3 <= enough * previous**2):
+            finished = squared <= enough or (power > 1 and squared**3 <= enough * previous**2)
+            multiply_rows(index, value, fixed, first, last, total if finished else image, term)
+            for i in range(first, last):
+                term[i] *= curvature[i]
+            if finished:
+                for i in range(first, last):
+                    score[i] += term[i]
                 unfinished[g] = False
                 break
             previous = squared
-            _multiply(index, value, curvature, image, first, last, term)
-            for i in range(first, last):
-                for a in range(len(index)):
-                    vector[np.uint32(index[a, i])] += value[a, i] * term[i]
-        if not unfinished[g]:
-            _multiply(index, value, curvature, total, first, last, term)
-            for i in range(first, last):
-                score[i] += term[i]
         for column in touched:
-            total[column] = vector[column] = 0.0
-
-
-@subroutine
-def _multiply(
-    index: Integers,
-    value: Floats,
-    curvature: Floats,
-    coefficients: Floats,
-    first: int,
-    last: int,
-    out: Floats,
-) -> None:
-    """Set ``out`` to ``curvature * (X @ coefficients)`` on a run of rows."""
-    for i in range(first, last):
-        out[i] = 0.0
-    for a in range(len(index)):
-        for i in range(first, last):
-            out[i] += curvature[i] * value[a, i] * coefficients[np.uint32(index[a, i])]
+            total[column] = 0.0
 
 
 def _exact(
@@ -140,10 +119,12 @@ def correct_for_leverage(
     score: Floats,
 ) -> None:
     """Correct, in place, the scores of rows that are in order of their clusters."""
-    unfinished = np.empty(len(starts) - 1, dtype=bool)
+    unfinished = np.ones(len(starts) - 1, dtype=bool)
     within = inverse.within[: 0 if inverse.basis.is_spline else None]
     factor = np.ascontiguousarray(inverse.factor)
-    _series(starts, index, value, curvature, within, factor, score, unfinished)
+    if factor.shape[1] > _VECTOR:
+        factor = np.pad(factor, ((0, 0), (0, -factor.shape[1] % _VECTOR)))
+    _series(starts, index, value, fixed_entries(index), curvature, within, factor, score, unfinished)
     for cluster in np.flatnonzero(unfinished):
         own = slice(starts[cluster], starts[cluster + 1])
         score[own] = _exact(inverse, index[:, own], value[:, own], curvature[own], score[own])

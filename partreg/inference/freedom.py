@@ -181,6 +181,10 @@ class FreedomBuilder:
         squares = self._squares(chunk)
         index = chunk.rows.cell * len(squares) + np.arange(len(squares), dtype=np.int32)[:, None]
         own = batch.sums(index, squares, _row_variances(self.fit, chunk), spillover.shape[0])
+        if 4 * own.nnz > own.shape[0] * own.shape[1]:
+            dense = (spillover.T @ own.toarray().T).reshape(self.basis.cells, len(squares), -1)
+            bordered = np.concatenate([np.ones_like(dense[:, :1]), dense], axis=1)
+            return bordered @ bordered.mT
         effects = (own @ spillover).tobsr((1, len(squares)))
         return _power_sums(effects.indices.astype(np.int32), self.basis.cells, effects.data[:, 0].T)
 

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from partreg.arrays import Floats, Integers
+from partreg.arrays import Flags, Floats, Integers
 from partreg.data.sample import Sample
 from partreg.fits.base import Fit
 from partreg.fits.basis import TooLargeError
 from partreg.fits.design import Chunk
 from partreg.fits.matrices import MAX_DENSE
 from partreg.inference.cluster_leverage import correct_for_leverage
+from partreg.inference.runs import add_rows, fixed_entries, list_columns
 from partreg.moments.distributions import batches, group_by
 from partreg.parallel import in_order, kernel
 
@@ -63,11 +64,12 @@ class Units:
         return Units(pd.factorize(pairs)[0].astype(np.int32))
 
 
-@kernel
+@kernel(fastmath={"reassoc", "contract"})
 def _sum_rows(
     starts: Integers,
     index: Integers,
     value: Floats,
+    fixed: Flags,
     factor: Floats,
     size: int,
     pointers: Integers,
@@ -75,17 +77,15 @@ def _sum_rows(
     sums: Floats,
 ) -> None:
     """Write, in compressed rows, each unit's sum of its rows times their factors."""
-    place = np.full(size, -1)
+    total, seen = np.zeros(size), np.zeros(size, dtype=np.int64)
+    touched = np.empty(size + 1, dtype=np.uint32)
     pointers[0] = filled = 0
     for g in range(len(starts) - 1):
-        begins = filled
-        for i in range(np.uint64(starts[g]), np.uint64(starts[g + 1])):
-            for a in range(len(index)):
-                column = np.uint32(index[a, i])
-                if place[column] < begins:
-                    place[column], columns[filled], sums[filled] = filled, column, 0.0
-                    filled += 1
-                sums[np.uint64(place[column])] += value[a, i] * factor[i]
+        first, last = np.uint64(starts[g]), np.uint64(starts[g + 1])
+        add_rows(index, value, fixed, first, last, factor, total)
+        for k in range(list_columns(index, fixed, first, last, seen, touched)):
+            columns[filled], sums[filled], total[touched[k]] = touched[k], total[touched[k]], 0.0
+            filled += 1
         pointers[g + 1] = filled
 
 
@@ -114,7 +114,8 @@ class Batch:
             np.empty(room, np.int32),
             np.empty(room),
         )
-        _sum_rows(self.starts, index, value, factor, size, pointers, columns, sums)
+        fixed = fixed_entries(index)
+        _sum_rows(self.starts, index, value, fixed, factor, size, pointers, columns, sums)
         used = slice(pointers[-1])
         return sparse.csr_array((sums[used], columns[used], pointers), shape=(units, size))
 
