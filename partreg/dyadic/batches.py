@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats
+from partreg.arrays import Floats, read_only
 from partreg.data.tables import as_series
 from partreg.data.variables import numbers
-from partreg.dyadic.table import read_only
 from partreg.parallel import kernel
 
 LARGEST = 1e140  # Beyond it, sums of squares and the edges of wide cells could overflow.

@@ -6,7 +6,7 @@ is cut into batches.
 
 import numpy as np
 
-from partreg.arrays import Floats
+from partreg.arrays import Floats, read_only
 from partreg.dyadic.cells import EDGE, WEIGHT, DyadicCells, add_group
 from partreg.dyadic.grid import EXACT_INTEGERS, FINEST, right_edge
 from partreg.parallel import kernel, subroutine
@@ -67,13 +67,6 @@ def _absorb(slots: Floats, width: float, room: int, x: Floats, y: Floats) -> tup
                 opened += 1
         add_group(slots, slot, 1.0, y[i], 0.0)
     return len(x), opened
-
-
-def read_only(values: Floats) -> Floats:
-    """Return values as the one type of array in which kernels take points."""
-    view = np.ascontiguousarray(values).view()
-    view.setflags(write=False)
-    return view
 
 
 class CellTable:

@@ -7,28 +7,16 @@ numeric control or for sorted x, the look-ups drop out and the loop becomes vect
 import numpy as np
 
 from partreg.arrays import Floats, Integers
+from partreg.moments.grouping import TILE, all_equal
 from partreg.parallel import kernel, subroutine
-
-_TILE = 256
-
-
-@subroutine(inline="always")
-def _all_equal(place: Integers, first: int, last: int) -> bool:
-    """Tell whether a run of at least one place holds only one."""
-    if place[first] != place[last - np.uint64(1)]:
-        return False
-    differing = np.int32(0)
-    for i in range(first, last):
-        differing = np.int32(differing | (place[i] ^ place[first]))
-    return differing == 0
 
 
 @subroutine(fastmath={"reassoc", "contract"})
 def _scatter(place: Integers, left: Floats, right: Floats, table: Floats) -> None:
     """Do ``table[place] += left * right``."""
-    for start in range(0, len(place), _TILE):
-        first, last = np.uint64(start), np.uint64(min(start + _TILE, len(place)))
-        if _all_equal(place, first, last):
+    for start in range(0, len(place), TILE):
+        first, last = np.uint64(start), np.uint64(min(start + TILE, len(place)))
+        if all_equal(place, first, last):
             total = 0.0
             for i in range(first, last):
                 total += left[i] * right[i]
@@ -41,9 +29,9 @@ def _scatter(place: Integers, left: Floats, right: Floats, table: Floats) -> Non
 @subroutine
 def _gather(place: Integers, values: Floats, table: Floats, out: Floats) -> None:
     """Do ``out += values * table[place]``."""
-    for start in range(0, len(place), _TILE):
-        first, last = np.uint64(start), np.uint64(min(start + _TILE, len(place)))
-        if _all_equal(place, first, last):
+    for start in range(0, len(place), TILE):
+        first, last = np.uint64(start), np.uint64(min(start + TILE, len(place)))
+        if all_equal(place, first, last):
             entry = table[place[first]]
             for i in range(first, last):
                 out[i] += values[i] * entry

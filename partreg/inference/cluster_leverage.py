@@ -124,7 +124,9 @@ def correct_for_leverage(
     factor = np.ascontiguousarray(inverse.factor)
     if factor.shape[1] > _VECTOR:
         factor = np.pad(factor, ((0, 0), (0, -factor.shape[1] % _VECTOR)))
-    _series(starts, index, value, fixed_entries(index), curvature, within, factor, score, unfinished)
+    _series(
+        starts, index, value, fixed_entries(index), curvature, within, factor, score, unfinished
+    )
     for cluster in np.flatnonzero(unfinished):
         own = slice(starts[cluster], starts[cluster + 1])
         score[own] = _exact(inverse, index[:, own], value[:, own], curvature[own], score[own])

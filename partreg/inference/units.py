@@ -17,7 +17,7 @@ from partreg.fits.design import Chunk
 from partreg.fits.matrices import MAX_DENSE
 from partreg.inference.cluster_leverage import correct_for_leverage
 from partreg.inference.runs import add_rows, fixed_entries, list_columns
-from partreg.moments.distributions import batches, group_by
+from partreg.moments.grouping import Grouping, batches
 from partreg.parallel import in_order, kernel
 
 _DENSE_ENTRIES = 1 << 19
@@ -41,16 +41,19 @@ class Units:
         return [] if sample.clusters is None else [cls(way) for way in sample.clusters]
 
     @cached_property
+    def _grouping(self) -> Grouping:
+        assert self.codes is not None
+        return Grouping(self.codes, int(self.codes.max()) + 1)
+
+    @property
     def starts(self) -> Integers:
         """Where each code's rows begin in ``order``."""
-        assert self.codes is not None
-        return np.append(0, np.cumsum(np.bincount(self.codes)))
+        return self._grouping.starts
 
     @cached_property
     def order(self) -> Integers:
         """The rows, sorted by unit."""
-        assert self.codes is not None
-        return group_by(self.codes, self.starts, np.arange(len(self.codes)))
+        return self._grouping.arrange()
 
     @property
     def count(self) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
+from partreg.arrays import Flags, Floats, Integers
 from partreg.parallel import kernel
 
 # Sums of weights within this fraction of the total count as equal, so that rounding in the
@@ -48,14 +48,13 @@ def midpoints(below: Any, above: Any) -> Any:
 
 
 @kernel
-def _collapse(values: Floats, counts: Integers) -> int:
-    """Move the distinct sorted values to the front, and count the rows up to each."""
-    distinct = 0
+def _compact(values: Floats, kept: Flags) -> Floats:
+    """Do what ``values[kept]`` does, in place."""
+    count = 0
     for i in range(len(values)):
-        counts[distinct + 1] = i + 1
-        values[distinct] = values[i]
-        distinct += i + 1 == len(values) or values[i + 1] != values[i]
-    return distinct
+        values[np.uint64(count)] = values[i]
+        count += kept[i]
+    return values[:count]
 
 
 @kernel
@@ -75,11 +74,9 @@ def running_total(weights: Floats) -> Floats:
 def atoms_of(values: Floats, weights: Floats | None = None) -> Atoms:
     """Return the distribution of finite values, with or without positive weights."""
     totals = None if weights is None else running_total(weights.take(np.argsort(values)))
-    ordered, counts = np.sort(values), np.empty(len(values) + 1, dtype=np.int64)
-    counts[0] = 0
-    distinct = _collapse(ordered, counts)
-    if totals is None:
-        return Atoms(ordered[:distinct], counts[: distinct + 1])
-    return Atoms(
-        ordered[:distinct], totals if distinct == len(values) else totals[counts[: distinct + 1]]
-    )
+    ordered, is_bound = np.sort(values), np.ones(len(values) + 1, dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_bound[1:-1])
+    if is_bound.all():
+        return Atoms(ordered, np.arange(len(is_bound)) if totals is None else totals)
+    cumulative = np.flatnonzero(is_bound) if totals is None else _compact(totals, is_bound)
+    return Atoms(_compact(ordered, is_bound[1:]), cumulative)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Floats, Integers, weights_or_empty
-from partreg.parallel import chunks, in_order, kernel
+from partreg.moments.grouping import TILE, all_equal
+from partreg.parallel import chunks, in_order, kernel, subroutine
 
 
 def pool(
@@ -56,29 +57,59 @@ class CellMoments:
 
 
 @kernel
-def _accumulate(cell: Integers, values: Floats, weights: Floats, table: Floats) -> None:
-    """Fill each cell's row of a zeroed table: count, weight, mean, squares, low, high."""
-    for i in range(len(cell)):
-        c = np.uint32(cell[i])
-        value = values[i]
-        weight = weights[i] if len(weights) else 1.0
-        if table[c, 0] == 0:
-            # Sums are taken about the cell's first value, so a large offset costs no precision.
-            table[c, 4] = table[c, 5] = table[c, 6] = value
-        gap = value - table[c, 6]
-        table[c, 0] += 1.0
-        table[c, 1] += weight
-        table[c, 2] += weight * gap
-        table[c, 3] += weight * gap * gap
-        table[c, 4] = min(table[c, 4], value)
-        table[c, 5] = max(table[c, 5], value)
-    for k in range(len(table)):
-        if table[k, 0] == 0:
-            table[k, 4], table[k, 5] = np.inf, -np.inf
+def _tally(cell: Integers, weights: Floats, count: Integers, weight: Floats) -> Integers:
+    """Add up each cell's rows and their weight, and return its first row."""
+    first = np.zeros(len(count), dtype=np.int64)
+    for i in range(len(cell) - 1, -1, -1):
+        c = np.uint32(cell[np.uint64(i)])
+        count[c] += 1
+        first[c] = i
+    for i in range(len(weights)):
+        weight[np.uint32(cell[i])] += weights[i]
+    for k in range(0 if len(weights) else len(count)):
+        weight[k] = count[k]
+    return first
+
+
+@subroutine(inline="always")
+def _add(sums: Any, value: float, origin: float, weight: float) -> Any:
+    total, squares, low, high = sums
+    gap = value - origin
+    low, high = value if value < low else low, value if value > high else high
+    return total + weight * gap, squares + weight * gap * gap, low, high
+
+
+@kernel
+def _accumulate(
+    cell: Integers, values: Floats, weights: Floats, first: Integers, weight: Floats, out: Floats
+) -> None:
+    """Fill the rows of ``out`` with each cell's mean, squares, low and high."""
+    table = np.zeros((len(first), 5))
+    for k in range(len(first) if len(cell) else 0):
+        # Sums are taken about the cell's first value, so a large offset costs no precision.
+        table[k, 2] = table[k, 3] = table[k, 4] = values[first[k]]
+    for start in range(0, len(cell), TILE):
+        begin, end = np.uint64(start), np.uint64(min(start + TILE, len(cell)))
+        if all_equal(cell, begin, end):
+            # Sums in registers do not wait for memory, as those of one cell otherwise would.
+            c = np.uint32(cell[begin])
+            sums = table[c, 0], table[c, 1], table[c, 2], table[c, 3]
+            for i in range(begin, end):
+                sums = _add(sums, values[i], table[c, 4], weights[i] if len(weights) else 1.0)
+            table[c, 0], table[c, 1], table[c, 2], table[c, 3] = sums
         else:
-            gap = table[k, 2] / table[k, 1]
-            table[k, 3] = max(table[k, 3] - gap * table[k, 2], 0.0)
-            table[k, 2] = table[k, 6] + gap
+            for i in range(begin, end):
+                c = np.uint32(cell[i])
+                sums = table[c, 0], table[c, 1], table[c, 2], table[c, 3]
+                sums = _add(sums, values[i], table[c, 4], weights[i] if len(weights) else 1.0)
+                table[c, 0], table[c, 1], table[c, 2], table[c, 3] = sums
+    for k in range(len(first)):
+        if weight[k] > 0:
+            gap = table[k, 0] / weight[k]
+            out[0, k], out[1, k] = table[k, 4] + gap, max(table[k, 1] - gap * table[k, 0], 0.0)
+            out[2, k], out[3, k] = table[k, 2], table[k, 3]
+        else:
+            out[0, k], out[1, k], out[2, k], out[3, k] = 0.0, 0.0, np.inf, -np.inf
 
 
 def cell_moments(
@@ -96,10 +127,10 @@ def cell_moments(
     """
 
     def summarise(rows: slice) -> CellMoments:
-        tables = np.zeros((len(variables), cells, 7))
+        own, count, weight = weights_or_empty(weights, rows), np.zeros(cells, int), np.zeros(cells)
+        first, tables = _tally(cell[rows], own, count, weight), np.empty((len(variables), 4, cells))
         for values, table in zip(variables, tables, strict=True):
-            _accumulate(cell[rows], values[rows], weights_or_empty(weights, rows), table)
-        count, weight, mean, squares, low, high, _ = tables.transpose(2, 0, 1).copy()
-        return CellMoments(count[0].astype(np.int64), weight[0], mean, squares, low, high)
+            _accumulate(cell[rows], values[rows], own, first, weight, table)
+        return CellMoments(count, weight, *tables.transpose(1, 0, 2).copy())
 
     return reduce(CellMoments.merge, in_order(summarise, chunks(len(cell), 7 * cells)))

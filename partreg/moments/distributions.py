@@ -7,28 +7,8 @@ import numpy as np
 
 from partreg.arrays import Floats, Integers
 from partreg.moments.atoms import WEIGHT_TOLERANCE, running_total
-from partreg.parallel import CHUNK_ROWS, kernel, run_all, subroutine
-
-
-@kernel
-def _scatter(key: Integers, values: Any, place: Integers, out: Any) -> None:
-    for i in range(len(key)):
-        k = np.uint32(key[i])
-        out[np.uint64(place[k])] = values[i]
-        place[k] += 1
-
-
-def group_by(key: Integers, starts: Integers, values: Any) -> Any:
-    """Return eight-byte values in a stable order of their int32 keys, by a counting sort."""
-    out = np.empty_like(values)
-    _scatter(key, values.view(np.int64), starts.copy(), out.view(np.int64))
-    return out
-
-
-def batches(starts: Integers, rows: int = CHUNK_ROWS) -> list[slice]:
-    """Split groups into runs of about ``rows`` rows, given where each group starts."""
-    cuts = np.unique(np.searchsorted(starts, np.arange(0, starts[-1], rows), side="right") - 1)
-    return [slice(a, b) for a, b in zip(cuts, [*cuts[1:], len(starts) - 1], strict=True)]
+from partreg.moments.grouping import Grouping, batches
+from partreg.parallel import kernel, run_all, subroutine
 
 
 def quantile_rank(q: Any, rows: Any) -> Any:
@@ -75,9 +55,9 @@ class CellDistributions:
         cls, cell: Integers, count: Integers, values: Floats, weights: Floats | None = None
     ) -> "CellDistributions":
         """Sort values within their cells, given the number of rows in each."""
-        starts = np.append(0, np.cumsum(count))
-        ordered = group_by(cell, starts, values)
-        shares = None if weights is None else group_by(cell, starts, weights)
+        grouping = Grouping(cell, len(count))
+        starts, ordered = grouping.starts, grouping.arrange(values)
+        shares = None if weights is None else grouping.arrange(weights)
 
         def sort(cells: slice) -> None:
             bounds = starts[cells.start : cells.stop + 1].tolist()

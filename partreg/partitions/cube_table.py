@@ -1,4 +1,7 @@
-"""A hash table of cubes, each a column of d integers."""
+"""Looking up cubes, each a column of d integers: by position in a small block, or by hashing."""
+
+import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -6,6 +9,7 @@ from partreg.arrays import Integers
 from partreg.parallel import kernel
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_SMALL_BLOCK = 1 << 17
 
 
 @kernel
@@ -39,28 +43,56 @@ def _probe(slots: Integers, stored: Integers, cubes: Integers, insert: bool) -> 
     return found
 
 
-class CubeTable:
-    """Finds cubes among the columns of an int64 array of shape (d, K).
+@kernel
+def _positions(cubes: Integers, low: Integers, shape: Integers, outside: int) -> Integers:
+    """Return each cube's position in a flattened block, or ``outside``, which is its size."""
+    found = np.zeros(cubes.shape[1], dtype=np.int64)
+    for axis in range(len(cubes)):
+        first, width = low[axis], shape[axis]
+        for i in range(len(found)):
+            step = cubes[axis, i] - first
+            position = min(found[i] * width + step, outside)
+            found[i] = position if np.uint64(step) < np.uint64(width) else outside
+    return found
 
-    Attributes
-    ----------
-    first : ndarray of int32, shape (K,)
-        For each column, the first that equals it.
-    """
 
-    def __init__(self, cubes: Integers) -> None:
-        self._cubes = np.require(cubes, requirements=["C", "W"])
-        # Spare slots make collisions, which the processor cannot predict, rare in a small table.
-        size = max(min(64 * cubes.shape[1], 1 << 16), 2 * cubes.shape[1], 2)
-        self._slots = np.zeros(1 << (size - 1).bit_length(), dtype=np.int32)
-        self.first = _probe(self._slots, self._cubes, self._cubes, True)
+def _small_block(cubes: Integers) -> tuple[Integers, Integers, int] | None:
+    """Return the corner, shape and size of the block around some cubes, if it is small."""
+    if not cubes.size:
+        return None
+    low = cubes.min(axis=1)
+    shape = cubes.max(axis=1) - low + 1
+    size = math.prod(shape.tolist())
+    return (low, shape, size) if size <= max(_SMALL_BLOCK, 2 * cubes.shape[1]) else None
 
-    def find(self, cubes: Integers) -> Integers:
-        """Return the first column that equals each cube, or K if none does."""
-        return _probe(self._slots, self._cubes, cubes, False)
+
+def _hashed(cubes: Integers) -> tuple[Integers, Integers]:
+    """Return the slots of a hash table, and for each column the first that equals it."""
+    # Spare slots make collisions, which the processor cannot predict, rare in a small table.
+    size = max(min(64 * cubes.shape[1], 1 << 16), 2 * cubes.shape[1], 2)
+    slots = np.zeros(1 << (size - 1).bit_length(), dtype=np.int32)
+    return slots, _probe(slots, cubes, cubes, True)
+
+
+def cube_finder(stored: Integers) -> Callable[[Integers], Integers]:
+    """Return a function that finds cubes among K distinct columns, and gives K for any other."""
+    stored = np.require(stored, requirements=["C", "W"])
+    if (block := _small_block(stored)) is None:
+        slots, _ = _hashed(stored)
+        return lambda cubes: _probe(slots, stored, cubes, False)
+    column = np.full(block[2] + 1, stored.shape[1], dtype=np.int32)
+    column[_positions(stored, *block)] = np.arange(stored.shape[1])
+    return lambda cubes: column.take(_positions(cubes, *block), mode="clip")
 
 
 def distinct_cubes(cubes: Integers) -> Integers:
-    """Return the distinct columns of an array, in the order of their first appearance."""
-    first = CubeTable(cubes).first
-    return cubes[:, np.flatnonzero(first == np.arange(len(first), dtype=np.int32))]
+    """Return the distinct columns of an array, in any order."""
+    cubes = np.require(cubes, requirements=["C", "W"])
+    if (block := _small_block(cubes)) is None:
+        _, first = _hashed(cubes)
+        return cubes[:, np.flatnonzero(first == np.arange(len(first), dtype=np.int32))]
+    low, shape, size = block
+    occupied = np.zeros(size, dtype=bool)
+    occupied[_positions(cubes, low, shape, size)] = True
+    strides = size // np.cumprod(shape)[:, np.newaxis]
+    return np.flatnonzero(occupied) // strides % shape[:, np.newaxis] + low[:, np.newaxis]

@@ -1,7 +1,7 @@
 """A shifted grid of cubes, of which only the occupied ones are stored."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -13,7 +13,7 @@ from partreg.checks import MAX_CELLS, within_cell_limit
 from partreg.data.variables import Variable
 from partreg.parallel import chunks, kernel, run_all
 from partreg.partitions.base import Lattice, Partition
-from partreg.partitions.cube_table import CubeTable, distinct_cubes
+from partreg.partitions.cube_table import cube_finder, distinct_cubes
 from partreg.partitions.labels import describe_ranges, join_conditions
 
 # Beyond this many widths from the offset, floating point no longer tells cubes apart.
@@ -78,8 +78,8 @@ class GridPartition(Partition):
         return np.array(list(zip(*axes, strict=True)))
 
     @cached_property
-    def _table(self) -> CubeTable:
-        return CubeTable(self.cubes)
+    def _find(self) -> Callable[[Integers], Integers]:
+        return cube_finder(self.cubes)
 
     def cubes_of(self, x: Floats) -> Integers:
         """Return the r of each point's cube, stored or not, for finite x of shape (d, n)."""
@@ -94,7 +94,7 @@ class GridPartition(Partition):
 
     def locate(self, block: Floats) -> Integers:
         """Return the cells of a chunk of finite points, an array of shape (d, m)."""
-        return self._table.find(self.cubes_of(block))
+        return self._find(self.cubes_of(block))
 
     def covering(self, x: Floats) -> "GridPartition":
         """Return this grid with the cubes of further points, of shape (d, n), stored too."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from partreg.arrays import Floats, Integers, weights_or_empty
 from partreg.parallel import kernel
-from partreg.partitions.cube_table import CubeTable
+from partreg.partitions.cube_table import cube_finder, distinct_cubes
 from partreg.partitions.grid import GridPartition
 from partreg.rules.base import TrainingSet
 
@@ -59,15 +59,12 @@ def _best_shift(grid: GridPartition, training: TrainingSet, axis: int) -> float:
 
 def _cube_and_lower_neighbour(cubes: Integers, axis: int) -> tuple[Integers, Integers]:
     """Return the number of each row's cube, and for each number that of the cube below it."""
-    table = CubeTable(cubes)
-    leads = table.first == np.arange(cubes.shape[1], dtype=np.int32)
-    number = np.cumsum(leads, dtype=np.int32) - 1
-    lower = np.compress(leads, cubes, axis=1)
+    occupied = distinct_cubes(cubes)
+    find, count, lower = cube_finder(occupied), occupied.shape[1], occupied.copy()
     lower[axis] -= 1
-    found, count = table.find(lower), lower.shape[1]
+    found = find(lower)
     # An empty neighbour takes rows from one cube only, so it gets a new number of its own.
-    below = np.where(found < len(number), number.take(found, mode="clip"), count + np.arange(count))
-    return number[table.first], below.astype(np.int32)
+    return find(cubes), np.where(found < count, found, count + np.arange(count, dtype=np.int32))
 
 
 @kernel

@@ -10,13 +10,13 @@ from partreg.checks import whole_number, within_cell_limit
 from partreg.dyadic.batches import read_batch
 from partreg.dyadic.cells import DyadicCells
 from partreg.dyadic.grid import COARSEST, FINEST, as_intervals, right_edges
-from partreg.dyadic.levels import choose_level, distinct_levels, leave_one_out
+from partreg.dyadic.levels import LevelChoice, choose_level, distinct_levels, leave_one_out
 from partreg.dyadic.table import DEFAULT_MAX_CELLS, BoundedTable
 from partreg.dyadic.variation import Variation, checked_variation
 from partreg.moments.cells import cell_moments
 from partreg.partitions.intervals import IntervalPartition
 from partreg.rules.base import Rule, TrainingSet
-from partreg.rules.leave_out import leave_out_errors
+from partreg.rules.leave_out import Ladder, settle
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,13 @@ def _chosen_cells(training: TrainingSet, variation: Variation | None) -> DyadicC
         columns = [finest.edges, moments.weight, moments.mean[0], moments.squares[0]]
         finest = DyadicCells(finest.level, np.column_stack(columns))
         losses = _losses_from_rows(training, finest, cell, levels)
-    choice = choose_level(finest, levels[: len(losses)], losses, variation)
-    training.size_curve.update(zip(counts.tolist(), losses.tolist(), strict=False))
+    levels, counts = levels[: len(losses)], counts[: len(losses)]
+    training.size_curve.update(zip(counts.tolist(), losses.tolist(), strict=True))
+    if variation is None:
+        level = int(levels[settle(counts, counts * (training.degree + 1), losses, training)])
+        choice = LevelChoice(finest, levels, losses, None, finest.coarsened(level), level)
+    else:
+        choice = choose_level(finest, levels, losses, variation)
     level = choice.chosen.level
     training.remarks.append(
         f"The cells are those of dyadic level {level}, of width {2.0**-level:g}."
@@ -88,15 +93,11 @@ def _losses_from_rows(
     training: TrainingSet, finest: DyadicCells, cell: Integers, levels: Integers
 ) -> Floats:
     """Return the losses that cell moments cannot give, until they are well past their least."""
-    errors = training.adjusted_y - np.average(finest.mean, weights=finest.weight)
-    losses, sizes = [], []
+    ladder, losses, sizes = Ladder(training), [], []
     for level in levels:
         coarser = np.cumsum(np.append(0, finest.partings <= level), dtype=np.int32)
         sizes.append(int(coarser[-1]) + 1)
-        # A row that the rest of its cell cannot predict keeps its error from the level above.
-        finer = leave_out_errors(training, coarser[cell], sizes[-1])
-        errors = np.where(np.isnan(finer), errors, finer)
-        losses.append(np.average(errors * errors, weights=training.weights))
+        losses.append(ladder.risk(coarser[cell], sizes[-1]))
         # Waves are invisible until the cells are narrower than they are, so look well ahead.
         if sizes[-1] > max(4 * sizes[np.argmin(losses)], math.sqrt(training.n) / 2):
             break

@@ -9,8 +9,8 @@ import numpy as np
 from partreg.arrays import Floats
 from partreg.checks import MAX_CELLS, whole_number, within_cell_limit
 from partreg.moments.atoms import atoms_of
-from partreg.moments.distributions import batches, group_by
-from partreg.parallel import chunks, run_all
+from partreg.moments.grouping import Grouping, batches
+from partreg.parallel import run_all
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.slabs import SlabPartition
@@ -77,13 +77,9 @@ def _cut_next_axis(
     slabs: SlabPartition, x: Floats, masses: Floats | None, cells: int
 ) -> SlabPartition:
     """Cut every slab along the last row of ``x``."""
-    slab = slabs.assign_columns(x[:-1])
-    counts = run_all(
-        lambda rows: np.bincount(slab[rows], None, slabs.n_cells), chunks(len(slab), slabs.n_cells)
-    )
-    starts = np.append(0, np.sum(counts, axis=0).cumsum())
-    values = group_by(slab, starts, x[-1])
-    grouped = None if masses is None else group_by(slab, starts, masses)
+    grouping = Grouping(slabs.assign_columns(x[:-1]), slabs.n_cells)
+    starts, values = grouping.starts, grouping.arrange(x[-1])
+    grouped = None if masses is None else grouping.arrange(masses)
 
     def cut(batch: slice) -> Floats:
         spans = map(slice, starts[batch], starts[1:][batch])

@@ -11,7 +11,7 @@ from partreg.checks import MAX_CELLS
 from partreg.fits.basis import MAX_ENTRIES, polynomial_exponents
 from partreg.partitions.base import Partition
 from partreg.rules.base import TrainingSet
-from partreg.rules.leave_out import leave_out_errors
+from partreg.rules.leave_out import Ladder, settle
 
 SEARCH_ROWS = 1 << 15
 SEARCH_CLUSTERS = 200
@@ -52,7 +52,7 @@ def search_size(training: TrainingSet, build: Builder, *, per_axis: bool = False
     growth = (training.n / rows.n) ** (dimension / (order + dimension) / power)
     scaled = np.round(sizes * growth).astype(int)
     training.size_curve.update(zip(scaled.tolist(), risks.tolist(), strict=True))
-    best = _settle(sizes, cells * terms, risks, rows)
+    best = settle(sizes, cells * terms, risks, rows)
     room = (_most_cells(training.n, terms) / cells[best]) ** (1 / power)
     size = min(round(sizes[best] * growth), int(sizes[best] * room))
     return max(size, int(training.n ** (0.1 / power)))
@@ -107,7 +107,7 @@ def _climb(
     rows: TrainingSet, build: Builder, ratio: float, terms: int
 ) -> tuple[Integers, Integers, Floats]:
     """Return the sizes tried, their numbers of occupied cells, and their risks."""
-    errors = rows.adjusted_y - np.average(rows.adjusted_y, weights=rows.weights)
+    ladder = Ladder(rows)
     tried: list[tuple[int, int, float]] = []
     size, idle = 1, 0
     while size <= rows.n and idle < _IDLE_RUNGS:
@@ -116,10 +116,7 @@ def _climb(
         cells = int(np.count_nonzero(np.bincount(cell)))
         if tried and cells > _most_cells(rows.n, terms):
             break
-        # A row that the rest of its cell cannot predict keeps its error from the rung before.
-        finer = leave_out_errors(rows, cell, partition.n_cells)
-        errors = np.where(np.isnan(finer), errors, finer)
-        risk = float(np.average(errors * errors, weights=rows.weights))
+        risk = ladder.risk(cell, partition.n_cells)
         # With few distinct values of x, a greater size may change nothing.
         if tried and cells == tried[-1][1] and math.isclose(risk, tried[-1][2], rel_tol=1e-12):
             idle += 1
@@ -133,20 +130,3 @@ def _climb(
         size = max(size + 1, round(size * ratio))
     sizes, counts, risks = map(np.array, zip(*tried, strict=True))
     return sizes, counts, risks
-
-
-def _settle(sizes: Integers, parameters: Integers, risks: Floats, rows: TrainingSet) -> int:
-    """Return the middle rung of those whose risks are within sampling error of the least.
-
-    The rung with the least risk varies too much from sample to sample to be a good choice.
-    """
-    least = int(np.argmin(risks))
-    weights = rows.weights
-    effective = rows.n if weights is None else rows.n / np.mean(weights * weights)
-    # About the standard error of the difference between two rungs.
-    noise = 3 * risks[least] * math.sqrt(parameters[least]) / effective
-    if noise == 0:
-        return least
-    support = np.exp((risks[least] - risks) / noise)
-    distance = np.abs(np.log(sizes) - np.average(np.log(sizes), weights=support))
-    return int(np.argmin(np.where(support > math.exp(-4), distance, np.inf)))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
-from partreg.moments.distributions import group_by
+from partreg.moments.grouping import Grouping
 
 # Risks within this fraction of a node's count as equal, and the first candidate wins. Rounding,
 # which varies with row order and the units of y, then cannot choose between tied splits.
@@ -95,14 +95,6 @@ class Cost(ABC):
 
 def by_group(rows: Integers, group: Integers, groups: int) -> tuple[Integers, Integers, Integers]:
     """Return the rows in order of their groups, and where each group starts and stops."""
-    counts = np.bincount(group, minlength=groups)
-    stops = np.cumsum(counts)
-    grouped = group_by(group.astype(np.int32), stops - counts, rows.astype(np.int64))
-    return grouped.astype(np.uint32), stops - counts, stops
-
-
-def read_only(array: Floats) -> Floats:
-    """Return a contiguous, read-only view, so that kernels see one type of array."""
-    view = np.ascontiguousarray(array, dtype=np.float64).view()
-    view.flags.writeable = False
-    return view
+    grouping = Grouping(group.astype(np.int32), groups)
+    grouped = grouping.arrange(rows.astype(np.int64)).astype(np.uint32)
+    return grouped, grouping.starts[:-1], grouping.starts[1:]

@@ -4,11 +4,11 @@ import heapq
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
+from partreg.arrays import Floats, Integers, read_only
 from partreg.moments.atoms import midpoints
 from partreg.partitions.tree import OBLIQUE, TreePartition
 from partreg.trees.categories import left_levels, order_levels
-from partreg.trees.cost import TOLERANCE, read_only
+from partreg.trees.cost import TOLERANCE
 from partreg.trees.oblique import best_normals, sort_along
 from partreg.trees.ordering import divide_nodes, mark_nodes
 from partreg.trees.problem import Problem, over_axes

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
+from partreg.arrays import Floats, Integers, read_only
 from partreg.parallel import kernel
 from partreg.partitions.tree import project
-from partreg.trees.cost import read_only
 from partreg.trees.problem import Problem
 
 _STEPS = 0.5 ** np.arange(8)

@@ -26,36 +26,38 @@ def _expand(x: Floats, recipe: Integers, scale: Floats, row: int, origin: int, o
     """Evaluate the monomials at a row. Each is an earlier one times a coordinate."""
     out[0] = 1.0
     for term in range(1, len(recipe)):
-        axis = recipe[term, 1]
-        out[term] = out[recipe[term, 0]] * (x[axis, row] - x[axis, origin]) * scale[axis]
+        earlier, axis = np.uint64(recipe[term, 0]), np.uint64(recipe[term, 1])
+        out[term] = out[earlier] * (x[axis, row] - x[axis, origin]) * scale[axis]
 
 
-@subroutine
+@subroutine(fastmath={"contract"})
 def _sweep(model: Model, rows: Integers, backwards: bool, risks: Floats) -> Floats:
-    """Record the risk of the first 1, 2, ... rows, and return the unit triangular factor."""
+    """Fill ``risks`` with those of the first 1, 2, ... rows, and return the triangular factor."""
     y, weights, x, recipe, scale = model
     terms = len(recipe)
     factor, point = np.zeros((terms, terms + 1)), np.empty(terms + 1)
     origin = rows[len(rows) - 1 if backwards else 0]
     for j in range(1, terms):
         factor[j, j] = _RIDGE
-    risk = 0.0
-    for i in range(len(rows)):
+    factor[0, 0] = weights[origin] if len(weights) else 1.0
+    risks[0] = risk = 0.0
+    for i in range(1, len(risks)):
         row = rows[len(rows) - 1 - i if backwards else i]
         _expand(x, recipe, scale, row, origin, point)
         point[terms] = y[row] - y[origin]
-        weight = weights[row] if len(weights) else 1.0
-        for j in range(terms):
-            lead = point[j]
-            pivot = factor[j, j] + weight * lead * lead
-            keep, take = factor[j, j] / pivot, weight * lead / pivot
-            factor[j, j] = pivot
-            weight *= keep
-            for k in range(j + 1, terms + 1):
-                entry = point[k]
-                point[k] = entry - lead * factor[j, k]
-                factor[j, k] = keep * factor[j, k] + take * entry
-        risk += weight * point[terms] ** 2
+        # Carrying the inverse of the row's weight, no rotation waits for a division in the last.
+        variance = 1 / weights[row] if len(weights) else 1.0
+        for j in range(np.uint64(terms)):
+            lead, before = point[j], factor[j, j]
+            weighted = lead / variance
+            variance += lead * lead / before
+            factor[j, j] = pivot = before + weighted * lead
+            keep, take = before / pivot, weighted / pivot
+            for k in range(j + np.uint64(1), np.uint64(terms + 1)):
+                entry, above = point[k], factor[j, k]
+                point[k] = entry - lead * above
+                factor[j, k] = keep * above + take * entry
+        risk += point[terms] ** 2 / variance
         risks[i] = risk
     return factor
 
@@ -126,7 +128,7 @@ def _best_cuts(
     for axis in range(len(order)):
         for k in range(len(starts)):
             rows, along = order[axis][starts[k] : stops[k]], values[axis]
-            risks = np.empty((2, len(rows)))
+            risks = np.empty((2, max(len(rows) - min_leaf, 1)))
             for side in range(2):
                 _sweep(model, rows, side == 1, risks[side])
             gains[axis, k], cuts[axis, k] = -np.inf, 0

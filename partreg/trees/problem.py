@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers, weights_or_empty
+from partreg.arrays import Flags, Floats, Integers, read_only, weights_or_empty
 from partreg.parallel import run_all
 from partreg.partitions.tree import TreePartition
-from partreg.trees.cost import Cost, read_only
+from partreg.trees.cost import Cost
 from partreg.trees.mean_cost import MeanCost
 from partreg.trees.ordering import sort_rows
 from partreg.trees.polynomial_cost import PolynomialCost, monomials

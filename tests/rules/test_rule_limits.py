@@ -202,7 +202,7 @@ def test_the_most_cells():
 def test_sizes_within_sampling_error_of_the_least_share_the_choice():
     def settled(gap, weights=None):
         sizes, risks = np.array([1, 4, 16, 64]), 2 * np.array([9, 1, 1 + gap, 1 + gap])
-        return size_search._settle(sizes, sizes, risks, plane(600, weights=weights))
+        return size_search.settle(sizes, sizes, risks, plane(600, weights=weights))
 
     # Sampling error is 3 sqrt(4) / 600 of the risk, and the choice moves below log(4) times that.
     assert [settled(0.0138), settled(0.0139)] == [2, 1]
