@@ -10,24 +10,24 @@ import pandas as pd
 
 from partreg.arrays import Floats, Integers
 from partreg.checks import MAX_CELLS, one_of, positive_number, whole_number
-from partreg.data.variables import Variable
 from partreg.dyadic.adaptive import AdaptiveEstimator
 from partreg.dyadic.batches import read_batch, read_column
-from partreg.dyadic.cells import SQUARES, DyadicCells
+from partreg.dyadic.cells import DyadicCells
 from partreg.dyadic.discrepancy import discrepancy
-from partreg.dyadic.grid import left_edges, right_edges
+from partreg.dyadic.reporting import cell_table, predictions
 from partreg.dyadic.snapshot import Snapshot
 from partreg.dyadic.stopping import StoppingEstimator
 from partreg.dyadic.table import DEFAULT_MAX_CELLS
 from partreg.dyadic.variation import (
     LinearBound,
     Variation,
+    bound_state,
     checked_variation,
     describe_bound,
     limit,
+    lost_bound,
+    stored_bound,
 )
-from partreg.partitions.intervals import IntervalPartition
-from partreg.partitions.labels import describe_ranges, join_conditions
 from partreg.results.summary import Summary
 from partreg.storage.archive import File, write_archive
 from partreg.storage.values import Encoder
@@ -35,10 +35,6 @@ from partreg.storage.values import Encoder
 _NOTHING_RANDOM = "There are no standard errors, because nothing is assumed to be random."
 _Estimator = AdaptiveEstimator | StoppingEstimator | Snapshot
 SEQUENCE_RECORDS = (Snapshot, DyadicCells)
-
-
-def _not_stored(window: int) -> float:
-    raise ValueError("the bound was a function, so pass it again as variation=")
 
 
 class StableSequence:
@@ -169,31 +165,12 @@ class StableSequence:
         if self.stalled:
             message = "the stopping method has stalled and ignores most points. See summary()"
             warnings.warn(message, stacklevel=2)
-        nearest = IntervalPartition(cells.watersheds).assign(x)
-        estimate = cells.mean[nearest]
-        if self._options["empty"] != "nearest" and not self._whole_line:
-            vacant = cells.edges[nearest] != right_edges(x, cells.level)
-            estimate[vacant] = 0.0 if self._options["empty"] == "zero" else np.nan
-        estimate[nearest < 0] = np.nan
-        return estimate
+        return predictions(cells, x, "nearest" if self._whole_line else self._options["empty"])
 
     @property
     def cells(self) -> pd.DataFrame:
         """A row for each occupied cell: rule, lower, upper, n, estimate, and the sd of y."""
-        cells = self._fitted().estimate()
-        lower, upper = left_edges(cells.edges, cells.level), cells.edges
-        if self._whole_line:
-            lower, upper = np.array([-np.inf]), np.array([np.inf])
-        degrees = np.where(cells.weight > 1, cells.weight - 1, np.nan)
-        columns = {
-            "rule": [join_conditions([r]) for r in describe_ranges(Variable("x"), lower, upper)],
-            "lower": lower,
-            "upper": upper,
-            "n": cells.weight.astype(np.int64),
-            "estimate": cells.mean,
-            "sd": np.sqrt(cells.rows[:, SQUARES] / degrees),
-        }
-        return pd.DataFrame(columns).rename_axis("cell")
+        return cell_table(self._fitted().estimate(), whole_line=self._whole_line)
 
     @property
     def stopping_times(self) -> Integers:
@@ -284,12 +261,8 @@ class StableSequence:
         return {**self._description(), **self._estimator.state()}
 
     def _description(self) -> dict[str, Any]:
-        bound: dict[str, float] = {}
-        if isinstance(self._variation, LinearBound):
-            bound = {"variation": self._variation.intercept, "slope": self._variation.slope}
-        elif not callable(self._variation):
-            bound = {"variation": self._variation}
-        return {**bound, **self._options, "nobs": self.nobs, "dropped": self.dropped}
+        counts = {"nobs": self.nobs, "dropped": self.dropped}
+        return {**bound_state(self._variation), **self._options, **counts}
 
     @classmethod
     def from_state(
@@ -308,13 +281,11 @@ class StableSequence:
 
     @classmethod
     def _described(cls, state: Mapping[str, Any], variation: Variation | None) -> "StableSequence":
-        if variation is None:
-            bound = state.get("variation", _not_stored)
-            variation = LinearBound(bound, state["slope"]) if "slope" in state else bound
+        variation = stored_bound(state) if variation is None else variation
         options = {name: state[name] for name in ("method", "empty", "missing", "max_cells")}
         # The stand-in for a lost bound cannot be evaluated, as the constructor would.
-        sequence = cls(1.0 if variation is _not_stored else variation, **options)
-        sequence._variation = variation if variation is _not_stored else sequence._variation
+        sequence = cls(1.0 if variation is lost_bound else variation, **options)
+        sequence._variation = variation if variation is lost_bound else sequence._variation
         sequence.nobs, sequence.dropped = state["nobs"], state["dropped"]
         return sequence
 
@@ -329,13 +300,9 @@ class StableSequence:
         """
         resumable = keep_data or self.method == "adaptive"
         state = self.state() if resumable or not self.nobs else self._description()
-        snapshot, encode = (
-            Snapshot.of(self._estimator) if self.nobs else None,
-            Encoder(SEQUENCE_RECORDS),
-        )
-        write_archive(
-            path, "sequence", encode({"state": state, "snapshot": snapshot}), encode.arrays
-        )
+        content = {"state": state, "snapshot": Snapshot.of(self._estimator) if self.nobs else None}
+        encode = Encoder(SEQUENCE_RECORDS)
+        write_archive(path, "sequence", encode(content), encode.arrays)
 
     @classmethod
     def _from_file(

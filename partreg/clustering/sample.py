@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partreg.arrays import Floats, Integers, weights_or_empty
+from partreg.moments.cells import cell_moments
 from partreg.parallel import chunks, kernel, run_all
 from partreg.partitions.nearest import nearest
 from partreg.partitions.tiles import Tiles, tiles_of
@@ -88,8 +89,8 @@ class Rows:
         points -= self.origin
         return cloud_of(points, weights, self.unit)
 
-    def assign(self, centers: Floats) -> tuple[Integers, Floats, float]:
-        """Return each row's nearest centre, its squared distance from it, and their mean."""
+    def assign(self, centers: Floats) -> tuple[Integers, Floats, Floats, float]:
+        """Return each row's centre and squared distance from it, the cells' mass, and the risk."""
         cell, distance = np.empty(len(self), dtype=np.int32), np.empty(len(self))
 
         def assign_chunk(rows: slice) -> None:
@@ -97,7 +98,8 @@ class Rows:
             cell[rows], distance[rows] = nearest(points, centers, self.unit)
 
         run_all(assign_chunk, chunks(len(self)))
-        return cell, distance, float(np.average(distance, weights=self.weights))
+        found = cell_moments(cell, centers.shape[1], [distance], self.weights)
+        return cell, distance, found.weight, float(np.average(found.mean[0], weights=found.weight))
 
     def sample(self, size: float, centers: Floats, rng: np.random.Generator) -> Cloud:
         """Draw up to ``size`` rows, weighted so that sums over them are unbiased.
@@ -107,8 +109,7 @@ class Rows:
         """
         if size >= len(self):
             return self.everything()
-        cell, distance, risk = self.assign(centers)
-        mass = np.bincount(cell, self.weights)
+        cell, distance, mass, risk = self.assign(centers)
         by_distance = size / 2 / (risk * mass.sum()) if risk else 0.0
         by_cell = size / 2 / np.count_nonzero(mass) / np.where(mass, mass, 1.0)
         # One draw from each stretch of equal chance, and a stop after the last.

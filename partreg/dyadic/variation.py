@@ -1,10 +1,10 @@
 """The user's bound on the variation of the curve, and how a level's cell means compare with it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,3 +112,21 @@ def compare(cells: DyadicCells, variation: Variation) -> Comparison:
             return found
         # The bound never falls, so no window can break it before the total reaches this one.
         position = min(int(np.searchsorted(totals, BELOW * bound)), len(totals) - 1)
+
+
+def lost_bound(window: int) -> float:
+    """Stand in for a user's function, which no file holds."""
+    raise ValueError("the bound was a function, so pass it again as variation=")
+
+
+def bound_state(variation: Variation) -> dict[str, float]:
+    """Return the numbers that fix a bound, or none for a user's function."""
+    if isinstance(variation, LinearBound):
+        return {"variation": variation.intercept, "slope": variation.slope}
+    return {} if callable(variation) else {"variation": variation}
+
+
+def stored_bound(state: Mapping[str, Any]) -> Variation:
+    """Return the bound that ``bound_state`` described."""
+    bound = state.get("variation", lost_bound)
+    return LinearBound(bound, state["slope"]) if "slope" in state else bound

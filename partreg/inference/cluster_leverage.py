@@ -14,7 +14,7 @@ from partreg.inference.runs import add_rows, fixed_entries, list_columns, multip
 from partreg.parallel import kernel, subroutine
 
 _MAX_TERMS = 40
-# Of the correction, which is itself small whenever the series is short.
+# Of a cluster's effect on the coefficients.
 _RELATIVE_ERROR = 1e-9
 SATURATED = 1 - 1e-8
 # Rows padded to a multiple of this leave no remainder for slow, scalar instructions.
@@ -81,7 +81,8 @@ def _series(
             if power == 1:
                 enough = _RELATIVE_ERROR**2 * max(squared, 1e-6 * noise)
             # The terms shrink geometrically, so the last two tell how large the rest are.
-            finished = squared <= enough or (power > 1 and squared**3 <= enough * previous**2)
+            rest = squared * (coefficient * squared / previous) ** 2 if power > 1 else squared
+            finished = rest <= enough or squared <= enough
             multiply_rows(index, value, fixed, first, last, total if finished else image, term)
             for i in range(first, last):
                 term[i] *= curvature[i]

@@ -25,7 +25,7 @@ def list_columns(
     """
     count = 0
     for a in range(len(index)):
-        for i in range(first, min(first + np.uint64(1), last) if fixed[a] else last):
+        for i in range(first, first + np.uint64(1) if fixed[a] and last > first else last):
             column = np.uint32(index[a, i])
             columns[np.uint32(count)] = column
             count += seen[column] != np.int64(last)

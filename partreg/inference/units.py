@@ -43,7 +43,7 @@ class Units:
     @cached_property
     def _grouping(self) -> Grouping:
         assert self.codes is not None
-        return Grouping(self.codes, int(self.codes.max()) + 1)
+        return Grouping(self.codes, int(self.codes.max(initial=-1)) + 1)
 
     @property
     def starts(self) -> Integers:

@@ -9,7 +9,7 @@ import numpy as np
 
 from partreg.arrays import Floats, Integers, weights_or_empty
 from partreg.moments.grouping import TILE, all_equal
-from partreg.parallel import chunks, in_order, kernel, subroutine
+from partreg.parallel import CHUNK_ROWS, chunks, in_order, kernel, subroutine
 
 
 def pool(
@@ -133,4 +133,6 @@ def cell_moments(
             _accumulate(cell[rows], values[rows], own, first, weight, table)
         return CellMoments(count, weight, *tables.transpose(1, 0, 2).copy())
 
-    return reduce(CellMoments.merge, in_order(summarise, chunks(len(cell), 7 * cells)))
+    # The work on a row is so light that usual chunks would leave threads waiting for the GIL.
+    parts = chunks(len(cell), max(7 * cells, CHUNK_ROWS // 2))
+    return reduce(CellMoments.merge, in_order(summarise, parts))

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers
+from partreg.arrays import Flags, Floats, Integers, read_only
 from partreg.checks import MAX_CELLS, within_cell_limit
 from partreg.data.variables import Variable
 from partreg.parallel import chunks, kernel, run_all
@@ -21,15 +21,12 @@ MAX_INDEX = 2.0**50
 
 
 @kernel
-def _index(block: Floats, ruler: Floats, cubes: Integers) -> None:
-    """Fill in the r with edge r <= x < edge r + 1, for each coordinate."""
-    for axis in range(len(block)):
-        start, step, unit = ruler[0, axis], ruler[1, axis], ruler[2, axis]
-        offset, density = start / unit, unit / step
-        for i in range(block.shape[1]):
-            value = block[axis, i]
-            nearest = min(max(np.rint((value - offset) * density), -MAX_INDEX), MAX_INDEX)
-            cubes[axis, i] = np.int64(nearest) - (value < (start + nearest * step) / unit)
+def _index(values: Floats, start: float, step: float, unit: float, cubes: Integers) -> None:
+    """Fill in the r with edge r <= x < edge r + 1, on one axis."""
+    offset, density = start / unit, unit / step
+    for i in range(len(values)):
+        nearest = min(max(np.rint((values[i] - offset) * density), -MAX_INDEX), MAX_INDEX)
+        cubes[i] = np.int64(nearest) - (values[i] < (start + nearest * step) / unit)
 
 
 def _in_whole_units(offset: float, width: float) -> tuple[float, float, float]:
@@ -84,7 +81,8 @@ class GridPartition(Partition):
     def cubes_of(self, x: Floats) -> Integers:
         """Return the r of each point's cube, stored or not, for finite x of shape (d, n)."""
         cubes = np.empty(x.shape, dtype=np.int64)
-        _index(np.require(x, requirements=["C", "W"]), self._ruler, cubes)
+        for values, ruler, out in zip(x, self._ruler.T.tolist(), cubes, strict=True):
+            _index(read_only(values), *ruler, out)
         return cubes
 
     def edges(self, axis: int, r: Integers) -> Floats:

@@ -12,6 +12,7 @@ import pandas as pd
 from partreg.arrays import Floats
 from partreg.checks import positive_number
 from partreg.data.variables import Variable
+from partreg.parallel import run_all
 from partreg.partitions.grid import MAX_INDEX, GridPartition
 from partreg.rules.axes import for_each_axis, one_or_each
 from partreg.rules.base import Rule, TrainingSet
@@ -61,7 +62,7 @@ class Cubic(Rule):
     def build(self, training: TrainingSet) -> GridPartition:
         """Lay the grid and store the cubes that hold rows."""
         training.require_numeric(self)
-        low, high = training.x.min(axis=1), training.x.max(axis=1)
+        low, high = run_all(lambda extreme: extreme(training.x, axis=1), [np.min, np.max])
         offset = low
         if self.offset is not None and not self.follows_y:
             offset = _encode("offset", self.offset, training)

@@ -16,7 +16,7 @@ from partreg.dyadic.variation import Variation, checked_variation
 from partreg.moments.cells import cell_moments
 from partreg.partitions.intervals import IntervalPartition
 from partreg.rules.base import Rule, TrainingSet
-from partreg.rules.leave_out import Ladder, settle
+from partreg.rules.ladder import Ladder, settle
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,12 @@ class Dyadic(Rule):
     Parameters
     ----------
     level : int, optional
-        It may be negative, for wide cells. Dates count in days. By default it is the level of
-        least leave-one-out loss, allowing for the fit's weights, clusters and degree.
+        It may be negative, for wide cells. Dates count in days. By default it is chosen by
+        leave-one-out loss, allowing for the fit's weights, clusters and degree: it is the middle
+        level of those whose loss is within sampling error of the least.
     variation : float or callable, optional
-        A bound on the variation of the curve, as for ``StableSequence``. Only the levels that it
-        admits are chosen from, and the cell means are that estimator's.
+        A bound on the variation of the curve, as for ``StableSequence``. The level is then the
+        admissible one of least loss, and the cell means are that estimator's.
     """
 
     level: int | None = None

@@ -55,7 +55,9 @@ def equal_mass_cuts(
 def _isolate_heavy_values(atoms: Atoms, cells: int, cut: set[int]) -> set[int]:
     """Add bounds around each value that outweighs a cell, while every stretch can have a cell."""
     cumulative, slack = atoms.cumulative, atoms.slack
-    if cumulative[-1] == len(atoms) and not slack:
+    # A value that outweighs a cell covers a quantile, so only those values need weighing.
+    covering = _quantile_ends(atoms, 0, len(atoms), cells)
+    if (cumulative[covering] - cumulative[covering - 1] <= cumulative[-1] / cells).all():
         return cut
     mass = np.diff(cumulative)
     rest, open_cells, ceiling = cumulative[-1], cells, np.inf
@@ -93,13 +95,20 @@ def _allocate(atoms: Atoms, cells: int, bounds: list[int]) -> list[int]:
     return shares
 
 
+def _quantile_ends(atoms: Atoms, start: int, stop: int, cells: int) -> Integers:
+    """Return the number of values up to each of one stretch's quantiles."""
+    base, j = atoms.cumulative[start], np.arange(1, cells)
+    mass = atoms.cumulative[stop] - base
+    targets = j * (mass / cells) - atoms.slack if atoms.slack else ceiling_rank(j, mass, cells)
+    return np.searchsorted(atoms.cumulative, base + targets)
+
+
 def _quantile_cuts(atoms: Atoms, start: int, stop: int, cells: int) -> tuple[Integers, Any]:
     """Cut one stretch at its quantiles, and say which cuts fall inside a value's mass."""
     cumulative, slack = atoms.cumulative, atoms.slack
     base, mass = cumulative[start], cumulative[stop] - cumulative[start]
     j = np.arange(1, cells)
-    targets = j * (mass / cells) - slack if slack else ceiling_rank(j, mass, cells)
-    wanted = np.searchsorted(cumulative, base + targets)
+    wanted = _quantile_ends(atoms, start, stop, cells)
     # Every cell keeps at least one value.
     ends = np.clip(np.maximum.accumulate(wanted - j), start, stop - cells) + j
     overshoots = (cumulative[ends] - base) * cells > j * mass + slack * cells

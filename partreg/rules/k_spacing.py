@@ -28,8 +28,10 @@ def threshold_intervals(atoms: Atoms, k: float) -> IntervalPartition:
 
     What remains is the last cell. Edges lie midway between neighbouring values.
     """
-    ends = np.empty(len(atoms), dtype=np.int64)
-    closed = _scan(np.asarray(atoms.cumulative, dtype=np.float64), float(k - atoms.slack), ends)
+    mass = float(k - atoms.slack)
+    room = min(len(atoms), 2 * float(atoms.cumulative[-1]) / mass + 1) if mass > 0 else len(atoms)
+    ends = np.empty(int(room), dtype=np.int64)
+    closed = _scan(np.asarray(atoms.cumulative, dtype=np.float64), mass, ends)
     within_cell_limit(closed + 1, f"k={k:g}")
     return IntervalPartition(atoms.between(ends[:closed]))
 

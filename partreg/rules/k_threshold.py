@@ -1,6 +1,6 @@
 """Intervals that close when a sum of weights of y reaches a threshold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from partreg.checks import positive_number
 from partreg.moments.atoms import atoms_of
@@ -38,7 +38,9 @@ class KThreshold(Rule):
     def build(self, training: TrainingSet) -> IntervalPartition:
         """Close an interval each time that its sum reaches the threshold."""
         training.require_numeric(self, single=True)
+        # A copy frees the distribution that the automatic size sorts out, where another is needed.
+        cells = 0 if self.k else interval_count(replace(training) if self.weight else training)
         masses = row_masses(training, self.weight)
         atoms = training.atoms if masses is training.weights else atoms_of(training.x[0], masses)
         del masses
-        return threshold_intervals(atoms, self.k or atoms.cumulative[-1] / interval_count(training))
+        return threshold_intervals(atoms, self.k or atoms.cumulative[-1] / cells)

@@ -7,7 +7,7 @@ from partreg.moments.atoms import midpoints
 from partreg.parallel import chunks, kernel, run_all
 
 _BUCKETS = 1 << 12
-_SORT_ALL = 1 << 14
+_SORT_ALL = 1 << 16
 
 
 @kernel

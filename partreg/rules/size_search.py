@@ -11,7 +11,7 @@ from partreg.checks import MAX_CELLS
 from partreg.fits.basis import MAX_ENTRIES, polynomial_exponents
 from partreg.partitions.base import Partition
 from partreg.rules.base import TrainingSet
-from partreg.rules.leave_out import Ladder, settle
+from partreg.rules.ladder import Ladder, settle
 
 SEARCH_ROWS = 1 << 15
 SEARCH_CLUSTERS = 200

@@ -6,13 +6,13 @@ import pytest
 from numpy.polynomial import legendre
 from numpy.testing import assert_allclose
 
-from partreg.rules import plug_in
+from partreg.rules import pilot, plug_in
 from validation.training import training_set
 
 
 def search(monkeypatch, n, risk, distinct=None, prior=0, **options):
     """Search with the given risk for each size. Return the choice, and the bins of each round."""
-    rounds, narrow_bins = [], plug_in._narrow_bins
+    rounds, narrow_bins = [], pilot.narrow_bins
 
     def bins(training, count):
         rounds.append(count)
@@ -23,7 +23,7 @@ def search(monkeypatch, n, risk, distinct=None, prior=0, **options):
 
     x = np.arange(n) % (distinct or n)
     with monkeypatch.context() as patch:
-        patch.setattr(plug_in, "_narrow_bins", bins)
+        patch.setattr(plug_in, "narrow_bins", bins)
         patch.setattr(plug_in, "_risks", risks)
         patch.setattr(plug_in, "_PRIOR_ROWS", prior)
         return plug_in.interval_count(training_set(x, np.sin(x), **options)), rounds
@@ -75,8 +75,8 @@ def test_the_pilot_keeps_powers_of_x_and_of_its_rank(degree, unit):
     share, x = rng.dirichlet(np.full(200, 20)), np.sort(rng.lognormal(size=200))
     rank = 2 * (share.cumsum() - share / 2) - 1
     y = legendre.legval(rank, np.ones(degree + 4)) + (x / 5) ** (degree + 2)
-    bins, noise = plug_in._Bins(share, unit * x, y, 0 * y), 1e-8
-    assert share @ (plug_in._pilot(bins, degree, noise) - y) ** 2 < 3 * noise
+    bins, noise = pilot.Bins(share, unit * x, y, 0 * y), 1e-8
+    assert share @ (pilot.pilot_curve(bins, degree, noise) - y) ** 2 < 3 * noise
 
 
 @pytest.mark.parametrize(
@@ -91,13 +91,13 @@ def test_the_pilot_keeps_powers_of_x_and_of_its_rank(degree, unit):
     ],
 )
 def test_the_design_effect_is_measured_on_suitable_cells(n, clusters, cells, stride, monkeypatch):
-    monkeypatch.setattr(plug_in, "CHUNK_ROWS", 500)
-    monkeypatch.setattr(plug_in, "_CLUSTERS_MEASURED", 1000 if clusters == 864 else 200)
+    monkeypatch.setattr(pilot, "CHUNK_ROWS", 500)
+    monkeypatch.setattr(pilot, "_CLUSTERS_MEASURED", 1000 if clusters == 864 else 200)
     rng, x = np.random.default_rng(0), np.arange(n)
     cluster = x % clusters if clusters < 30 else x * clusters // n
     frame = pd.DataFrame({"cell": x * cells // n, "cluster": cluster})
     frame["y"] = rng.normal(size=clusters)[frame.cluster] * (-1.0) ** frame.cell
-    found = plug_in._design_effect(training_set(x, frame.y, clusters=cluster))
+    found = pilot.design_effect(training_set(x, frame.y, clusters=cluster))
     frame = frame[frame.cluster % stride == 0]
     by_cell = frame.groupby("cell").y
     score = (frame.y - by_cell.transform("mean")) / by_cell.transform("size")
@@ -131,8 +131,8 @@ def test_a_small_sample_is_pulled_towards_the_rule_of_thumb(degree, best, monkey
 
 def test_a_band_stands_out_at_twice_three_standard_deviations_above_the_noise():
     # The first band has two coefficients, so its noise has mean 2 and standard deviation 2.
-    assert not plug_in._significant(np.array([0, 3.99]), 1.0).any()
-    assert_allclose(plug_in._significant(np.array([3.0, -3.0]), 1.0), [8**0.5, -(8**0.5)])
+    assert not pilot._significant(np.array([0, 3.99]), 1.0).any()
+    assert_allclose(pilot._significant(np.array([3.0, -3.0]), 1.0), [8**0.5, -(8**0.5)])
 
 
 def test_few_cells_get_at_least_the_bias_that_the_last_of_them_implies():

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import partreg as pr
 from partreg.partitions.slabs import SlabPartition
 from partreg.rules import optimal_tree, size_search, voronoi
+from partreg.rules.ladder import settle
 from partreg.rules.leave_out import leave_out_errors
 from partreg.rules.tree import rows_per_leaf
 from partreg.trees.optimal import Outcome
@@ -149,7 +150,7 @@ def ladder(training, risk, monkeypatch, cells=lambda size: size, per_axis=False)
     def errors(rows, cell, count):
         return np.full(rows.n, math.sqrt(risk(count)))
 
-    monkeypatch.setattr(size_search, "leave_out_errors", errors)
+    monkeypatch.setattr("partreg.rules.ladder.leave_out_errors", errors)
     return size_search.search_size(training, build, per_axis=per_axis), tried
 
 
@@ -202,7 +203,7 @@ def test_the_most_cells():
 def test_sizes_within_sampling_error_of_the_least_share_the_choice():
     def settled(gap, weights=None):
         sizes, risks = np.array([1, 4, 16, 64]), 2 * np.array([9, 1, 1 + gap, 1 + gap])
-        return size_search.settle(sizes, sizes, risks, plane(600, weights=weights))
+        return settle(sizes, sizes, risks, plane(600, weights=weights))
 
     # Sampling error is 3 sqrt(4) / 600 of the risk, and the choice moves below log(4) times that.
     assert [settled(0.0138), settled(0.0139)] == [2, 1]
@@ -223,7 +224,7 @@ def test_a_subsample_keeps_whole_clusters(monkeypatch):
 def test_a_size_with_little_support_is_not_chosen_for_lying_in_the_middle():
     def settled(errors):
         sizes, risks = np.array([1, 4, 16]), np.array([1, 1 + errors * 3 / 600, 1])
-        return size_search._settle(sizes, sizes, risks, plane(600))
+        return settle(sizes, sizes, risks, plane(600))
 
     assert settled(3.9) == 1 != settled(4.1)
 
@@ -234,6 +235,6 @@ def test_the_look_ahead_includes_the_root_of_n(monkeypatch):
 
 def test_sampling_error_counts_every_parameter(monkeypatch):
     seen = []
-    monkeypatch.setattr(size_search, "_settle", lambda *found: seen.append(found) or 0)
+    monkeypatch.setattr(size_search, "settle", lambda *found: seen.append(found) or 0)
     ladder(plane(100, 1, degree=2), valley(1), monkeypatch)
     assert seen[0][1].tolist() == (3 * seen[0][0]).tolist()

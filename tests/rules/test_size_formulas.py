@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from partreg.rules import plug_in
+from partreg.rules import pilot, plug_in
 from validation.training import training_set
 
 
@@ -21,7 +21,7 @@ def test_bins_carry_the_robust_variance_of_their_means(weighted):
         scores = w[own] * (y[own] - mean[j]) / w[own].sum()
         noise[j] = share[j] * np.sum(scores**2) * own.sum() / max(own.sum() - 1, 1)
     noise[2] = noise[[0, 1, 3]].mean()
-    bins = plug_in._narrow_bins(training, 4)
+    bins = pilot.narrow_bins(training, 4)
     expected = [share, [0, 1, 3, 7], mean - share @ mean, noise]
     assert_allclose([bins.share, bins.x, bins.y, bins.noise], expected)
 
@@ -84,10 +84,10 @@ def test_copies_in_a_cluster_multiply_the_variance(weighted):
     clusters = np.arange(1500) // 3
     weights = weights[clusters] if weighted else None
     copies = training_set(x[clusters], y[clusters], weights, clusters=clusters)
-    assert plug_in._design_effect(copies) == pytest.approx(3)
-    assert plug_in._design_effect(training_set(x, y)) == 1
-    assert plug_in._design_effect(training_set(x, y, clusters=np.arange(500))) == pytest.approx(1)
-    assert plug_in._design_effect(training_set(x, 0 * y, clusters=np.arange(500))) == 1
+    assert pilot.design_effect(copies) == pytest.approx(3)
+    assert pilot.design_effect(training_set(x, y)) == 1
+    assert pilot.design_effect(training_set(x, y, clusters=np.arange(500))) == pytest.approx(1)
+    assert pilot.design_effect(training_set(x, 0 * y, clusters=np.arange(500))) == 1
 
 
 def test_the_design_effect_is_the_inflation_of_the_variance_of_steps():
@@ -98,26 +98,26 @@ def test_the_design_effect_is_the_inflation_of_the_variance_of_steps():
     frame["score"] = frame.wy - w * frame.groupby("cell").wy.transform("mean")
     totals = frame.pivot_table("score", "cluster", "cell", "sum", fill_value=0).to_numpy()
     alone = (frame.score**2).groupby(frame.cell).sum().rolling(2).sum().sum()
-    found = plug_in._design_effect(training_set(x, y, w, clusters=cluster))
+    found = pilot.design_effect(training_set(x, y, w, clusters=cluster))
     assert found == pytest.approx(np.sum(np.diff(totals) ** 2) / alone)
 
 
 def equal_bins(y):
     count = len(y)
-    return plug_in._Bins(np.full(count, 1 / count), np.linspace(0, 1, count), y, np.zeros(count))
+    return pilot.Bins(np.full(count, 1 / count), np.linspace(0, 1, count), y, np.zeros(count))
 
 
 def test_the_pilot_takes_the_noise_out_of_the_energy_of_a_curve():
     x = np.linspace(0, 1, 400)
     line, wave = x - 0.5, np.cos(np.pi * 300 * (np.arange(400) + 0.5) / 400)
-    assert_allclose(plug_in._pilot(equal_bins(line + wave), 0, 0.0), line + wave, atol=1e-9)
+    assert_allclose(pilot.pilot_curve(equal_bins(line + wave), 0, 0.0), line + wave, atol=1e-9)
     assert_allclose(
-        plug_in._pilot(equal_bins(line), 0, np.mean(line**2) * 0.75), line / 2, atol=1e-9
+        pilot.pilot_curve(equal_bins(line), 0, np.mean(line**2) * 0.75), line / 2, atol=1e-9
     )
     # The wave has energy 1/2, in the band of 89 cosines from 222 to 310.
-    kept = plug_in._pilot(equal_bins(wave), 0, 0.0019)
+    kept = pilot.pilot_curve(equal_bins(wave), 0, 0.0019)
     assert np.mean(kept**2) == pytest.approx(0.5 - 89 * 0.0019, abs=1e-4)
-    assert np.mean(plug_in._pilot(equal_bins(wave), 0, 0.002) ** 2) < 1e-6
+    assert np.mean(pilot.pilot_curve(equal_bins(wave), 0, 0.002) ** 2) < 1e-6
 
 
 @pytest.mark.parametrize(("n", "most"), [(60, 20), (9000, 1456)])

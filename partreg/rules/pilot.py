@@ -1,0 +1,118 @@
+"""What the plug-in size learns from the rows: narrow bins, a pilot curve, and the noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from partreg.arrays import Floats
+from partreg.fits.matrices import orthonormal_columns
+from partreg.moments.cells import CellMoments, cell_moments
+from partreg.parallel import CHUNK_ROWS
+from partreg.rules.base import TrainingSet
+
+_SLOW_COSINES = 32
+_BAND_STARTS = np.append(0, np.unique((2 * 1.4 ** np.arange(60)).astype(np.int64)))
+_CLUSTERS_MEASURED = 200
+# The noise level is itself estimated, and differs along x.
+_NOISE_MARGIN = 2.0
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Narrow bins: their share of the weight, means, and share times the variance of mean y."""
+
+    share: Floats
+    x: Floats
+    y: Floats
+    noise: Floats
+
+
+def narrow_bins(training: TrainingSet, bins: int) -> Bins:
+    """Reduce the rows to at most this many bins of equal weight."""
+    partition = training.quantile_intervals(bins)
+
+    def summarise(rows: TrainingSet) -> tuple[CellMoments, ...]:
+        cell, cells = partition.assign_columns(rows.x), partition.n_cells
+        plain = cell_moments(cell, cells, [rows.x[0], rows.adjusted_y], rows.weights)
+        if rows.weights is None:
+            return (plain,)
+        return plain, cell_moments(cell, cells, [rows.adjusted_y], rows.weights**2)
+
+    moments, *with_squared_weights = training.total(summarise)
+    count, weight, squares = moments.count, moments.weight, moments.squares[1]
+    for robust in with_squared_weights:
+        squares = robust.squares[0] + robust.weight * (robust.mean[0] - moments.mean[1]) ** 2
+    noise = squares / weight * count / np.maximum(count - 1, 1) / weight.sum()
+    if (lone := count == 1).any() and not lone.all():
+        noise[lone] = noise[~lone].mean()
+    share = weight / weight.sum()
+    return Bins(share, moments.mean[0], moments.mean[1] - share @ moments.mean[1], noise)
+
+
+def _significant(sizes: Floats, noise: float) -> Floats:
+    """Keep the bands of coefficients that stand out of the noise, less the noise's energy."""
+    starts = _BAND_STARTS[len(sizes) > _BAND_STARTS]
+    lengths = np.diff(starts, append=len(sizes))
+    energy = np.maximum(np.add.reduceat(sizes**2, starts), 1e-300)
+    stands_out = energy > noise * (lengths + 3 * np.sqrt(2 * lengths)) * _NOISE_MARGIN
+    shrink = np.sqrt(np.maximum(energy - noise * lengths, 0) / energy) * stands_out
+    return sizes * np.repeat(shrink, lengths)
+
+
+def pilot_curve(bins: Bins, degree: int, noise: float) -> Floats:
+    """Return a polynomial in x and its rank, plus the bands of cosines that stand out of noise."""
+    from scipy.fft import dct, idct
+
+    root, rank = np.sqrt(bins.share), np.cumsum(bins.share) - bins.share / 2
+    spread = bins.x - bins.x[len(rank) // 2]
+    # Powers of x itself follow a long tail, which is only a few bins wide in rank.
+    powers = np.vander(spread / (np.abs(spread).max() or 1.0), degree + 3, increasing=True)
+    smooth = np.hstack([powers, legendre.legvander(2 * rank - 1, degree + 3)[:, 1:]])
+    # Slow cosines are fitted with the polynomial. Fitted after it, they would ripple at the ends.
+    slow = np.cos(np.outer(rank, np.pi * np.arange(1, 1 + min(_SLOW_COSINES, len(rank) // 4))))
+    columns = np.hstack([smooth, slow]) * root[:, np.newaxis]
+    directions = orthonormal_columns(columns, 1e-6)
+    sizes = (root * bins.y) @ directions
+    fast = idct(
+        _significant(dct(root * bins.y - directions @ sizes, norm="ortho"), noise), norm="ortho"
+    )
+    first, rest = np.split(sizes, [degree + 4])
+    kept = np.append(
+        np.sign(first) * np.sqrt(np.maximum(first**2 - noise, 0)), _significant(rest, noise)
+    )
+    return (directions @ kept + fast) / root
+
+
+def design_effect(training: TrainingSet) -> float:
+    """Return how much clustering inflates the variance of steps between neighbouring cells.
+
+    What a cluster adds to all cells alike does not grow with their number, so it is left out.
+    """
+    if not (clusters := training.cluster_count):
+        return 1.0
+    cells = max(2, min(round(training.n ** (1 / 3)), clusters // 4, 4 * training.n // clusters))
+    # A few hundred clusters measure the effect well enough.
+    stride = max(min(clusters // _CLUSTERS_MEASURED, training.n // CHUNK_ROWS), 1)
+    partition = training.quantile_intervals(cells)
+    cells = partition.n_cells
+
+    def sums(rows: TrainingSet) -> tuple[Floats, Floats, CellMoments]:
+        assert rows.clusters is not None
+        kept = np.flatnonzero(rows.clusters // stride * stride == rows.clusters)
+        weights = np.ones(len(kept)) if rows.weights is None else rows.weights[kept]
+        cell, y = partition.assign(rows.x[0].take(kept)), rows.adjusted_y.take(kept)
+        place = rows.clusters[kept].astype(np.intp) // stride * cells + cell
+        size = (clusters // stride + 1) * cells
+        by_cluster = (
+            np.bincount(place, v, size).reshape(-1, cells) for v in (weights, weights * y)
+        )
+        return next(by_cluster), next(by_cluster), cell_moments(cell, cells, [y], weights**2)
+
+    weight, total, robust = training.total(sums)
+    mass = np.maximum(weight.sum(axis=0), 1e-100)
+    means = total.sum(axis=0) / mass
+    clustered = (np.diff((total - weight * means) / mass) ** 2).sum()
+    alone = (robust.squares[0] + robust.weight * (robust.mean[0] - means) ** 2) / mass**2
+    independent = (alone[1:] + alone[:-1]).sum()
+    return max(clustered / independent, 1.0) if independent > 0 else 1.0

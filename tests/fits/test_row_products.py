@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from partreg.fits.basis import Basis
+from partreg.fits.matrices import Blocks
+from partreg.fits.rows import Rows
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_products_equal_those_of_the_dense_matrix(ordered):
+    rng, n = np.random.default_rng(0), 3001
+    cell = rng.integers(0, 4, n, dtype=np.int32)
+    if ordered:
+        cell.sort()
+        cell[100] = 3
+    # A numeric control, a factor with three levels, and another numeric control.
+    index = np.array([np.zeros(n), rng.integers(1, 4, n), np.full(n, 4)], dtype=np.int32)
+    columns = np.arange(8, dtype=np.int32).reshape(4, 2)
+    basis = Basis(np.array([[0], [1]]), np.zeros((1, 4)), np.ones((1, 4)), columns)
+    rows = Rows(basis, cell, rng.normal(size=(2, n)), index, rng.normal(size=(3, n)), 5)
+    dense, weights, coefficients = rows.matrix().toarray(), rng.random(n), rng.normal(size=13)
+    gram = dense.T @ (dense * weights[:, np.newaxis])
+    blocks = Blocks(gram[columns[..., None], columns[:, None]], gram[columns, 8:], gram[8:, 8:])
+    assert_allclose(rows.times(coefficients), dense @ coefficients, atol=1e-12)
+    assert_allclose(rows.project(weights), weights @ dense, atol=1e-10)
+    assert_allclose(rows.gram(weights).assemble(basis).toarray(), gram, atol=1e-10)
+    assert_allclose(rows.quadratic(blocks), ((dense @ gram) * dense).sum(axis=1))
