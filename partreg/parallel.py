@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
+from contextvars import ContextVar
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
@@ -19,6 +20,8 @@ Result = TypeVar("Result")
 
 CHUNK_ROWS = 1 << 16
 _THREAD_NAME = "partreg"
+# Set where another scheduler already keeps the cores busy.
+one_thread: ContextVar[bool] = ContextVar("one_thread", default=False)
 
 
 def kernel(function: Any = None, **options: Any) -> Any:
@@ -88,7 +91,7 @@ serial_blas = _SerialBlas()
 
 def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Yield ``function(item)`` for each item in turn, computing them on threads."""
-    nested = threading.current_thread().name.startswith(_THREAD_NAME)
+    nested = one_thread.get() or threading.current_thread().name.startswith(_THREAD_NAME)
     if len(items) < 2 or thread_count() < 2 or nested:
         return map(function, items)
     return _pool(os.getpid()).map(function, items)

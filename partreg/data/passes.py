@@ -3,7 +3,7 @@
 import operator
 import pickle
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cached_property, reduce
 from typing import Any
 
@@ -14,7 +14,7 @@ from dask.base import get_scheduler
 from tqdm.auto import tqdm
 from tqdm.dask import TqdmCallback
 
-from partreg.parallel import serial_blas
+from partreg.parallel import one_thread, serial_blas
 
 _FAN_IN = 8
 # A bar appears on a terminal once a pass has taken this many seconds.
@@ -22,19 +22,21 @@ _PROGRESS = {"delay": 2, "leave": False, "disable": None, "desc": "partreg"}
 _sending: ContextVar[bool] = ContextVar("sending", default=False)
 
 
+def _call_with(flag: ContextVar[bool], function: Callable[..., Any], *arguments: Any) -> Any:
+    context = copy_context()
+    context.run(flag.set, True)
+    return context.run(function, *arguments)
+
+
 def pack(function: Callable[..., Any]) -> bytes:
     """Serialise a function for workers, leaving out any frame that it refers to."""
-    token = _sending.set(True)
-    try:
-        return cloudpickle.dumps(function)
-    finally:
-        _sending.reset(token)
+    return _call_with(_sending, cloudpickle.dumps, function)
 
 
+@serial_blas
 def run_packed(part: pd.DataFrame, packed: bytes, *arguments: Any) -> Any:
-    """Run a packed function on a partition."""
-    with serial_blas:
-        return pickle.loads(packed)(part, *arguments)
+    """Run a packed function on a partition, in this thread alone."""
+    return _call_with(one_thread, pickle.loads(packed), part, *arguments)
 
 
 def add_items(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -109,7 +109,7 @@ def conditions(analysis: Analysis, gamma: Any = None, delta: float = DELTA) -> C
         kept = _trimmed(analysis.fit.design, variables, spread, delta)
     except ValueError:
         kept = analysis.moments
-        notes.append("The rows are not in memory, so (c) sets none aside and may read high.")
+        notes.append("The rows are on Dask or not saved, so (c) trims none and may read high.")
     notes.append("These are readings at one n of quantities that must tend to 0, and not a test.")
     return Conditions(
         analysis.record.rule,

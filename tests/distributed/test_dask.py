@@ -62,7 +62,8 @@ def assert_same_fit(found, expected):
         ("y ~ x", {"partition": pr.KSpacing(), "degree": 1, "weights": "wt"}),
         ("y ~ x", {"partition": pr.Edges([0.3, 0.5]), "degree": 2, "smoothness": 2}),
         ("y ~ x", {"partition": pr.Dyadic(3), "cov_type": "nonrobust"}),
-        ("y ~ x + w1", {"partition": pr.Cubic([0.3, 2]), "degree": 1, "controls": "w2"}),
+        # A cube with a row or two would make the band ill-conditioned, hence the tanh.
+        ("y ~ x + np.tanh(w1)", {"partition": pr.Cubic([0.3, 0.7]), "degree": 1, "controls": "w2"}),
         ("y ~ x + w1", {"partition": pr.Cubic()}),
         ("y ~ h + C(g)", {}),
         ("y ~ x", {"controls": "w1 * h", "cluster": "g", "at": {"w1": 1, "h": "q"}}),
