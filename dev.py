@@ -140,12 +140,32 @@ def bench(arguments: list[str]) -> None:
     run("python", "-m", "validation.benchmarks", *arguments, prefix=r_environment("bench"))
 
 
-COMMANDS = {command.__name__: command for command in (demo, test, lint, bench)}
+def coverage(arguments: list[str]) -> None:
+    """Simulate coverage, size and power. An argument sets the replications."""
+    run("python", "-m", "validation.coverage", *arguments, prefix=r_environment("test"))
+
+
+def agreement(arguments: list[str]) -> None:
+    """Rewrite the table of agreement with R."""
+    run("python", "-m", "validation.agreement", *arguments, prefix=r_environment("test"))
+
+
+def mutation(arguments: list[str]) -> None:
+    """Run mutation testing of the theory and the rules."""
+    run("python", "-m", "validation.mutation", *arguments, prefix=r_environment("test"))
+
+
+def docs(arguments: list[str]) -> None:
+    """Build the manual into site/."""
+    run("mkdocs", "build", "--strict", *arguments, prefix=python_environment("docs"))
+
+
+COMMANDS = {f.__name__: f for f in (demo, test, lint, bench, coverage, agreement, mutation, docs)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="\n".join(f"{name:10}{command.__doc__}" for name, command in COMMANDS.items()),
+        epilog="\n".join(f"{name:11}{command.__doc__}" for name, command in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", choices=COMMANDS)

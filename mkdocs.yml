@@ -14,19 +14,28 @@ nav:
       - tutorial.md
       - choosing-a-rule.md
       - coming-from.md
+      - data.md
   - Rules:
+      - intervals.md
       - thresholds-and-boxes.md
       - voronoi.md
       - trees.md
       - own-rule.md
   - Results:
+      - fits.md
+      - inference.md
       - plots-and-tables.md
+      - saving.md
   - Other interfaces:
       - r.md
       - scikit-learn.md
+      - dask.md
       - stable-sequences.md
   - Reference:
       - api.md
+      - limits.md
+      - benchmarks.md
+      - architecture.md
       - theory.md
       - papers.md
       - agreement.md

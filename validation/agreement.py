@@ -17,7 +17,7 @@ _PACKAGE = re.compile(r"([A-Za-z][\w.]*)::|library\(([\w.]+)\)")
 _INTRODUCTION = """\
 # Agreement with R
 
-`python -m validation.agreement` writes this page. It runs every check in `validation/` that calls
+`python dev.py agreement` writes this page. It runs every check in `validation/` that calls
 R, stops if one fails, and records the numbers that each one compares.
 
 A difference is the largest absolute gap between partreg's array and R's. Its relative size is that

@@ -1,6 +1,6 @@
 """Coverage of intervals and bands, and the size and power of tests, by simulation.
 
-``python -m validation.coverage [replications]`` prints each figure beside its target.
+``python dev.py coverage [replications]`` prints each figure beside its target.
 """
 
 import sys

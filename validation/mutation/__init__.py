@@ -1,1 +1,1 @@
-"""Mutation testing of the theory and the rules: ``python -m validation.mutation``."""
+"""Mutation testing of the theory and the rules: ``python dev.py mutation``."""

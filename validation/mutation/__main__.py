@@ -18,7 +18,7 @@ from validation.mutation.trials import Trials
 TARGET = 0.9
 TESTS = ["tests/theory", "tests/rules", "validation/test_optimal_offset.py"]
 
-parser = argparse.ArgumentParser(prog="python -m validation.mutation", description=__doc__)
+parser = argparse.ArgumentParser(prog="python dev.py mutation", description=__doc__)
 parser.add_argument("paths", nargs="*", type=Path, help="default: partreg/theory partreg/rules")
 parser.add_argument("--tests", nargs="+", default=TESTS, help="default: %(default)s")
 parser.add_argument("--sample", type=int, help="try only this many mutants, drawn at random")
