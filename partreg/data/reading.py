@@ -90,6 +90,8 @@ def read_dataset(
             columns[option] = [(name, numbers(name, table.column_or_array(option, values)))]
     group = None
     if by is not None:
+        if _is_list_of_terms(by, table) and len(by) != table.rows:
+            raise ValueError(f"by takes one column, not the list {by}. Combine them into one")
         labels = table.column_or_array("by", by).astype("category")
         group, codes = read_variable(_name_of("by", by), labels, flags="category")
         columns["groups"] = [(group.name, codes)]
@@ -126,6 +128,22 @@ def _is_list_of_terms(values: Any, table: Table) -> bool:
     return all(isinstance(n, str) and (n in table or len(values) != table.rows) for n in names)
 
 
+def _columns_of(given: Any, stem: str, table: Table) -> dict[str, Any]:
+    """Return a matrix, a frame, or a list of full-length arrays as named columns."""
+    if not isinstance(given, list | tuple) or len(given) == table.rows:
+        return named_columns(given, stem)
+    columns: dict[str, Any] = {}
+    for number, column in enumerate(given, start=1):
+        if isinstance(column, str):
+            column = table.column(column)
+        elif not np.ndim(column) or len(column) != table.rows:
+            return named_columns(given, stem)
+        name = getattr(column, "name", None)
+        usable = isinstance(name, str) and name and name not in columns
+        columns[str(name) if usable else f"{stem}{number}"] = column
+    return columns
+
+
 def _side_terms(
     option: str, given: Any, table: Table, scope: Mapping[str, Any]
 ) -> tuple[Terms, list[Floats]]:
@@ -137,7 +155,7 @@ def _side_terms(
     elif _is_list_of_terms(given, table):
         terms = [tuple(map(Expression, [t] if isinstance(t, str) else t)) for t in given]
     else:
-        arrays = named_columns(given, "w" if option == "controls" else "effect")
+        arrays = _columns_of(given, "w" if option == "controls" else "effect", table)
         table = Table({name: table.aligned(name, values) for name, values in arrays.items()})
         terms = [(Expression(name),) for name in table]
     return Terms.learn(terms, table, scope, as_categories=option == "absorb")

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from partreg.arrays import Floats
 from partreg.data.formula import Expression, Term, count_rows
@@ -126,6 +127,9 @@ class Schema:
     def table(self, new: Any) -> Table:
         """Return new data as a table. Arrays without names hold the predictors, in order."""
         names = self.predictors.columns
+        unnamed = isinstance(new, pd.Series) and new.name not in names
+        if unnamed and names and all(name in new.index for name in names):
+            new = new.to_dict()  # One row of a frame.
         if is_frame(new):
             table = Table(new)
             if not self.positional or all(name in table for name in names):

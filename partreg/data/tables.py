@@ -30,6 +30,8 @@ class Table(Mapping[str, pd.Series]):
             labels = list(data)
             self.rows = max((len(v) for v in data.values() if not _is_scalar(v)), default=1)
             self.index = next((v.index for v in data.values() if isinstance(v, pd.Series)), None)
+        elif nw.dependencies.is_polars_lazyframe(data):
+            raise TypeError("data must be in memory, not a LazyFrame. Call its collect() first")
         elif is_frame(data):
             data = nw.from_native(data, eager_only=True)
             self.rows, labels = len(data), data.columns
@@ -101,7 +103,7 @@ def is_frame(data: Any) -> bool:
     """Tell whether something has named columns."""
     if isinstance(data, pd.DataFrame | Mapping) or _has_fields(data) or _is_r_frame(data):
         return True
-    return nw.dependencies.is_into_dataframe(data)
+    return nw.dependencies.is_into_dataframe(data) or nw.dependencies.is_polars_lazyframe(data)
 
 
 def as_series(name: str, values: Any) -> pd.Series:

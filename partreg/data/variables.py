@@ -24,6 +24,7 @@ _NUMBER_OR_DATE = re.compile(
     r"[-+−(<>$€£¥\s]*[.,]?\d[\d.,'’_:/T\s+-]*([eE][-+]?\d+)?[\s%$€£¥)Z]*"
     r"|(\d{1,2}[- ])?[A-Z][a-z]{2,8}[- ](\d{1,2},? )?\d{4}"
 )
+_RANGE = re.compile(r"[$€£¥]?(\d[\d,]*)\s*(?:\+|-\s*(\d[\d,]*))%?")
 _MICROSECONDS_A_DAY = 86_400_000_000
 
 
@@ -168,8 +169,11 @@ def numbers(name: str, series: pd.Series) -> Floats:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
         return np.asarray(series.to_numpy(), dtype=np.float64)
     if _kind(name, series) != "number" and series.notna().any():
-        present = series.dropna()
-        example = next((value for value in present if isinstance(value, str)), present.iloc[0])
+        present = series.dropna().tolist()
+        text = [value for value in present if isinstance(value, str)]
+        # One stray word makes read_csv leave a whole column as text, and it is the one to show.
+        stray = (value for value in text if not _is_number_or_date(value))
+        example = next(stray, (text or present)[0])
         raise TypeError(f"{name!r} must hold numbers, but has the value {example!r}")
     return series.to_numpy(dtype=np.float64, na_value=np.nan)
 
@@ -197,8 +201,16 @@ def factorize(series: pd.Series) -> tuple[Integers, list[Any]]:
     return np.append(merged, -1)[codes], found.tolist()
 
 
+def _is_number_or_date(text: str) -> bool:
+    if bracket := _RANGE.fullmatch(text):
+        # 18-24 and 65+ are brackets, but 2020-01 is a month.
+        low, high = (int(end.replace(",", "")) for end in bracket.groups(bracket[1]))
+        return low > high
+    return bool(_NUMBER_OR_DATE.fullmatch(text))
+
+
 def _refuse_numbers_as_text(name: str, levels: list[Any]) -> None:
-    numeric = np.array([bool(_NUMBER_OR_DATE.fullmatch(str(level))) for level in levels])
+    numeric = np.array([_is_number_or_date(str(level)) for level in levels])
     if 2 * numeric.sum() >= len(levels) > 0:
         text = [level for level in levels if isinstance(level, str)] or levels
         odd = [level for level, looks in zip(levels, numeric, strict=True) if not looks]

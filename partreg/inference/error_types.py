@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from partreg.checks import whole_number
 from partreg.data.sample import Sample
 from partreg.fits.base import Loss
@@ -70,8 +72,14 @@ def choose_errors(
         raise ValueError("cov_type='density' needs quantile=")
 
     if name != "HAC":
-        return ErrorType(name, "HC3" if cov_type is None and name == "HC2" else name)
+        # A supremum magnifies any shortfall in the errors, so by default it gets a cautious kind.
+        cautious = {"HC2": "HC3", "CR1": "CR1" if absorbed or is_quantile else "CR2"}
+        return ErrorType(name, cautious.get(name, name) if cov_type is None else name)
+    periods = sample.n if sample.periods is None else int(np.ptp(sample.periods)) + 1
     if maxlags is None:
-        periods = sample.n if sample.periods is None else int(sample.periods.max()) + 1
-        maxlags = int(4 * (periods / 100) ** (2 / 9))
-    return ErrorType(name, name, whole_number("maxlags", maxlags, least=0, most=MAX_LAGS))
+        maxlags = min(int(4 * (periods / 100) ** (2 / 9)), periods - 1)
+    lags = whole_number("maxlags", maxlags, least=0, most=MAX_LAGS)
+    if lags >= periods:
+        # Scores sum to 0, so the errors would shrink towards 0 as the lags grew.
+        raise ValueError(f"maxlags={lags:,} must be less than the {periods:,} periods in the data")
+    return ErrorType(name, name, lags)

@@ -65,7 +65,9 @@ def _sample_notes(analysis: Analysis) -> list[str]:
             "do not use them."
         )
     if record.clusters:
-        ways = " and ".join(f"{name} ({count:,} clusters)" for name, count in record.clusters)
+        ways = " and ".join(
+            f"{name} ({count:,} cluster{'s' * (count > 1)})" for name, count in record.clusters
+        )
         notes.append(f"Errors are clustered by {ways}.")
     return notes
 

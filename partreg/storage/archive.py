@@ -36,6 +36,8 @@ def write_archive(file: File, kind: str, content: Any, arrays: Sequence[np.ndarr
     path = Path(file).expanduser().resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot save {path.name}: there is no folder {path.parent}")
+    if path.is_dir():
+        raise IsADirectoryError(f"cannot save to {path}, which is a folder. Give a file's name")
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as stream:

@@ -190,3 +190,39 @@ def test_bad_containers(data):
         pr.fit("y ~ x", data[["y", "x", "x"]])
     with pytest.raises(ValueError, match="has 3 values"):
         pr.PartitionRegression([1, 2, 3], [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("brackets", [["18-24", "25-64", "65+"], ["0-9,999", "10,000-19,999"]])
+def test_brackets_are_categories_and_months_are_not(data, brackets):
+    results = pr.fit("y ~ age", data.assign(age=np.resize(brackets, 200)))
+    assert results.cells.age_mean.tolist() == brackets
+    with pytest.raises(ValueError, match="stored as text"):
+        pr.fit("y ~ month", data.assign(month=np.resize(["2020-01", "2020-02"], 200)))
+
+
+def test_the_error_shows_the_word_that_made_a_column_text(data):
+    data["y"] = data.y.astype(str).mask(data.index == 150, "refused")
+    with pytest.raises(TypeError, match="'y' must hold numbers, but has the value 'refused'"):
+        pr.fit("y ~ x", data)
+
+
+def test_controls_and_effects_can_be_lists_of_columns(data):
+    expected = pr.fit("y ~ x", data, controls="w1 + w2", absorb="g + h")
+    found = pr.fit("y ~ x", data, controls=[data.w1, "w2"], absorb=[data.g.to_numpy(), data.h])
+    pd.testing.assert_series_equal(found.params, expected.params)
+
+
+def test_one_row_of_a_frame_is_one_point(data):
+    results, row = pr.fit("y ~ x", data, controls="w1"), data[["y", "x", "w1"]].iloc[7]
+    assert_allclose(results.predict(row), [results.fittedvalues[7]])
+
+
+def test_near_misses_say_what_would_work(data):
+    lazy = pl.from_pandas(data).lazy()
+    for call in (lambda: pr.fit("y ~ x", lazy), lambda: pr.fit("y ~ x", data).predict(lazy)):
+        with pytest.raises(TypeError, match="collect"):
+            call()
+    with pytest.raises(ValueError, match="by takes one column"):
+        pr.fit("y ~ x", data, by=["g", "h"])
+    with pytest.raises(ValueError, match="less than the 20 periods"):
+        pr.fit("y ~ x", data, cov_type="HAC", time="g", maxlags=20)
