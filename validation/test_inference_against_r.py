@@ -217,9 +217,8 @@ def test_quantile_errors_are_powells_sandwich_in_each_cell(data):
     code = """
     powell <- function(d) {
       X <- cbind(1, d$x - mean(d$x)); m <- quantreg::rq.fit(X, d$y, 0.35); e <- m$residuals
-      h <- quantreg::bandwidth.rq(0.35, nrow(d))
-      h <- (qnorm(0.35 + h) - qnorm(0.35 - h)) * min(sd(e), IQR(e, type = 1) / 1.34)
-      B <- solve(crossprod(X, drop(dnorm(e / h) / h) * X))
+      h <- 1.06 * min(sd(e), IQR(e, type = 1) / 1.34) * nrow(d)^-0.2
+      B <- solve(crossprod(X, drop(dnorm(e / h) / h * ifelse(abs(e) < 1e-9, 0.1, 1)) * X))
       c(m$coefficients, sqrt(diag(0.35 * 0.65 * B %*% crossprod(X) %*% B)))
     }
     t(sapply(split(data.frame(x, y), cell), powell))

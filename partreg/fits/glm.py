@@ -158,6 +158,11 @@ class Glm(Loss):
         inverse = invert(design, newton_system(design, loss, coefficients)[0], supported)
         lost = supported & ~inverse.kept
         if len(controls := np.flatnonzero(lost[design.basis.size :])):
+            if np.ptp(design.sample.y) == 0:
+                raise ValueError(
+                    f"the response is {design.sample.y[0]:g} in every row, so the controls have no "
+                    "finite estimates"
+                )
             raise ValueError(
                 f"the control {design.controls.names[controls[0]]} predicts the response perfectly "
                 "(separation), so the curve has no finite estimate. Drop it or merge its levels"

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
-from partreg.arrays import Floats
+from partreg.arrays import Floats, Integers
 from partreg.data.sample import Sample
 from partreg.fits.base import Fit, Loss, level_start, newton_system
 from partreg.fits.design import Chunk, Design
@@ -18,6 +17,8 @@ from partreg.moments.distributions import CellDistributions, weighted_quantile
 _MAX_ITERATIONS = 200
 _GAP = 1e-11
 _TO_BOUNDARY = 0.9995
+# The fit passes through some rows by construction, so they count for little in the density at it.
+_ON_THE_FIT = 0.1
 
 
 def _normal_density(z: Floats) -> Floats:
@@ -43,6 +44,10 @@ class Quantile(Loss):
         """The method's name in summaries."""
         return f"Quantile {self.level:g}"
 
+    def rows_beyond(self, count: Integers) -> Floats:
+        """Return how many rows lie on the quantile's thinner side, which limits what is known."""
+        return count.astype(np.float64) * min(self.level, 1 - self.level)
+
     def derivatives(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
         """Return the weighted signs of the residuals, and Powell's kernel weights."""
         assert self.bandwidth is not None
@@ -50,7 +55,9 @@ class Quantile(Loss):
         scaled = (chunk.y - linear) / bandwidth
         # Rows on the fit are off it by rounding alone, which must not decide their sign.
         score = chunk.weights * (self.level - (scaled < 1e-6))
-        return score, chunk.weights * _normal_density(scaled) / bandwidth
+        density = _normal_density(scaled) / bandwidth
+        density[np.abs(scaled) < 1e-6] *= _ON_THE_FIT
+        return score, chunk.weights * density
 
     def deviance(self, y: Floats, fitted: Floats) -> Floats:
         """Return each row's check loss."""
@@ -78,19 +85,19 @@ class Quantile(Loss):
         return Fit(design, loss, coefficients, inverse)
 
     def _bandwidths(self, design: Design, residuals: Floats) -> Floats:
-        """Return Hall and Sheather's bandwidth in each cell, on the scale of its residuals."""
-        count, z = design.moments.count, ndtri(self.level)
-        shape = 1.5 * _normal_density(z) ** 2 / (2 * z * z + 1)
-        reach = (ndtri(0.975) ** 2 * shape / np.maximum(count, 1)) ** (1 / 3)
-        while (wide := reach >= min(self.level, 1 - self.level)).any():
-            reach[wide] /= 2
+        """Return Silverman's bandwidth for the residuals in each cell.
+
+        Hall and Sheather's, given to a normal kernel as quantreg does, flattens the density so
+        much that 95% intervals for a median cover over 99% of the time.
+        """
+        count = design.moments.count
         squares = cell_moments(design.cell, len(count), [residuals]).squares[0]
         deviation = np.sqrt(squares / np.maximum(count - 1, 1))
         cells = CellDistributions.of(design.cell, count, residuals)
         quartiles = np.diff(cells.quantiles(np.array([0.25, 0.75])))[:, 0] / 1.34
         spread = np.where(quartiles > 1e-6 * deviation, np.minimum(quartiles, deviation), deviation)
         spread = np.where(spread > 1e-6 * spread.max(), spread, spread.max() or 1.0)
-        return spread * (ndtri(self.level + reach) - ndtri(self.level - reach))
+        return 1.06 * spread * np.maximum(count, 1) ** -0.2
 
 
 class _InteriorPoint:

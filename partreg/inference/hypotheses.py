@@ -70,15 +70,15 @@ def shape_test(process: Process, x: Floats, shape: str, seed: int) -> CurveTest:
     return _run(f"the curve is {shape}", process.combine(points, violation), seed, two_sided=False)
 
 
-def differences(processes: list[Process]) -> Process:
-    """Return the differences between all pairs of separate samples' curves, at shared points."""
-    count = len(processes[0].estimate)
-    own = [number * count + np.arange(count) for number in range(len(processes))]
+def differences(curves: Process, groups: int) -> Process:
+    """Return the differences between all pairs of curves, joined at the same points."""
+    own = np.arange(len(curves.estimate)).reshape(groups, -1)
     points = np.hstack([np.array(pair) for pair in combinations(own, 2)])
-    factors = np.broadcast_to([[1.0], [-1.0]], points.shape)
-    return Process.independent(processes).combine(points, factors)
+    return curves.combine(points, np.broadcast_to([[1.0], [-1.0]], points.shape))
 
 
-def equality_test(processes: list[Process], seed: int) -> CurveTest:
-    """Test that separate samples have one curve, wherever two of them have data."""
-    return _run("the groups have the same curve", differences(processes), seed)
+def equality_test(gaps: Process, seed: int) -> CurveTest:
+    """Test that the differences between groups are 0, wherever two of them have data."""
+    if not len(gaps.usable):
+        raise ValueError("the groups have no values of x in common at which both have an error")
+    return _run("the groups have the same curve", gaps, seed)

@@ -22,6 +22,8 @@ _LEFTOVER_BIAS = 0.05
 # Beyond this many coefficients cells are simulated independently, which by Sidak's inequality
 # can only widen a band, and is exact for separate cells with independent rows.
 _MAX_CORRELATED = 1500
+# The relative error of a fitted curve. Without noise in y, standard errors are smaller still.
+_ROUNDING = 3e-14
 
 
 def _root(spread: Spread) -> Any:
@@ -49,6 +51,8 @@ class Process:
         ``se`` is NaN where the data cannot give one, and those estimates are ignored.
     contrast : sparse matrix
     root : matrix
+    rounding : float
+        A departure from 0 of this size is no evidence against a null.
     trend, trend_root : ndarray, optional
         A low-rank part that has been projected out.
     """
@@ -58,6 +62,7 @@ class Process:
     freedom: Floats
     contrast: sparse.csr_array
     root: Any
+    rounding: float
     trend: Floats | None = None
     trend_root: Floats | None = None
 
@@ -71,16 +76,19 @@ class Process:
         (se, freedom), root = spread.at(rows), _root(spread)
         # A two-way covariance can have negative eigenvalues, which the root takes as 0.
         se = np.maximum(se, np.sqrt(_variances(contrast, root)))
-        return cls(rows.times(spread.curve.coefficients), se, freedom, contrast, root)
+        estimate = rows.times(spread.curve.coefficients)
+        rounding = _ROUNDING * float(np.abs(estimate[np.isfinite(se)]).max(initial=0.0))
+        return cls(estimate, se, freedom, contrast, root, rounding)
 
     @classmethod
-    def independent(cls, parts: Sequence["Process"]) -> "Process":
-        """Join the processes of separate samples."""
+    def joined(cls, parts: Sequence["Process"], root: Floats | None = None) -> "Process":
+        """Join processes, given a root for all their coefficients unless they are independent."""
         vectors = zip(*((part.estimate, part.se, part.freedom) for part in parts), strict=True)
         estimate, se, freedom = map(np.concatenate, vectors)
         contrast = sparse.block_diag([part.contrast for part in parts], format="csr")
-        root = sparse.block_diag([sparse.csr_array(part.root) for part in parts], format="csr")
-        return cls(estimate, se, freedom, contrast, root)
+        if root is None:
+            root = sparse.block_diag([sparse.csr_array(part.root) for part in parts], format="csr")
+        return cls(estimate, se, freedom, contrast, root, max(part.rounding for part in parts))
 
     @cached_property
     def usable(self) -> Any:
@@ -94,9 +102,10 @@ class Process:
         parts = (factors * self.se[points]) ** 2
         # Points on one polynomial piece can cancel exactly, and leave only rounding.
         se = np.sqrt(np.where(variance > 1e-12 * parts.sum(axis=0), variance, np.nan))
-        freedom = parts.sum(axis=0) / (parts / self.freedom[points]).sum(axis=0).clip(1e-300)
+        shares = parts / parts.sum(axis=0)
+        freedom = 1 / (shares / np.minimum(self.freedom[points], 1e15)).sum(axis=0)
         estimate = (factors * self.estimate[points]).sum(axis=0)
-        return Process(estimate, se, freedom, contrast, self.root)
+        return Process(estimate, se, freedom, contrast, self.root, self.rounding)
 
     @serial_blas
     def without(self, columns: Floats) -> "Process":
@@ -116,7 +125,10 @@ class Process:
     def suprema(self, seed: int, *, two_sided: bool = True) -> Floats:
         """Simulate the largest studentised error."""
         if not len(self.usable):
-            raise ValueError("no point of the curve has a standard error. Use fewer cells")
+            raise ValueError(
+                "no point of the curve has a standard error: y does not vary about the fit, or the "
+                "cells have too few rows or clusters"
+            )
         generator, usable = np.random.default_rng(seed), self.usable
         scale = 1 / self.se[usable, np.newaxis]
         contrast = self.contrast[usable].multiply(scale).tocsr()
@@ -141,7 +153,7 @@ class Process:
     def test(self, seed: int, *, two_sided: bool = True) -> tuple[float, float]:
         """Test that all the estimands are 0, or at most 0. Return the statistic and p-value."""
         suprema = self.suprema(seed, two_sided=two_sided)
-        t = (self.estimate / self.se)[self.usable]
+        t = (self.estimate / self.se * (np.abs(self.estimate) > self.rounding))[self.usable]
         tail = stdtr(np.minimum(self.freedom[self.usable], 1e15), -np.abs(t))
         normal = -ndtri(np.maximum(tail, 1e-300))
         statistic = float((normal if two_sided else normal * np.sign(t)).max())

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from partreg.arrays import Floats, Integers
+from partreg.fits.quantile import Quantile
 from partreg.inference.process import Process
 from partreg.results.analysis import Analysis
 from partreg.results.points import Points, place
-from partreg.results.prediction import interval
+from partreg.results.prediction import interval, response_slopes
 
 BAND_POINTS = 1000
 # Tests take differences between points, and gain little from a finer grid.
@@ -59,8 +60,12 @@ def curve_process(
     rows = curve.rows(x, points.source, deriv)
     estimate = rows.times(curve.coefficients)
     if deriv is not None and analysis.loss.has_link:
-        estimate, rows = curve.response_rows(analysis.loss, curve.rows(x, points.source), rows)
+        estimate, rows = response_slopes(analysis, curve, curve.rows(x, points.source), rows)
     process = Process.of(spread, rows)
+    if isinstance(analysis.loss, Quantile):
+        # An outer quantile's error is skewed, which matters as far out as a supremum reaches.
+        beyond = analysis.loss.rows_beyond(analysis.moments.count[points.source])
+        process = replace(process, freedom=np.minimum(process.freedom, np.maximum(beyond, 1)))
     ignored = points.extrapolated(analysis) if strict else points.source != points.cell
     estimate = np.where(curve.identifies(rows), estimate, 0.0 if strict else np.nan)
     return replace(process, estimate=estimate, se=np.where(ignored, np.nan, process.se))
@@ -82,7 +87,9 @@ def confidence_band(
     """Return a band that holds at all the points at once."""
     process = curve_process(analysis, points, deriv)
     estimate, margin = process.estimate, process.half_widths(alpha, analysis.settings.seed)
+    estimate[points.unknown] = estimate[points.borrowed] = np.nan
     lower, upper = estimate - margin, estimate + margin
     if deriv is None:
         estimate, _, lower, upper = interval(analysis, estimate, process.se, margin)
-    return band_frame(analysis, list(points.x), estimate=estimate, lower=lower, upper=upper)
+    band = band_frame(analysis, list(points.x), estimate=estimate, lower=lower, upper=upper)
+    return band if points.index is None else band.set_axis(points.index)

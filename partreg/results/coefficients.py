@@ -125,6 +125,10 @@ class CoefficientResults:
     def wald_test(self, r_matrix: Any, use_f: bool = True, scalar: bool = True) -> Any:
         """Test linear restrictions on the coefficients jointly.
 
+        The statistic is statsmodels'. A robust covariance is noisy, so the p-value refers the
+        statistic over the result's ``scale`` to F: Welch's test for cell means, and Hotelling's
+        with clusters.
+
         Parameters
         ----------
         r_matrix : array_like, (array_like, array_like) or str

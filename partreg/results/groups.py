@@ -1,5 +1,6 @@
 """The results of one fit for each group, and comparisons between them."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,10 +9,12 @@ import pandas as pd
 
 from partreg.arrays import Floats
 from partreg.checks import fraction
+from partreg.inference.between import joint_root
+from partreg.inference.estimate import Estimate
 from partreg.inference.hypotheses import CurveTest, differences, equality_test
 from partreg.inference.process import Process
 from partreg.results import bands
-from partreg.results.analysis import Analysis
+from partreg.results.analysis import Analysis, RowsNotSavedError
 from partreg.results.points import place
 from partreg.results.results import PartitionResults
 from partreg.results.saving import save_fits
@@ -19,6 +22,24 @@ from partreg.results.summary import Summary
 from partreg.storage.archive import File
 
 MAX_COMPARED = 30
+
+
+def _with_rows(analysis: Analysis) -> Estimate:
+    """Return the corrected estimate, fitted again if it came from a file."""
+    corrected = analysis.corrected
+    return corrected if hasattr(corrected, "fit") else analysis.refit(corrected.curve.basis)
+
+
+def _shared_root(analyses: list[Analysis]) -> Floats | None:
+    """Return the root of the curves' joint covariance, unless they are independent."""
+    if not analyses[0].record.clusters and analyses[0].errors.name != "HAC":
+        return None
+    try:
+        return joint_root([_with_rows(analysis) for analysis in analyses])
+    except RowsNotSavedError as error:
+        message = f"the groups are taken to share no clusters or periods. To check, {error}"
+        warnings.warn(message, stacklevel=4)
+        return None
 
 
 class GroupedResults(Mapping[Any, PartitionResults]):
@@ -90,7 +111,7 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         facts = [*first.facts[:6], *totals.items(), first.facts[7]]
         return Summary(f"{first.title} by {self.by}", facts, tables, list(notes), max_rows)
 
-    def _on_one_grid(self, groups: tuple[Any, ...]) -> tuple[Analysis, Floats, list[Process]]:
+    def _differences(self, groups: tuple[Any, ...]) -> tuple[Analysis, Floats, Process]:
         if unknown := [group for group in groups if group not in self]:
             raise ValueError(f"{self.by} has no group {unknown[0]!r}; it has {list(self)}")
         if not 2 <= len(set(groups)) == len(groups) <= MAX_COMPARED:
@@ -102,10 +123,13 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         x = np.unique(np.hstack(grids), axis=1)
         x = x[:, :: max(len(groups) // 2, 1)]
         curves = [bands.curve_process(a, place(a, list(x)), strict=True) for a in analyses]
-        return analyses[0], x, curves
+        joined = Process.joined(curves, _shared_root(analyses))
+        return analyses[0], x, differences(joined, len(groups))
 
     def compare(self, *groups: Any) -> CurveTest:
         """Test that the groups have the same regression function, wherever their data overlap.
+
+        Clusters, and periods under HAC errors, may have rows in several groups.
 
         Parameters
         ----------
@@ -116,8 +140,8 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         -------
         CurveTest
         """
-        analysis, _, curves = self._on_one_grid(groups or tuple(self))
-        return equality_test(curves, analysis.settings.seed)
+        analysis, _, gaps = self._differences(groups or tuple(self))
+        return equality_test(gaps, analysis.settings.seed)
 
     def difference(self, first: Any, second: Any, alpha: float = 0.05) -> pd.DataFrame:
         """Return a band for one group's curve less another's. A GLM is on its link's scale.
@@ -133,8 +157,7 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         DataFrame
             The predictors, ``estimate``, ``lower`` and ``upper``, where both groups have data.
         """
-        analysis, x, curves = self._on_one_grid((first, second))
-        gap = differences(curves)
+        analysis, x, gap = self._differences((first, second))
         margin = gap.half_widths(fraction("alpha", alpha), analysis.settings.seed)[gap.usable]
         estimate = gap.estimate[gap.usable]
         limits = {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+from scipy.special import fdtrc, stdtr
 
 from partreg.arrays import Floats, Integers
 from partreg.results.analysis import Analysis
@@ -39,9 +39,8 @@ class Parameters:
         if not basis.is_spline:
             powers = basis.scale[:, self.cell].T ** basis.exponents[self.term]
             self._units[: len(own)] = 1 / powers.prod(axis=1)
-        self._known = self._curve.kept[self._columns] & ~self._curve.null[self._columns].round(
-            7
-        ).any(1)
+        free = self._curve.null[self._columns].round(7).any(axis=1)
+        self._known = self._curve.kept[self._columns] & ~free
         self._known[: len(own)] &= basis.is_spline | ~self._curve.separated[self.cell]
 
     @cached_property
@@ -94,9 +93,8 @@ class Parameters:
         units = np.where(np.isnan(self.errors), np.nan, self._units)[chosen]
         return matrix * np.outer(units, units)
 
-    def restrict(self, restrictions: Any) -> tuple[Floats, Floats, Floats, Floats]:
-        """Return the values, targets, covariance and degrees of freedom of linear restrictions."""
-        matrix, targets = self._parse(restrictions)
+    def restrict(self, matrix: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the values, covariance and degrees of freedom of linear combinations."""
         used = np.flatnonzero(matrix.any(axis=0))
         matrix = matrix[:, used]
         known = np.isfinite(self.errors[used])
@@ -109,20 +107,49 @@ class Parameters:
         parts /= parts.sum(axis=1, keepdims=True)
         found = self._analysis.main.pointwise.uncertainty.freedom
         if found.sums is None:
-            return values, targets, covariance, np.full(len(values), found.most)
+            return values, covariance, np.full(len(values), found.most)
         welch = 1 / (parts**2 / self.freedom[used]).sum(axis=1)
-        return values, targets, covariance, np.minimum(welch, found.most)
+        return values, covariance, np.minimum(welch, found.most)
 
-    def _parse(self, restrictions: Any) -> tuple[Floats, Floats]:
+    def joint_references(self, whitened: Floats) -> list[tuple[float, float]]:
+        """Return laws for a Wald statistic over its rank, as multiples of F and their freedom.
+
+        Each allows for one way in which the covariance is noisy, and the least favourable holds.
+        ``whitened`` holds uncorrelated restrictions with variance 1.
+        """
+        analysis, rank = self._analysis, len(whitened)
+        found = analysis.main.pointwise.uncertainty.freedom
+        most, laws = min(found.most, 1e15), []
+        if analysis.record.clusters or analysis.errors.name == "HAC":
+            # Hotelling's: the same few units estimate every entry of the covariance.
+            if rank > most:
+                raise ValueError(
+                    f"the errors have {most:.0f} degrees of freedom, too few to test {rank} "
+                    "restrictions at once"
+                )
+            laws.append((most / (most - rank + 1), most - rank + 1))
+        if found.sums is None:
+            return laws or [(1.0, most)]
+        # Welch and Johansen's: each cell, and each control, estimates its own part.
+        used = np.flatnonzero(whitened.any(axis=0))
+        shares = (whitened[:, used] * (whitened[:, used] @ self.covariance(used))).sum(axis=0)
+        parts = np.append(self.cell, -1 - np.arange(len(self.controls)))[used]
+        noise = pd.DataFrame({"share": shares, "freedom": self.freedom[used]}).groupby(parts)
+        total = max(float((noise.share.sum() ** 2 / noise.freedom.min()).sum()), 1e-15)
+        spread = rank * (rank + 2)
+        return [*laws, (1 + 2 * (rank - 1) * total / spread, min(spread / (3 * total), most))]
+
+    def parse(self, restrictions: Any) -> tuple[Floats, Floats]:
+        """Return the matrix and the targets of restrictions in any of statsmodels' forms."""
         from formulaic.errors import FormulaicError
         from formulaic.utils.constraints import LinearConstraints
 
         try:
             if isinstance(restrictions, tuple) and len(restrictions) == 2:
-                matrix, targets = np.atleast_2d(restrictions[0]), np.ravel(restrictions[1])
+                matrix, targets = self._in_order(restrictions[0]), np.ravel(restrictions[1])
                 restrictions = matrix, np.broadcast_to(targets, len(matrix))
             elif isinstance(restrictions, pd.DataFrame | pd.Series):
-                restrictions = restrictions.to_numpy()
+                restrictions = self._in_order(restrictions)
             parsed = LinearConstraints.from_spec(restrictions, variable_names=self.labels)
         except (FormulaicError, KeyError, ValueError) as error:
             raise ValueError(
@@ -134,28 +161,54 @@ class Parameters:
             raise ValueError("each restriction must involve a parameter")
         return matrix, np.asarray(parsed.constraint_values, dtype=np.float64)
 
+    def _in_order(self, matrix: Any) -> Floats:
+        """Return restrictions as a matrix, matching columns by label if they are labelled."""
+        if isinstance(matrix, pd.Series):
+            matrix = matrix.to_frame().T
+        if isinstance(matrix, pd.DataFrame) and matrix.columns.isin(self.labels).all():
+            matrix = matrix.reindex(columns=self.labels, fill_value=0)
+        return np.atleast_2d(matrix)
+
 
 def t_test(parameters: Parameters, restrictions: Any) -> Any:
     """Test each linear restriction alone."""
     from statsmodels.stats.contrast import ContrastResults
 
-    values, targets, covariance, freedom = parameters.restrict(restrictions)
-    errors = np.sqrt(np.diag(covariance))
+    matrix, targets = parameters.parse(restrictions)
+    values, covariance, freedom = parameters.restrict(matrix)
+    variance = np.diag(covariance)
+    errors = np.sqrt(np.where(variance > 0, variance, np.nan))
     t = (values - targets) / errors
     return ContrastResults(effect=values, t=t, sd=errors, df_denom=np.minimum(freedom, 1e15))
 
 
-def wald_test(parameters: Parameters, restrictions: Any, use_f: bool) -> Any:
-    """Test linear restrictions jointly, on the degrees of freedom of the least certain one."""
-    from statsmodels.stats.contrast import ContrastResults
-
-    values, targets, covariance, freedom = parameters.restrict(restrictions)
-    if np.isnan(covariance).any():
+def _whitening(matrix: Floats, targets: Floats, covariance: Floats) -> Floats:
+    """Return the combinations of restrictions that are uncorrelated and have variance 1."""
+    if not (np.diag(covariance) > 0).all():
         raise ValueError("the restrictions involve a parameter that has no standard error")
     errors = np.sqrt(np.diag(covariance))
-    correlation, t = covariance / np.outer(errors, errors), (values - targets) / errors
-    rank = int(np.linalg.matrix_rank(correlation, hermitian=True))
-    statistic = float(t @ np.linalg.pinv(correlation, hermitian=True) @ t)
+    variances, directions = np.linalg.eigh(covariance / np.outer(errors, errors))
+    kept = variances > 1e-12 * variances[-1]
+    if not kept.all():
+        distinct = np.linalg.matrix_rank(matrix)
+        if np.linalg.matrix_rank(np.column_stack([matrix, targets])) > distinct:
+            raise ValueError("the restrictions contradict each other")
+        if kept.sum() < distinct:
+            raise ValueError(
+                f"the covariance can support only {kept.sum()} of these {distinct} restrictions, "
+                "as happens with too few clusters. Test fewer at once"
+            )
+    return (directions[:, kept] / np.sqrt(variances[kept])).T / errors
+
+
+def wald_test(parameters: Parameters, restrictions: Any, use_f: bool) -> Any:
+    """Test linear restrictions jointly."""
+    from statsmodels.stats.contrast import ContrastResults
+
+    matrix, targets = parameters.parse(restrictions)
+    values, covariance, freedom = parameters.restrict(matrix)
+    whitening = _whitening(matrix, targets, covariance)
+    statistic, rank = float(((whitening @ (values - targets)) ** 2).sum()), len(whitening)
     if not use_f:
         return ContrastResults(
             chi2=statistic,
@@ -164,4 +217,10 @@ def wald_test(parameters: Parameters, restrictions: Any, use_f: bool) -> Any:
             distribution="chi2",
             dist_args=(rank,),
         )
-    return ContrastResults(F=statistic / rank, df_denom=min(freedom.min(), 1e15), df_num=rank)
+    laws = [(1.0, min(freedom.min(), 1e15))]
+    if rank > 1:
+        laws = parameters.joint_references(whitening @ matrix)
+    scale, spare = max(laws, key=lambda law: fdtrc(rank, law[1], statistic / rank / law[0]))
+    result = ContrastResults(F=statistic / rank, df_denom=spare, df_num=rank)
+    result.scale, result.pvalue = scale, fdtrc(rank, spare, statistic / rank / scale)
+    return result

@@ -157,6 +157,8 @@ def read_points(analysis: Analysis, new: Any, *, predictors_only: bool = False) 
             effects = schema.effects.encode(table, required=False)
             if schema.exposure is not None and schema.exposure in table:
                 exposure = numbers(schema.exposure, table[schema.exposure])
+                if ((exposure < 0) | np.isinf(exposure)).any():
+                    raise ValueError(f"the exposure {schema.exposure} must be finite and 0 or more")
     points = replace(place(analysis, x), index=index, exposure=exposure)
     if controls:
         points = _with_controls(analysis, points, controls, strict=new is not None)

@@ -9,10 +9,12 @@ import pandas as pd
 
 from partreg.arrays import Floats, Integers
 from partreg.checks import fraction, whole_number
+from partreg.fits.rows import Rows
 from partreg.inference.estimate import Curve, t_quantile
 from partreg.parallel import chunks, run_all
 from partreg.results.analysis import Analysis, RowsNotSavedError
 from partreg.results.neighbours import blend
+from partreg.results.outcomes import outcome_limits
 from partreg.results.points import Points
 
 
@@ -133,6 +135,16 @@ def interval(
     return centre, se * loss.response(linear, 1), lower, upper
 
 
+def response_slopes(
+    analysis: Analysis, curve: Curve, level: Rows, slope: Rows
+) -> tuple[Floats, Rows]:
+    """Return a GLM's slope on the scale of y, and its rows. A separated cell has neither."""
+    lost = curve.separated[slope.cell]
+    level, slope = (replace(rows, local=rows.local * ~lost) for rows in (level, slope))
+    values, rows = curve.response_rows(analysis.loss, level, slope)
+    return np.where(lost, np.nan, values), rows
+
+
 class Prediction:
     """Estimates of the regression function at new points, with bias-corrected intervals.
 
@@ -163,7 +175,7 @@ class Prediction:
         self._centre = rows.times(curve.coefficients)
         if deriv is not None and analysis.loss.has_link:
             level = points.with_controls(curve.rows(x, points.source))
-            self._centre, rows = curve.response_rows(analysis.loss, level, rows)
+            self._centre, rows = response_slopes(analysis, curve, level, rows)
         self._se, self._freedom = spread.at(rows)
         self._centre[~curve.identifies(rows)] = np.nan
         for values in (self._centre, self._se):
@@ -191,20 +203,15 @@ class Prediction:
         """
         alpha = fraction("alpha", alpha)
         if obs:
-            return self._observation_limits(np.array([alpha / 2, 1 - alpha / 2]))
+            return self._observation_limits(alpha)
         margin = self._se * t_quantile(self._freedom, 1 - alpha / 2)
         return np.column_stack(self._intervals(margin)[2:])
 
-    def _observation_limits(self, levels: Floats) -> Floats:
+    def _observation_limits(self, alpha: float) -> Floats:
         analysis, points = self._analysis, self._points
-        has_link = analysis.loss.has_link
-        if not self._is_level or (has_link and analysis.is_adjusted):
+        if not self._is_level or (analysis.loss.has_link and analysis.is_adjusted):
             return np.full((len(points.cell), 2), np.nan)
-        if has_link or (analysis.main.curve.basis.terms == 1 and not analysis.is_adjusted):
-            limits = analysis.distributions.quantiles(levels)[points.source]
-        else:
-            residuals = analysis.residual_distributions.quantiles(levels)[points.source]
-            limits = self.predicted_mean[:, np.newaxis] + residuals
+        limits = outcome_limits(analysis, alpha, points.source, self.predicted_mean)
         limits[points.borrowed] = limits[points.unknown] = np.nan
         return limits
 
@@ -220,7 +227,8 @@ class Prediction:
         DataFrame
             ``mean`` is the prediction. ``mean_corrected``, ``mean_se``, ``mean_ci_lower`` and
             ``mean_ci_upper`` concern the regression function itself. ``obs_ci_lower`` and
-            ``obs_ci_upper`` bracket a new y, from the quantiles of its cell. ``extrapolated``
+            ``obs_ci_upper`` bracket a new y, from the quantiles of its cell, widened
+            for their own error. ``extrapolated``
             marks points in an empty cell or beyond the data's range.
         """
         mean = self.conf_int(alpha=alpha)

@@ -185,3 +185,27 @@ def test_effects_nested_in_clusters_leave_the_level_an_error(data):
     results = pr.fit("y ~ x", data, partition=pr.EqualCount(1), absorb="g", cluster="g")
     within = (results.resid**2).sum() / results.df_resid
     assert_allclose(results.bse, np.sqrt(within / len(data)))
+
+
+def test_a_response_without_events_is_not_blamed_on_a_control(data):
+    with pytest.raises(ValueError, match="0 in every row"):
+        pr.fit("y ~ x", data.assign(y=0), partition=FOUR, controls="w1", family="logit")
+
+
+def test_a_separated_cell_has_no_slope_and_a_negative_exposure_no_prediction(data):
+    data = data.assign(y=np.where(data.x < 0.5, 0, data.g), hours=1.0)
+    results = pr.fit("y ~ x", data, partition=HALVES, degree=1, family="poisson", exposure="hours")
+    slopes = results.conf_band(deriv=1, new=[0.05, 0.8])
+    assert slopes.estimate.isna().tolist() == [True, False]
+    with pytest.raises(ValueError, match="exposure hours"):
+        results.predict({"x": [0.8], "hours": [-1]})
+
+
+@pytest.mark.parametrize("level", [0.5, 0.75])
+def test_a_quantiles_error_is_near_its_asymptotic_value(level):
+    from scipy.stats import norm
+
+    y = np.random.default_rng(0).normal(size=40_000)
+    model = pr.PartitionRegression(y, np.arange(40_000), partition=pr.KSpacing(200), quantile=level)
+    expected = np.sqrt(level * (1 - level) / 200) / norm.pdf(norm.ppf(level))
+    assert 1 < model.fit().bse.mean() / expected < 1.12

@@ -162,3 +162,34 @@ def test_groups_share_controls_and_optionally_cells(data):
     raised = pr.fit("y ~ x", data.assign(y=data.y + 3 * (data.w1 > 0)), by="side")
     assert raised.compare().pvalue < 0.01 < groups.compare().pvalue
     assert (raised.difference("high", "low").estimate > 1).all()
+
+
+def test_a_band_at_given_points_keeps_their_index_and_their_gaps(data):
+    results = pr.fit("y ~ x", data[(data.x - 0.5).abs() > 0.1], partition=pr.Edges([0.4, 0.6]))
+    band = results.conf_band(new=pd.DataFrame({"x": [0.2, np.nan, 0.5]}, index=list("abc")))
+    assert band.estimate.isna().to_dict() == {"a": False, "b": True, "c": True}
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_rounding_is_no_evidence_against_an_exact_line(data, offset):
+    results = pr.fit("y ~ x", data.assign(y=2 * data.x + offset), partition=FOUR)
+    for test in (results.test_polynomial(1), *map(results.test_shape, ["convex", "concave"])):
+        assert test.pvalue > 0.5
+    assert results.test_polynomial(0).pvalue < 0.001
+
+
+def test_prediction_intervals_are_the_order_statistics_that_cover():
+    results = pr.PartitionRegression(np.arange(1, 100), np.zeros(99)).fit()
+    # A hundredth value is equally likely to fall in each of the 100 gaps.
+    assert_array_equal(results.get_prediction([0]).conf_int(obs=True, alpha=0.1), [[5, 95]])
+
+
+@pytest.mark.parametrize("rows", [5, 12, 45])
+@pytest.mark.parametrize("options", [{}, {"degree": 1}, {"controls": "w1", "weights": "wt"}])
+def test_prediction_intervals_cover_in_small_cells(rows, options):
+    rng = np.random.default_rng(rows)
+    old, new = (pd.DataFrame(rng.normal(size=(9000, 3)), columns=["y", "x", "w1"]) for _ in "ab")
+    old["wt"] = rng.uniform(0.5, 2, 9000)
+    results = pr.fit("y ~ x", old, partition=pr.KSpacing(rows), **options)
+    lower, upper = results.get_prediction(new).conf_int(obs=True).T
+    assert 0.93 < ((lower <= new.y) & (new.y <= upper)).mean() < 0.98
