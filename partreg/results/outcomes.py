@@ -47,8 +47,11 @@ def _cell_limits(analysis: Analysis, alpha: float, used: Floats | None = None) -
         parts = weights**2, weights * values, weights * values**2
         return tuple(np.bincount(cell, part, cells) for part in parts)
 
+    # Kept with the analysis, because Dask's workers ask again and cannot make a pass.
+    if "outcome_sums" not in (kept := vars(analysis)):
+        kept["outcome_sums"] = fit.design.total(sums)
     weight = np.where(moments.count > 0, moments.weight, 1.0)
-    share, mean, square = (total / weight for total in fit.design.total(sums))
+    share, mean, square = (total / weight for total in kept["outcome_sums"])
     rows = weight / np.where(share > 0, share, weight)  # Kish's effective number
     rank = np.floor((rows + 1) * alpha / 2 + 1e-9)
     tail = np.maximum(rank - 0.5, 0) / rows
