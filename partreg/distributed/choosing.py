@@ -11,11 +11,10 @@ from partreg.arrays import Flags, Floats
 from partreg.choosing import Choice, pilot_size, run_rule, training_set, without_adjustments
 from partreg.data.sample import Sample
 from partreg.distributed.design import ShardedDesign
-from partreg.distributed.histogram import Histogram
+from partreg.distributed.histogram import CoarseAtoms, Histogram
 from partreg.distributed.shards import Shards, Surveyed
 from partreg.estimation import Plan
 from partreg.fits.base import Fit
-from partreg.moments.atoms import Atoms
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.rules.base import TrainingSet
@@ -54,29 +53,32 @@ class ShardedTraining:
         """Return a training set of stand-in rows, for a rule that needs only their x."""
         return training_set(self.shards.schema, Sample(x[0], x), self.plan.settings, self.deriv)
 
-    @property
-    def atoms(self) -> Atoms:
+    @cached_property
+    def atoms(self) -> CoarseAtoms:
         """The predictor's distribution, as far as it has been resolved."""
         return self.histogram.atoms(self.is_weighted)
 
     def _resolve(self, wanted: Flags) -> bool:
-        wanted = wanted & self.histogram.mixed
-        if wanted.any():
-            self.histogram = self.histogram.refined(wanted, self.shards.total)
-        return bool(wanted.any())
+        starts = self.atoms.least[wanted & self.atoms.mixed]
+        if len(starts):
+            self.histogram = self.histogram.refined(starts, self.shards.total)
+            del self.atoms
+        return bool(len(starts))
 
     def equal_count(self, rule: EqualCount) -> IntervalPartition:
         """Run the rule on the histogram, and refine that until no coarse bucket sways a cut."""
         while True:
+            atoms = self.atoms
             # Weights, even empty ones, make the rule read the atoms instead of the rows.
-            training = replace(self.on(self.histogram.high[np.newaxis]), weights=np.empty(0))
-            vars(training)["atoms"] = self.atoms
-            partition, histogram = rule.build(training), self.histogram
-            cell = partition.assign(histogram.high)
-            mass = np.bincount(cell, histogram.weight)
+            training = replace(self.on(atoms.values[np.newaxis]), weights=np.empty(0))
+            vars(training)["atoms"] = atoms
+            partition = rule.build(training)
+            ends = np.searchsorted(atoms.least, partition.edges, side="right")
+            mass = np.diff(atoms.cumulative[np.unique([0, *ends, len(atoms)])])
             # Ties are set aside by their mass, so a bucket as heavy as a cell must be opened.
-            heavy = 2 * histogram.weight >= mass[mass > 0].min() * (rule.cells != 1)
-            if rule.cells == 1 or not self._resolve(histogram.holding(partition.edges) | heavy):
+            wanted = 2 * np.diff(atoms.cumulative) >= mass.min()
+            wanted[np.maximum(ends - 1, 0)] = True
+            if rule.cells == 1 or not self._resolve(wanted):
                 return partition
 
     def quantile_intervals(self, cells: int) -> IntervalPartition:
@@ -87,7 +89,7 @@ class ShardedTraining:
         """Refine the buckets in which the scan closes a cell, until each is a single value."""
         reach = 0
         while True:
-            atoms, mixed = self.atoms, self.histogram.mixed
+            atoms, mixed = self.atoms, self.atoms.mixed
             wanted, closed = np.zeros(len(atoms), dtype=bool), 0
             while (end := np.searchsorted(atoms.cumulative, closed + k - atoms.slack)) <= len(
                 atoms
@@ -140,10 +142,10 @@ def _representatives(shards: Shards, build: Callable[[Floats], Partition]) -> Pa
     )
 
 
-def choose_on_dask(plan: Plan, found: Surveyed) -> tuple[Choice, Shards]:
+def choose_on_dask(plan: Plan, found: Surveyed) -> tuple[Choice, Shards, Histogram]:
     """Return the cells that the rule makes from all the rows, or else from a seeded sample.
 
-    The rows that are left for estimation come with them.
+    The rows left for estimation come with them, and the histogram as far as it was refined.
     """
     rule, shards = plan.rule, found.shards
     training = ShardedTraining(plan, shards, found.histogram)
@@ -166,8 +168,8 @@ def choose_on_dask(plan: Plan, found: Surveyed) -> tuple[Choice, Shards]:
     elif type(rule) is Levels or (type(rule) is Dyadic and rule.level is not None):
         partition = _representatives(shards, lambda x: rule.build(replace(corners, x=x)))
     else:
-        return _choose_from_sample(plan, shards)
-    return Choice(partition, [], training.size_curve), shards
+        return *_choose_from_sample(plan, shards), found.histogram
+    return Choice(partition, [], training.size_curve), shards, training.histogram
 
 
 def _draws(seed: int, stream: int, number: int, count: int) -> Floats:

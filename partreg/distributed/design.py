@@ -9,6 +9,7 @@ import numpy as np
 from partreg.arrays import Floats, Integers
 from partreg.data.sample import Sample
 from partreg.distributed.distributions import ShardedDistributions
+from partreg.distributed.histogram import Histogram
 from partreg.distributed.shards import Shards
 from partreg.fits.base import Fit
 from partreg.fits.controls import Controls
@@ -17,6 +18,7 @@ from partreg.inference.units import Batch, Units, over_units
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.parallel import add_up
 from partreg.partitions.base import Partition
+from partreg.partitions.intervals import IntervalPartition
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +66,17 @@ class ShardedDesign(Design):
 
     @classmethod
     def build(
-        cls, shards: Shards, partition: Partition, degree: int, smoothness: int
+        cls,
+        shards: Shards,
+        partition: Partition,
+        degree: int,
+        smoothness: int,
+        histogram: Histogram | None = None,
     ) -> "ShardedDesign":
-        """Measure the cells and the controls in one pass, and lay out the columns to fit."""
+        """Measure the cells and the controls, and lay out the columns to fit.
+
+        That takes a pass, unless a histogram of the same rows already has the cells' moments.
+        """
         terms = shards.schema.controls
 
         def measure(sample: Sample) -> tuple[CellMoments, Floats, Integers]:
@@ -74,7 +84,10 @@ class ShardedDesign(Design):
             moments = cell_moments(cell, partition.n_cells, [*sample.x, sample.y], sample.weights)
             return moments, (own.origin + own.mean) * moments.weight.sum(), own.count
 
-        moments, totals, count = shards.total(measure)
+        plain = isinstance(partition, IntervalPartition) and not (terms.variables or shards.edits)
+        known = histogram.cell_moments(partition) if histogram and plain else None
+        no_controls = np.empty(0), np.empty(0, np.int64)
+        moments, totals, count = (known, *no_controls) if known else shards.total(measure)
         mean = totals / moments.weight.sum()
         widths = [span.stop - span.start for span in Controls(terms, mean, mean, count).spans]
         origin = np.where(np.repeat(widths, widths) == 1, mean, 0.0) if widths else mean

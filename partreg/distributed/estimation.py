@@ -25,8 +25,9 @@ def analyse_on_dask(
     ways = replace(probed.sample, clusters=[0] * len(source.reader.clusters) or None)  # type: ignore[arg-type]
     errors = choose_errors(errors_asked["cov_type"], None, ways, plan.loss)
     found = survey(source, probed)
-    (choice, shards), settings, dataset = choose_on_dask(plan, found), plan.settings, found.dataset
-    design = ShardedDesign.build(shards, choice.partition, settings.degree, settings.smoothness)
+    choice, shards, histogram = choose_on_dask(plan, found)
+    dataset, sizes = found.dataset, (plan.settings.degree, plan.settings.smoothness)
+    design = ShardedDesign.build(shards, choice.partition, *sizes, histogram)
     fit = plan.loss.fit(design)
     observations = Observations(fit, dataset.sample, None, dataset.index, design.clusters())
     return conclude(plan, dataset, choice, observations, errors)

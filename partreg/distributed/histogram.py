@@ -1,15 +1,15 @@
 """The distribution of a predictor on Dask, made exact only where a rule needs it to be."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats
+from partreg.arrays import Flags, Floats, Integers
 from partreg.data.sample import Sample
-from partreg.moments.atoms import Atoms, midpoints, running_total
+from partreg.moments.atoms import Atoms, atoms_of, midpoints, running_total
 from partreg.moments.cells import CellMoments, cell_moments
+from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
 
 FIRST_BUCKETS = 1 << 12
@@ -19,19 +19,25 @@ MOST_GATHERED = 1 << 22
 
 
 @dataclass(frozen=True)
-class _CoarseAtoms(Atoms):
-    """Buckets posing as atoms at their greatest values."""
+class CoarseAtoms(Atoms):
+    """Buckets posing as atoms at their greatest values. Cuts that touch no mixed one are true."""
 
     least: Floats
 
-    def between(self, ends: np.ndarray) -> Floats:
+    @property
+    def mixed(self) -> Flags:
+        """The buckets with more than one value."""
+        return self.least < self.values
+
+    def between(self, ends: Integers) -> Floats:
+        """Return cut points midway between the first ``ends`` buckets and the rest."""
         return midpoints(self.values[ends - 1], self.least[ends])
 
 
 def bucket_moments(buckets: IntervalPartition, sample: Sample) -> CellMoments:
-    """Return the rows, weight and range of the first predictor in each bucket."""
+    """Return the moments of the first predictor and of y in each bucket."""
     cell = buckets.assign_columns(sample.x[:1])
-    return cell_moments(cell, buckets.n_cells, [sample.x[0]], sample.weights)
+    return cell_moments(cell, buckets.n_cells, [sample.x[0], sample.y], sample.weights)
 
 
 def subdivide(low: Floats, high: Floats, parts: int) -> Floats:
@@ -49,77 +55,90 @@ def subdivide(low: Floats, high: Floats, parts: int) -> Floats:
     return np.copysign(np.abs(keys).view(np.float64), keys)
 
 
+def _take(moments: CellMoments, kept: np.ndarray) -> CellMoments:
+    return CellMoments(*(column.compress(kept, axis=-1) for column in vars(moments).values()))
+
+
+def _join(first: CellMoments, second: CellMoments) -> CellMoments:
+    pairs = zip(vars(first).values(), vars(second).values(), strict=True)
+    return CellMoments(*(np.concatenate(pair, axis=-1) for pair in pairs))
+
+
+def _pooled(buckets: CellMoments, cell: Integers, cells: int) -> CellMoments:
+    """Merge buckets into the cells that they lie in."""
+    between = cell_moments(
+        cell, cells, [*buckets.mean, *buckets.low, *buckets.high], buckets.weight
+    )
+    within = [np.bincount(cell, squares, cells) for squares in buckets.squares]
+    count = np.bincount(cell, buckets.count, cells).astype(np.int64)
+    spread = between.squares[:2] + within
+    return CellMoments(
+        count, between.weight, between.mean[:2], spread, between.low[2:4], between.high[4:]
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Occupied, disjoint buckets in order, each with its rows' count, weight and exact range."""
+    """The first predictor and y: most rows in disjoint buckets, and a few gathered whole.
 
-    count: np.ndarray
-    weight: Floats
-    low: Floats
-    high: Floats
+    Attributes
+    ----------
+    buckets : CellMoments
+        Those that are occupied.
+    gathered : ndarray, shape (3, m)
+        The x, y and weight of the rows that are in no bucket.
+    """
+
+    buckets: CellMoments
+    gathered: Floats = field(default_factory=lambda: np.empty((3, 0)))
 
     @classmethod
-    def of(cls, moments: CellMoments) -> "Histogram":
-        """Return the occupied buckets."""
-        whole = cls(moments.count, moments.weight, moments.low[0], moments.high[0])
-        return whole.take(moments.count > 0)
+    def of(cls, buckets: CellMoments, scale: float = 1.0) -> "Histogram":
+        """Return the occupied buckets, with their weights multiplied."""
+        scaled = replace(buckets, weight=buckets.weight * scale, squares=buckets.squares * scale)
+        return cls(_take(scaled, buckets.count > 0))
 
-    @classmethod
-    def exact(cls, values: Floats, count: np.ndarray, weight: Floats) -> "Histogram":
-        """Return a bucket for each distinct value."""
-        distinct, place = np.unique(values, return_inverse=True)
-        counts = np.bincount(place, count, len(distinct)).astype(np.int64)
-        return cls(counts, np.bincount(place, weight, len(distinct)), distinct, distinct)
+    def atoms(self, weighted: bool) -> CoarseAtoms:
+        """Return the buckets and the gathered values in order, as atoms."""
+        buckets, (x, _, weights) = self.buckets, self.gathered
+        exact = atoms_of(x, weights if weighted else None)
+        order = np.argsort(buckets.low[0])
+        places = np.searchsorted(exact.values, buckets.low[0, order])
+        low, high = (
+            np.insert(exact.values, places, e[0, order]) for e in (buckets.low, buckets.high)
+        )
+        coarse = (buckets.weight if weighted else buckets.count)[order]
+        mass = np.insert(np.diff(exact.cumulative), places, coarse)
+        return CoarseAtoms(
+            high, running_total(mass) if weighted else np.append(0, np.cumsum(mass)), low
+        )
 
-    def take(self, kept: np.ndarray) -> "Histogram":
-        """Return some of the buckets."""
-        return Histogram(*(column[kept] for column in vars(self).values()))
-
-    def __add__(self, other: "Histogram") -> "Histogram":
-        """Return both sets of buckets, in no order."""
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Histogram(*map(np.concatenate, pairs))
-
-    @property
-    def mixed(self) -> Flags:
-        """The buckets with more than one value."""
-        return self.low < self.high
-
-    def holding(self, points: Floats) -> Flags:
-        """Mark the last bucket that starts at or before each point."""
-        marked = np.zeros(len(self.low), dtype=bool)
-        marked[np.maximum(np.searchsorted(self.low, points, side="right") - 1, 0)] = True
-        return marked
-
-    def atoms(self, weighted: bool) -> Atoms:
-        """Return the buckets as atoms. Cuts that touch no mixed bucket are the true ones."""
-        cumulative = running_total(self.weight) if weighted else np.append(0, np.cumsum(self.count))
-        return _CoarseAtoms(self.high, cumulative, self.low)
-
-    def refined(self, wanted: Flags, total: Callable[..., tuple]) -> "Histogram":
-        """Resolve some buckets into their values, or if they are too full into smaller buckets."""
-        low, high = self.low[wanted], self.high[wanted]
+    def refined(self, starts: Floats, total: Callable[..., tuple]) -> "Histogram":
+        """Gather the buckets that start at these values, or if they are too full, divide them."""
+        wanted = np.isin(self.buckets.low[0], starts)
+        kept, opened = _take(self.buckets, ~wanted), _take(self.buckets, wanted)
+        low, high = opened.low[0], opened.high[0]
         bounds = np.union1d(np.nextafter(low, -np.inf), high)
-        if self.count[wanted].sum() <= MOST_GATHERED:
-            buckets = IntervalPartition(bounds)
-            inside = np.isin(np.arange(buckets.n_cells), buckets.assign(low))
+        ranges = IntervalPartition(bounds)
+        inside = np.isin(np.arange(ranges.n_cells), ranges.assign(low))
+        if opened.count.sum() + self.gathered.shape[1] <= MOST_GATHERED:
 
-            def gather(sample: Sample) -> tuple[Histogram]:
-                rows = np.flatnonzero(inside.take(buckets.assign_columns(sample.x[:1])))
-                values, ones = sample.x[0, rows], np.ones(len(rows), dtype=np.int8)
-                weights: Any = ones if sample.weights is None else sample.weights[rows]
-                return (Histogram(ones, weights, values, values[:0]),)
+            def gather(sample: Sample) -> tuple[list[Floats]]:
+                rows = np.flatnonzero(inside[ranges.assign_columns(sample.x[:1])])
+                weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+                return ([np.array([sample.x[0, rows], sample.y[rows], weights])],)
 
-            (found,) = total(gather)
-            finer = Histogram.exact(found.low, found.count, found.weight)
-        else:
-            parts = int(np.clip(MOST_BUCKETS // len(low), 4, FIRST_BUCKETS))
-            buckets = IntervalPartition(np.union1d(bounds, subdivide(low, high, parts)))
-            finer = Histogram.of(total(lambda sample: (bucket_moments(buckets, sample),))[0])
-            finer = finer.take(wanted[np.searchsorted(self.low, finer.low, side="right") - 1])
-        joined = self.take(~wanted) + finer
-        return joined.take(np.argsort(joined.low, kind="stable"))
+            return Histogram(kept, np.hstack([self.gathered, *total(gather)[0]]))
+        parts = int(np.clip(MOST_BUCKETS // len(low), 4, FIRST_BUCKETS))
+        finer = IntervalPartition(np.union1d(bounds, subdivide(low, high, parts)))
+        found = Histogram.of(total(lambda sample: (bucket_moments(finer, sample),))[0]).buckets
+        return replace(self, buckets=_join(kept, _take(found, inside[ranges.assign(found.low[0])])))
 
-    def scaled(self, factor: float) -> "Histogram":
-        """Return the histogram with its weights multiplied."""
-        return replace(self, weight=self.weight * factor)
+    def cell_moments(self, partition: Partition) -> CellMoments | None:
+        """Return the moments of x and y in each interval, unless a bucket lies across an edge."""
+        cell = partition.assign(self.buckets.low[0])
+        if (cell != partition.assign(self.buckets.high[0])).any():
+            return None
+        x, y, weights = self.gathered
+        whole = cell_moments(partition.assign(x), partition.n_cells, [x, y], weights)
+        return _pooled(self.buckets, cell, partition.n_cells) + whole

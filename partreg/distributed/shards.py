@@ -217,7 +217,7 @@ def survey(source: Source, probed: Dataset) -> Surveyed:
     found = frame.reduce(lambda part, _: _survey_part(reader, buckets, part), Survey.__add__)
     if found.buckets is None:
         raise ValueError("no rows are left to fit, as all have missing values")
-    histogram, levels = Histogram.of(found.buckets), iter(found.levels)
+    levels = iter(found.levels)
 
     def with_levels(terms: Terms) -> Terms:
         variables = []
@@ -229,11 +229,12 @@ def survey(source: Source, probed: Dataset) -> Surveyed:
 
     predictors, controls = map(with_levels, (probed.schema.predictors, probed.schema.controls))
     schema = replace(probed.schema, predictors=predictors, controls=controls)
-    n, (low, high) = int(histogram.count.sum()), found.ranges.T
-    scale = n / histogram.weight.sum() if reader.weights and low[-1] < high[-1] else None
+    n, (low, high) = int(found.buckets.count.sum()), found.ranges.T
+    scale = n / found.buckets.weight.sum() if reader.weights and low[-1] < high[-1] else None
     shards = Shards(frame, reader, schema, n, scale, [labels.sort_values() for labels in levels])
-    others = len(predictors.variables) - 1
-    corners = np.array([[histogram.low[0], *low[:others]], [histogram.high[-1], *high[:others]]]).T
+    first = [found.buckets.low[0].min(), found.buckets.high[0].max()]
+    corners = np.vstack([first, found.ranges[: len(predictors.variables) - 1]])
+    histogram = Histogram.of(found.buckets, n / found.buckets.weight.sum())
     counts = found.missing, found.weightless
     dataset = Dataset(schema, shards, pd.RangeIndex(0), *counts, None, reader.clusters)  # type: ignore[arg-type]
-    return Surveyed(dataset, shards, histogram.scaled(scale or 1.0), corners)
+    return Surveyed(dataset, shards, histogram, corners)

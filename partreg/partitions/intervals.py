@@ -14,25 +14,33 @@ from partreg.partitions.base import Lattice, Partition
 from partreg.partitions.labels import describe_ranges, join_conditions
 
 _TILE = 512
+_SLOTS_PER_EDGE = 4
 
 
 @kernel
-def _descend(heap: Floats, values: Floats, cell: Integers) -> None:
-    """Count the edges below each value, given the edges as a complete binary search tree."""
-    # Taking a tile of rows down one level at a time leaves no branch to mispredict.
-    node = np.empty(_TILE, dtype=np.uint64)
-    for start in range(0, len(values), _TILE):
-        tile = values[start : start + _TILE]
+def _search(
+    edges: Floats,
+    starts: Integers,
+    low: float,
+    density: float,
+    reach: int,
+    x: Floats,
+    cell: Integers,
+) -> None:
+    """Count the edges below each x: those of earlier slots, then ``reach`` more by bisection."""
+    # Taking a tile of rows through one step at a time leaves no branch to mispredict.
+    below, last = np.empty(_TILE, dtype=np.uint64), len(starts) - 1.0
+    for start in range(0, len(x), _TILE):
+        tile, found = x[start : start + _TILE], cell[start : start + _TILE]
         for i in range(len(tile)):
-            node[i] = 1
-        width = 1
-        while width < len(heap):
+            below[i] = starts[np.uint32(np.int32(min(max((tile[i] - low) * density, 0.0), last)))]
+        step = np.uint64(reach)
+        while step:
             for i in range(len(tile)):
-                node[i] += node[i] + np.uint64(tile[i] > heap[node[i]])
-            width *= 2
-        found = cell[start : start + _TILE]
+                below[i] += step * np.uint64(tile[i] > edges[below[i] + step])
+            step >>= np.uint64(1)
         for i in range(len(tile)):
-            found[i] = node[i] - np.uint64(width)
+            found[i] = below[i]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,20 +81,23 @@ class IntervalPartition(Partition):
         return 1
 
     @cached_property
-    def _heap(self) -> Floats:
-        size = 1 << len(self.edges).bit_length()
-        padded = np.full(size, np.inf)
-        below = np.nextafter(self.edges, -np.inf)
-        padded[1 : self.n_cells] = np.where(self.goes_right, below, self.edges)
-        levels = [
-            padded[size >> depth :: size >> (depth - 1)] for depth in range(1, size.bit_length())
-        ]
-        return np.concatenate([[np.inf], *levels])
+    def _lookup(self) -> tuple[Floats, Integers, float, float, int]:
+        """Slots of equal width, which leave evenly spread edges a step or two of search."""
+        edges = np.where(self.goes_right, np.nextafter(self.edges, -np.inf), self.edges)
+        slots = _SLOTS_PER_EDGE * len(edges) + 1
+        low, high = (float(edges[0]), float(edges[-1])) if len(edges) else (0.0, 0.0)
+        density = slots / min(max(high - low, 1e-290), 1e290)
+        with np.errstate(over="ignore"):
+            slot = np.minimum((edges - low) * density, slots - 1).astype(np.intp)
+        counts = np.bincount(slot, minlength=slots)
+        reach = (1 << int(counts.max()).bit_length()) // 2
+        padded = np.concatenate([[-np.inf], edges, np.full(2 * reach, np.inf)])
+        return padded, (np.cumsum(counts) - counts).astype(np.uint32), low, density, reach
 
     def locate(self, block: Floats) -> Integers:
         """Return the cells of a chunk of finite points, an array of shape (1, m)."""
         cell = np.empty(block.shape[1], dtype=np.int32)
-        _descend(self._heap, block[0], cell)
+        _search(*self._lookup, block[0], cell)
         return cell
 
     def describe(self, variables: Sequence[Variable]) -> list[str]:
