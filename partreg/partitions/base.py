@@ -116,12 +116,16 @@ class Partition(ABC):
         cell = np.empty(len(columns[0]), dtype=np.int32)
 
         def assign_chunk(rows: slice) -> None:
-            block = np.array([column[rows] for column in columns])
+            parts = [column[rows] for column in columns]
+            # One column is used where it lies, if kernels can take it as it is.
+            block = np.require(
+                parts[0][np.newaxis] if len(parts) == 1 else parts, float, ["C", "W"]
+            )
             finite = np.isfinite(block)
             if finite.all():
                 cell[rows] = self.locate(block)
             else:
-                block[~finite] = 0.0
+                block = np.where(finite, block, 0.0)
                 cell[rows] = np.where(finite.all(axis=0), self.locate(block), -1)
 
         run_all(assign_chunk, chunks(len(cell)))
