@@ -233,6 +233,11 @@ class Analysis:
         return fitted, overall
 
     @cached_property
+    def outcome_limits(self) -> dict[float, Floats]:
+        """Each cell's prediction limits, at the levels that have been asked for."""
+        return {}
+
+    @cached_property
     def distributions(self) -> CellDistributions:
         """The distribution of y in each cell."""
         return self.fit.design.distributions()

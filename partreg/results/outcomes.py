@@ -13,13 +13,20 @@ def outcome_limits(analysis: Analysis, alpha: float, cell: Integers, predicted: 
     if analysis.loss.has_link:
         # Counts and shares have bounds, which the data's own range respects.
         y = analysis.fit.design.sample.y
-        return _cell_limits(analysis, alpha)[cell].clip(y.min(), y.max())
+        return _remembered(analysis, alpha)[cell].clip(y.min(), y.max())
     if analysis.main.curve.basis.terms == 1 and not analysis.is_adjusted:
-        return _cell_limits(analysis, alpha)[cell]
+        return _remembered(analysis, alpha)[cell]
     # Each parameter shrinks the residuals, and adds as much to the error of a prediction.
     used = _share_used(analysis)
-    limits = _cell_limits(analysis, alpha, used) * np.sqrt((1 + used) / (1 - used))[:, np.newaxis]
+    limits = _remembered(analysis, alpha, used) * np.sqrt((1 + used) / (1 - used))[:, np.newaxis]
     return predicted[:, np.newaxis] + limits[cell]
+
+
+def _remembered(analysis: Analysis, alpha: float, used: Floats | None = None) -> Floats:
+    """Pass over the rows once for each level. Dask's workers, which ask again, cannot at all."""
+    if alpha not in analysis.outcome_limits:
+        analysis.outcome_limits[alpha] = _cell_limits(analysis, alpha, used)
+    return analysis.outcome_limits[alpha]
 
 
 def _share_used(analysis: Analysis) -> Floats:
