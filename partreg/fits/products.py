@@ -91,27 +91,26 @@ def cell_gram(cell: Integers, local: Floats, weights: Floats, within: Floats) ->
 
 
 @kernel
-def control_gram(
-    cell: Integers,
-    local: Floats,
-    index: Integers,
-    value: Floats,
-    weights: Floats,
-    columns: int,
-    cross: Floats,
-    controls: Floats,
+def cross_gram(
+    cell: Integers, local: Floats, index: Integers, weighted: Floats, columns: int, cross: Floats
 ) -> None:
-    """Add to the flattened ``cross`` and to the lower triangle of the flattened ``controls``."""
-    weighted, place = np.empty(len(cell)), np.empty(len(cell), dtype=np.int32)
+    """Add the products of each cell's functions with weighted controls to a flattened table."""
+    place = np.empty(len(cell), dtype=np.int32)
     for a in range(len(index)):
-        for i in range(len(cell)):
-            weighted[i] = weights[i] * value[a, i]
         _flat_places(cell, len(local) * columns, index[a], place)
         for j in range(len(local)):
-            _scatter(place, weighted, local[j], cross[j * columns :])
+            _scatter(place, weighted[a], local[j], cross[j * columns :])
+
+
+@kernel
+def control_gram(index: Integers, value: Floats, weighted: Floats, columns: int) -> Floats:
+    """Return the lower triangle of the controls' weighted cross-products, flattened."""
+    gram, place = np.zeros(columns * columns), np.empty(index.shape[1], dtype=np.int32)
+    for a in range(len(index)):
         for b in range(a + 1):
             _flat_places(index[a], columns, index[b], place)
-            _scatter(place, weighted, value[b], controls)
+            _scatter(place, weighted[a], value[b], gram)
+    return gram
 
 
 @subroutine

@@ -10,6 +10,9 @@ from partreg.fits import products
 from partreg.fits.basis import Basis
 from partreg.fits.matrices import Blocks
 
+# For this many, BLAS is slower than a pass for each pair.
+_FEW_CONTROLS = 5
+
 
 def cell_gram(cell: Integers, cells: int, values: Floats, weights: Floats) -> Floats:
     """Return the weighted cross-products of the rows of ``values`` in each cell."""
@@ -70,11 +73,16 @@ class Rows:
     def gram(self, weights: Floats) -> Blocks:
         """Return ``X.T @ diag(weights) @ X``."""
         cross = np.zeros((*self.basis.columns.shape, self.controls))
-        controls = np.zeros((self.controls, self.controls))
-        if self.controls:
-            flat = cross.ravel(), controls.ravel()
-            products.control_gram(*self._arrays, weights, self.controls, *flat)
-            controls += np.tril(controls, -1).T
+        weighted, count = self.value * weights, self.controls
+        if count:
+            products.cross_gram(self.cell, self.local, self.index, weighted, count, cross.ravel())
+        if len(self.index) == count > _FEW_CONTROLS:
+            # Every row has every column, as when all the controls are numeric.
+            lower = np.tril(np.dot(weighted, self.value.T))
+        else:
+            lower = products.control_gram(self.index, self.value, weighted, count)
+            lower = lower.reshape(count, count)
+        controls = lower + np.tril(lower, -1).T
         return Blocks(cell_gram(self.cell, self.basis.cells, self.local, weights), cross, controls)
 
     def quadratic(self, matrix: Blocks) -> Floats:

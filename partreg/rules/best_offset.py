@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from partreg.arrays import Floats, Integers, weights_or_empty
+from partreg.moments.sorting import sorted_order
 from partreg.parallel import kernel
 from partreg.partitions.cube_table import cube_finder, distinct_cubes
 from partreg.partitions.grid import GridPartition
@@ -37,7 +38,7 @@ def _best_shift(grid: GridPartition, training: TrainingSet, axis: int) -> float:
     source, below = _cube_and_lower_neighbour(cubes, axis)
     past_edge = x[axis] - grid.edges(axis, cubes[axis])
     del cubes
-    order = np.argsort(past_edge)
+    order = sorted_order(past_edge)
     past_edge.sort()
     source, y = source[order], training.adjusted_y[order]
     weights = None if training.weights is None else training.weights[order]

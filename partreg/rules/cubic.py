@@ -90,7 +90,7 @@ def _automatic_width(
     training: TrainingSet, offset: Floats, extent: Floats, finest: Floats
 ) -> Floats:
     # Limiting the spread by the quartiles makes the cubes shrink even when x has long tails.
-    bulk = np.array([8 * _interquartile_range(values) for values in training.x])
+    bulk = 8 * np.array(run_all(_interquartile_range, list(training.x)))
     spread = np.where(bulk > 0, np.minimum(bulk, extent), extent)
     # The margin keeps the greatest value from starting a cube of its own.
     spread = np.where(spread > 0, spread * (1 + 1e-6) + finest, np.inf)

@@ -32,11 +32,11 @@ def _gather(values: Floats, bucket: Integers, wanted: Flags) -> Floats:
     return kept[:count].copy()
 
 
-def _near_ranks(values: Floats, ranks: Integers, share: int) -> tuple[Floats, Integers]:
+def _near_ranks(
+    values: Floats, probe: Floats, ranks: Integers, share: int
+) -> tuple[Floats, Integers]:
     """Return the values in buckets that hold a rank or exceed a share, and the ranks among them."""
-    probe = values[:: len(values) // _BUCKETS]
-    low = probe.min()
-    density = _BUCKETS / max(probe.max() - low, 1e-300)
+    low, density = probe[0], _BUCKETS / max(probe[-1] - probe[0], 1e-300)
     bucket, parts = np.empty(len(values), dtype=np.uint16), chunks(len(values), _BUCKETS)
     counts = np.sum(
         run_all(lambda rows: _histogram(values[rows], low, density, bucket[rows]), parts), axis=0
@@ -48,16 +48,24 @@ def _near_ranks(values: Floats, ranks: Integers, share: int) -> tuple[Floats, In
     return np.concatenate(kept), ranks - (counts * ~wanted).cumsum()[holding]
 
 
+def _has_run(ordered: Floats, length: int) -> bool:
+    """Tell whether some value occurs more than ``length`` times."""
+    return bool((ordered[length:] == ordered[:-length]).any())
+
+
 def quantile_edges(values: Floats, cells: int) -> Floats | None:
-    """Return the edges of ``equal_mass_cuts`` faster, or None if a value outweighs a cell."""
+    """Return the edges of ``equal_mass_cuts`` faster, or None if a value may outweigh a cell."""
     if not (share := len(values) // cells):
         return None
     whole, part = np.divmod(np.arange(1, cells) * len(values), cells)
     ranks = np.array([whole - (part == 0), whole])
     if len(values) > _SORT_ALL:
-        values, ranks = _near_ranks(values, ranks, share)
+        probe = np.sort(values[:: len(values) // _BUCKETS])
+        if _has_run(probe, 2 * len(probe) // cells + 16):
+            return None
+        values, ranks = _near_ranks(values, probe, ranks, share)
     ordered = np.sort(values)
-    if (ordered[share:] == ordered[:-share]).any():
+    if _has_run(ordered, share):
         return None
     below, above = ordered[ranks]
     return np.where(below < above, midpoints(below, above), below)

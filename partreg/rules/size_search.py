@@ -9,6 +9,7 @@ import numpy as np
 from partreg.arrays import Floats, Integers
 from partreg.checks import MAX_CELLS
 from partreg.fits.basis import MAX_ENTRIES, polynomial_exponents
+from partreg.moments.sorting import sorted_order
 from partreg.partitions.base import Partition
 from partreg.rules.base import TrainingSet
 from partreg.rules.ladder import Ladder, settle
@@ -100,7 +101,7 @@ def _canonical_order(training: TrainingSet) -> Integers:
             shifted = values - low
             shifted *= scale / (high - low)
             key += shifted
-    return np.argsort(key)
+    return sorted_order(key)
 
 
 def _climb(

@@ -2,51 +2,9 @@
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers
+from partreg.arrays import Flags, Integers
 from partreg.parallel import kernel, subroutine
 from partreg.trees.prefetch import TILE, look_ahead
-
-_MOVES_A_ROW = 8
-
-
-@kernel
-def _pack(values: Floats, least: float, bits: int, keys: Integers) -> None:
-    """Make integers that sort nearly as the values do, with the row number in the low bits."""
-    shifted = keys.view(np.float64)
-    for i in range(len(values)):
-        shifted[i] = abs(values[i] - least)
-    for i in range(len(values)):
-        keys[i] = (keys[i] >> bits << bits) | i
-
-
-@kernel
-def _unpack(values: Floats, keys: Integers, bits: int, rows: Integers) -> tuple[bool, bool]:
-    """Finish the sort by insertion. Return whether that was quick, and whether values tie."""
-    tied, moves = False, _MOVES_A_ROW * len(keys)
-    for i in range(len(keys)):
-        row, place = keys[i] & ((1 << bits) - 1), i
-        if i and keys[i] >> bits == keys[i - 1] >> bits:
-            while place and values[rows[place - 1]] > values[row]:
-                rows[place] = rows[place - 1]
-                place -= 1
-            tied |= place > 0 and values[rows[place - 1]] == values[row]
-            moves -= i - place
-            if moves < 0:
-                return False, True
-        rows[place] = row
-    return True, tied
-
-
-def sort_rows(values: Floats, rows: Integers) -> bool:
-    """Fill ``rows`` with the stable order of the values, and return False only if none tie."""
-    # Sorting packed integers is several times faster than argsort.
-    bits, keys = len(values).bit_length(), np.empty(len(values), dtype=np.int64)
-    _pack(values, values.min(), bits, keys)
-    keys.sort()
-    finished, tied = _unpack(values, keys, bits, rows)
-    if not finished:
-        rows[:] = np.argsort(values, kind="stable")
-    return tied
 
 
 @subroutine

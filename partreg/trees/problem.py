@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers, read_only, weights_or_empty
+from partreg.moments.sorting import sort_rows
 from partreg.parallel import run_all
 from partreg.partitions.tree import TreePartition
 from partreg.trees.cost import Cost
 from partreg.trees.mean_cost import MeanCost
-from partreg.trees.ordering import sort_rows
 from partreg.trees.polynomial_cost import PolynomialCost, monomials
 
 # Below this many entries, handing work to threads costs more than it saves.

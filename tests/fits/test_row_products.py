@@ -26,3 +26,12 @@ def test_products_equal_those_of_the_dense_matrix(ordered):
     assert_allclose(rows.project(weights), weights @ dense, atol=1e-10)
     assert_allclose(rows.gram(weights).assemble(basis).toarray(), gram, atol=1e-10)
     assert_allclose(rows.quadratic(blocks), ((dense @ gram) * dense).sum(axis=1))
+
+
+def test_many_numeric_controls_give_their_cross_products():
+    rng, cell = np.random.default_rng(0), np.zeros(50, dtype=np.int32)
+    basis = Basis(np.array([[0]]), np.zeros((1, 1)), np.ones((1, 1)), np.zeros((1, 1), np.int32))
+    index, value = np.indices((9, 50), dtype=np.int32)[0], rng.normal(size=(9, 50))
+    weights = rng.random(50)
+    found = Rows(basis, cell, np.ones((1, 50)), index, value, 9).gram(weights)
+    assert_allclose(found.controls, np.einsum("ai,bi,i", value, value, weights))

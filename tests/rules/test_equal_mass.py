@@ -85,7 +85,7 @@ def test_the_quick_cuts_are_the_same_unless_a_value_is_heavy(counts, cells):
 @pytest.mark.parametrize(("low", "high"), [(-900, -700), (5, 5.001)])
 def test_the_histogram_leaves_few_values_to_sort(low, high):
     values, ranks = np.random.default_rng(0).uniform(low, high, 40_000), np.array([0, 99, 39_999])
-    kept, places = order_statistics._near_ranks(values, ranks, 1000)
+    kept, places = order_statistics._near_ranks(values, np.sort(values[::9]), ranks, 1000)
     assert np.sort(kept)[places].tolist() == np.sort(values)[ranks].tolist()
     assert len(kept) < 100
 

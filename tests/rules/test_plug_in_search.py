@@ -143,5 +143,5 @@ def test_few_cells_get_at_least_the_bias_that_the_last_of_them_implies():
 
 def test_the_pilot_weighs_bins_by_their_share():
     share, x = np.tile([1, 9], 100) / 1000, np.linspace(0, 1, 200)
-    bins = plug_in._Bins(share, x, np.full(200, 2.0), 0 * x)
-    assert_allclose(plug_in._pilot(bins, 0, 3.0), 1, rtol=1e-6)
+    bins = pilot.Bins(share, x, np.full(200, 2.0), 0 * x)
+    assert_allclose(pilot.pilot_curve(bins, 0, 3.0), 1, rtol=1e-6)

@@ -64,7 +64,7 @@ def once(function):
 
 
 def seconds(function, n):
-    """Time a call, only once if it is large. The smaller sizes have compiled it by then."""
+    """Time a call, only once if it is large."""
     return timed(function, budget=0.03)[0] if n < LARGE else once(function)
 
 
@@ -94,6 +94,8 @@ def _rules(n, rules):
     for d in (1, 2):
         ways = _ways_in(n, d)
         for rule in (rule for rule, predictors in rules if predictors == d):
+            for warm_up in _ways_in(1000, d).values():
+                warm_up(rule)
             times = {name: seconds(partial(way, rule), n) for name, way in ways.items()}
             name = "Edges" if isinstance(rule, pr.Edges) else rule
             yield report(f"{name}, {n:,} x {d}", times)
@@ -176,6 +178,7 @@ def large_automatic():
 @workload
 def large_slow():
     for rule, d in SLOW:
+        cell_table(frame(100_000, d), rule)
         time_taken = once(partial(cell_table, frame(LARGE, d), rule))
         yield report(f"{rule}, {LARGE:,} x {d}", {"pandas": time_taken})
 
