@@ -57,11 +57,11 @@ class Gessaman(Rule):
         counts = for_each_axis("cells", cells, training)
         within_cell_limit(min(math.prod(counts), training.n), f"Gessaman(cells={cells})")
         upper = _upper_edges(training.x[0], masses, counts[0])
-        if len(counts) == 1:
-            return IntervalPartition(upper[:-1])
-        slabs = SlabPartition(upper)
+        slabs: Partition = IntervalPartition(upper[:-1])
         for axis in range(1, len(counts)):
-            slabs = _cut_next_axis(slabs, training.x[: axis + 1], masses, counts[axis])
+            parts = _cut_next_axis(slabs, training.x[: axis + 1], masses, counts[axis])
+            upper = np.concatenate([upper, *parts])
+            slabs = SlabPartition(upper)
         return slabs
 
 
@@ -73,10 +73,8 @@ def _upper_edges(values: Floats, masses: Floats | None, cells: int) -> Floats:
     return np.append(edges, np.inf)
 
 
-def _cut_next_axis(
-    slabs: SlabPartition, x: Floats, masses: Floats | None, cells: int
-) -> SlabPartition:
-    """Cut every slab along the last row of ``x``."""
+def _cut_next_axis(slabs: Partition, x: Floats, masses: Floats | None, cells: int) -> list[Floats]:
+    """Cut every slab along the last row of ``x``, and return the parts' upper edges in order."""
     grouping = Grouping(slabs.assign_columns(x[:-1]), slabs.n_cells)
     starts, values = grouping.starts, grouping.arrange(x[-1])
     grouped = None if masses is None else grouping.arrange(masses)
@@ -87,4 +85,4 @@ def _cut_next_axis(
             [_upper_edges(values[s], None if grouped is None else grouped[s], cells) for s in spans]
         )
 
-    return SlabPartition(np.concatenate([slabs.upper, *run_all(cut, batches(starts))]))
+    return run_all(cut, batches(starts))
