@@ -10,12 +10,9 @@ from partreg.results.analysis import Analysis
 
 def outcome_limits(analysis: Analysis, alpha: float, cell: Integers, predicted: Floats) -> Floats:
     """Return limits, with shape (m, 2), for a new y at points with these cells and predictions."""
-    if analysis.loss.has_link:
-        # Counts and shares have bounds, which the data's own range respects.
-        y = analysis.fit.design.sample.y
-        return _remembered(analysis, alpha)[cell].clip(y.min(), y.max())
-    if analysis.main.curve.basis.terms == 1 and not analysis.is_adjusted:
-        return _remembered(analysis, alpha)[cell]
+    is_constant = analysis.main.curve.basis.terms == 1 and not analysis.is_adjusted
+    if is_constant or analysis.loss.has_link:
+        return _remembered(analysis, alpha)[cell].clip(*_bounds(analysis))
     # Each parameter shrinks the residuals, and adds as much to the error of a prediction.
     used = _share_used(analysis)
     limits = _remembered(analysis, alpha, used) * np.sqrt((1 + used) / (1 - used))[:, np.newaxis]
@@ -27,6 +24,16 @@ def _remembered(analysis: Analysis, alpha: float, used: Floats | None = None) ->
     if alpha not in analysis.outcome_limits:
         analysis.outcome_limits[alpha] = _cell_limits(analysis, alpha, used)
     return analysis.outcome_limits[alpha]
+
+
+def _bounds(analysis: Analysis) -> tuple[float, float]:
+    """Return the ends of y's range that are bounds: a GLM's, or any that several cells reach."""
+    moments, needed = analysis.fit.design.moments, 1 if analysis.loss.has_link else 2
+    low, high = moments.low[-1, analysis.occupied], moments.high[-1, analysis.occupied]
+    return (
+        low.min() if (low == low.min()).sum() >= needed else -np.inf,
+        high.max() if (high == high.max()).sum() >= needed else np.inf,
+    )
 
 
 def _share_used(analysis: Analysis) -> Floats:
@@ -54,11 +61,8 @@ def _cell_limits(analysis: Analysis, alpha: float, used: Floats | None = None) -
         parts = weights**2, weights * values, weights * values**2
         return tuple(np.bincount(cell, part, cells) for part in parts)
 
-    # Kept with the analysis, because Dask's workers ask again and cannot make a pass.
-    if "outcome_sums" not in (kept := vars(analysis)):
-        kept["outcome_sums"] = fit.design.total(sums)
     weight = np.where(moments.count > 0, moments.weight, 1.0)
-    share, mean, square = (total / weight for total in kept["outcome_sums"])
+    share, mean, square = (total / weight for total in fit.design.total(sums))
     rows = weight / np.where(share > 0, share, weight)  # Kish's effective number
     rank = np.floor((rows + 1) * alpha / 2 + 1e-9)
     tail = np.maximum(rank - 0.5, 0) / rows

@@ -137,7 +137,11 @@ class Parameters:
         noise = pd.DataFrame({"share": shares, "freedom": self.freedom[used]}).groupby(parts)
         total = max(float((noise.share.sum() ** 2 / noise.freedom.min()).sum()), 1e-15)
         spread = rank * (rank + 2)
-        return [*laws, (1 + 2 * (rank - 1) * total / spread, min(spread / (3 * total), most))]
+        scale, spare = 1 + 2 * (rank - 1) * total / spread, min(spread / (3 * total), most)
+        if analysis.errors.lags:
+            # The products across lags are noise on top of each cell's own.
+            return [(scale * laws[0][0], 1 / (1 / spare + 1 / laws[0][1]))]
+        return [*laws, (scale, spare)]
 
     def parse(self, restrictions: Any) -> tuple[Floats, Floats]:
         """Return the matrix and the targets of restrictions in any of statsmodels' forms."""

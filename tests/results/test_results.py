@@ -193,3 +193,9 @@ def test_prediction_intervals_cover_in_small_cells(rows, options):
     results = pr.fit("y ~ x", old, partition=pr.KSpacing(rows), **options)
     lower, upper = results.get_prediction(new).conf_int(obs=True).T
     assert 0.93 < ((lower <= new.y) & (new.y <= upper)).mean() < 0.98
+
+
+@pytest.mark.parametrize("family", [None, "logit"])
+def test_prediction_intervals_keep_to_the_bounds_of_y(family):
+    model = pr.PartitionRegression(np.arange(40) % 2, np.arange(40), partition=FOUR, family=family)
+    assert_array_equal(model.fit().get_prediction([5]).conf_int(obs=True), [[0, 1]])
