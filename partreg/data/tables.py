@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -63,10 +64,15 @@ class Table(Mapping[str, pd.Series]):
     def column(self, name: str) -> pd.Series:
         """Return a column, or raise an error that suggests the nearest name."""
         if name not in self:
-            close = difflib.get_close_matches(name, list(self), n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"It has {list(self)[:20]}"
-            raise ValueError(f"the data has no column {name!r}. {hint}")
+            raise ValueError(f"the data has no column {name!r}. {self._hint(name)}")
         return self[name]
+
+    def _hint(self, name: str) -> str:
+        if len(self) == 1 and name in re.split(r"[;,|\t]", only := next(iter(self))):
+            return f"Its one column is {only!r}: was the file read with the wrong separator?"
+        folded = {label.casefold(): label for label in self}
+        close = difflib.get_close_matches(name.casefold(), folded, n=1)
+        return f"Did you mean {folded[close[0]]!r}?" if close else f"It has {list(self)[:20]}"
 
     def column_or_array(self, option: str, values: Any) -> pd.Series:
         """Return the values of an option that is a column name or a full-length array."""

@@ -1,6 +1,7 @@
 """What a column holds, and how its values become float64 and are shown again."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any, Literal
@@ -54,6 +55,15 @@ class Variable:
     def categorical(self) -> bool:
         """Whether the values are unordered categories."""
         return self.kind == "category"
+
+    def lookalikes(self) -> list[str]:
+        """Return two levels that differ only in case, width or a final stop, if there are any."""
+        seen: dict[str, str] = {}
+        for level in (level for level in self.levels if isinstance(level, str)):
+            plain = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
+            if seen.setdefault(plain, level) != level:
+                return [seen[plain], level]
+        return []
 
     def encode(self, values: Any) -> Floats:
         """Return new values of this variable as floats, which may share the input's memory."""
@@ -178,10 +188,14 @@ def numbers(name: str, series: pd.Series) -> Floats:
     return series.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
+def _tidy(text: str) -> str | None:
+    return unicodedata.normalize("NFC", text).strip() or None
+
+
 def factorize(series: pd.Series) -> tuple[Integers, list[Any]]:
     """Return each row's position among the sorted levels, or -1 if missing, and the levels.
 
-    Spaces around text are ignored, and blank text is missing.
+    Spaces around text, and how its accents are encoded, are ignored. Blank text is missing.
     """
     values = series.to_numpy() if series.dtype == np.int64 else np.empty(0, np.int64)
     if len(values) and int(values.max()) - (low := int(values.min())) < len(values):
@@ -193,7 +207,7 @@ def factorize(series: pd.Series) -> tuple[Integers, list[Any]]:
     levels = found.tolist()
     if found.dtype.kind in "fiubmM":
         return codes, levels
-    tidy = [(level.strip() or None) if isinstance(level, str) else level for level in levels]
+    tidy = [_tidy(level) if isinstance(level, str) else level for level in levels]
     if tidy == levels:
         return codes, levels
     declared = isinstance(series.dtype, pd.CategoricalDtype)

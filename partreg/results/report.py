@@ -64,6 +64,12 @@ def _sample_notes(analysis: Analysis) -> list[str]:
             f"Honest fit: another {count_rows(record.choosing)} chose the cells, and the estimates "
             "do not use them."
         )
+    schema = analysis.schema
+    for variable in (*schema.predictors.variables, *schema.controls.variables):
+        if pair := variable.lookalikes():
+            notes.append(
+                f"{variable.name} has both {pair[0]!r} and {pair[1]!r}, as separate levels."
+            )
     if record.clusters:
         ways = " and ".join(
             f"{name} ({count:,} cluster{'s' * (count > 1)})" for name, count in record.clusters

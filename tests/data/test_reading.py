@@ -1,4 +1,5 @@
 import datetime
+import io
 from decimal import Decimal
 
 import numpy as np
@@ -226,3 +227,20 @@ def test_near_misses_say_what_would_work(data):
         pr.fit("y ~ x", data, by=["g", "h"])
     with pytest.raises(ValueError, match="less than the 20 periods"):
         pr.fit("y ~ x", data, cov_type="HAC", time="g", maxlags=20)
+
+
+def test_levels_that_only_look_alike_are_merged_or_pointed_out(data):
+    composed, decomposed = "C\u00f4te", "Co\u0302te"
+    data["h"] = np.resize([composed, decomposed, "north", "North."], 200)
+    results = pr.fit("y ~ h", data)
+    assert results.cells.n.tolist() == [100, 50, 50]
+    assert results.apply({"h": [decomposed]}).tolist() == [0]
+    assert "h has both 'North.' and 'north', as separate levels." in results.summary().notes
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"), [("wage;age\n1;2", "wrong separator"), ("WAGE,AGE\n1,2", "mean 'WAGE'")]
+)
+def test_a_misread_header_is_named_as_the_cause(text, hint):
+    with pytest.raises(ValueError, match=hint):
+        pr.fit("wage ~ age", pd.read_csv(io.StringIO(text)))
