@@ -1,114 +1,31 @@
 """The model that users build, and the function that builds and fits it in one call."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from formulaic.utils.context import capture_context
 
-from partreg.checks import fraction, one_of, positive_number, whole_number
+from partreg.checks import one_of, whole_number
 from partreg.choosing import default_rule
 from partreg.data.formula import Expression, parse_formula
-from partreg.data.lazy import is_lazy
 from partreg.data.reading import read_clusters, read_dataset, read_periods, with_dependence
-from partreg.data.tables import Table, is_frame, named_columns
+from partreg.data.tables import Table
 from partreg.data.variables import Variable
 from partreg.estimation import Plan, analyse, analyse_groups
-from partreg.fits.base import Loss
-from partreg.fits.basis import MAX_DEGREE, polynomial_exponents
+from partreg.fits.basis import polynomial_exponents
 from partreg.fits.glm import Glm
 from partreg.fits.holding import read_at
-from partreg.fits.least_squares import LeastSquares
-from partreg.fits.quantile import Quantile
 from partreg.inference.error_types import choose_errors
-from partreg.results.analysis import Analysis, Settings
+from partreg.inputs import Inputs
+from partreg.options import read_loss, read_settings
+from partreg.results.analysis import Analysis
 from partreg.results.groups import GroupedResults
 from partreg.results.parameters import Parameters
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
-
-
-@dataclass(frozen=True)
-class _Source:
-    """A table, and the expressions that pick the response and the predictors from it."""
-
-    table: Table
-    response: Expression
-    predictors: list[Expression]
-    scope: Mapping[str, Any]
-    formula: str | None = None
-    positional: bool = False
-    on_dask: Any = None
-
-    @classmethod
-    def of_frame(
-        cls,
-        data: Any,
-        pick: Callable[[Table], tuple[Expression, list[Expression]]],
-        scope: Mapping[str, Any],
-        formula: str | None,
-        options: Mapping[str, Any],
-    ) -> "_Source":
-        if not is_lazy(data):
-            table = Table(data)
-            return cls(table, *pick(table), scope, formula)
-        from partreg.distributed.reading import Source
-
-        # The options are checked against a few rows, and fit() reads the rest.
-        response, predictors = pick(Table(data._meta))
-        on_dask = Source.open(data, response, predictors, scope, options)
-        return cls(Table(on_dask.probe), response, predictors, scope, formula, False, on_dask)
-
-    @classmethod
-    def of_arrays(cls, endog: Any, exog: Any) -> "_Source":
-        if is_lazy(endog) or is_lazy(exog):
-            raise TypeError("Dask collections need from_formula or from_columns, not arrays")
-        responses, predictors = named_columns(endog, "y"), named_columns(exog, "x")
-        if len(responses) != 1 or not predictors:
-            raise ValueError("endog must be one column, and exog one or more")
-        name, y = responses.popitem()
-        name = "y" if name == "y1" else name
-        while name in predictors:
-            name += "_"
-        table = Table({name: y, **predictors})
-        named = is_frame(exog) or getattr(exog, "name", None)
-        return cls(table, Expression(name), [*map(Expression, predictors)], {}, None, not named)
-
-
-def _settings(degree: Any, smoothness: Any, truncate: Any, empty: Any, seed: Any) -> Settings:
-    degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
-    smoothness = whole_number("smoothness", smoothness, least=0)
-    if smoothness > degree:
-        raise ValueError(f"smoothness={smoothness} needs degree={smoothness} or more, not {degree}")
-    if truncate is None or isinstance(truncate, str):
-        one_of("truncate", truncate, ("range", "cell", None))
-    else:
-        truncate = positive_number("truncate", truncate)
-    empty = one_of("empty", empty, ("nearest", "nan", "zero"))
-    return Settings(degree, smoothness, truncate, empty, whole_number("seed", seed, least=0))
-
-
-def _loss(family: Any, quantile: Any, absorb: Any, exposure: Any, settings: Settings) -> Loss:
-    if family is not None and quantile is not None:
-        raise ValueError("give family= or quantile=, not both")
-    if exposure is not None and family is None:
-        raise ValueError("exposure needs a count family, such as family='poisson'")
-    if family is None and quantile is None:
-        return LeastSquares()
-    if absorb is not None:
-        raise ValueError(
-            "absorb= works with least squares only. With family= or quantile=, pass the effects "
-            "as controls='C(name)'"
-        )
-    if family is None:
-        return Quantile(fraction("quantile", quantile))
-    if isinstance(settings.truncate, float):
-        raise ValueError(
-            "a number for truncate does not apply to family=, whose link bounds the fit"
-        )
-    return Glm.of(family)
 
 
 class PartitionRegression:
@@ -199,8 +116,8 @@ class PartitionRegression:
     ) -> None:
         if partition is not None and not isinstance(partition, Rule):
             raise TypeError(f"partition must be a rule such as EqualCount(20), not {partition!r}")
-        settings = _settings(degree, smoothness, truncate, empty, seed)
-        loss = _loss(family, quantile, absorb, exposure, settings)
+        settings = read_settings(degree, smoothness, truncate, empty, seed)
+        loss = read_loss(family, quantile, absorb, exposure, settings)
         if whole_number("deriv", deriv, least=0) > settings.degree:
             raise ValueError(f"deriv={deriv} needs degree={deriv} or more, not {degree}")
         at = read_at(at)
@@ -210,7 +127,7 @@ class PartitionRegression:
             raise ValueError("shared_cells needs by=")
         self._missing = one_of("missing", missing, ("drop", "raise"))
 
-        source = endog if isinstance(endog, _Source) else _Source.of_arrays(endog, exog)
+        source = endog if isinstance(endog, Inputs) else Inputs.of_arrays(endog, exog)
         sides = {"weights": weights, "controls": controls, "absorb": absorb, "exposure": exposure}
         dataset = read_dataset(
             source.table,
@@ -260,7 +177,7 @@ class PartitionRegression:
         PartitionRegression
         """
         scope = capture_context(context + 1 if isinstance(context, int) else context) or {}
-        source = _Source.of_frame(data, partial(parse_formula, formula), scope, formula, options)
+        source = Inputs.of_frame(data, partial(parse_formula, formula), scope, formula, options)
         return cls(source, None, **options)
 
     @classmethod
@@ -283,7 +200,7 @@ class PartitionRegression:
         """
         names = [predictors] if isinstance(predictors, str) else predictors
         picked = Expression(response), [*map(Expression, names)]
-        return cls(_Source.of_frame(data, lambda _: picked, {}, None, options), None, **options)
+        return cls(Inputs.of_frame(data, lambda _: picked, {}, None, options), None, **options)
 
     @property
     def variables(self) -> tuple[Variable, ...]:

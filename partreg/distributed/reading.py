@@ -42,6 +42,12 @@ def refuse_unsupported(options: Mapping[str, Any]) -> None:
         raise TypeError("on a Dask DataFrame, weights and controls must name columns")
 
 
+def _any_baseline(values: Any, contrasts: Any = None, *, levels: Any = None) -> pd.Series:
+    """Stand in for ``C`` in a partition, which may lack the baseline and is recoded anyway."""
+    series = pd.Series(values).astype("category")
+    return series if levels is None else series.cat.set_categories(levels)
+
+
 def _mentioned(expression: Expression, table: Table) -> list[str]:
     if expression.is_column:
         table.column(expression.code)
@@ -137,7 +143,7 @@ class Source:
         expressions = [response, *predictors, *sides, *map(Expression, names)]
         columns = list(dict.fromkeys(name for e in expressions for name in _mentioned(e, header)))
         probe = _first_rows(frame[columns], options.get("weights"))
-        kept: dict[str, Any] = {}
+        kept: dict[str, Any] = {"C": _any_baseline}
         for expression in expressions:
             _require_row_wise(expression, probe, scope)
             learnt = expression.learn(Table(probe), scope)[0]

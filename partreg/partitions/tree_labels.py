@@ -14,7 +14,7 @@ _LEVELS_SHOWN = 8
 
 def leaf_rules(tree: Any, variables: Sequence[Variable]) -> list[str]:
     """Return each leaf's conditions, with one for each predictor or oblique split."""
-    texts = _conditions(tree, variables)
+    texts = branch_conditions(tree, variables)
     return [
         join_conditions(texts[latest[key]] for key in sorted(latest))
         for node, _, latest in _walk(tree)
@@ -24,7 +24,7 @@ def leaf_rules(tree: Any, variables: Sequence[Variable]) -> list[str]:
 
 def outline(tree: Any, variables: Sequence[Variable], labels: Sequence[str]) -> str:
     """Return a line for each branch, indented by its depth, with a label at each leaf."""
-    texts, remaining = _conditions(tree, variables), iter(labels)
+    texts, remaining = branch_conditions(tree, variables), iter(labels)
     lines = [
         "    " * (depth - 1) + texts[node] + (f": {next(remaining)}" if tree.left[node] < 0 else "")
         for node, depth, _ in _walk(tree)
@@ -45,7 +45,7 @@ def _walk(tree: Any) -> Iterator[tuple[int, int, dict[int, int]]]:
             stack += [(kid, depth + 1, latest | {key: kid}) for kid in (rights[node], lefts[node])]
 
 
-def _conditions(tree: Any, variables: Sequence[Variable]) -> dict[int, str]:
+def branch_conditions(tree: Any, variables: Sequence[Variable]) -> dict[int, str]:
     """Return the condition that leads into each node, narrowed by those above it."""
     texts = {0: "all"}
     ranges: list[dict[Any, tuple[float, float]]] = [{} for _ in variables]

@@ -66,6 +66,7 @@ def assert_same_fit(found, expected):
         ("y ~ x + np.tanh(w1)", {"partition": pr.Cubic([0.3, 0.7]), "degree": 1, "controls": "w2"}),
         ("y ~ x + w1", {"partition": pr.Cubic()}),
         ("y ~ h + C(g)", {}),
+        ("y ~ x", {"partition": pr.Edges([0.5]), "controls": "C(h, Treatment('r'))"}),
         ("y ~ x", {"controls": "w1 * h", "cluster": "g", "at": {"w1": 1, "h": "q"}}),
         ("y ~ x", {"cluster": ["g", "t"], "weights": "wt", "degree": 1}),
     ],

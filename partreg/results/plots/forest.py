@@ -8,7 +8,7 @@ import pandas as pd
 
 from partreg.checks import whole_number
 from partreg.partitions.tree import TreePartition
-from partreg.partitions.tree_labels import _conditions
+from partreg.partitions.tree_labels import branch_conditions
 from partreg.results.analysis import Analysis
 from partreg.results.formats.layout import wrap_rule
 from partreg.results.plots import canvas
@@ -93,7 +93,7 @@ def tree_data(analysis: Analysis, *, alpha: float = 0.05, leaves: int = 20) -> p
     before = np.append(0, np.cumsum(analysis.moments.count))
     rows = before[last + 1] - before[first]
     opened = _opened(tree, rows, whole_number("leaves", leaves))
-    conditions = _conditions(tree, analysis.schema.predictors.variables)
+    conditions = branch_conditions(tree, analysis.schema.predictors.variables)
     nodes, stack = [], [(0, -1, 0)]
     while stack:
         node, parent, depth = stack.pop()

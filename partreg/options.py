@@ -1,0 +1,47 @@
+"""A model's options, checked and gathered."""
+
+from typing import Any
+
+from partreg.checks import fraction, one_of, positive_number, whole_number
+from partreg.fits.base import Loss
+from partreg.fits.basis import MAX_DEGREE
+from partreg.fits.glm import Glm
+from partreg.fits.least_squares import LeastSquares
+from partreg.fits.quantile import Quantile
+from partreg.results.analysis import Settings
+
+
+def read_settings(degree: Any, smoothness: Any, truncate: Any, empty: Any, seed: Any) -> Settings:
+    """Check the options of the fit in each cell."""
+    degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
+    smoothness = whole_number("smoothness", smoothness, least=0)
+    if smoothness > degree:
+        raise ValueError(f"smoothness={smoothness} needs degree={smoothness} or more, not {degree}")
+    if truncate is None or isinstance(truncate, str):
+        one_of("truncate", truncate, ("range", "cell", None))
+    else:
+        truncate = positive_number("truncate", truncate)
+    empty = one_of("empty", empty, ("nearest", "nan", "zero"))
+    return Settings(degree, smoothness, truncate, empty, whole_number("seed", seed, least=0))
+
+
+def read_loss(family: Any, quantile: Any, absorb: Any, exposure: Any, settings: Settings) -> Loss:
+    """Return what the options ask to minimise, unless they conflict."""
+    if family is not None and quantile is not None:
+        raise ValueError("give family= or quantile=, not both")
+    if exposure is not None and family is None:
+        raise ValueError("exposure needs a count family, such as family='poisson'")
+    if family is None and quantile is None:
+        return LeastSquares()
+    if absorb is not None:
+        raise ValueError(
+            "absorb= works with least squares only. With family= or quantile=, pass the effects "
+            "as controls='C(name)'"
+        )
+    if family is None:
+        return Quantile(fraction("quantile", quantile))
+    if isinstance(settings.truncate, float):
+        raise ValueError(
+            "a number for truncate does not apply to family=, whose link bounds the fit"
+        )
+    return Glm.of(family)
