@@ -15,6 +15,7 @@ from partreg.fits.base import Fit
 from partreg.fits.basis import TooLargeError
 from partreg.fits.design import Chunk
 from partreg.fits.matrices import MAX_DENSE
+from partreg.fits.rows import entry_matrix
 from partreg.inference.cluster_leverage import correct_for_leverage
 from partreg.inference.runs import add_rows, fixed_entries, list_columns
 from partreg.moments.grouping import Grouping, batches
@@ -111,6 +112,9 @@ class Batch:
     def sums(self, index: Integers, value: Floats, factor: Floats, size: int) -> sparse.csr_array:
         """Return each unit's sum of sparse rows with ``size`` columns, times their factors."""
         units = len(self.starts) - 1
+        if units == len(factor) and np.diff(self.starts).all():
+            # Each unit is one row, so there is nothing to add.
+            return entry_matrix(index, value * factor, size)
         room = min(index.size, units * size)
         pointers, columns, sums = (
             np.empty(units + 1, np.int32),
