@@ -83,12 +83,12 @@ class IntervalPartition(Partition):
     @cached_property
     def _lookup(self) -> tuple[Floats, Integers, float, float, int]:
         """Slots of equal width, which leave evenly spread edges a step or two of search."""
-        edges = np.where(self.goes_right, np.nextafter(self.edges, -np.inf), self.edges)
-        slots = _SLOTS_PER_EDGE * len(edges) + 1
-        low, high = (float(edges[0]), float(edges[-1])) if len(edges) else (0.0, 0.0)
-        density = slots / min(max(high - low, 1e-290), 1e290)
         with np.errstate(over="ignore"):
-            slot = np.minimum((edges - low) * density, slots - 1).astype(np.intp)
+            edges = np.where(self.goes_right, np.nextafter(self.edges, -np.inf), self.edges)
+            low, high = map(float, self.edges[[0, -1]] if len(edges) else (0, 0))
+            slots = _SLOTS_PER_EDGE * len(edges) + 1
+            density = slots / min(max(high - low, 1e-290), 1e290)
+            slot = np.clip((edges - low) * density, 0, slots - 1).astype(np.intp)
         counts = np.bincount(slot, minlength=slots)
         reach = (1 << int(counts.max()).bit_length()) // 2
         padded = np.concatenate([[-np.inf], edges, np.full(2 * reach, np.inf)])
