@@ -1,6 +1,6 @@
 """Every covariance, from a fit's scores, bread and leverage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from partreg.inference.units import Batch, Units, outer_products, over_units
 from partreg.parallel import add_up
 
 _LEVERAGE_POWER = {"HC2": 1, "HC3": 2}
+# With fewer rows than this past a quantile, the data do not bound it on that side.
+_FEWEST_BEYOND = 2 - 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,8 @@ def uncertainty(fit: Fit, name: str, lags: int, clusters: list[Units]) -> Uncert
     supported = design.moments.count > 0
     if fit.separated is not None:
         supported &= ~fit.separated
+    if isinstance(fit.loss, Quantile):
+        supported &= fit.loss.rows_beyond(design.moments.count) >= _FEWEST_BEYOND
     if name == "none" or residual <= 0:
         return Uncertainty(fit.inverse.symmetric(0.0), Freedom(1.0), np.zeros_like(supported))
     if name == "nonrobust":
@@ -58,7 +62,8 @@ def uncertainty(fit: Fit, name: str, lags: int, clusters: list[Units]) -> Uncert
     else:
         freedom = FreedomBuilder(fit).from_rows(residual)
         if name == "HAC":
-            meat, units = _serial(fit, lags)
+            meat, units, most = _serial(fit, lags)
+            freedom = replace(freedom, most=min(most, residual))
             supported &= ~alone | (units > 1)
         elif fit.effects is not None:
             meat = sum(over_units(fit, Units(), lambda batch: outer_products(fit, batch.scores())))
@@ -124,12 +129,15 @@ def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:
     return np.bincount(sums.indices, None, sums.shape[1])[: fit.design.basis.size]
 
 
-def _serial(fit: Fit, lags: int) -> tuple[Any, Integers]:
-    """Return Newey and West's meat, and the periods in each cell."""
+def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
+    """Return Newey and West's meat, the periods in each cell, and its degrees of freedom."""
     parts = over_units(fit, Units(fit.design.sample.periods), Batch.scores)
     scores = sparse.vstack(list(parts), format="csr")
     periods = _units_under(fit, scores)[fit.design.basis.columns].min(axis=1)
-    return outer_products(fit, scores, lags), periods
+    # Each lag's squared Bartlett weight adds to the meat's variance.
+    span = 1 + lags * (2 * lags + 1) / (3 * (lags + 1))
+    most = max((np.count_nonzero(np.diff(scores.indptr)) - 1) / span, 1.0)
+    return outer_products(fit, scores, lags), periods, most
 
 
 def _clustered(

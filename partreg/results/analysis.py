@@ -24,10 +24,12 @@ from partreg.moments.cells import CellMoments
 from partreg.moments.distributions import CellDistributions
 from partreg.parallel import serial_blas
 from partreg.partitions.base import Partition
+from partreg.partitions.tree import TreePartition
 from partreg.rules.guarantees import Guarantee
 
 # The paper's b: how far beyond a cell's own values of y a polynomial may go.
 CLIP_FACTOR = 2.0
+_ROWS_A_TERM = 3
 
 
 class RowsNotSavedError(ValueError):
@@ -187,7 +189,15 @@ class Analysis:
             # With too many cells to join, separate polynomials correct the bias too, less tightly.
             with suppress(TooLargeError):
                 return self.refit(corrective_splines(lattice, self.moments, degree))
-        return self.refit(cell_polynomials(self.moments, self.schema.predictors.variables, degree))
+        variables = self.schema.predictors.variables
+        if isinstance(self.partition, TreePartition):
+            # A tree leaves a cell wide just where the next degree adds little, as over a hump, so
+            # the bias lies in the degree after it.
+            with suppress(TooLargeError):
+                basis = cell_polynomials(self.moments, variables, degree + 1)
+                if np.median(self.moments.count[self.occupied]) >= _ROWS_A_TERM * basis.terms:
+                    return self.refit(basis)
+        return self.refit(cell_polynomials(self.moments, variables, degree))
 
     def curve_at_rows(self, chunk: Chunk) -> Floats:
         """Return the unclipped curve at a chunk's x, with the controls at ``at``."""

@@ -86,7 +86,9 @@ def cell_flags(analysis: Analysis) -> dict[str, Any]:
     """Return, for each kind of trouble that needs no pass over the rows, the cells that have it."""
     curve = analysis.main.curve
     thin = ~curve.kept[curve.basis.columns].all(axis=1) & ~curve.separated
-    supported = analysis.main.pointwise.uncertainty.supported | (analysis.errors.name == "none")
+    cells = np.arange(curve.basis.cells, dtype=np.int32)
+    errors = analysis.main.pointwise.at(curve.rows(analysis.moments.mean[:-1], cells))[0]
+    supported = np.isfinite(errors) | (analysis.errors.name == "none")
     flags = {
         "spline not identified" if curve.basis.is_spline else "reduced degree": thin,
         "separated": curve.separated,
