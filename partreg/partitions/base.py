@@ -9,7 +9,12 @@ import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
 from partreg.data.variables import Variable
-from partreg.parallel import chunks, run_all
+from partreg.parallel import CHUNK_ROWS, chunks, run_all
+
+
+def light_chunks(rows: int, axes: int) -> list[slice]:
+    """Split points to locate. With many on few axes, longer chunks wait less for the GIL."""
+    return chunks(rows, CHUNK_ROWS // 2 if axes <= 2 and rows > 8 * CHUNK_ROWS else 0)
 
 
 @dataclass(frozen=True)
@@ -128,5 +133,5 @@ class Partition(ABC):
                 block = np.where(finite, block, 0.0)
                 cell[rows] = np.where(finite.all(axis=0), self.locate(block), -1)
 
-        run_all(assign_chunk, chunks(len(cell)))
+        run_all(assign_chunk, light_chunks(len(cell), len(columns)))
         return cell

@@ -11,8 +11,8 @@ import numpy as np
 from partreg.arrays import Flags, Floats, Integers, read_only
 from partreg.checks import MAX_CELLS, within_cell_limit
 from partreg.data.variables import Variable
-from partreg.parallel import chunks, kernel, run_all
-from partreg.partitions.base import Lattice, Partition
+from partreg.parallel import kernel, run_all
+from partreg.partitions.base import Lattice, Partition, light_chunks
 from partreg.partitions.cube_table import cube_finder, distinct_cubes
 from partreg.partitions.labels import describe_ranges, join_conditions
 
@@ -96,7 +96,8 @@ class GridPartition(Partition):
 
     def covering(self, x: Floats) -> "GridPartition":
         """Return this grid with the cubes of further points, of shape (d, n), stored too."""
-        found = run_all(lambda rows: distinct_cubes(self.cubes_of(x[:, rows])), chunks(x.shape[1]))
+        parts = light_chunks(x.shape[1], len(x))
+        found = run_all(lambda rows: distinct_cubes(self.cubes_of(x[:, rows])), parts)
         cubes = distinct_cubes(np.concatenate([self.cubes, *found], axis=1))
         within_cell_limit(cubes.shape[1], f"A grid of width {self.width.tolist()}")
         return replace(self, cubes=cubes[:, np.lexsort(cubes[::-1])])
