@@ -80,5 +80,7 @@ def load(
             group: _results(fit, trusted, context or {}) for group, fit in saved["fits"].items()
         }
         return fits[None] if saved["by"] is None else GroupedResults(saved["by"], fits)
-    except (AttributeError, LookupError) as error:
+    except (AttributeError, LookupError, TypeError) as error:
+        if kind == "sequence" and isinstance(error, TypeError):
+            raise  # It may be about the caller's variation.
         raise DamagedFileError(repr(error)) from error

@@ -77,6 +77,8 @@ def read_dataset(
             " Use degree= and smoothness= for polynomials and splines"
         )
     control_terms, control_values = _side_terms("controls", controls, table, scope)
+    if any(variable.name == response.code for variable in control_terms.variables):
+        raise ValueError(f"controls include the response {response.code}")
     effect_terms, effect_values = _side_terms("absorb", absorb, table, scope)
     columns = {
         "y": [(response.code, numbers(response.code, outcome[response.code]))],

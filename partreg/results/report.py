@@ -82,6 +82,10 @@ def _adjustment_notes(analysis: Analysis) -> list[str]:
     controls, curve, notes = analysis.controls, analysis.main.curve, []
     if len(controls):
         notes.append(f"The curve holds the controls at {analysis.record.at}.")
+        if both := [c for c in analysis.schema.predictors.columns if c in controls.terms.columns]:
+            notes.append(
+                f"The controls use {_listed(both)} too, and the cells leave that part out."
+            )
         dropped = ~curve.kept[curve.basis.size :] & ~controls.baseline & (controls.count > 0)
         if dropped.any():
             names = controls.names

@@ -209,3 +209,11 @@ def test_a_quantiles_error_is_near_its_asymptotic_value(level):
     model = pr.PartitionRegression(y, np.arange(40_000), partition=pr.KSpacing(200), quantile=level)
     expected = np.sqrt(level * (1 - level) / 200) / norm.pdf(norm.ppf(level))
     assert 1 < model.fit().bse.mean() / expected < 1.12
+
+
+def test_controls_that_repeat_the_response_or_a_predictor_do_not_pass_unremarked(data):
+    with pytest.raises(ValueError, match="controls include the response y"):
+        pr.fit("y ~ x", data, controls="w1 + y")
+    for controls, remarked in (("w1", False), ("w1 + I(x**2)", True)):
+        notes = " ".join(pr.fit("y ~ x", data, controls=controls).summary().notes)
+        assert ("The controls use x too" in notes) == remarked

@@ -240,3 +240,13 @@ def test_sequences_resume_exactly_or_say_what_they_lack(method):
     for each in (sequence, resumed):
         each.update(DATA.x[300:], DATA.y[300:])
     assert_frame_equal(resumed.cells, sequence.cells, check_exact=True)
+
+
+def test_a_part_under_a_wrong_name_is_reported_as_damage():
+    whole, edited = io.BytesIO(), io.BytesIO()
+    pr.fit("y ~ x", DATA).save(whole)
+    with zipfile.ZipFile(whole) as old, zipfile.ZipFile(edited, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'"curve"', b'"Curve"'))
+    with pytest.raises(ValueError, match="damaged"):
+        pr.load(io.BytesIO(edited.getvalue()))
