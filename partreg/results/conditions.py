@@ -16,6 +16,7 @@ from partreg.fits.design import Design
 from partreg.fits.quantile import Quantile
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.results.analysis import Analysis
+from partreg.results.neighbours import standard_deviations
 from partreg.results.summary import Summary
 from partreg.rules.guarantees import OPTIMAL_TREES
 from partreg.theory import Family, ShiftedCubes
@@ -101,7 +102,7 @@ def conditions(analysis: Analysis, gamma: Any = None, delta: float = DELTA) -> C
     if isinstance(delta, bool) or not isinstance(delta, Real) or not 0 <= float(delta) < 1:
         raise ValueError(f"delta must be at least 0 and below 1, not {delta!r}")
     variables, guarantee = analysis.schema.predictors.variables, analysis.record.guarantee
-    spread = _standard_deviations(analysis.moments)
+    spread = standard_deviations(analysis.moments)
     lengths = spread if gamma is None else _read_gamma(gamma, len(variables))
     n, cells, cells_per_row, complexity = _counts(analysis, delta)
     notes = [*_theorem_notes(analysis), _gamma_note(variables, lengths)]
@@ -131,15 +132,6 @@ def conditions_note(analysis: Analysis) -> str:
     theorem, cells_per_row = analysis.record.guarantee.theorem, _counts(analysis, DELTA)[2]
     source = f"Nobel, {theorem}" if theorem else "no theorem applies"
     return f"Rule's consistency ({source}): {cells_per_row:.2g} cells per row; see conditions()."
-
-
-def _standard_deviations(moments: CellMoments) -> Floats:
-    """Return each predictor's standard deviation over all cells, or 1 if it is constant."""
-    share, mean = moments.weight / moments.weight.sum(), moments.mean[:-1]
-    gaps = np.where(share > 0, mean - (mean @ share)[:, np.newaxis], 0.0)
-    spread = np.sqrt(moments.squares[:-1].sum(axis=1) / moments.weight.sum() + gaps**2 @ share)
-    varies = moments.high[:-1].max(axis=1) > moments.low[:-1].min(axis=1)
-    return np.where(varies & (spread > 0), spread, 1.0)
 
 
 def _read_gamma(gamma: Any, predictors: int) -> Floats:

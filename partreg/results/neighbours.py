@@ -12,13 +12,13 @@ from partreg.partitions.base import Partition
 _CANDIDATES = 12
 
 
-def _spread(moments: CellMoments) -> Floats:
-    """Return each predictor's standard deviation as a column, so that units do not matter."""
-    share = moments.weight / moments.weight.sum()
-    means = moments.mean[:-1]
-    between = (means - (means @ share)[:, np.newaxis]) ** 2 @ share
-    spread = np.sqrt(between + moments.squares[:-1].sum(axis=1) / moments.weight.sum())
-    return np.where(spread > 0, spread, 1.0)[:, np.newaxis]
+def standard_deviations(moments: CellMoments) -> Floats:
+    """Return each predictor's standard deviation over all cells, or 1 if it is constant."""
+    share, mean = moments.weight / moments.weight.sum(), moments.mean[:-1]
+    gaps = np.where(share > 0, mean - (mean @ share)[:, np.newaxis], 0.0)
+    spread = np.sqrt(moments.squares[:-1].sum(axis=1) / moments.weight.sum() + gaps**2 @ share)
+    varies = moments.high[:-1].max(axis=1) > moments.low[:-1].min(axis=1)
+    return np.where(varies & (spread > 0), spread, 1.0)
 
 
 def _closest(anchors: Floats, x: Floats, count: int) -> tuple[Floats, Integers]:
@@ -30,7 +30,7 @@ def _closest(anchors: Floats, x: Floats, count: int) -> tuple[Floats, Integers]:
 
 def nearest_occupied(moments: CellMoments, variables: Sequence[Variable], x: Floats) -> Integers:
     """Return the cell whose rows span the box nearest to each point."""
-    occupied, spread = np.flatnonzero(moments.count), _spread(moments)
+    occupied, spread = np.flatnonzero(moments.count), standard_deviations(moments)[:, np.newaxis]
     low, high, mean = (a[:-1, occupied] / spread for a in (moments.low, moments.high, moments.mean))
     x = x / spread
     candidates = _closest(np.hstack([low, high, mean]), x, _CANDIDATES)[1] % len(occupied)
@@ -50,7 +50,7 @@ def blend(moments: CellMoments, partition: Partition, x: Floats) -> tuple[Intege
     centres = moments.mean[:-1, occupied]
     if len(x) == 1:
         return _blend_on_line(occupied, centres[0], partition, x[0])
-    spread = _spread(moments)
+    spread = standard_deviations(moments)[:, np.newaxis]
     distance, found = _closest(centres / spread, x / spread, 2 * len(x) + 2)
     # Franke and Little's weights fall to 0 at the first centre that is left out.
     radius = distance[:, -1:] * (1 + 1e-9 if found.shape[1] < len(occupied) else 2.0) + 1e-12

@@ -63,8 +63,7 @@ def _curve_values(
     return values
 
 
-def _clipped(analysis: Analysis, values: Floats, cell: Integers) -> Floats:
-    clip = analysis.clip
+def _clipped(clip: Floats | None, values: Floats, cell: Integers) -> Floats:
     return values if clip is None else np.clip(values, clip[0, cell], clip[1, cell])
 
 
@@ -80,13 +79,15 @@ def _smoothed(analysis: Analysis, points: Points) -> Floats:
     for variable in analysis.schema.predictors.variables:
         if variable.categorical:
             raise ValueError(f"smooth=True needs distances, but {variable.name!r} is categorical")
-    x = np.nan_to_num(np.array(points.x))
-    total = np.zeros(len(points.cell))
-    for cells, weights in zip(*blend(analysis.moments, analysis.partition, x), strict=True):
-        cells = cells.astype(np.int32)
-        neighbour = replace(points, x=list(x), source=cells, borrowed=points.borrowed[:0])
-        values = _curve_values(analysis, analysis.main.curve, neighbour)
-        total += weights * _clipped(analysis, values, cells)
+    curve, clip, total = analysis.main.curve, analysis.clip, np.zeros(len(points.cell))
+
+    def fill(rows: slice) -> None:
+        x = np.nan_to_num(np.array([column[rows] for column in points.x]))
+        for cells, weights in zip(*blend(analysis.moments, analysis.partition, x), strict=True):
+            values = curve.rows(x, cells.astype(np.int32)).times(curve.coefficients)
+            total[rows] += weights * _clipped(clip, values, cells)
+
+    run_all(fill, chunks(len(total), curve.basis.columns.size, curve.basis.terms))
     return total
 
 
@@ -115,7 +116,7 @@ def predict(
     else:
         values = _smoothed(analysis, points) if smooth else _curve_values(analysis, curve, points)
         if clipped and not smooth:
-            values = _clipped(analysis, values, points.source)
+            values = _clipped(analysis.clip, values, points.source)
         values = loss.response(_linear(analysis, points, values))
     if points.exposure is not None:
         values = values * points.exposure
