@@ -1,6 +1,6 @@
 """Every covariance, from a fit's scores, bread and leverage."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -38,9 +38,11 @@ class Uncertainty:
     supported: Flags
 
 
-def uncertainty(fit: Fit, name: str, lags: int, clusters: list[Units]) -> Uncertainty:
-    """Return the covariance of the given type, with its degrees of freedom."""
-    design = fit.design
+def uncertainties(
+    fit: Fit, names: list[str], lags: int, clusters: list[Units]
+) -> list[Uncertainty]:
+    """Return a covariance of each given type. Only HC2 and HC3 come together, and share a pass."""
+    design, name = fit.design, names[0]
     residual = design.sample.n - fit.rank
     supported = design.moments.count > 0
     if fit.separated is not None:
@@ -48,36 +50,40 @@ def uncertainty(fit: Fit, name: str, lags: int, clusters: list[Units]) -> Uncert
     if isinstance(fit.loss, Quantile):
         supported &= fit.loss.rows_beyond(design.moments.count) >= _FEWEST_BEYOND
     if name == "none" or residual <= 0:
-        return Uncertainty(fit.inverse.symmetric(0.0), Freedom(1.0), np.zeros_like(supported))
+        return [Uncertainty(fit.inverse.symmetric(0.0), Freedom(1.0), np.zeros_like(supported))]
     if name == "nonrobust":
         if fit.loss.known_dispersion:
-            return Uncertainty(fit.inverse.symmetric(), Freedom(np.inf), supported)
+            return [Uncertainty(fit.inverse.symmetric(), Freedom(np.inf), supported)]
         dispersion = design.total(lambda chunk: (_pearson(fit, chunk),))[0] / residual
-        return Uncertainty(fit.inverse.symmetric(dispersion), Freedom(residual), supported)
+        return [Uncertainty(fit.inverse.symmetric(dispersion), Freedom(residual), supported)]
 
-    alone, nested = _stands_alone(fit), _nested_levels(fit, clusters)
+    alone, nested, builder = _stands_alone(fit), _nested_levels(fit, clusters), FreedomBuilder(fit)
     if clusters:
-        meat, freedom, units = _clustered(fit, name, clusters, nested)
+        *meats, freedom, units = _clustered(fit, name, clusters, nested)
         supported &= ~alone | (units > 1)
+    elif name == "HAC":
+        *meats, units, most = _serial(fit, lags)
+        freedom = builder.from_rows(min(most, residual))
+        supported &= ~alone | (units > 1)
+    elif fit.effects is not None:
+        meats = [sum(over_units(fit, Units(), lambda batch: outer_products(fit, batch.scores())))]
+        freedom = builder.from_rows(residual)
     else:
-        freedom = FreedomBuilder(fit).from_rows(residual)
-        if name == "HAC":
-            meat, units, most = _serial(fit, lags)
-            freedom = replace(freedom, most=min(most, residual))
-            supported &= ~alone | (units > 1)
-        elif fit.effects is not None:
-            meat = sum(over_units(fit, Units(), lambda batch: outer_products(fit, batch.scores())))
-        else:
-            blocks, saturated = _independent(fit, name)
-            meat = blocks.assemble(design.basis)
-            # A level with one row has leverage 1 too, but tells nothing about the cell's errors.
-            supported &= (saturated == 0) | (design.controls.count == 1).any()
-        if name == "HC1":
-            meat = meat * (design.sample.n / residual)
-    covariance = fit.inverse.sandwich(meat)
-    if nested:
-        covariance = _with_level_noise(fit, covariance, residual)
-    return Uncertainty(covariance, freedom, supported & ~(alone & _no_residuals(fit)))
+        saturated, sums, *blocks = _independent(fit, names, builder)
+        meats = [each.assemble(design.basis) for each in blocks]
+        freedom = builder.from_rows(residual, sums)
+        # A level with one row has leverage 1 too, but tells nothing about the cell's errors.
+        supported &= (saturated == 0) | (design.controls.count == 1).any()
+    supported &= ~(alone & _no_residuals(fit))
+    found = []
+    for meat in meats:
+        covariance = fit.inverse.sandwich(
+            meat * (design.sample.n / residual) if name == "HC1" else meat
+        )
+        if nested:
+            covariance = _with_level_noise(fit, covariance, residual)
+        found.append(Uncertainty(covariance, freedom, supported))
+    return found
 
 
 def _stands_alone(fit: Fit) -> Flags:
@@ -98,30 +104,30 @@ def _pearson(fit: Fit, chunk: Chunk) -> float:
     return float((score * score / curvature).sum())
 
 
-def _independent(fit: Fit, name: str) -> tuple[Blocks, Integers]:
-    """Return the meat for independent rows, and each cell's rows that have leverage 1."""
-    design, power = fit.design, _LEVERAGE_POWER.get(name, 0)
+def _independent(fit: Fit, names: list[str], builder: FreedomBuilder) -> tuple[Any, ...]:
+    """Return each cell's rows that have leverage 1, the builder's sums, and then each meat."""
+    design, powers = fit.design, [_LEVERAGE_POWER.get(name, 0) for name in names]
     cells = design.basis.cells
     if fit.is_plain_means:
         count = np.maximum(design.moments.count, 2)
-        meat = design.moments.squares[-1] * (count / (count - 1)) ** power
-        return Blocks.diagonal(meat), np.zeros(cells, dtype=np.int64)
+        meats = (design.moments.squares[-1] * (count / (count - 1)) ** power for power in powers)
+        return np.zeros(cells, dtype=np.int64), 0, *map(Blocks.diagonal, meats)
 
-    def products(chunk: Chunk) -> tuple[Blocks, Any]:
+    def products(chunk: Chunk) -> tuple[Any, ...]:
         score, curvature = fit.derivatives(chunk)
         squares, saturated = np.square(score, out=score), np.zeros(cells, dtype=np.int64)
-        if name == "density" and isinstance(fit.loss, Quantile):
+        sums = builder.row_sums(chunk, curvature)
+        if names == ["density"] and isinstance(fit.loss, Quantile):
             squares = chunk.weights**2 * (fit.loss.level * (1 - fit.loss.level))
-        if power:
-            spare = 1 - fit.leverage(chunk, curvature)
-            if spare.min() < 1 - SATURATED:
-                exact = spare < 1 - SATURATED
-                spare[exact], saturated = np.inf, np.bincount(chunk.rows.cell[exact], None, cells)
-            squares /= spare**power
-        return chunk.rows.gram(squares), saturated
+        if not powers[0]:
+            return saturated, sums, chunk.rows.gram(squares)
+        spare = 1 - fit.leverage(chunk, curvature)
+        if spare.min() < 1 - SATURATED:
+            exact = spare < 1 - SATURATED
+            spare[exact], saturated = np.inf, np.bincount(chunk.rows.cell[exact], None, cells)
+        return saturated, sums, *(chunk.rows.gram(squares / spare**power) for power in powers)
 
-    blocks, saturated = design.total(products)
-    return blocks, saturated
+    return design.total(products)
 
 
 def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:

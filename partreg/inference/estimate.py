@@ -11,7 +11,7 @@ from partreg.fits.base import Fit, Loss
 from partreg.fits.basis import Basis
 from partreg.fits.matrices import Blocks
 from partreg.fits.rows import Rows
-from partreg.inference.covariance import Uncertainty, uncertainty
+from partreg.inference.covariance import Uncertainty, uncertainties
 from partreg.inference.error_types import ErrorType
 from partreg.inference.freedom import control_freedom
 from partreg.inference.units import Units
@@ -138,21 +138,22 @@ class Estimate:
         self._raw = Curve(basis, fit.coefficients, inverse.kept, inverse.null, separated)
         self.curve = move(self._raw, at) if at.any() else self._raw
 
+    @cached_property
     @serial_blas
-    def _with(self, name: str) -> Spread:
-        found = uncertainty(self.fit, name, self.errors.lags, self.clusters)
-        return Spread(self._raw, found).moved(self.at)
+    def _spreads(self) -> list[Spread]:
+        names = list(dict.fromkeys([self.errors.name, self.errors.band]))
+        found = uncertainties(self.fit, names, self.errors.lags, self.clusters)
+        return [Spread(self._raw, each).moved(self.at) for each in found]
 
     @cached_property
     def pointwise(self) -> Spread:
         """The curve with the covariance for single intervals."""
-        return self._with(self.errors.name)
+        return self._spreads[0]
 
     @cached_property
     def uniform(self) -> Spread:
         """The curve with the covariance for bands and tests."""
-        same = self.errors.band == self.errors.name
-        return self.pointwise if same else self._with(self.errors.band)
+        return self._spreads[-1]
 
     @cached_property
     def control_freedom(self) -> Floats:

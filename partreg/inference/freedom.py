@@ -8,6 +8,7 @@ in the function's coefficients, so each cell can store them without its rows.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -147,19 +148,30 @@ class FreedomBuilder:
         leverage = own / np.where(variance > 0, variance, 1.0)[:, np.newaxis, np.newaxis]
         return leverage, self.basis.constant[self.basis.columns[0]]
 
-    def from_rows(self, most: float) -> Freedom:
-        """Return the degrees of freedom when every row is independent."""
+    @cached_property
+    def _only_counts(self) -> bool:
+        """Whether every row of a cell adds the same, so that no pass is needed."""
+        fit = self.fit
+        alike = fit.design.sample.weights is None and fit.loss.is_quadratic
+        return alike and (self.basis.terms == 1 or not self.exact)
+
+    def row_sums(self, chunk: Chunk, curvature: Floats) -> Any:
+        """Return the moments of some independent rows' variances, to be added up."""
+        if self._only_counts:
+            return 0
+        squares = self._squares(chunk) * (chunk.weights * curvature)
+        return _power_sums(chunk.rows.cell, self.basis.cells, squares)
+
+    def from_rows(self, most: float, own: Any = None) -> Freedom:
+        """Return the degrees of freedom of independent rows, given any ``row_sums``."""
         fit, design, cells = self.fit, self.fit.design, self.basis.cells
         count = design.moments.count
-
-        def sums(chunk: Chunk) -> tuple[Floats]:
-            squares = self._squares(chunk) * _row_variances(fit, chunk)
-            return (_power_sums(chunk.rows.cell, cells, squares),)
-
-        if fit.is_plain_means:
+        if self._only_counts:
             found = np.repeat(count.astype(np.float64), 4).reshape(cells, 2, 2)
         else:
-            (own,), (target, source, change) = design.total(sums), self._spillover
+            if own is None:
+                (own,) = design.total(lambda chunk: (self.row_sums(chunk, fit.curvature(chunk)),))
+            target, source, change = self._spillover
             bordered, found = np.pad(change, ((0, 0), (1, 0), (1, 0))), np.zeros_like(own)
             bordered[:, 0, 0] = 1.0
             np.add.at(found, target, bordered @ own[source] @ bordered.mT)

@@ -14,7 +14,7 @@ from partreg.fits.matrices import covariance_root
 from partreg.fits.rows import Rows, entry_matrix
 from partreg.inference.estimate import Spread, t_quantile
 from partreg.inference.units import in_pieces
-from partreg.parallel import serial_blas
+from partreg.parallel import run_all, serial_blas
 
 DRAWS = 2000
 # A band allows this many standard errors for the bias that its correction leaves.
@@ -129,19 +129,22 @@ class Process:
                 "no point of the curve has a standard error: y does not vary about the fit, or the "
                 "cells have too few rows or clusters"
             )
-        generator, usable = np.random.default_rng(seed), self.usable
+        usable = self.usable
         scale = 1 / self.se[usable, np.newaxis]
         contrast = self.contrast[usable].multiply(scale).tocsr()
-        found = []
-        for piece in in_pieces(DRAWS, max(len(usable), *self.root.shape) * 4):
+
+        def simulate(piece: slice) -> Floats:
+            generator = np.random.default_rng([seed, 5, piece.start])
             draws = generator.standard_normal((self.root.shape[1], piece.stop - piece.start))
             errors = contrast @ (self.root @ draws)
             if self.trend is not None and self.trend_root is not None:
                 errors -= (self.trend[usable] * scale) @ (self.trend_root @ draws)
             # Errors are symmetric, so each draw's least value is another draw's greatest.
             sides = errors.max(axis=0), -errors.min(axis=0)
-            found.append(np.maximum(*sides) if two_sided else np.concatenate(sides))
-        return np.concatenate(found)
+            return np.maximum(*sides) if two_sided else np.concatenate(sides)
+
+        pieces = in_pieces(DRAWS, max(len(usable), *self.root.shape) * 4)
+        return np.concatenate(run_all(simulate, pieces))
 
     def half_widths(self, alpha: float, seed: int) -> Floats:
         """Return margins that hold for all the estimates at once, each on its own t scale."""

@@ -144,7 +144,8 @@ class Analysis:
         self.effects: Effects | None = None if absorber is None else absorber.effects
         self.effect_values = fit.effects
         self.has_exposure = fit.design.sample.exposure is not None
-        self.main = Estimate(fit, at, errors, observations.clusters)
+        # Bands come from the corrected fit, so this one needs only the pointwise covariance.
+        self.main = Estimate(fit, at, replace(errors, band=errors.name), observations.clusters)
         self.diagnostics: pd.DataFrame | None = None
 
     @property

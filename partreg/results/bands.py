@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.arrays import Floats, Integers
+from partreg.fits.basis import cell_polynomials, polynomial_exponents
 from partreg.fits.quantile import Quantile
 from partreg.inference.process import Process
 from partreg.results.analysis import Analysis
@@ -48,14 +49,26 @@ def grid(analysis: Analysis, wanted: int = BAND_POINTS) -> Points:
 
 
 def curve_process(
-    analysis: Analysis, points: Points, deriv: Integers | None = None, *, strict: bool = False
+    analysis: Analysis,
+    points: Points,
+    deriv: Integers | None = None,
+    *,
+    strict: bool = False,
+    against: int = 0,
 ) -> Process:
-    """Return the corrected curve at the points. If ``strict``, ignore extrapolated ones."""
+    """Return the corrected curve at the points. If ``strict``, ignore extrapolated ones.
+
+    ``against`` is the degree of a polynomial that the curve must be free to depart from.
+    """
     if analysis.errors.name == "none":
         raise ValueError(
             "with honest=False the cells were fitted to y, so no band or test is valid"
         )
-    spread = analysis.corrected.uniform
+    fitted, variables = analysis.corrected, analysis.schema.predictors.variables
+    if against and fitted.curve.basis.size <= len(polynomial_exponents(variables, against)):
+        # So few cells were chosen that the corrected curve could not reject it.
+        fitted = analysis.refit(cell_polynomials(analysis.moments, variables, against + 2))
+    spread = fitted.uniform
     curve, x = spread.curve, points.coordinates(analysis, slice(None))
     rows = curve.rows(x, points.source, deriv)
     estimate = rows.times(curve.coefficients)

@@ -285,7 +285,7 @@ class PartitionResults(CoefficientResults):
         degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
         exponents = polynomial_exponents(analysis.schema.predictors.variables, degree)
         points = bands.grid(analysis, bands.TEST_POINTS)
-        process = bands.curve_process(analysis, points, strict=True)
+        process = bands.curve_process(analysis, points, strict=True, against=degree)
         return polynomial_test(process, np.array(points.x), exponents, analysis.settings.seed)
 
     def test_shape(self, shape: str) -> CurveTest:
@@ -305,7 +305,8 @@ class PartitionResults(CoefficientResults):
         if len(variables) > 1 or variables[0].categorical:
             raise ValueError("test_shape needs one numeric predictor")
         points = bands.grid(analysis, bands.TEST_POINTS)
-        process = bands.curve_process(analysis, points, strict=True)
+        flat = 1 if shape in ("convex", "concave") else 0
+        process = bands.curve_process(analysis, points, strict=True, against=flat)
         return shape_test(process, points.x[0], shape, analysis.settings.seed)
 
     def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:

@@ -199,3 +199,10 @@ def test_prediction_intervals_cover_in_small_cells(rows, options):
 def test_prediction_intervals_keep_to_the_bounds_of_y(family):
     model = pr.PartitionRegression(np.arange(40) % 2, np.arange(40), partition=FOUR, family=family)
     assert_array_equal(model.fit().get_prediction([5]).conf_int(obs=True), [[0, 1]])
+
+
+def test_a_fit_with_one_cell_can_still_reject_a_line(data):
+    arch = data.assign(y=data.w1 - 12 * (data.x - 0.5) ** 2)
+    results = pr.fit("y ~ x", arch, partition=pr.EqualCount(1))
+    assert results.test_polynomial(1).pvalue < 0.01 < results.test_polynomial(2).pvalue
+    assert results.test_shape("convex").pvalue < 0.01 < results.test_shape("concave").pvalue
