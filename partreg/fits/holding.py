@@ -18,7 +18,7 @@ def read_at(at: Any) -> str | dict[str, Any]:
     """Return ``at`` as the name of a statistic, or as a value for some columns."""
     if isinstance(at, pd.Series):
         at = at.to_dict()
-    if not is_frame(at):
+    if isinstance(at, str) or not is_frame(at):
         return one_of(
             "at", "zero" if np.isscalar(at) and at == 0 else at, ("mean", "median", "zero")
         )

@@ -28,25 +28,29 @@ _NEAR_TIE = 0.01
 _PRIOR_ROWS = 30
 
 
-@subroutine
-def _misfit(share: Floats, x: Floats, curve: Floats, terms: int, work: Floats) -> float:
+@subroutine(inline="always")
+def _misfit(
+    share: Floats, x: Floats, curve: Floats, start: int, stop: int, terms: int, work: Floats
+) -> float:
     """Return the weighted squared error of a polynomial fitted to the curve on a run of bins."""
     # Orthogonal polynomials by their three-term recurrence, each taken out of the curve in turn.
-    for j in range(len(x)):
+    first, last, width = np.uint64(start), np.uint64(stop), x[stop - 1] - x[start]
+    for j in range(first, last):
         work[0, j], work[1, j], work[2, j] = curve[j], 0.0, 1.0
-        work[3, j] = (x[j] - x[0]) / (x[-1] - x[0])
+        work[3, j] = (x[j] - x[start]) / width
     previous = error = 1.0
     for _ in range(terms):
         norm = along = moment = error = 0.0
-        for j in range(len(x)):
+        for j in range(first, last):
             weighted = share[j] * work[2, j]
             norm += weighted * work[2, j]
             along += weighted * work[0, j]
             moment += weighted * work[2, j] * work[3, j]
-        for j in range(len(x)):
-            work[0, j] -= along / norm * work[2, j]
+        along, moment, ratio = along / norm, moment / norm, norm / previous
+        for j in range(first, last):
+            work[0, j] -= along * work[2, j]
             error += share[j] * work[0, j] ** 2
-            raised = (work[3, j] - moment / norm) * work[2, j] - norm / previous * work[1, j]
+            raised = (work[3, j] - moment) * work[2, j] - ratio * work[1, j]
             work[1, j], work[2, j] = work[2, j], raised
         previous = norm
     return error
@@ -69,8 +73,7 @@ def _risks(
             if int(middle * sizes[k] + 1e-9) != int(after * sizes[k] + 1e-9):
                 out[0, k] += 1
                 if stop - start > terms:
-                    run = slice(start, stop)
-                    out[1, k] += _misfit(share[run], x[run], curve[run], terms, work)
+                    out[1, k] += _misfit(share, x, curve, start, stop, terms, work)
                 out[2, k] += min(terms, stop - start) * variance / mass
                 start, mass, variance = stop, 0.0, 0.0
 

@@ -183,7 +183,7 @@ def size_accuracy(design, replications, rule=pr.EqualCount, degree=0, sizes=rang
 @workload
 def size_choice():
     for name, design in DESIGNS.items():
-        yield Line(f"Error over the best size's: {name}", size_accuracy(design, 200), most=1.1)
+        yield Line(f"Error over the best size's: {name}", size_accuracy(design, 1000), most=1.1)
         spacing = size_accuracy(design, 100, pr.KSpacing)
         yield Line(f"The same with KSpacing: {name}", spacing, most=1.3)
         yield Line(f"The same with degree 1: {name}", size_accuracy(design, 100, degree=1))
