@@ -1,6 +1,7 @@
 """Choosing the cells: the default rule, honest splitting, and the response that rules see."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from partreg.data.schema import Schema
 from partreg.data.variables import Variable
 from partreg.fits.base import Fit, Loss
 from partreg.fits.design import Chunk, build_design
-from partreg.moments.cells import cell_moments
 from partreg.partitions.base import Partition
 from partreg.results.analysis import Settings
 from partreg.rules.base import Rule, TrainingSet
@@ -107,12 +107,16 @@ def _adjusted_response(schema: Schema, sample: Sample, loss: Loss, training: Tra
 
     if loss.has_link:
         exposure = 1.0 if sample.exposure is None else sample.exposure.mean()
-        residuals = design.per_row(lambda chunk: chunk.y - fit.fitted(chunk))
-        return loss.response(design.per_row(level)) + residuals / exposure
-    curvature = design.per_row(lambda chunk: fit.curvature(chunk) / chunk.weights)
-    density = cell_moments(design.cell, design.basis.cells, [curvature], sample.weights).mean[0]
-    signs = design.per_row(lambda chunk: fit.derivatives(chunk)[0] / chunk.weights)
-    return design.per_row(level) + signs / density[design.cell]
+        return design.per_row(
+            lambda chunk: loss.response(level(chunk)) + (chunk.y - fit.fitted(chunk)) / exposure
+        )
+    density = design.cell_moments(lambda chunk: [fit.curvature(chunk) / chunk.weights]).mean[0]
+
+    def working(chunk: Chunk) -> Floats:
+        signs = fit.derivatives(chunk)[0] / chunk.weights
+        return level(chunk) + signs / density[chunk.rows.cell]
+
+    return design.per_row(working)
 
 
 def training_set(schema: Schema, sample: Sample, settings: Settings, deriv: int) -> TrainingSet:
@@ -130,7 +134,7 @@ def run_rule(
     adjusted = any(part is not None for part in (sample.controls, sample.effects, sample.exposure))
     if adjusted or not (loss.is_quadratic or loss.has_link):
         training = replace(
-            training, adjust=lambda: _adjusted_response(schema, sample, loss, training)
+            training, adjust=partial(_adjusted_response, schema, sample, loss, training)
         )
     partition = rule.build(training)
     if not isinstance(partition, Partition):

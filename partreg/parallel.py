@@ -112,5 +112,5 @@ def add_up(results: Iterator[tuple[Any, ...]]) -> tuple[Any, ...]:
 
 def chunks(rows: int, cells: int = 0, width: int = 1) -> list[slice]:
     """Split rows of ``width`` values into chunks that outweigh a result of ``cells`` entries."""
-    size = max(CHUNK_ROWS // (1 + width // 8), 4 * cells)
+    size = max(CHUNK_ROWS // (1 + width // 4), 4 * cells)
     return [slice(start, min(start + size, rows)) for start in range(0, max(rows, 1), size)]

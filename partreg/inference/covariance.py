@@ -57,9 +57,10 @@ def uncertainties(
         dispersion = design.total(lambda chunk: (_pearson(fit, chunk),))[0] / residual
         return [Uncertainty(fit.inverse.symmetric(dispersion), Freedom(residual), supported)]
 
-    alone, nested, builder = _stands_alone(fit), _nested_levels(fit, clusters), FreedomBuilder(fit)
+    alone, nested = _stands_alone(fit), _nested_levels(fit, clusters)
+    builder = FreedomBuilder(fit, clustered=bool(clusters))
     if clusters:
-        *meats, freedom, units = _clustered(fit, name, clusters, nested)
+        *meats, freedom, units = _clustered(builder, name, clusters, nested)
         supported &= ~alone | (units > 1)
     elif name == "HAC":
         *meats, units, most = _serial(fit, lags)
@@ -147,10 +148,10 @@ def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
 
 
 def _clustered(
-    fit: Fit, name: str, ways: list[Units], nested: int
+    builder: FreedomBuilder, name: str, ways: list[Units], nested: int
 ) -> tuple[Any, Freedom, Integers]:
     """Return the meat, the degrees of freedom, and the fewest clusters of any way in each cell."""
-    builder, fewest = FreedomBuilder(fit), min(ways, key=lambda way: way.count)
+    fit, fewest = builder.fit, min(ways, key=lambda way: way.count)
     meat: Any = 0
     in_cells, moments = [], np.empty(0)
     for way in ways if len(ways) == 1 else [*ways, ways[0].intersect(ways[1])]:

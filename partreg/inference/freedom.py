@@ -23,11 +23,23 @@ from partreg.parallel import add_up, serial_blas
 
 # A unit's loading on a distant spline is dropped below this correlation.
 _NEGLIGIBLE = 0.03
+_AMPLE_ROWS = 3000
 
 
 def _has_fourth_moments(basis: Basis) -> bool:
     """Tell whether the fourth moments are few and well-conditioned enough to store."""
     return basis.terms <= 6 and int(basis.exponents.max()) <= 3
+
+
+def _is_ample(fit: Fit) -> bool:
+    """Tell whether every cell has so many rows, none far out, that t is all but normal anyway."""
+    moments = fit.design.moments
+    used = moments.count > 0
+    if moments.count[used].min() < _AMPLE_ROWS or fit.design.sample.weights is not None:
+        return False
+    extent = (moments.high - moments.low)[:-1, used]
+    variance = moments.squares[:-1, used] / moments.count[used]
+    return fit.loss.is_quadratic and bool((extent**2 <= 50 * variance).all())
 
 
 def _pair_products(values: Floats) -> Floats:
@@ -106,9 +118,9 @@ class Freedom:
 class FreedomBuilder:
     """Collects what a fit's units contribute to each cell into a ``Freedom``."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Fit, *, clustered: bool) -> None:
         self.fit, self.basis = fit, fit.design.basis
-        self.exact = _has_fourth_moments(self.basis)
+        self.exact = _has_fourth_moments(self.basis) and (clustered or not _is_ample(fit))
 
     def _squares(self, chunk: Chunk) -> Floats:
         return _pair_products(chunk.rows.local) if self.exact else np.ones((1, len(chunk.y)))

@@ -69,3 +69,17 @@ def test_random_steps_repeat_and_leave_the_global_generator_alone():
     first, second, other = (pr.fit("y ~ x", data, seed=seed).conf_band() for seed in (0, 0, 1))
     assert first.equals(second) and not first.equals(other)
     assert (np.random.get_state()[1] == before).all()  # noqa: NPY002
+
+
+@pytest.mark.parametrize("smoothness", [0, 1])
+def test_the_shortcut_for_ample_cells_barely_moves_an_interval(monkeypatch, smoothness):
+    def width():
+        options = {"degree": 1, "smoothness": smoothness, "partition": pr.EqualCount(3)}
+        results = pr.fit("y ~ x", curve(9000), **options)
+        return np.diff(results.get_prediction(np.linspace(0, 1, 9)).conf_int()), results.df_params
+
+    quick, freedom = width()
+    monkeypatch.setattr("partreg.inference.freedom._AMPLE_ROWS", np.inf)
+    exact, exact_freedom = width()
+    assert not freedom.equals(exact_freedom)
+    assert_allclose(quick, exact, rtol=2e-3)

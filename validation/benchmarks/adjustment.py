@@ -76,20 +76,21 @@ def absorbed_effects():
 
 @workload
 def other_losses():
-    data = curve(100_000)
-    binary = data.assign(y=(data.y > 0).astype(float))
+    def binary(data):
+        return data.assign(y=(data.y > 0).astype(float))
+
     fits = {
-        "Median": (data, {"quantile": 0.5}, binsqreg, {"quantile": 0.5}),
+        "Median": (lambda data: data, {"quantile": 0.5}, binsqreg, {"quantile": 0.5}),
         "Logit": (binary, {"family": "logit"}, binsglm, {"dist": "Binomial", "link": "Logit"}),
     }
-    for name, (frame, options, peer, theirs) in fits.items():
+    for name, (prepare, options, peer, theirs) in fits.items():
 
-        def ours(frame=frame, options=options):
-            return pr.fit("y ~ x", frame, controls="w1 + w2 + w3", **options).cells
+        def cells(data, options=options):
+            return pr.fit("y ~ x", data, controls="w1 + w2 + w3", **options).cells
 
-        def peers(frame=frame, peer=peer, theirs=theirs):
-            return quietly(peer, "y", "x", CONTROLS, data=frame, **theirs)
-
-        yield race(f"{name} fit with controls, 1e5 rows", ours, peer.__name__, peers, same_curve, 5)
-        peak = peak_memory(partial(ours, frame.sample(10**6, replace=True, random_state=0)))
+        data = prepare(curve(100_000))
+        peers = partial(quietly, peer, "y", "x", CONTROLS, data=data, **theirs)
+        work = f"{name} fit with controls, 1e5 rows"
+        yield race(work, partial(cells, data), peer.__name__, peers, same_curve, 5)
+        peak = peak_memory(partial(cells, prepare(curve(1_000_000))))
         yield Line("  peak memory over the columns used, 1e6 rows", peak / 40e6, most=3)
