@@ -8,6 +8,7 @@ import io
 import time
 from functools import partial
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -186,3 +187,13 @@ def large_slow():
 @workload
 def large_results():
     yield from _results(LARGE)
+
+
+@workload
+def local_dask():
+    rules = [pr.EqualCount(50), pr.EqualCount(), pr.KSpacing(), pr.Dyadic(6), pr.Tree(64)]
+    for n in (1000, 100_000, LARGE):
+        for shape in (None, *SHAPES):
+            lazy = dd.from_pandas(frame(n, 1, shape), npartitions=8)
+            times = {str(rule): seconds(partial(cell_table, lazy, rule), n) for rule in rules}
+            yield report(f"Dask, {n:,} rows, {shape or 'uniform'}", times)

@@ -26,18 +26,18 @@ ROUTES = {
 }
 
 
-def frame():
+def frame(rows=ROWS):
     """The Curve workload in x and y, and the Friedman one in x1 to x8 and f."""
     rng = np.random.default_rng(0)
-    x, w, u = rng.random(ROWS), rng.normal(size=(3, ROWS)), rng.random((8, ROWS))
+    x, w, u = rng.random(rows), rng.normal(size=(3, rows)), rng.random((8, rows))
     signal = 10 * np.sin(np.pi * u[0] * u[1]) + 20 * (u[2] - 0.5) ** 2 + 10 * u[3] + 5 * u[4]
     return pd.DataFrame(
         {
             "x": x,
-            "y": np.sin(6 * x) + 0.3 * w.sum(axis=0) + rng.normal(size=ROWS),
-            "f": signal + rng.normal(size=ROWS),
-            "gappy": np.where(rng.random(ROWS) < 0.05, np.nan, x),
-            "firm": rng.integers(0, 1000, ROWS).astype(float),
+            "y": np.sin(6 * x) + 0.3 * w.sum(axis=0) + rng.normal(size=rows),
+            "f": signal + rng.normal(size=rows),
+            "gappy": np.where(rng.random(rows) < 0.05, np.nan, x),
+            "firm": rng.integers(0, 1000, rows).astype(float),
             **{f"w{j + 1}": column for j, column in enumerate(w)},
             **{f"x{j + 1}": column for j, column in enumerate(u)},
         }
@@ -98,3 +98,12 @@ def peers():
         assert peer == "kmeans" or answer >= peer_answer * (1 - tolerance)
         detail = f"partreg {seconds:.3g} s, {peer} {peer_seconds:.3g} s"
         yield Line(f"From R, 1e6 rows, {work}", peer_seconds / seconds, detail, least=target)
+
+
+@workload
+def other_sizes():
+    for rows in (1000, 100_000, 10_000_000):
+        jobs = ["cells", "missing", "controls", "weight", "tree", "predict"]
+        times = in_r("reticulate", frame(rows), jobs).seconds
+        detail = ", ".join(f"{name} {1e3 * seconds:.3g}" for name, seconds in times.items())
+        yield Line(f"From R, {rows:,} rows: worst seconds, then milliseconds", times.max(), detail)
