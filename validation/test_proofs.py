@@ -78,8 +78,7 @@ def _clipping(path, twin, truncate):
         is_adjusted=False,
         moments=SimpleNamespace(count=np.ones(1), low=_array([low]), high=_array([high])),
     )
-    analysis.clip = Analysis.clip.func(analysis)
-    (clipped,) = prediction._clipped(analysis, _array(fitted), np.array([0]))
+    (clipped,) = prediction._clipped(Analysis.clip.func(analysis), _array(fitted), np.array([0]))
     return (y - clipped) * (y - clipped) <= (y - fitted) * (y - fitted)
 
 

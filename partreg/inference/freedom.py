@@ -23,7 +23,7 @@ from partreg.parallel import add_up, serial_blas
 
 # A unit's loading on a distant spline is dropped below this correlation.
 _NEGLIGIBLE = 0.03
-_AMPLE_ROWS = 3000
+_AMPLE_ROWS = 800
 
 
 def _has_fourth_moments(basis: Basis) -> bool:

@@ -65,7 +65,11 @@ def test_labelled_restrictions_are_matched_by_label(panel):
     ],
     ids=str,
 )
-def test_groups_that_share_clusters_or_periods_are_compared_as_one_regression(panel, options):
+def test_groups_that_share_clusters_or_periods_are_compared_as_one_regression(
+    panel, options, monkeypatch
+):
+    # The two critical values are simulated apart, so they need many draws to agree.
+    monkeypatch.setattr("partreg.inference.process.DRAWS", 200_000)
     panel = panel.assign(year=(panel.firm + panel.x) % 3, w=np.repeat(panel.w[::2], 2).to_numpy())
     groups = pr.fit("y ~ x", panel, partition=FOUR, by="side", **options)
     # The groups have one design, so the fit to their difference is the difference of their fits.
@@ -73,7 +77,7 @@ def test_groups_that_share_clusters_or_periods_are_compared_as_one_regression(pa
     found, expected = groups.difference(1, 0), pr.fit("y ~ x", gaps, partition=FOUR, **options)
     band = expected.conf_band()
     assert_allclose(found.estimate, band.estimate)
-    assert_allclose(found.upper - found.lower, band.upper - band.lower, rtol=0.05)
+    assert_allclose(found.upper - found.lower, band.upper - band.lower, rtol=0.015)
 
 
 def test_a_loaded_comparison_uses_the_rows_or_says_that_it_cannot(panel):
