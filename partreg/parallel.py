@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
 from contextvars import ContextVar
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from typing import Any, TypeVar
 
 import numba
@@ -102,12 +102,14 @@ def run_all(function: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     return list(in_order(function, items))
 
 
+def add_items(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Add two tuples item by item."""
+    return tuple(mine + theirs for mine, theirs in zip(first, second, strict=True))
+
+
 def add_up(results: Iterator[tuple[Any, ...]]) -> tuple[Any, ...]:
     """Add tuples item by item, in order."""
-    total = next(results)
-    for result in results:
-        total = tuple(mine + theirs for mine, theirs in zip(total, result, strict=True))
-    return total
+    return reduce(add_items, results)
 
 
 def chunks(rows: int, cells: int = 0, width: int = 1) -> list[slice]:

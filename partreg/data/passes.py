@@ -1,6 +1,5 @@
 """One pass over a Dask DataFrame, on whichever scheduler is active."""
 
-import operator
 import pickle
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
@@ -14,7 +13,7 @@ from dask.base import get_scheduler
 from tqdm.auto import tqdm
 from tqdm.dask import TqdmCallback
 
-from partreg.parallel import one_thread, serial_blas
+from partreg.parallel import add_items, one_thread, serial_blas
 
 _FAN_IN = 8
 # A bar appears on a terminal once a pass has taken this many seconds.
@@ -37,11 +36,6 @@ def pack(function: Callable[..., Any]) -> bytes:
 def run_packed(part: pd.DataFrame, packed: bytes, *arguments: Any) -> Any:
     """Run a packed function on a partition, in this thread alone."""
     return _call_with(one_thread, pickle.loads(packed), part, *arguments)
-
-
-def add_items(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Add two tuples item by item."""
-    return tuple(map(operator.add, first, second))
 
 
 def _merge(packed: bytes, *results: Any) -> Any:

@@ -13,9 +13,9 @@ from partreg.distributed.histogram import Histogram
 from partreg.distributed.shards import Shards
 from partreg.fits.base import Fit
 from partreg.fits.controls import Controls
-from partreg.fits.design import Chunk, Design, make_basis
+from partreg.fits.design import Chunk, Design, make_basis, measure_cells
 from partreg.inference.units import Batch, Units, over_units
-from partreg.moments.cells import CellMoments, cell_moments
+from partreg.moments.cells import CellMoments
 from partreg.parallel import add_up
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
@@ -80,18 +80,14 @@ class ShardedDesign(Design):
         terms = shards.schema.controls
 
         def measure(sample: Sample) -> tuple[CellMoments, Floats, Integers]:
-            cell, own = partition.assign_columns(sample.x), Controls.of(terms, sample)
-            moments = cell_moments(cell, partition.n_cells, [*sample.x, sample.y], sample.weights)
+            moments, own = measure_cells(partition, sample)[1], Controls.of(terms, sample)
             return moments, (own.origin + own.mean) * moments.weight.sum(), own.count
 
         plain = isinstance(partition, IntervalPartition) and not (terms.variables or shards.edits)
         known = histogram.cell_moments(partition) if histogram and plain else None
         no_controls = np.empty(0), np.empty(0, np.int64)
         moments, totals, count = (known, *no_controls) if known else shards.total(measure)
-        mean = totals / moments.weight.sum()
-        widths = [span.stop - span.start for span in Controls(terms, mean, mean, count).spans]
-        origin = np.where(np.repeat(widths, widths) == 1, mean, 0.0) if widths else mean
-        controls = Controls(terms, origin, mean - origin, count)
+        controls = Controls.centred(terms, totals / moments.weight.sum(), count)
         basis = make_basis(partition, moments, shards.schema, degree, smoothness)
         counted = replace(shards, n=int(moments.count.sum()))
         return cls(counted, np.empty(0, np.int32), moments, basis, controls, None, partition)

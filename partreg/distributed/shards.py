@@ -9,7 +9,7 @@ import pandas as pd
 
 from partreg.arrays import Flags, Floats
 from partreg.data.lazy import map_rows
-from partreg.data.passes import Frame, add_items
+from partreg.data.passes import Frame
 from partreg.data.reading import Dataset, NoRowsError
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms
@@ -17,6 +17,7 @@ from partreg.data.variables import factorize
 from partreg.distributed.histogram import FIRST_BUCKETS, Histogram, bucket_moments
 from partreg.distributed.reading import Reader, Source
 from partreg.moments.cells import CellMoments
+from partreg.parallel import add_items
 from partreg.partitions.intervals import IntervalPartition
 
 MAX_CLUSTERS = 5_000_000

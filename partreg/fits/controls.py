@@ -72,8 +72,14 @@ class Controls:
 
         total, count = np.sum(list(in_order(totals, chunks(sample.n))), axis=0)
         mean = total / (sample.n if sample.weights is None else sample.weights.sum())
+        return cls.centred(terms, mean, count.astype(np.int64))
+
+    @classmethod
+    def centred(cls, terms: Terms, mean: Floats, count: Integers) -> "Controls":
+        """Return controls whose columns have these means, with each numeric term centred."""
+        widths = np.array([_width(terms, term) for term in terms.products], dtype=np.intp)
         origin = np.where(np.repeat(widths, widths) == 1, mean, 0.0)
-        return cls(terms, origin, mean - origin, count.astype(np.int64))
+        return cls(terms, origin, mean - origin, count)
 
     def __len__(self) -> int:
         return len(self.origin)

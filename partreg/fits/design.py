@@ -187,12 +187,17 @@ def make_basis(
     return splines(lattice, moments, degree, smoothness)
 
 
+def measure_cells(partition: Partition, sample: Sample) -> tuple[Integers, CellMoments]:
+    """Return each row's cell, and each cell's moments of the predictors and then y."""
+    cell = partition.assign_columns(sample.x)
+    return cell, cell_moments(cell, partition.n_cells, [*sample.x, sample.y], sample.weights)
+
+
 def build_design(
     schema: Schema, sample: Sample, partition: Partition, degree: int, smoothness: int
 ) -> Design:
     """Place a sample in its cells, and lay out the columns to fit."""
-    cell = partition.assign_columns(sample.x)
-    moments = cell_moments(cell, partition.n_cells, [*sample.x, sample.y], sample.weights)
+    cell, moments = measure_cells(partition, sample)
     basis = make_basis(partition, moments, schema, degree, smoothness)
     absorber = None
     if sample.effects is not None:
