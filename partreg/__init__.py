@@ -11,7 +11,7 @@ from partreg.partitions.voronoi import VoronoiPartition
 from partreg.results.escaping import escape_labels
 from partreg.results.groups import GroupedResults
 from partreg.results.results import PartitionResults
-from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.base import Rule
 from partreg.rules.cubic import Cubic
 from partreg.rules.dyadic import Dyadic
 from partreg.rules.edges import Edges
@@ -21,6 +21,7 @@ from partreg.rules.k_spacing import KSpacing
 from partreg.rules.k_threshold import KThreshold
 from partreg.rules.levels import Levels
 from partreg.rules.optimal_tree import OptimalTree
+from partreg.rules.training import TrainingSet
 from partreg.rules.tree import Tree
 from partreg.rules.voronoi import Voronoi
 from partreg.sequence import StableSequence

@@ -14,10 +14,11 @@ from partreg.fits.base import Fit, Loss
 from partreg.fits.design import Chunk, build_design
 from partreg.partitions.base import Partition
 from partreg.results.analysis import Settings
-from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.base import Rule
 from partreg.rules.equal_count import EqualCount
 from partreg.rules.gessaman import Gessaman
 from partreg.rules.levels import Levels
+from partreg.rules.training import MOST_DRAWN, Training, TrainingSet
 from partreg.rules.tree import Tree
 
 _PILOT_CELLS = 200
@@ -69,9 +70,16 @@ def _honest_split(sample: Sample, seed: int) -> Flags:
     return chosen if unit is None else chosen[unit]
 
 
-def pilot_size(rows: int, axes: int) -> int:
-    """Return the cells along each axis for a pilot fit."""
-    return max(int(min(rows / 20, rows ** (axes / (axes + 2)), _PILOT_CELLS) ** (1 / axes)), 1)
+def pilot_cells(training: Training, loss: Loss) -> tuple[Partition, int]:
+    """Return the cells and the degree of a pilot fit."""
+    n, axes = training.n, len(training.variables)
+    size = max(int(min(n / 20, n ** (axes / (axes + 2)), _PILOT_CELLS) ** (1 / axes)), 1)
+    if axes == 1 and not training.variables[0].categorical:
+        return training.quantile_intervals(size), 0
+    numeric = tuple(Variable(variable.name) for variable in training.variables)
+    boxes = Gessaman(size).build(replace(training.thinned(MOST_DRAWN / n), variables=numeric))
+    # Many predictors leave few pilot cells, so lines in them keep x's effect off the controls.
+    return boxes, int(axes > 2 and loss.is_quadratic)
 
 
 def without_adjustments(fit: Fit) -> Floats:
@@ -81,23 +89,13 @@ def without_adjustments(fit: Fit) -> Floats:
     )
 
 
-def _pilot_cells(training: TrainingSet) -> Partition:
-    size = pilot_size(training.n, len(training.variables))
-    if len(training.variables) == 1 and not training.variables[0].categorical:
-        return EqualCount(size).build(training)
-    numeric = tuple(Variable(variable.name) for variable in training.variables)
-    return Gessaman(size).build(replace(training, variables=numeric))
-
-
 def _adjusted_response(schema: Schema, sample: Sample, loss: Loss, training: TrainingSet) -> Floats:
     """Return a pilot fit's curve plus its working residuals.
 
     Least squares on that response behaves as the real fit does, without controls, so rules need
     to know nothing about controls, effects or other losses.
     """
-    # Many predictors leave few pilot cells, so lines in them keep x's effect off the controls.
-    degree = int(len(sample.x) > 2 and loss.is_quadratic)
-    design = build_design(schema, sample, _pilot_cells(training), degree, 0)
+    design = build_design(schema, sample, *pilot_cells(training, loss), 0)
     fit = loss.fit(design)
     if loss.is_quadratic:
         return without_adjustments(fit)
@@ -127,10 +125,9 @@ def training_set(schema: Schema, sample: Sample, settings: Settings, deriv: int)
 
 
 def run_rule(
-    rule: Rule, schema: Schema, sample: Sample, loss: Loss, settings: Settings, deriv: int
-) -> tuple[Partition, TrainingSet]:
-    """Return the partition that a rule makes of a sample, and what the rule saw."""
-    training = training_set(schema, sample, settings, deriv)
+    rule: Rule, schema: Schema, sample: Sample, loss: Loss, training: TrainingSet
+) -> Partition:
+    """Return the partition that a rule makes of a sample, which ``training`` shows unadjusted."""
     adjusted = any(part is not None for part in (sample.controls, sample.effects, sample.exposure))
     if adjusted or not (loss.is_quadratic or loss.has_link):
         training = replace(
@@ -144,7 +141,7 @@ def run_rule(
             f"{rule} cut {partition.n_predictors} predictors, but the model has {len(sample.x)}"
         )
     within_cell_limit(partition.n_cells - 1, str(rule))
-    return partition, training
+    return partition
 
 
 def choose_cells(
@@ -155,9 +152,10 @@ def choose_cells(
     if rule.follows_y and rule.honest:
         estimating = _honest_split(sample, settings.seed)
         seen = sample.take(~estimating).with_unit_weights()
-    partition, training = run_rule(rule, schema, seen, loss, settings, deriv)
+    training = training_set(schema, seen, settings, deriv)
+    partition = run_rule(rule, schema, seen, loss, training)
     if estimating is not None:
         partition = partition.covering(sample.x)
-        cell = partition.assign_columns(sample.x)[estimating]
+        cell = partition.assign_finite(sample.x)[estimating]
         partition = partition.without_empty(np.bincount(cell, None, partition.n_cells) > 0)
     return Choice(partition, training.remarks, training.size_curve, estimating)

@@ -257,6 +257,7 @@ class PartitionRegression:
         dataset, plan = self._dataset, self._plan
         if clusters or periods:
             dataset = with_dependence(dataset, clusters, periods, self._missing)
+            dataset = replace(dataset, sample=dataset.sample.with_dense_clusters())
         maxlags = self._maxlags if maxlags is None else maxlags
         errors = choose_errors(cov_type or self._cov_type, maxlags, dataset.sample, plan.loss)
         if dataset.group is None:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from partreg.data.variables import Variable
-from partreg.rules.base import TrainingSet
+from partreg.rules.leave_out import CellFit
+from partreg.rules.training import TrainingSet
 
 
 def training_set(x, y=None, weights=None, **options):
@@ -20,3 +21,10 @@ def cells_of(rule, x, y=None, weights=None, **options):
     """Return the cell that a rule gives each of its training rows."""
     training = training_set(x, y, weights, **options)
     return rule.build(training).assign_columns(training.x)
+
+
+def leave_out_errors(training, cell, cells):
+    """Return each row's leave-out error, or NaN where the rest of its cell gives none."""
+    errors = np.full(training.n, np.nan)
+    CellFit.of(training, cell, cells).leave_out(training, cell, errors)
+    return errors

@@ -1,6 +1,7 @@
 """Reading a model's columns into one sample, under one row mask."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -63,8 +64,13 @@ def read_dataset(
     exposure: Any,
     by: Any,
     missing: str,
+    borrow: bool = False,
 ) -> Dataset:
-    """Evaluate a model's terms and side arrays, and keep the rows that have them all."""
+    """Evaluate a model's terms and side arrays, and keep the rows that have them all.
+
+    With ``borrow`` the sample may share the table's memory, so it must not outlive the call that
+    was given the table.
+    """
     if table.rows == 0:
         raise NoRowsError("the data has no rows")
     outcome = response.learn(table, scope)[1]
@@ -98,7 +104,7 @@ def read_dataset(
         group, codes = read_variable(_name_of("by", by), labels, flags="category")
         columns["groups"] = [(group.name, codes)]
 
-    sample, dropped, weightless = _complete_rows(columns, table.rows, missing)
+    sample, dropped, weightless = _complete_rows(columns, table.rows, missing, borrow)
     schema = Schema(
         response.code,
         terms.keeping_used_levels(sample.x),
@@ -167,8 +173,17 @@ def _is_ordinary(values: Floats) -> bool:
     return bool(values.min() >= -LARGEST_VALUE and values.max() <= LARGEST_VALUE)
 
 
+def _borrowed(values: Floats) -> Floats:
+    """Return a column as one row of the type that kernels take, though none writes to it."""
+    view = values[np.newaxis]
+    # pandas marks its own arrays read-only, and only those that it does not own must stay so.
+    with suppress(ValueError):
+        view.flags.writeable = True
+    return np.require(view, requirements=["C", "W"])
+
+
 def _complete_rows(
-    columns: dict[str, list[tuple[str, Floats]]], rows: int, missing: str
+    columns: dict[str, list[tuple[str, Floats]]], rows: int, missing: str, borrow: bool
 ) -> tuple[Sample, int, int]:
     """Copy the usable rows. Return them, and how many were missing or had no weight."""
     every = [column for part in columns.values() for column in part]
@@ -189,7 +204,13 @@ def _complete_rows(
     positions = None if keep is None else np.flatnonzero(keep)
     kept = rows if positions is None else len(positions)
 
-    arrays = {part: np.empty((len(found), kept)) for part, found in columns.items() if found}
+    arrays = {
+        part: _borrowed(found[0][1])
+        if borrow and positions is None and len(found) == 1
+        else np.empty((len(found), kept))
+        for part, found in columns.items()
+        if found
+    }
     targets = [row for array in arrays.values() for row in array]
 
     def copy(number: int) -> None:

@@ -1,6 +1,7 @@
 """The validated rows that a model is fitted to."""
 
 from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +45,17 @@ class Sample:
     def n(self) -> int:
         """The number of rows."""
         return len(self.y)
+
+    def lazy_rows(self, response: str) -> Any:
+        """Return the rows as a Dask DataFrame if that is where they are, with y under this name."""
+        return None
+
+    def with_dense_clusters(self) -> "Sample":
+        """Return the sample with no gaps in its cluster codes, which dropped rows can leave."""
+        if self.clusters is None or self.positions is None:
+            return self
+        ways = [np.cumsum(np.bincount(way) > 0, dtype=np.int32)[way] - 1 for way in self.clusters]
+        return replace(self, clusters=np.array(ways))
 
     def take(self, keep: Flags) -> "Sample":
         """Return the rows for which ``keep`` is true."""

@@ -1,7 +1,7 @@
 """A design whose chunks are built on Dask's workers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,10 @@ from partreg.data.sample import Sample
 from partreg.distributed.distributions import ShardedDistributions
 from partreg.distributed.histogram import Histogram
 from partreg.distributed.shards import Shards
-from partreg.fits.base import Fit
 from partreg.fits.controls import Controls
 from partreg.fits.design import Chunk, Design, make_basis, measure_cells
-from partreg.inference.units import Batch, Units, over_units
+from partreg.inference.units import Units
 from partreg.moments.cells import CellMoments
-from partreg.parallel import add_up
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
 
@@ -43,26 +41,31 @@ class ShardedUnits(Units):
         """The number of units that have rows."""
         return self.size
 
-    def local(self, sample: Sample) -> Units:
+    def within(self, sample: Sample) -> Units:
         """Return the units of one shuffled partition."""
         assert sample.clusters is not None
         ways = [np.unique(sample.clusters[way], return_inverse=True)[1] for way in self.ways]
         first, *second = (Units(codes.astype(np.int32)) for codes in ways)
         return first.intersect(*second) if second else first
 
+    def together(self, design: Design) -> Design:
+        """Return the design with its rows shuffled, so that no unit is split between parts."""
+        assert isinstance(design.sample, Shards) and self.shards is not None
+        return replace(design, sample=replace(design.sample, frame=self.shards.frame, starts=()))
+
     def intersect(self, other: Units) -> "ShardedUnits":
         """Return the units whose rows share both groupings."""
         assert self.shards is not None
         both = replace(self, ways=(0, 1))
-        return replace(both, size=self.shards.total(lambda sample: (both.local(sample).count,))[0])
+        return replace(both, size=self.shards.total(lambda sample: (both.within(sample).count,))[0])
 
 
 @dataclass(frozen=True, eq=False)
 class ShardedDesign(Design):
     """A ``Design`` whose ``sample`` is ``Shards``. Each sum over its rows is one pass."""
 
-    sample: Any
-    partition: Any = None
+    sample: Shards
+    partition: Partition = field(kw_only=True)
 
     @classmethod
     def build(
@@ -89,31 +92,25 @@ class ShardedDesign(Design):
         moments, totals, count = (known, *no_controls) if known else shards.total(measure)
         controls = Controls.centred(terms, totals / moments.weight.sum(), count)
         basis = make_basis(partition, moments, shards.schema, degree, smoothness)
-        counted = replace(shards, n=int(moments.count.sum()))
-        return cls(counted, np.empty(0, np.int32), moments, basis, controls, None, partition)
+        counted = replace(shards, size=int(moments.count.sum()))
+        return cls(counted, np.empty(0, np.int32), moments, basis, controls, partition=partition)
 
-    def local(self, sample: Sample) -> Design:
+    def part(self, sample: Sample) -> Design:
         """Return the design of one partition's rows."""
-        cell = self.partition.assign_columns(sample.x)
+        cell = self.partition.assign_finite(sample.x)
         return Design(sample, cell, self.moments, self.basis, self.controls)
+
+    def over_parts(self, function: Callable[[Design], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """Add up what a function returns for the design of each partition, item by item."""
+        return self.sample.total(lambda sample: function(self.part(sample)))
 
     def total(self, function: Callable[[Chunk], tuple[Any, ...]], size: int = 0) -> tuple[Any, ...]:
         """Add up what a function returns for each chunk, item by item."""
-        return self.sample.total(lambda sample: self.local(sample).total(function, size))
-
-    def over_units(self, fit: Fit, units: Units, function: Callable[[Batch], Any]) -> Any:
-        """Add up what a function returns for each batch of whole units."""
-
-        def of_sample(sample: Sample) -> Any:
-            own = units.local(sample) if isinstance(units, ShardedUnits) else units
-            return add_up(over_units(replace(fit, design=self.local(sample)), own, function))
-
-        shuffled = getattr(units, "shards", None) or self.sample
-        return replace(self.sample, frame=shuffled.frame).total(of_sample)
+        return self.over_parts(lambda part: part.total(function, size))
 
     def clusters(self) -> list[Units]:
         """Return the ways of clustering, counting the clusters that still have rows."""
-        shards: Shards = self.sample
+        shards = self.sample
         counts = [len(labels) for labels in shards.labels]
         if counts and shards.edits:
 
@@ -136,8 +133,8 @@ class ShardedDesign(Design):
         """Return the design of cell means for a function of y and the cell."""
         partition = self.partition
 
-        def edit(sample: Sample, number: int) -> Sample:
-            return replace(sample, y=response(sample.y, partition.assign_columns(sample.x)))
+        def edit(sample: Sample, start: int) -> Sample:
+            return replace(sample, y=response(sample.y, partition.assign_finite(sample.x)))
 
         shards = replace(self.sample, edits=(*self.sample.edits, edit))
         return ShardedDesign.build(shards, partition, 0, 0)

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from partreg.data.reading import Dataset
 from partreg.distributed.choosing import choose_on_dask
 from partreg.distributed.design import ShardedDesign
 from partreg.distributed.reading import Source, refuse_unsupported
-from partreg.distributed.shards import survey
+from partreg.distributed.survey import survey
+from partreg.distributed.training import ShardedTraining
 from partreg.estimation import Plan, conclude
 from partreg.inference.error_types import choose_errors
 from partreg.parallel import serial_blas
@@ -22,12 +25,14 @@ def analyse_on_dask(
     """Survey the frame, choose the cells and fit in them."""
     refuse_unsupported(errors_asked)
     source = source.clustered(cluster)
-    ways = replace(probed.sample, clusters=[0] * len(source.reader.clusters) or None)  # type: ignore[arg-type]
-    errors = choose_errors(errors_asked["cov_type"], None, ways, plan.loss)
-    found = survey(source, probed)
-    choice, shards, histogram = choose_on_dask(plan, found)
-    dataset, sizes = found.dataset, (plan.settings.degree, plan.settings.smoothness)
-    design = ShardedDesign.build(shards, choice.partition, *sizes, histogram)
+    ways = len(source.reader.clusters)
+    outline = replace(probed.sample, clusters=np.empty((ways, 0), np.int32) if ways else None)
+    errors = choose_errors(errors_asked["cov_type"], None, outline, plan.loss)
+    dataset, everything, histogram = survey(source, probed)
+    training = ShardedTraining(plan, everything, histogram)
+    choice, shards = choose_on_dask(training)
+    sizes = plan.settings.degree, plan.settings.smoothness
+    design = ShardedDesign.build(shards, choice.partition, *sizes, training.histogram)
     fit = plan.loss.fit(design)
     observations = Observations(fit, dataset.sample, None, dataset.index, design.clusters())
     return conclude(plan, dataset, choice, observations, errors)

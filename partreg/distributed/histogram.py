@@ -36,7 +36,7 @@ class CoarseAtoms(Atoms):
 
 def bucket_moments(buckets: IntervalPartition, sample: Sample) -> CellMoments:
     """Return the moments of the first predictor and of y in each bucket."""
-    cell = buckets.assign_columns(sample.x[:1])
+    cell = buckets.assign_finite(sample.x[:1])
     return cell_moments(cell, buckets.n_cells, [sample.x[0], sample.y], sample.weights)
 
 
@@ -124,7 +124,7 @@ class Histogram:
         if opened.count.sum() + self.gathered.shape[1] <= MOST_GATHERED:
 
             def gather(sample: Sample) -> tuple[list[Floats]]:
-                rows = np.flatnonzero(inside[ranges.assign_columns(sample.x[:1])])
+                rows = np.flatnonzero(inside[ranges.assign_finite(sample.x[:1])])
                 weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
                 return ([np.array([sample.x[0, rows], sample.y[rows], weights])],)
 

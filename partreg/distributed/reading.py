@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -87,13 +87,13 @@ class Reader:
 
     def read(self, part: pd.DataFrame) -> tuple[Dataset | NoRowsError, list[pd.Index]]:
         """Return a partition's usable rows, or why it has none, and its clusters' labels."""
-        table = Table(part)
+        table, model = Table(part), (self.response, self.predictors, self.scope)
         sides = {"weights": self.weights, "controls": self.controls, "missing": self.missing}
         sides |= dict.fromkeys(("absorb", "exposure", "by"))
         found = [factorize(table.column(name)) for name in self.clusters]
         codes = [(n, c.astype(np.int32)) for n, (c, _) in zip(self.clusters, found, strict=True)]
         try:
-            dataset = read_dataset(table, self.response, self.predictors, self.scope, **sides)
+            dataset = read_dataset(table, *model, **sides, borrow=True)
             dataset = with_dependence(dataset, codes, None, self.missing) if codes else dataset
         except NoRowsError as error:
             return error, []
@@ -162,17 +162,6 @@ class Source:
             Table(self.whole.dask._meta).column(name)
         columns = list(dict.fromkeys([*self.columns, *names]))
         return replace(self, columns=columns, reader=replace(self.reader, clusters=tuple(names)))
-
-    def level_order(self, expression: Expression, levels: Iterable[Any]) -> tuple[Any, ...]:
-        """Return levels found across partitions in the order that one frame would give them."""
-        found = pd.Index(list(levels), tupleize_cols=False).unique().sort_values().tolist()
-        column = next(iter(expression.evaluate(Table(self.probe)).values()))
-        declared = column.cat.categories if column.dtype == "category" else pd.Index([])
-        if set(found) <= set(declared):
-            return tuple(sorted(found, key=declared.get_loc))
-        # Categories out of order come from a chosen baseline, which stays first.
-        first = [] if declared.is_monotonic_increasing else [declared[0]]
-        return tuple(sorted(found, key=lambda level: level not in first))
 
 
 def _first_rows(frame: Any, weights: str | None) -> pd.DataFrame:

@@ -140,6 +140,10 @@ class Design:
         slices = min(self.slices, chunks(self.sample.n, size), key=len) if size else self.slices
         return add_up(in_order(lambda where: function(self.chunk(where)), slices))
 
+    def over_parts(self, function: Callable[["Design"], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """Add up what a function returns for each part of the rows. In memory they are one part."""
+        return function(self)
+
     def cell_moments(self, function: Callable[[Chunk], list[Floats]]) -> CellMoments:
         """Summarise, in each cell, the variables that a function returns for each chunk."""
         cells = self.basis.cells
@@ -189,7 +193,7 @@ def make_basis(
 
 def measure_cells(partition: Partition, sample: Sample) -> tuple[Integers, CellMoments]:
     """Return each row's cell, and each cell's moments of the predictors and then y."""
-    cell = partition.assign_columns(sample.x)
+    cell = partition.assign_finite(sample.x)
     return cell, cell_moments(cell, partition.n_cells, [*sample.x, sample.y], sample.weights)
 
 

@@ -13,8 +13,7 @@ from partreg.fits.matrices import Blocks, Symmetric
 from partreg.fits.quantile import Quantile
 from partreg.inference.cluster_leverage import SATURATED
 from partreg.inference.freedom import Freedom, FreedomBuilder
-from partreg.inference.units import Batch, Units, outer_products, over_units
-from partreg.parallel import add_up
+from partreg.inference.units import Batch, Units, outer_products, over_units, total_over_units
 
 _LEVERAGE_POWER = {"HC2": 1, "HC3": 2}
 # With fewer rows than this past a quantile, the data do not bound it on that side.
@@ -161,7 +160,7 @@ def _clustered(
             powers = builder.cluster_sums(batch) if way is fewest else 0
             return outer_products(fit, scores), _units_under(fit, scores), powers
 
-        products, units, powers = add_up(over_units(fit, way, collect))
+        products, units, powers = total_over_units(fit, way, collect)
         factor = way.count / max(way.count - 1, 1) if name == "CR1" else 1.0
         meat = meat + products * (factor if way in ways else -factor)
         in_cells.append(units[fit.design.basis.columns].min(axis=1))

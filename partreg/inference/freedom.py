@@ -18,8 +18,8 @@ from partreg.fits.base import Fit
 from partreg.fits.basis import Basis
 from partreg.fits.design import Chunk
 from partreg.fits.rows import cell_gram
-from partreg.inference.units import Batch, Units, in_pieces, over_units
-from partreg.parallel import add_up, serial_blas
+from partreg.inference.units import Batch, Units, in_pieces, total_over_units
+from partreg.parallel import serial_blas
 
 # A unit's loading on a distant spline is dropped below this correlation.
 _NEGLIGIBLE = 0.03
@@ -238,5 +238,5 @@ def control_freedom(fit: Fit, units: Units, most: float) -> Floats:
             found[:, column] = squares.sum(), (squares * squares).sum()
         return (found,)
 
-    second, fourth = add_up(over_units(fit, units, powers))[0]
+    second, fourth = total_over_units(fit, units, powers)[0]
     return np.clip(second**2 / np.maximum(fourth, 1e-300) - 1, 1, most)

@@ -1,7 +1,7 @@
 """Sums of the design's rows over independent units: single rows, clusters or periods."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,13 +13,13 @@ from partreg.arrays import Flags, Floats, Integers
 from partreg.data.sample import Sample
 from partreg.fits.base import Fit
 from partreg.fits.basis import TooLargeError
-from partreg.fits.design import Chunk
+from partreg.fits.design import Chunk, Design
 from partreg.fits.matrices import MAX_DENSE
 from partreg.fits.rows import entry_matrix
 from partreg.inference.cluster_leverage import correct_for_leverage
 from partreg.inference.runs import add_rows, fixed_entries, list_columns
 from partreg.moments.grouping import Grouping, batches
-from partreg.parallel import in_order, kernel
+from partreg.parallel import add_up, in_order, kernel
 
 _DENSE_ENTRIES = 1 << 19
 
@@ -60,6 +60,14 @@ class Units:
     def count(self) -> int:
         """The number of units that have rows."""
         return int(np.count_nonzero(np.diff(self.starts)))
+
+    def together(self, design: Design) -> Design:
+        """Return the design with no unit split between its parts."""
+        return design
+
+    def within(self, sample: Sample) -> "Units":
+        """Return the units of one such part."""
+        return self
 
     def intersect(self, other: "Units") -> "Units":
         """Return the units whose rows share both groupings."""
@@ -140,12 +148,20 @@ class Batch:
         return self.sums(index, value, score, size)
 
 
+def total_over_units(
+    fit: Fit, units: Units, function: Callable[[Batch], tuple[Any, ...]]
+) -> tuple[Any, ...]:
+    """Add up what a function returns for each batch of whole units, item by item."""
+
+    def of_part(part: Design) -> tuple[Any, ...]:
+        return add_up(over_units(replace(fit, design=part), units.within(part.sample), function))
+
+    return units.together(fit.design).over_parts(of_part)
+
+
 def over_units(fit: Fit, units: Units, function: Callable[[Batch], Any]) -> Iterator[Any]:
-    """Yield a function of each batch of units in turn."""
+    """Yield a function of each batch of units in turn, for rows in memory."""
     design = fit.design
-    if (elsewhere := getattr(design, "over_units", None)) is not None:
-        # Rows on Dask are not here to be sorted, so their design runs this on each piece.
-        return iter([elsewhere(fit, units, function)])
     if units.codes is None:
 
         def single_rows(rows: slice) -> Any:

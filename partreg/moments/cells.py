@@ -9,7 +9,7 @@ import numpy as np
 
 from partreg.arrays import Floats, Integers, weights_or_empty
 from partreg.moments.grouping import TILE, all_equal
-from partreg.parallel import CHUNK_ROWS, chunks, in_order, kernel, subroutine
+from partreg.parallel import CHUNK_ROWS, chunks, in_order, kernel, one_thread, subroutine
 
 
 def pool(
@@ -134,5 +134,6 @@ def cell_moments(
         return CellMoments(count, weight, *tables.transpose(1, 0, 2).copy())
 
     # The work on a row is so light that usual chunks would leave threads waiting for the GIL.
-    parts = chunks(len(cell), max(7 * cells, CHUNK_ROWS // 2))
+    # On Dask there are no threads to feed, and no chunks to merge is quicker still.
+    parts = chunks(len(cell), max(7 * cells, CHUNK_ROWS // 2, len(cell) * one_thread.get()))
     return reduce(CellMoments.merge, in_order(summarise, parts))

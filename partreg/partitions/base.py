@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -94,7 +94,7 @@ class Partition(ABC):
         """Return a partition with unoccupied cells merged into others, where that is possible."""
         return self
 
-    def covering(self, x: Floats) -> "Partition":
+    def covering(self, x: Floats) -> Self:
         """Return a partition that stores the cells of these points too, if it stores only some."""
         return self
 
@@ -121,11 +121,7 @@ class Partition(ABC):
         cell = np.empty(len(columns[0]), dtype=np.int32)
 
         def assign_chunk(rows: slice) -> None:
-            parts = [column[rows] for column in columns]
-            # One column is used where it lies, if kernels can take it as it is.
-            block = np.require(
-                parts[0][np.newaxis] if len(parts) == 1 else parts, float, ["C", "W"]
-            )
+            block = _block(columns, rows)
             finite = np.isfinite(block)
             if finite.all():
                 cell[rows] = self.locate(block)
@@ -135,3 +131,18 @@ class Partition(ABC):
 
         run_all(assign_chunk, light_chunks(len(cell), len(columns)))
         return cell
+
+    def assign_finite(self, x: Floats) -> Integers:
+        """Return the cell of each point of a sample, whose x is known to be finite."""
+        cell = np.empty(x.shape[1], dtype=np.int32)
+        run_all(lambda rows: self._fill(x, rows, cell[rows]), light_chunks(len(cell), len(x)))
+        return cell
+
+    def _fill(self, x: Floats, rows: slice, cell: Integers) -> None:
+        cell[:] = self.locate(_block(x, rows))
+
+
+def _block(columns: Sequence[Floats] | Floats, rows: slice) -> Floats:
+    """Return some points as kernels take them. One column is used where it lies, if it can be."""
+    parts = [column[rows] for column in columns]
+    return np.require(parts[0][np.newaxis] if len(parts) == 1 else parts, float, ["C", "W"])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -94,7 +95,7 @@ class GridPartition(Partition):
         """Return the cells of a chunk of finite points, an array of shape (d, m)."""
         return self._find(self.cubes_of(block))
 
-    def covering(self, x: Floats) -> "GridPartition":
+    def covering(self, x: Floats) -> Self:
         """Return this grid with the cubes of further points, of shape (d, n), stored too."""
         parts = light_chunks(x.shape[1], len(x))
         found = run_all(lambda rows: distinct_cubes(self.cubes_of(x[:, rows])), parts)

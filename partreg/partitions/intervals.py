@@ -100,6 +100,9 @@ class IntervalPartition(Partition):
         _search(*self._lookup, block[0], cell)
         return cell
 
+    def _fill(self, x: Floats, rows: slice, cell: Integers) -> None:
+        _search(*self._lookup, x[0, rows], cell)
+
     def describe(self, variables: Sequence[Variable]) -> list[str]:
         """Return a readable rule for each cell."""
         ends = np.concatenate([[-np.inf], self.edges, [np.inf]])

@@ -1,7 +1,8 @@
 """A cell for each combination of the levels of categorical predictors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -47,9 +48,9 @@ class LevelPartition(Partition):
         place = np.searchsorted(self.keys, keys)
         return np.where(self.keys.take(place, mode="clip") == keys, place, len(self.keys))
 
-    def covering(self, x: Floats) -> "LevelPartition":
+    def covering(self, x: Floats) -> Self:
         """Return a partition that also has the combinations of these points."""
-        return LevelPartition(self.sizes, np.union1d(self.keys, combination_keys(x, self.sizes)))
+        return replace(self, keys=np.union1d(self.keys, combination_keys(x, self.sizes)))
 
     def describe(self, variables: Sequence[Variable]) -> list[str]:
         """Return a readable rule for each cell."""

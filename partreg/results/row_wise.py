@@ -18,9 +18,7 @@ _RESPONSE = "__partreg_response__"
 
 def _rows(analysis: Analysis, new: Any) -> Any:
     """Return ``new``, or in place of None the training rows if they are on Dask."""
-    if new is None and hasattr(everything := analysis.observations.everything, "rows"):
-        return everything.rows(_RESPONSE)
-    return new
+    return analysis.observations.everything.lazy_rows(_RESPONSE) if new is None else new
 
 
 def _over(analysis: Analysis, new: Any, compute: Callable[[Any], Any]) -> Any:

@@ -91,7 +91,7 @@ def _stored(analysis: Analysis, formula: str | None, keep_data: bool) -> dict[st
     record = analysis.record
     rows = int(moments.count.sum()) + record.choosing + record.missing + record.weightless
     observations = analysis.observations if keep_data else None
-    if observations and not isinstance(observations.everything, Sample):
+    if observations and type(observations.everything) is not Sample:
         raise ValueError("keep_data=True needs the rows in memory, and they are on Dask")
     return {name: getattr(analysis, name) for name in _STORED_AS_THEY_ARE} | {
         "formula": formula,

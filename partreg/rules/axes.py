@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.rules.base import TrainingSet
+from partreg.rules.training import Training
 
 
 def one_or_each(value: Any, check: Callable[[Any], Any]) -> Any:
@@ -15,7 +15,7 @@ def one_or_each(value: Any, check: Callable[[Any], Any]) -> Any:
     return None if value is None else check(value)
 
 
-def for_each_axis(name: str, value: Any, training: TrainingSet) -> tuple[Any, ...]:
+def for_each_axis(name: str, value: Any, training: Training) -> tuple[Any, ...]:
     """Return the result of ``one_or_each`` with a value for each predictor."""
     names = [variable.name for variable in training.variables]
     values = value if isinstance(value, tuple) else (value,) * len(names)

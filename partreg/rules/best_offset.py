@@ -9,7 +9,7 @@ from partreg.moments.sorting import sorted_order
 from partreg.parallel import kernel
 from partreg.partitions.cube_table import cube_finder, distinct_cubes
 from partreg.partitions.grid import GridPartition
-from partreg.rules.base import TrainingSet
+from partreg.rules.training import TrainingSet
 
 # Risks that differ by less than this share of the total sum of squares are tied.
 _TIE = 1e-11

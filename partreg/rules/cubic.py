@@ -12,12 +12,12 @@ import pandas as pd
 from partreg.arrays import Floats
 from partreg.checks import positive_number
 from partreg.data.variables import Variable
-from partreg.parallel import run_all
 from partreg.partitions.grid import MAX_INDEX, GridPartition
 from partreg.rules.axes import for_each_axis, one_or_each
-from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.base import Rule
 from partreg.rules.best_offset import best_offset
-from partreg.rules.size_search import search_size
+from partreg.rules.size_search import search_rows, size_from
+from partreg.rules.training import Training, TrainingSet
 
 _DURATIONS = (timedelta, np.timedelta64)
 _TINY = 1e-280
@@ -59,10 +59,10 @@ class Cubic(Rule):
         """Whether the offset is placed to fit y."""
         return isinstance(self.offset, str) and self.offset == "optimal"
 
-    def build(self, training: TrainingSet) -> GridPartition:
+    def build(self, training: Training) -> GridPartition:
         """Lay the grid and store the cubes that hold rows."""
         training.require_numeric(self)
-        low, high = run_all(lambda extreme: extreme(training.x, axis=1), [np.min, np.max])
+        low, high = training.corners
         offset = low
         if self.offset is not None and not self.follows_y:
             offset = _encode("offset", self.offset, training)
@@ -78,19 +78,19 @@ class Cubic(Rule):
                     f"offset. Use at least {least:.2g}"
                 )
         if self.follows_y:
+            assert isinstance(training, TrainingSet)
             offset = best_offset(_empty_grid(width, offset), training)
-        return _empty_grid(width, offset).covering(training.x)
+        return training.covering(_empty_grid(width, offset))
 
 
 def _empty_grid(width: Floats, offset: Floats) -> GridPartition:
     return GridPartition(width, offset, np.empty((len(width), 0), dtype=np.int64))
 
 
-def _automatic_width(
-    training: TrainingSet, offset: Floats, extent: Floats, finest: Floats
-) -> Floats:
+def _automatic_width(training: Training, offset: Floats, extent: Floats, finest: Floats) -> Floats:
+    searched = search_rows(training)
     # Limiting the spread by the quartiles makes the cubes shrink even when x has long tails.
-    bulk = 8 * np.array(run_all(_interquartile_range, list(training.x)))
+    bulk = 8 * np.array([_interquartile_range(values) for values in searched.x])
     spread = np.where(bulk > 0, np.minimum(bulk, extent), extent)
     # The margin keeps the greatest value from starting a cube of its own.
     spread = np.where(spread > 0, spread * (1 + 1e-6) + finest, np.inf)
@@ -101,7 +101,7 @@ def _automatic_width(
     def build(rows: TrainingSet, size: int) -> GridPartition:
         return _empty_grid(width(size), offset).covering(rows.x)
 
-    return width(search_size(training, build, per_axis=True))
+    return width(size_from(searched, training, build, per_axis=True))
 
 
 def _interquartile_range(values: Floats) -> float:
@@ -133,7 +133,7 @@ def _checked_offset(offset: Any) -> Any:
     )
 
 
-def _encode(option: str, value: Any, training: TrainingSet) -> Floats:
+def _encode(option: str, value: Any, training: Training) -> Floats:
     """Return a width or an offset in the units in which each predictor is held."""
     encoded = []
     for variable, given in zip(

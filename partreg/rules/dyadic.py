@@ -1,6 +1,7 @@
 """Intervals whose width is a power of two."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +14,12 @@ from partreg.dyadic.grid import COARSEST, FINEST, as_intervals, right_edges
 from partreg.dyadic.levels import LevelChoice, choose_level, distinct_levels, leave_one_out
 from partreg.dyadic.table import DEFAULT_MAX_CELLS, BoundedTable
 from partreg.dyadic.variation import Variation, checked_variation
-from partreg.moments.cells import cell_moments
+from partreg.moments.cells import CellMoments, cell_moments
 from partreg.partitions.intervals import IntervalPartition
-from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.base import Rule
 from partreg.rules.ladder import Ladder, settle
+from partreg.rules.leave_out import fit_cells
+from partreg.rules.training import Training, TrainingSet
 
 
 @dataclass(frozen=True)
@@ -47,34 +50,56 @@ class Dyadic(Rule):
         if self.variation is not None:
             object.__setattr__(self, "variation", checked_variation(self.variation))
 
-    def build(self, training: TrainingSet) -> IntervalPartition:
+    def build(self, training: Training) -> IntervalPartition:
         """Cut the line at the edges of the occupied intervals."""
         training.require_numeric(self, single=True)
         if self.level is None:
             cells = _chosen_cells(training, self.variation)
             return as_intervals(cells.edges, cells.level)
-        partition = as_intervals(np.unique(right_edges(training.x[0], self.level)), self.level)
-        within_cell_limit(partition.n_cells, f"level={self.level}")
+        level = self.level
+
+        def intervals(*edges: Floats) -> Floats:
+            distinct = np.unique(np.concatenate(edges))
+            within_cell_limit(len(distinct), f"level={level}")
+            return distinct
+
+        edges = training.total(lambda rows: intervals(right_edges(rows.x[0], level)), intervals)
+        partition = as_intervals(edges, level)
+        within_cell_limit(partition.n_cells, f"level={level}")
         return partition
 
 
-def _chosen_cells(training: TrainingSet, variation: Variation | None) -> DyadicCells:
-    x, y, _ = read_batch(training.x[0], training.adjusted_y, "raise")
+def _finest_cells(rows: TrainingSet) -> DyadicCells:
     table = BoundedTable(DEFAULT_MAX_CELLS)
-    table.add(x, y)
-    finest = table.cells()
+    table.add(*read_batch(rows.x[0], rows.adjusted_y, "raise")[:2])
+    return table.cells()
+
+
+def _weighted(training: Training, cells: DyadicCells) -> DyadicCells:
+    """Return the cells with the weights and weighted moments of their rows."""
+    partition = IntervalPartition(cells.edges[:-1])
+
+    def summarise(rows: TrainingSet) -> tuple[CellMoments]:
+        cell = partition.assign_finite(rows.x)
+        return (cell_moments(cell, partition.n_cells, [rows.adjusted_y], rows.weights),)
+
+    (moments,) = training.total(summarise)
+    columns = [cells.edges, moments.weight, moments.mean[0], moments.squares[0]]
+    return DyadicCells(cells.level, np.column_stack(columns))
+
+
+def _chosen_cells(training: Training, variation: Variation | None) -> DyadicCells:
+    finest = training.total(_finest_cells, lambda a, b: a.merge(b).limited_to(DEFAULT_MAX_CELLS))
     levels, counts = distinct_levels(finest)
     if variation is None:
         # With no bound to hold it back, a curve without noise would get a cell for each row.
         levels = levels[counts <= max(training.n**0.9 / 2, counts[0])]
-    if training.weights is None and training.clusters is None and training.degree == 0:
-        losses = leave_one_out(finest, levels)
+    if training.is_weighted:
+        finest = _weighted(training, finest)
+    if training.is_weighted or training.cluster_count or training.degree:
+        losses = _losses_from_rows(training, finest, levels, counts[: len(levels)])
     else:
-        cell = IntervalPartition(finest.edges[:-1]).assign_columns(training.x)
-        moments = cell_moments(cell, len(finest), [training.adjusted_y], training.weights)
-        columns = [finest.edges, moments.weight, moments.mean[0], moments.squares[0]]
-        finest = DyadicCells(finest.level, np.column_stack(columns))
-        losses = _losses_from_rows(training, finest, cell, levels)
+        losses = leave_one_out(finest, levels)
     levels, counts = levels[: len(losses)], counts[: len(losses)]
     training.size_curve.update(zip(counts.tolist(), losses.tolist(), strict=True))
     if variation is None:
@@ -91,15 +116,33 @@ def _chosen_cells(training: TrainingSet, variation: Variation | None) -> DyadicC
 
 
 def _losses_from_rows(
-    training: TrainingSet, finest: DyadicCells, cell: Integers, levels: Integers
+    training: Training, finest: DyadicCells, levels: Integers, counts: Integers
 ) -> Floats:
     """Return the losses that cell moments cannot give, until they are well past their least."""
-    ladder, losses, sizes = Ladder(training), [], []
-    for level in levels:
-        coarser = np.cumsum(np.append(0, finest.partings <= level), dtype=np.int32)
-        sizes.append(int(coarser[-1]) + 1)
-        losses.append(ladder.risk(coarser[cell], sizes[-1]))
-        # Waves are invisible until the cells are narrower than they are, so look well ahead.
-        if sizes[-1] > max(4 * sizes[np.argmin(losses)], math.sqrt(training.n) / 2):
-            break
-    return np.array(losses)
+    # Waves are invisible until the cells are narrower than they are, so look well ahead.
+    enough = math.sqrt(training.n) / 2
+    while True:
+        rungs = int(np.searchsorted(counts, enough, side="right")) + 1
+        losses = _leave_out_losses(training, finest, levels[:rungs])
+        enough = 4 * counts[np.argmin(losses)]
+        if rungs >= len(levels) or counts[rungs - 1] > enough:
+            return losses
+
+
+def _leave_out_losses(training: Training, finest: DyadicCells, levels: Integers) -> Floats:
+    """Return the mean squared leave-out error at each level."""
+    top, mean = finest.coarsened(int(levels[-1])), np.average(finest.mean, weights=finest.weight)
+
+    def place(rows: TrainingSet) -> Iterator[tuple[Integers, int]]:
+        cell = IntervalPartition(top.edges[:-1]).assign_finite(rows.x)
+        for level in levels:
+            coarser = np.cumsum(np.append(0, top.partings <= level), dtype=np.int32)
+            yield coarser[cell], int(coarser[-1]) + 1
+
+    fits = fit_cells(training, place)
+
+    def squares(rows: TrainingSet) -> tuple[float, ...]:
+        ladder, rungs = Ladder(rows, float(mean)), zip(place(rows), fits, strict=True)
+        return tuple(ladder.squares(cell, fit) for (cell, _), fit in rungs)
+
+    return np.array(training.total(squares, whole_clusters=True)) / training.n

@@ -10,7 +10,8 @@ from partreg.arrays import Floats
 from partreg.checks import one_of, within_cell_limit
 from partreg.data.variables import Variable
 from partreg.partitions.intervals import IntervalPartition
-from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.base import Rule
+from partreg.rules.training import Training
 
 
 def as_points(name: str, points: Any) -> tuple[Any, ...]:
@@ -26,6 +27,8 @@ def as_points(name: str, points: Any) -> tuple[Any, ...]:
 
 def encode_points(name: str, points: tuple[Any, ...], variable: Variable) -> Floats:
     """Return the finite cut points on a predictor's scale. Infinite ones cut nothing."""
+    if not points:
+        return np.empty(0)
     try:
         values = variable.encode(list(points))
     except (TypeError, ValueError) as error:
@@ -52,7 +55,7 @@ class Edges(Rule):
         object.__setattr__(self, "edges", as_points("edges", self.edges))
         one_of("closed", self.closed, ("right", "left"))
 
-    def build(self, training: TrainingSet) -> IntervalPartition:
+    def build(self, training: Training) -> IntervalPartition:
         """Return the intervals, whatever the data."""
         training.require_numeric(self, single=True)
         edges = encode_points("edges", self.edges, training.variables[0])

@@ -7,11 +7,10 @@ import numpy as np
 
 from partreg.checks import MAX_CELLS, whole_number
 from partreg.partitions.intervals import IntervalPartition
-from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.base import Rule
 from partreg.rules.edges import as_points, encode_points
-from partreg.rules.equal_mass import equal_mass_cuts
-from partreg.rules.order_statistics import quantile_edges
 from partreg.rules.plug_in import interval_count
+from partreg.rules.training import Training
 
 
 @dataclass(frozen=True)
@@ -41,21 +40,9 @@ class EqualCount(Rule):
             if self.cells <= len(set(self.breaks)):
                 raise ValueError(f"cells={self.cells} is too few for {len(self.breaks)} breaks")
 
-    def build(self, training: TrainingSet) -> IntervalPartition:
+    def build(self, training: Training) -> IntervalPartition:
         """Cut the predictor at its quantiles."""
         training.require_numeric(self, single=True)
-        if self.cells and not self.breaks and training.weights is None:
-            # Selecting the quantiles beats sorting, unless ties need the whole distribution.
-            edges = quantile_edges(training.x[0], self.cells)
-            if edges is not None:
-                return IntervalPartition(edges)
-        atoms, cells = training.atoms, self.cells or interval_count(training)
-        if not self.breaks:
-            return IntervalPartition(equal_mass_cuts(atoms, cells)[1])
         breaks = np.unique(encode_points("breaks", self.breaks, training.variables[0]))
-        forced = np.searchsorted(atoms.values, breaks)
-        ends, edges = equal_mass_cuts(atoms, max(cells, len(breaks) + 1), forced)
-        edges = np.concatenate([breaks, edges[~np.isin(ends, forced)]])
-        order = np.argsort(edges)
-        is_break = order < len(breaks)
-        return IntervalPartition(edges[order], goes_right=is_break, breaks=is_break)
+        cells = self.cells or max(interval_count(training), len(breaks) + 1)
+        return training.quantile_intervals(cells, breaks.tolist())

@@ -1,6 +1,7 @@
 """Dividing a distribution with ties and weights into runs of equal mass."""
 
 import heapq
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from partreg.arrays import Floats, Integers
 from partreg.moments.atoms import Atoms
+from partreg.partitions.intervals import IntervalPartition
 
 
 def ceiling_rank(j: Any, rows: Any, cells: Any) -> Any:
@@ -50,6 +52,18 @@ def equal_mass_cuts(
     ends = np.concatenate(all_ends)[:-1]
     on_value = np.concatenate(at_value)[:-1]
     return ends, np.where(on_value, atoms.values[ends - 1], atoms.between(ends))
+
+
+def equal_mass_intervals(atoms: Atoms, cells: int, breaks: Sequence[float]) -> IntervalPartition:
+    """Return intervals of nearly equal mass, with edges at some increasing breaks."""
+    if not breaks:
+        return IntervalPartition(equal_mass_cuts(atoms, cells)[1])
+    forced = np.searchsorted(atoms.values, breaks)
+    ends, edges = equal_mass_cuts(atoms, cells, forced)
+    edges = np.concatenate([breaks, edges[~np.isin(ends, forced)]])
+    order = np.argsort(edges)
+    is_break = order < len(breaks)
+    return IntervalPartition(edges[order], goes_right=is_break, breaks=is_break)
 
 
 def _isolate_heavy_values(atoms: Atoms, cells: int, cut: set[int]) -> set[int]:

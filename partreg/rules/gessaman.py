@@ -15,10 +15,11 @@ from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.slabs import SlabPartition
 from partreg.rules.axes import for_each_axis, one_or_each
-from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.base import Rule
 from partreg.rules.equal_mass import equal_mass_cuts
 from partreg.rules.order_statistics import quantile_edges
 from partreg.rules.size_search import search_size
+from partreg.rules.training import TrainingSet
 from partreg.rules.y_weights import WeightFunction, check_weight_function, row_masses
 
 
@@ -75,7 +76,7 @@ def _upper_edges(values: Floats, masses: Floats | None, cells: int) -> Floats:
 
 def _cut_next_axis(slabs: Partition, x: Floats, masses: Floats | None, cells: int) -> list[Floats]:
     """Cut every slab along the last row of ``x``, and return the parts' upper edges in order."""
-    grouping = Grouping(slabs.assign_columns(x[:-1]), slabs.n_cells)
+    grouping = Grouping(slabs.assign_finite(x[:-1]), slabs.n_cells)
     starts, values = grouping.starts, grouping.arrange(x[-1])
     grouped = None if masses is None else grouping.arrange(masses)
 

@@ -2,38 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from partreg.arrays import Floats, Integers
-from partreg.checks import whole_number, within_cell_limit
-from partreg.moments.atoms import Atoms
-from partreg.parallel import kernel
+from partreg.checks import whole_number
 from partreg.partitions.intervals import IntervalPartition
-from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.base import Rule
 from partreg.rules.plug_in import interval_count
-
-
-@kernel
-def _scan(cumulative: Floats, mass: float, ends: Integers) -> int:
-    closed, start = 0, 0.0
-    for end in range(1, len(cumulative) - 1):
-        if cumulative[end] - start >= mass:
-            ends[closed], start = end, cumulative[end]
-            closed += 1
-    return closed
-
-
-def threshold_intervals(atoms: Atoms, k: float) -> IntervalPartition:
-    """Scan from the left, and close an interval at the first value that brings its mass to k.
-
-    What remains is the last cell. Edges lie midway between neighbouring values.
-    """
-    mass = float(k - atoms.slack)
-    room = min(len(atoms), 2 * float(atoms.cumulative[-1]) / mass + 1) if mass > 0 else len(atoms)
-    ends = np.empty(int(room), dtype=np.int64)
-    closed = _scan(np.asarray(atoms.cumulative, dtype=np.float64), mass, ends)
-    within_cell_limit(closed + 1, f"k={k:g}")
-    return IntervalPartition(atoms.between(ends[:closed]))
+from partreg.rules.training import Training
 
 
 @dataclass(frozen=True)
@@ -55,8 +28,8 @@ class KSpacing(Rule):
         if self.k is not None:
             object.__setattr__(self, "k", whole_number("k", self.k))
 
-    def build(self, training: TrainingSet) -> IntervalPartition:
+    def build(self, training: Training) -> IntervalPartition:
         """Close an interval at every k-th point."""
         training.require_numeric(self, single=True)
         k = self.k or -(-training.n // interval_count(training))
-        return threshold_intervals(training.atoms, k)
+        return training.threshold_intervals(k)

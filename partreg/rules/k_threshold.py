@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from partreg.checks import positive_number
 from partreg.moments.atoms import atoms_of
 from partreg.partitions.intervals import IntervalPartition
-from partreg.rules.base import Rule, TrainingSet
-from partreg.rules.k_spacing import threshold_intervals
+from partreg.rules.base import Rule
 from partreg.rules.plug_in import interval_count
+from partreg.rules.thresholds import threshold_intervals
+from partreg.rules.training import TrainingSet
 from partreg.rules.y_weights import WeightFunction, check_weight_function, row_masses
 
 
@@ -43,4 +44,5 @@ class KThreshold(Rule):
         masses = row_masses(training, self.weight)
         atoms = training.atoms if masses is training.weights else atoms_of(training.x[0], masses)
         del masses
-        return threshold_intervals(atoms, self.k or atoms.cumulative[-1] / cells)
+        k = self.k * training.portion if self.k else atoms.cumulative[-1] / cells
+        return threshold_intervals(atoms, k)

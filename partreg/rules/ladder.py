@@ -4,35 +4,36 @@ import math
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
-from partreg.rules.base import TrainingSet
-from partreg.rules.leave_out import leave_out_errors
+from partreg.arrays import Floats, Integers, weights_or_empty
+from partreg.rules.leave_out import CellFit
+from partreg.rules.training import Training, TrainingSet
 
 
 class Ladder:
-    """Scores ever finer partitions of the same rows."""
+    """Scores ever finer partitions on the same rows, given the mean of y."""
 
-    def __init__(self, training: TrainingSet) -> None:
-        self._training, y = training, training.adjusted_y
-        self._errors = y - np.average(y, weights=training.weights)
+    def __init__(self, rows: TrainingSet, mean: float) -> None:
+        self._rows, self._errors = rows, rows.adjusted_y - mean
 
-    def risk(self, cell: Integers, cells: int) -> float:
-        """Return the mean squared leave-out error of the next rung."""
-        finer = leave_out_errors(self._training, cell, cells)
+    def squares(self, cell: Integers, fit: CellFit) -> float:
+        """Return the weighted sum of squared leave-out errors on the next rung."""
+        errors, weights = self._errors, self._rows.weights
         # A row that the rest of its cell cannot predict keeps its error from the rung before.
-        np.copyto(self._errors, finer, where=~np.isnan(finer))
-        squares, weights = np.square(self._errors, out=finer), self._training.weights
-        return float(squares.mean() if weights is None else squares @ weights / weights.sum())
+        fit.leave_out(self._rows, cell, errors)
+        if weights is None:
+            return float(errors @ errors)
+        return float(np.einsum("i,i,i", errors, errors, weights))
 
 
-def settle(sizes: Integers, parameters: Integers, risks: Floats, rows: TrainingSet) -> int:
+def settle(sizes: Integers, parameters: Integers, risks: Floats, rows: Training) -> int:
     """Return the middle rung of those whose risks are within sampling error of the least.
 
     The rung with the least risk varies too much from sample to sample to be a good choice.
     """
-    least = int(np.argmin(risks))
-    weights = rows.weights
-    effective = rows.n if weights is None else rows.n / np.mean(weights * weights)
+    least, effective = int(np.argmin(risks)), rows.n
+    if rows.is_weighted:
+        (squares,) = rows.total(lambda run: (np.square(weights_or_empty(run.weights)).sum(),))
+        effective *= rows.n / squares
     # About the standard error of the difference between two rungs.
     noise = 3 * risks[least] * math.sqrt(parameters[least]) / effective
     if noise == 0:

@@ -1,6 +1,8 @@
 """Predicting each row from the rest of its cell, without refitting."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,44 +15,104 @@ from partreg.fits.rows import cell_gram
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.moments.grouping import Grouping, batches
 from partreg.parallel import chunks, in_order, run_all
-from partreg.rules.base import TrainingSet
+from partreg.rules.training import Training, TrainingSet
 
 _NEGLIGIBLE = 1e-9
 
+# Gives some rows' cells, and the number of cells, in each of several partitions.
+Placing = Callable[[TrainingSet], Iterable[tuple[Integers, int]]]
 
-def leave_out_errors(training: TrainingSet, cell: Integers, cells: int) -> Floats:
-    """Return each row's error under its cell's polynomial, fitted without the row or its cluster.
 
-    Predictions are clipped as the default fit clips them. The error is NaN where the rest of the
-    cell cannot support the polynomial.
+@dataclass(frozen=True, eq=False)
+class CellFit:
+    """A polynomial fitted in each cell.
+
+    Attributes
+    ----------
+    moments : CellMoments
+        Their last variable is y.
+    basis : Basis
+        Each cell's orthonormal polynomials, which are 0 where redundant.
+    coefficients : ndarray, shape (q, K)
+        Those of centred y.
     """
+
+    moments: CellMoments
+    basis: Basis
+    coefficients: Floats
+
+    @classmethod
+    def of(cls, rows: TrainingSet, cell: Integers, cells: int) -> "CellFit":
+        """Fit in one partition."""
+        return fit_cells(rows, lambda _: [(cell, cells)])[0]
+
+    def leave_out(self, training: TrainingSet, cell: Integers, errors: Floats) -> None:
+        """Write each row's error under its cell's fit without the row, or without its cluster.
+
+        Predictions are clipped as the default fit clips them. Nothing is written where the rest
+        of the cell cannot support the polynomial.
+        """
+        y, moments, basis = training.adjusted_y, self.moments, self.basis
+
+        def fill(rows: Any) -> None:
+            own, values = cell[rows], y[rows]
+            index = own.astype(np.intp)
+            root = 1.0 if training.weights is None else np.sqrt(training.weights[rows])
+            columns = basis.values(training.x[:, rows], own) * root
+            residual = root * (values - moments.mean[-1][index])
+            for column, coefficient in zip(columns[1:], self.coefficients[1:], strict=True):
+                residual -= column * coefficient[index]
+            group = None
+            if training.clusters is not None:
+                group = pd.factorize(training.clusters[rows] * np.int64(basis.cells) + index)[0]
+            found = _without_own_unit(columns, residual, group) / root
+            if training.degree:
+                low, high = moments.low[-1][index], moments.high[-1][index]
+                reach = (high - low) / 2
+                found = np.clip(found, values - high - reach, values - low + reach)
+            errors[rows] = np.where(np.isnan(found), errors[rows], found)
+
+        run_all(fill, _whole_clusters(training, basis.terms))
+
+
+def fit_cells(training: Training, place: Placing) -> list[CellFit]:
+    """Fit in each of several partitions, in the same one or two passes."""
+
+    def summarise(rows: TrainingSet) -> tuple[CellMoments, ...]:
+        variables = [*rows.x, rows.adjusted_y] if rows.degree else [rows.adjusted_y]
+        return tuple(cell_moments(*cells, variables, rows.weights) for cells in place(rows))
+
+    moments = training.total(summarise)
+    bases = [cell_polynomials(each, training.variables, training.degree) for each in moments]
+
+    def products(rows: TrainingSet) -> tuple[Floats, ...]:
+        rungs = zip(place(rows), moments, bases, strict=True)
+        return tuple(_products(rows, cell, each, basis) for (cell, _), each, basis in rungs)
+
+    if training.degree:
+        bordered = training.total(products)
+    else:
+        bordered = [np.multiply.outer(each.weight, np.diag([1.0, 0.0])) for each in moments]
+    return list(map(_orthonormal, moments, bases, bordered))
+
+
+def _products(training: TrainingSet, cell: Integers, moments: CellMoments, basis: Basis) -> Floats:
+    """Return each cell's cross-products of its polynomials and centred y."""
     y = training.adjusted_y
-    moments = cell_moments(
-        cell, cells, [*training.x, y] if training.degree else [y], training.weights
-    )
-    basis, coefficients = _orthonormal_fit(training, cell, moments)
-    errors = np.empty(training.n)
 
-    def fill(rows: Any) -> None:
-        own, values = cell[rows], y[rows]
-        index = own.astype(np.intp)
-        root = 1.0 if training.weights is None else np.sqrt(training.weights[rows])
-        columns = basis.values(training.x[:, rows], own) * root
-        residual = root * (values - moments.mean[-1][index])
-        for column, coefficient in zip(columns[1:], coefficients[1:], strict=True):
-            residual -= column * coefficient[index]
-        group = None
-        if training.clusters is not None:
-            group = pd.factorize(training.clusters[rows] * np.int64(cells) + index)[0]
-        found = _without_own_unit(columns, residual, group) / root
-        if training.degree:
-            low, high = moments.low[-1][index], moments.high[-1][index]
-            reach = (high - low) / 2
-            found = np.clip(found, values - high - reach, values - low + reach)
-        errors[rows] = found
+    def products(rows: slice) -> Floats:
+        own = cell[rows]
+        weights = np.ones(len(own)) if training.weights is None else training.weights[rows]
+        columns = [basis.values(training.x[:, rows], own), y[rows] - moments.mean[-1].take(own)]
+        return cell_gram(own, basis.cells, np.vstack(columns), weights)
 
-    run_all(fill, _whole_clusters(training, basis.terms))
-    return errors
+    return reduce(np.add, in_order(products, chunks(training.n, basis.columns.size, basis.terms)))
+
+
+def _orthonormal(moments: CellMoments, basis: Basis, bordered: Floats) -> CellFit:
+    gram, score = np.split(bordered[:, :-1], [-1], axis=2)
+    roots = inverse_roots(gram.copy(), _NEGLIGIBLE * np.einsum("kjj->kj", gram))[0]
+    return CellFit(moments, replace(basis, pieces=roots), (roots @ score)[..., 0].T)
 
 
 def _whole_clusters(training: TrainingSet, terms: int) -> list[Any]:
@@ -66,8 +128,8 @@ def _whole_clusters(training: TrainingSet, terms: int) -> list[Any]:
 def _without_own_unit(columns: Floats, residual: Floats, group: Integers | None) -> Floats:
     """Return the residuals of a fit on orthonormal columns, less each row's or group's pull."""
     with np.errstate(divide="ignore", invalid="ignore"):
+        rest = spare = 1 - _dot(columns, columns)
         if group is None:
-            rest = 1 - _dot(columns, columns)
             errors = residual / rest
         else:
             # The cluster's pull on its own fit, scaled up by its leverage in that direction. This
@@ -75,7 +137,7 @@ def _without_own_unit(columns: Floats, residual: Floats, group: Integers | None)
             scores = np.array([_group_total(group, column * residual) for column in columns])
             pull = _dot(columns, scores)
             rest = 1 - np.nan_to_num(_group_total(group, pull * pull) / _dot(scores, scores))
-            rest *= _group_total(group, columns[0] ** 2) < 1 - _NEGLIGIBLE
+            rest *= np.minimum(1 - _group_total(group, columns[0] ** 2), spare) > _NEGLIGIBLE
             errors = residual + pull / rest
     return np.where(rest > _NEGLIGIBLE, errors, np.nan)
 
@@ -86,25 +148,3 @@ def _group_total(group: Integers, values: Floats) -> Floats:
 
 def _dot(left: Floats, right: Floats) -> Floats:
     return np.einsum("ti,ti->i", left, right)
-
-
-def _orthonormal_fit(
-    training: TrainingSet, cell: Integers, moments: CellMoments
-) -> tuple[Basis, Floats]:
-    """Return each cell's orthonormal polynomials, 0 if redundant, and centred y's coefficients."""
-    basis = cell_polynomials(moments, training.variables, training.degree)
-
-    def products(rows: slice) -> Floats:
-        own = cell[rows]
-        centred = training.adjusted_y[rows] - moments.mean[-1].take(own)
-        weights = np.ones(len(own)) if training.weights is None else training.weights[rows]
-        columns = np.vstack([basis.values(training.x[:, rows], own), centred])
-        return cell_gram(own, basis.cells, columns, weights)
-
-    if training.degree:
-        bordered = sum(in_order(products, chunks(training.n, basis.columns.size, basis.terms)))
-    else:
-        bordered = moments.weight[:, np.newaxis, np.newaxis] * np.diag([1.0, 0.0])
-    gram, score = np.split(np.asarray(bordered)[:, :-1], [-1], axis=2)
-    roots = inverse_roots(gram.copy(), _NEGLIGIBLE * np.einsum("kjj->kj", gram))[0]
-    return replace(basis, pieces=roots), (roots @ score)[..., 0].T

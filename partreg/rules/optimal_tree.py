@@ -9,8 +9,8 @@ from partreg.arrays import Floats
 from partreg.checks import MAX_CELLS, positive_number, whole_number
 from partreg.moments.atoms import atoms_of
 from partreg.partitions.tree import TreePartition
-from partreg.rules.base import TrainingSet
 from partreg.rules.equal_mass import equal_mass_cuts
+from partreg.rules.training import TrainingSet
 from partreg.rules.tree import CROSS_VALIDATED, TreeRule
 from partreg.trees.clock import Clock, running
 from partreg.trees.greedy import grow

@@ -9,7 +9,7 @@ from partreg.arrays import Floats
 from partreg.fits.matrices import orthonormal_columns
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.parallel import CHUNK_ROWS
-from partreg.rules.base import TrainingSet
+from partreg.rules.training import Training, TrainingSet
 
 _SLOW_COSINES = 32
 _BAND_STARTS = np.append(0, np.unique((2 * 1.4 ** np.arange(60)).astype(np.int64)))
@@ -28,12 +28,12 @@ class Bins:
     noise: Floats
 
 
-def narrow_bins(training: TrainingSet, bins: int) -> Bins:
+def narrow_bins(training: Training, bins: int) -> Bins:
     """Reduce the rows to at most this many bins of equal weight."""
     partition = training.quantile_intervals(bins)
 
     def summarise(rows: TrainingSet) -> tuple[CellMoments, ...]:
-        cell, cells = partition.assign_columns(rows.x), partition.n_cells
+        cell, cells = partition.assign_finite(rows.x), partition.n_cells
         plain = cell_moments(cell, cells, [rows.x[0], rows.adjusted_y], rows.weights)
         if rows.weights is None:
             return (plain,)
@@ -84,7 +84,7 @@ def pilot_curve(bins: Bins, degree: int, noise: float) -> Floats:
     return (directions @ kept + fast) / root
 
 
-def design_effect(training: TrainingSet) -> float:
+def design_effect(training: Training) -> float:
     """Return how much clustering inflates the variance of steps between neighbouring cells.
 
     What a cluster adds to all cells alike does not grow with their number, so it is left out.

@@ -14,8 +14,8 @@ from scipy.special import bernoulli
 from partreg.arrays import Floats, Integers
 from partreg.checks import MAX_CELLS
 from partreg.parallel import kernel, subroutine
-from partreg.rules.base import TrainingSet
 from partreg.rules.pilot import design_effect, narrow_bins, pilot_curve
+from partreg.rules.training import Training
 
 _BINS_PER_CELL = 5
 _CANDIDATES = 80
@@ -105,7 +105,7 @@ def _bias_weight(degree: int, smoothness: int, deriv: int) -> float:
     return weight
 
 
-def interval_count(training: TrainingSet) -> int:
+def interval_count(training: Training) -> int:
     """Choose a number of equal-count intervals for the training set's fit.
 
     The choice lies between log(n) / (3 (degree + 1)) and n^0.8, so cells shrink and fill.
@@ -141,5 +141,5 @@ def interval_count(training: TrainingSet) -> int:
         if 1 < best < len(bins.x)
         else 1
     )
-    best = round(best * pull * weight**rate)
+    best = round(best * pull * (weight / training.portion) ** rate)
     return max(min(max(best, least), most, distinct // (degree + 1)), 1)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +10,9 @@ from partreg.checks import MAX_CELLS
 from partreg.fits.basis import MAX_ENTRIES, polynomial_exponents
 from partreg.moments.sorting import sorted_order
 from partreg.partitions.base import Partition
-from partreg.rules.base import TrainingSet
 from partreg.rules.ladder import Ladder, settle
+from partreg.rules.leave_out import CellFit
+from partreg.rules.training import MOST_DRAWN, Training, TrainingSet
 
 SEARCH_ROWS = 1 << 15
 SEARCH_CLUSTERS = 200
@@ -22,7 +22,7 @@ _IDLE_RUNGS = 12
 Builder = Callable[[TrainingSet, int], Partition]
 
 
-def search_size(training: TrainingSet, build: Builder, *, per_axis: bool = False) -> int:
+def search_size(training: Training, build: Builder, *, per_axis: bool = False) -> int:
     """Choose the size of a partition by leaving out one row, or one cluster, at a time.
 
     Sizes are tried on a geometric ladder until the risk has clearly turned up. Large samples are
@@ -43,14 +43,18 @@ def search_size(training: TrainingSet, build: Builder, *, per_axis: bool = False
     -------
     int
     """
+    return size_from(search_rows(training), training, build, per_axis=per_axis)
+
+
+def size_from(rows: TrainingSet, training: Training, build: Builder, *, per_axis: bool) -> int:
+    """Search on some rows, and scale the best size to suit all of them."""
     terms = len(polynomial_exponents(training.variables, training.degree))
-    rows = _subsample(training)
-    dimension, order = len(training.x), 2 * training.degree + 2
+    dimension, order = len(rows.x), 2 * training.degree + 2
     power = dimension if per_axis else 1
     # Each rung is about as far from the next in risk, whatever the dimension and degree.
     ratio = math.exp(0.35 * math.sqrt(dimension / order) / power)
     sizes, cells, risks = _climb(rows, build, ratio, terms)
-    growth = (training.n / rows.n) ** (dimension / (order + dimension) / power)
+    growth = (training.n / training.portion / rows.n) ** (dimension / (order + dimension) / power)
     scaled = np.round(sizes * growth).astype(int)
     training.size_curve.update(zip(scaled.tolist(), risks.tolist(), strict=True))
     best = settle(sizes, cells * terms, risks, rows)
@@ -63,30 +67,27 @@ def _most_cells(rows: int, terms: int) -> float:
     return min(rows**0.9 / terms, MAX_CELLS, MAX_ENTRIES / terms**2) / 2
 
 
-def _subsample(training: TrainingSet) -> TrainingSet:
-    """Return enough rows to search on: whole clusters, or a simple random sample."""
-    wanted = max(SEARCH_ROWS, training.n // _THINNING)
-    kept: Integers | slice
-    if training.n <= wanted:
-        kept = slice(None)
-    elif training.clusters is None:
-        ranks = training.generator().choice(training.n, wanted, replace=False)
-        kept = _canonical_order(training)[np.sort(ranks)]
-    else:
-        present = np.flatnonzero(np.bincount(training.clusters))
-        count = max(SEARCH_CLUSTERS, len(present) * wanted // training.n)
-        drawn = training.generator().permutation(present)[:count]
-        kept = np.flatnonzero(np.isin(training.clusters, drawn))
-    y = training.adjusted_y[kept]
-    weights = None if training.weights is None else training.weights[kept]
-    return replace(
-        training,
-        x=np.ascontiguousarray(training.x[:, kept]),
-        y=training.y[kept],
-        weights=None if weights is None else weights / weights.mean(),
-        clusters=None if training.clusters is None else training.clusters[kept],
-        adjust=lambda: y,
-    )
+def search_rows(training: Training) -> TrainingSet:
+    """Return enough rows to search on: from whole clusters, or a simple random sample."""
+    n, clusters = training.n, training.cluster_count
+    wanted = min(max(SEARCH_ROWS, n // _THINNING), MOST_DRAWN)
+    if n <= wanted:
+        return training.thinned(1)
+    if clusters:
+        sizes = training.total(lambda rows: _cluster_sizes(rows, clusters), np.add)
+        present = np.flatnonzero(sizes)
+        count = max(SEARCH_CLUSTERS, len(present) * wanted // n)
+        drawn = np.isin(np.arange(clusters), training.generator().permutation(present)[:count])
+        return training.thinned(MOST_DRAWN / sizes[drawn].sum(), drawn)
+    if n > MOST_DRAWN:
+        return training.thinned(wanted / n)
+    rows, ranks = training.thinned(1), training.generator().choice(n, wanted, replace=False)
+    return rows.joined([rows.take(_canonical_order(rows)[np.sort(ranks)])])
+
+
+def _cluster_sizes(rows: TrainingSet, clusters: int) -> Integers:
+    assert rows.clusters is not None
+    return np.bincount(rows.clusters, None, clusters)
 
 
 def _canonical_order(training: TrainingSet) -> Integers:
@@ -108,7 +109,7 @@ def _climb(
     rows: TrainingSet, build: Builder, ratio: float, terms: int
 ) -> tuple[Integers, Integers, Floats]:
     """Return the sizes tried, their numbers of occupied cells, and their risks."""
-    ladder = Ladder(rows)
+    ladder = Ladder(rows, float(np.average(rows.adjusted_y, weights=rows.weights)))
     tried: list[tuple[int, int, float]] = []
     size, idle = 1, 0
     while size <= rows.n and idle < _IDLE_RUNGS:
@@ -117,7 +118,7 @@ def _climb(
         cells = int(np.count_nonzero(np.bincount(cell)))
         if tried and cells > _most_cells(rows.n, terms):
             break
-        risk = ladder.risk(cell, partition.n_cells)
+        risk = ladder.squares(cell, CellFit.of(rows, cell, partition.n_cells)) / rows.n
         # With few distinct values of x, a greater size may change nothing.
         if tried and cells == tried[-1][1] and math.isclose(risk, tried[-1][2], rel_tol=1e-12):
             idle += 1

@@ -10,7 +10,8 @@ from partreg.arrays import Flags
 from partreg.checks import MAX_CELLS, one_of, whole_number, within_cell_limit
 from partreg.fits.basis import polynomial_exponents
 from partreg.partitions.tree import TreePartition
-from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.base import Rule
+from partreg.rules.training import TrainingSet
 from partreg.trees.greedy import grow
 from partreg.trees.problem import Problem, leaf_cost
 from partreg.trees.pruning import cross_validated, held_out_folds

@@ -15,8 +15,9 @@ from partreg.data.variables import Variable
 from partreg.moments.atoms import atoms_of
 from partreg.moments.cells import cell_moments
 from partreg.partitions.voronoi import VoronoiPartition
-from partreg.rules.base import Rule, TrainingSet
+from partreg.rules.base import Rule
 from partreg.rules.size_search import search_size
+from partreg.rules.training import TrainingSet
 
 MAX_SEARCHED_CELLS = 50_000
 # Beyond this, a finer search would take seconds and hardly change the estimates.

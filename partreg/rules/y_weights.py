@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Floats
-from partreg.rules.base import TrainingSet
+from partreg.rules.training import TrainingSet
 
 WeightFunction = Callable[[Any], Any]
 

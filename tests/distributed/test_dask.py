@@ -12,8 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import partreg as pr
+from partreg import choosing as in_memory
 from partreg.data.passes import Frame
-from partreg.distributed import choosing, histogram, shards
+from partreg.distributed import choosing, histogram, survey
+from partreg.rules import dyadic, size_search
 from validation.designs import curve
 
 CLOSE = {"rtol": 1e-9, "atol": 1e-11}
@@ -40,7 +42,7 @@ def split(frame, cuts=(0, 100, 131, 131, 2500, 5001)):
 @pytest.fixture(autouse=True)
 def coarse_histograms(monkeypatch):
     """Make a few thousand rows need the refinement that billions do."""
-    monkeypatch.setattr(shards, "FIRST_BUCKETS", 16)
+    monkeypatch.setattr(survey, "FIRST_BUCKETS", 16)
     monkeypatch.setattr(histogram, "MOST_GATHERED", 1500)
 
 
@@ -78,6 +80,38 @@ def test_equal_to_the_fit_in_memory(data, formula, options):
     assert found.summary().as_text() == expected.summary().as_text()
     assert_frame_equal(found.conf_band(), expected.conf_band(), rtol=1e-9, atol=1e-8)
     assert_frame_equal(found.diagnostics(), expected.diagnostics(), **CLOSE)
+
+
+@pytest.mark.parametrize(
+    ("formula", "rule", "options"),
+    [
+        ("y ~ x", pr.Dyadic(), {}),
+        ("y ~ tied", pr.Dyadic(variation=50.0), {"weights": "wt"}),
+        ("y ~ x", pr.Dyadic(), {"degree": 1, "controls": "w1 + h"}),
+        ("y ~ w2", pr.Dyadic(), {"cluster": ["ranked", "g"], "weights": "wt", "degree": 2}),
+        ("y ~ x + w1", pr.Cubic(), {}),
+        ("y ~ x + tied", pr.Cubic(offset=0), {"controls": "w1", "weights": "wt"}),
+        ("y ~ x + w1 + w2", pr.Cubic(), {"controls": "w3"}),
+        ("y ~ x + w1", pr.Cubic(), {"cluster": "ranked", "degree": 1}),
+        ("y ~ x + w1", pr.Cubic(), {"cluster": "run"}),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("most", [2000, 10_000])
+def test_searched_sizes_equal_those_in_memory(data, monkeypatch, formula, rule, options, most):
+    for module in (size_search, in_memory):
+        monkeypatch.setattr(module, "MOST_DRAWN", most)
+    monkeypatch.setattr(size_search, "SEARCH_ROWS", 1000)
+    monkeypatch.setattr(dyadic, "DEFAULT_MAX_CELLS", 500)
+    # One has levels in an order of its own, and the other loses whole clusters to missing y.
+    data = data.assign(ranked=pd.Categorical(data.t, list("lkjabcdefghi")), run=data.index // 7)
+    found, expected = (
+        pr.fit(formula, frame, partition=rule, **options) for frame in (split(data), data)
+    )
+    assert len(expected.size_curve) > 3
+    assert_frame_equal(found.size_curve, expected.size_curve, **CLOSE)
+    assert found.partition == expected.partition
+    assert found.summary().as_text() == expected.summary().as_text()
 
 
 @settings(max_examples=25)
@@ -122,15 +156,42 @@ def test_row_wise_outputs_are_lazy(data):
 
 @pytest.mark.parametrize("cluster", [None, "g"])
 def test_other_rules_learn_from_a_sample(data, monkeypatch, cluster):
-    monkeypatch.setattr(choosing, "SAMPLE_ROWS", 1000)
+    monkeypatch.setattr(choosing, "MOST_DRAWN", 1000)
     usable = data.dropna()
     boxes = pr.fit("y ~ x + w1", split(data), partition=pr.Gessaman(3), cluster=cluster)
     assert_allclose(boxes.params, usable.y.groupby(boxes.apply(usable)).mean(), **CLOSE)
     assert "seeded sample of" in boxes.summary().as_text()
-    tree, again = (pr.fit("y ~ x + w1 + h", split(data), cluster=cluster) for _ in range(2))
+    splits = split(data), split(data, (0, 777))
+    tree, again = (pr.fit("y ~ x + w1 + h", rows, cluster=cluster) for rows in splits)
     assert_same_fit(tree, again)
     assert len(usable) * (0.4 if cluster else 0.8) < tree.nobs < len(usable) - 900
     assert f"{len(usable) - tree.nobs:,} rows chose the cells" in " ".join(tree.summary().notes)
+
+
+@pytest.mark.parametrize(
+    ("formula", "rule"),
+    [
+        ("y ~ x", pr.KThreshold(500)),
+        ("y ~ x", pr.KThreshold()),
+        ("y ~ x", pr.Voronoi()),
+        ("y ~ x + w1", pr.Gessaman()),
+    ],
+    ids=str,
+)
+def test_a_sampled_rule_is_sized_for_all_the_rows(monkeypatch, formula, rule):
+    monkeypatch.setattr(choosing, "MOST_DRAWN", 4000)
+    rows = curve(100_000)
+    found, expected = (pr.fit(formula, f, partition=rule).cells for f in (split(rows), rows))
+    # The size that suits the sample itself is a third of this, or less.
+    assert 0.6 < len(found) / len(expected) < 1.6
+
+
+def test_the_frame_is_never_written_to(data):
+    rows = data.dropna().assign(h=lambda rows: rows.h.astype("category"))
+    before = rows.copy(deep=True)
+    for formula, options in (("y ~ h", {"controls": "w1"}), ("y ~ x", {"controls": "h"})):
+        pr.fit(formula, split(rows), **options).diagnostics()
+    assert_frame_equal(rows, before)
 
 
 def test_saving_and_pickling(data):

@@ -11,10 +11,9 @@ import partreg as pr
 from partreg.partitions.slabs import SlabPartition
 from partreg.rules import optimal_tree, size_search, voronoi
 from partreg.rules.ladder import settle
-from partreg.rules.leave_out import leave_out_errors
 from partreg.rules.tree import rows_per_leaf
 from partreg.trees.optimal import Outcome
-from validation.training import training_set
+from validation.training import leave_out_errors, training_set
 
 
 def plane(n, d=2, noise=0.0, **options):
@@ -147,10 +146,10 @@ def ladder(training, risk, monkeypatch, cells=lambda size: size, per_axis=False)
         slabs = np.append(edges, np.full(1 + cells(size) * (len(rows.x) - 1), np.inf))
         return SlabPartition(slabs)
 
-    def errors(rows, cell, count):
-        return np.full(rows.n, math.sqrt(risk(count)))
+    def leave_out(fit, rows, cell, errors):
+        errors[:] = math.sqrt(risk(fit.basis.cells))
 
-    monkeypatch.setattr("partreg.rules.ladder.leave_out_errors", errors)
+    monkeypatch.setattr(size_search.CellFit, "leave_out", leave_out)
     return size_search.search_size(training, build, per_axis=per_axis), tried
 
 
@@ -216,7 +215,7 @@ def test_a_subsample_keeps_whole_clusters(monkeypatch):
     monkeypatch.setattr(size_search, "SEARCH_ROWS", 100)
     for size, kept in ((2, 400), (40, 8000), (100, 12_800)):
         clusters, weights = np.arange(12_800) // size, np.arange(1.0, 12_801)
-        rows = size_search._subsample(replace(plane(12_800, weights=weights), clusters=clusters))
+        rows = size_search.search_rows(replace(plane(12_800, weights=weights), clusters=clusters))
         assert rows.n == kept and set(np.bincount(rows.clusters)) <= {0, size}
         assert rows.weights.mean() == pytest.approx(1)
 

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from partreg.rules.gessaman import Gessaman
-from partreg.rules.leave_out import leave_out_errors
 from partreg.rules.size_search import SEARCH_ROWS, search_size
-from validation.training import training_set
+from validation.training import leave_out_errors, training_set
 
 
 def boxes(rows, size):
@@ -50,6 +49,7 @@ def test_a_row_that_its_cell_cannot_predict_has_no_error():
         ({}, 1),
         ({"degree": 1}, 3),
         ({"clusters": np.array([0, 1, 1, 2, 3, 4])}, 3),
+        ({"clusters": np.arange(6), "degree": 1}, 3),
     ]:
         errors = leave_out_errors(training_set(x, y, **options), cell, 3)
         assert np.isnan(errors).tolist() == [True] * lone + [False] * (6 - lone)

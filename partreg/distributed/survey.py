@@ -1,0 +1,128 @@
+"""The first pass over a Dask DataFrame, which finds what its rows hold."""
+
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Floats
+from partreg.data.formula import Expression
+from partreg.data.passes import Frame
+from partreg.data.reading import Dataset, NoRowsError
+from partreg.data.schema import Terms
+from partreg.data.tables import Table
+from partreg.distributed.histogram import FIRST_BUCKETS, Histogram, bucket_moments
+from partreg.distributed.reading import Reader, Source
+from partreg.distributed.shards import Shards
+from partreg.moments.cells import CellMoments
+from partreg.partitions.intervals import IntervalPartition
+
+MAX_CLUSTERS = 5_000_000
+_ADDED = ("missing", "weightless", "sizes")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the first pass finds, which adds up over partitions.
+
+    Attributes
+    ----------
+    missing, weightless : int
+    sizes : list of int
+        The usable rows of each partition.
+    ranges : ndarray, shape (m, 2)
+        Of the predictors after the first, then of the weights if there are any.
+    buckets : CellMoments, optional
+        Of the first predictor.
+    levels : list of pandas.Index
+        Those of each predictor, each control, and each way of clustering.
+    """
+
+    missing: int
+    weightless: int
+    sizes: list[int]
+    ranges: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    buckets: CellMoments | None = None
+    levels: list[pd.Index] = field(default_factory=list)
+
+    def __add__(self, other: "Survey") -> "Survey":
+        counts = {name: vars(self)[name] + vars(other)[name] for name in _ADDED}
+        if self.buckets is None or other.buckets is None:
+            return replace(other if self.buckets is None else self, **counts)
+        pairs = zip(self.levels, other.levels, strict=True)
+        levels = [mine.append(theirs).unique() for mine, theirs in pairs]
+        if (most := max(map(len, levels))) > MAX_CLUSTERS:
+            raise ValueError(f"a column has over {most:,} levels; the limit is {MAX_CLUSTERS:,}")
+        ranges = np.sort(np.hstack([self.ranges, other.ranges]))[:, [0, -1]]
+        return Survey(**counts, ranges=ranges, buckets=self.buckets + other.buckets, levels=levels)
+
+
+def _survey_part(reader: Reader, buckets: IntervalPartition, part: pd.DataFrame) -> Survey:
+    dataset, labels = reader.read(part)
+    if isinstance(dataset, NoRowsError):
+        return Survey(len(part) - dataset.weightless, dataset.weightless, [0])
+    sample, schema = dataset.sample, dataset.schema
+    columns = [*sample.x[1:], *([] if sample.weights is None else [sample.weights])]
+    ranges = np.array([[column.min(), column.max()] for column in columns]).reshape(-1, 2)
+    variables = (*schema.predictors.variables, *schema.controls.variables)
+    levels = [pd.Index(variable.levels, dtype=object) for variable in variables]
+    if sample.clusters is not None:
+        levels += [own[np.unique(way)] for own, way in zip(labels, sample.clusters, strict=True)]
+    counts = dataset.missing, dataset.weightless, [sample.n]
+    return Survey(*counts, ranges, bucket_moments(buckets, sample), levels)
+
+
+def _in_order(levels: pd.Index, expression: Expression, rows: pd.DataFrame) -> pd.Index:
+    """Return levels found across partitions in the order that one frame would give them."""
+    found, (column, *_) = levels.sort_values(), expression.evaluate(Table(rows)).values()
+    declared = column.cat.categories if column.dtype == "category" else pd.Index([])
+    if found.isin(declared).all():
+        return found[np.argsort(declared.get_indexer(found))]
+    # Categories out of order come from a chosen baseline, which stays first.
+    first = [] if declared.is_monotonic_increasing else [declared[0]]
+    return found[np.argsort(~found.isin(first), kind="stable")]
+
+
+def survey(source: Source, probed: Dataset) -> tuple[Dataset, Shards, Histogram]:
+    """Count the rows, and find the levels, the ranges and a histogram, in one pass."""
+    frame, reader = Frame(source.whole.dask[source.columns]), source.reader
+    header = frame.dask._meta
+    distinct = np.unique(probed.sample.x[0])
+    buckets = IntervalPartition(distinct[:: len(distinct) // FIRST_BUCKETS + 1])
+    found = frame.reduce(lambda part, _: _survey_part(reader, buckets, part), Survey.__add__)
+    if found.buckets is None:
+        raise ValueError("no rows are left to fit, as all have missing values")
+    levels = iter(found.levels)
+
+    def with_levels(terms: Terms) -> Terms:
+        variables = []
+        for variable, number in zip(terms.variables, terms.sources, strict=True):
+            own = next(levels)
+            order = _in_order(own, terms.expressions[number], source.probe) if len(own) else own
+            variables.append(replace(variable, levels=tuple(order)))
+        return replace(terms, variables=tuple(variables))
+
+    predictors, controls = map(with_levels, (probed.schema.predictors, probed.schema.controls))
+    schema = replace(probed.schema, predictors=predictors, controls=controls)
+    n, (low, high) = int(found.buckets.count.sum()), found.ranges.T
+    scale = n / found.buckets.weight.sum() if reader.weights and low[-1] < high[-1] else None
+    first = [found.buckets.low[0].min(), found.buckets.high[0].max()]
+    corners = np.vstack([first, found.ranges[: len(predictors.variables) - 1]]).T
+    labels = [_in_order(next(levels), Expression(name), header) for name in reader.clusters]
+    shards = Shards(
+        weights=None if scale is None else np.empty(0),
+        controls=np.empty((len(controls.variables), 0)) if controls.variables else None,
+        clusters=np.empty((len(labels), 0), dtype=np.int32) if labels else None,
+        frame=frame,
+        reader=reader,
+        schema=schema,
+        size=n,
+        scale=scale,
+        labels=labels,
+        corners=corners,
+        starts=(0, *accumulate(found.sizes)),
+    )
+    counts = found.missing, found.weightless
+    dataset = Dataset(schema, shards, pd.RangeIndex(0), *counts, None, reader.clusters)
+    return dataset, shards, Histogram.of(found.buckets, n / found.buckets.weight.sum())
