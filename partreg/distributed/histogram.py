@@ -40,19 +40,21 @@ def bucket_moments(buckets: IntervalPartition, sample: Sample) -> CellMoments:
     return cell_moments(cell, buckets.n_cells, [sample.x[0], sample.y], sample.weights)
 
 
-def subdivide(low: Floats, high: Floats, parts: int) -> Floats:
-    """Return points that cut ranges evenly by the floats that they hold, with shape (m, parts).
+def _subdivide(low: Floats, high: Floats, parts: Integers) -> Floats:
+    """Return points that cut each range into its parts by length, and again by count of floats.
 
-    Counting floats rather than length bounds the passes that any distribution can take.
+    Counting floats bounds the passes that any distribution can take.
     """
 
     def flip(bits: np.ndarray) -> np.ndarray:
         return np.where(bits < 0, -(bits & np.iinfo(np.int64).max), bits)
 
-    start, stop = (flip(ends.view(np.int64))[:, np.newaxis] for ends in (low + 0.0, high + 0.0))
-    step = np.maximum(stop // parts - start // parts, 1)
-    keys = np.minimum(start + step * np.arange(parts), stop - 1)
-    return np.copysign(np.abs(keys).view(np.float64), keys)
+    number = np.arange(parts.sum()) - np.repeat(parts.cumsum() - parts, parts)
+    low, high, parts = (np.repeat(values, parts) for values in (low + 0.0, high + 0.0, parts))
+    start, stop = flip(low.view(np.int64)), flip(high.view(np.int64))
+    keys = np.minimum(start + np.maximum(stop // parts - start // parts, 1) * number, stop - 1)
+    by_length = np.minimum(low + (high - low) * (number / parts), high)
+    return np.append(by_length, np.copysign(np.abs(keys).view(np.float64), keys))
 
 
 def _take(moments: CellMoments, kept: np.ndarray) -> CellMoments:
@@ -113,15 +115,19 @@ class Histogram:
             high, running_total(mass) if weighted else np.append(0, np.cumsum(mass)), low
         )
 
-    def refined(self, starts: Floats, total: Callable[..., tuple]) -> "Histogram":
-        """Gather the buckets that start at these values, or if they are too full, divide them."""
+    def refined(self, starts: Floats, cuts: int, total: Callable[..., tuple]) -> "Histogram":
+        """Gather the buckets that start at these values, or if they are too full, divide them.
+
+        They are divided finely enough to gather, next time, the buckets that hold this many cuts.
+        """
         wanted = np.isin(self.buckets.low[0], starts)
         kept, opened = _take(self.buckets, ~wanted), _take(self.buckets, wanted)
         low, high = opened.low[0], opened.high[0]
         bounds = np.union1d(np.nextafter(low, -np.inf), high)
         ranges = IntervalPartition(bounds)
         inside = np.isin(np.arange(ranges.n_cells), ranges.assign(low))
-        if opened.count.sum() + self.gathered.shape[1] <= MOST_GATHERED:
+        room = MOST_GATHERED - self.gathered.shape[1]
+        if opened.count.sum() <= room:
 
             def gather(sample: Sample) -> tuple[list[Floats]]:
                 rows = np.flatnonzero(inside[ranges.assign_finite(sample.x[:1])])
@@ -129,8 +135,9 @@ class Histogram:
                 return ([np.array([sample.x[0, rows], sample.y[rows], weights])],)
 
             return Histogram(kept, np.hstack([self.gathered, *total(gather)[0]]))
-        parts = int(np.clip(MOST_BUCKETS // len(low), 4, FIRST_BUCKETS))
-        finer = IntervalPartition(np.union1d(bounds, subdivide(low, high, parts)))
+        size = max(room / (8 * cuts), 2 * opened.count.sum() / MOST_BUCKETS)
+        parts = np.maximum(opened.count / size, 3).astype(np.int64)
+        finer = IntervalPartition(np.union1d(bounds, _subdivide(low, high, parts)))
         found = Histogram.of(total(lambda sample: (bucket_moments(finer, sample),))[0]).buckets
         return replace(self, buckets=_join(kept, _take(found, inside[ranges.assign(found.low[0])])))
 

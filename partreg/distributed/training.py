@@ -77,11 +77,11 @@ class ShardedTraining(Training):
     def _atoms(self) -> CoarseAtoms:
         return self.histogram.atoms(self.is_weighted)
 
-    def _resolve(self, wanted: Flags) -> bool:
+    def _resolve(self, wanted: Flags, cuts: int) -> bool:
         """Open the wanted buckets that hold several values, and say if there were any."""
         starts = self._atoms.least[wanted & self._atoms.mixed]
         if len(starts):
-            self.histogram = self.histogram.refined(starts, self.shards.total)
+            self.histogram = self.histogram.refined(starts, cuts, self.shards.total)
             del self._atoms
         return bool(len(starts))
 
@@ -93,9 +93,12 @@ class ShardedTraining(Training):
             ends = np.searchsorted(atoms.least, partition.edges, side="right")
             mass = np.diff(atoms.cumulative[np.unique([0, *ends, len(atoms)])])
             # Ties are set aside by their mass, so a bucket as heavy as a cell must be opened.
-            wanted = 2 * np.diff(atoms.cumulative) >= mass.min()
+            heavy = np.diff(atoms.cumulative) * atoms.mixed
+            # While one outweighs an average cell, the least cell says nothing of the final ones.
+            average = atoms.cumulative[-1] / cells
+            wanted = 2 * heavy >= (average if heavy.max() > average else mass.min())
             wanted[np.maximum(ends - 1, 0)] = True
-            if cells == 1 or not self._resolve(wanted):
+            if cells == 1 or not self._resolve(wanted, cells):
                 return partition
 
     def threshold_intervals(self, k: float) -> IntervalPartition:
@@ -108,7 +111,7 @@ class ShardedTraining(Training):
                 # A mixed bucket may hide a tie, which would move every later cut to the right.
                 wanted[end - 1 : end + reach * wanted[: end - 1].any()] |= mixed[end - 1]
                 closed = closed + k if mixed[end - 1] else atoms.cumulative[end]
-            if not self._resolve(wanted):
+            if not self._resolve(wanted, (self.n // int(k) + 1) * (reach + 1)):
                 return threshold_intervals(atoms, k)
             reach = 2 * reach + 1
 

@@ -56,11 +56,13 @@ def parquet():
     ):
         client.gather([client.submit(write_file, folder, n, ROWS // FILES) for n in range(FILES)])
         frame = dd.read_parquet(folder)
-        for warm_up in (ours, dasks_own):
-            warm_up(frame.partitions[:4])
-        our_time, cells = seconds(ours, frame)
+        ours(frame)
         peak = max(client.run(peak_gigabytes).values())
-        their_time, theirs = seconds(dasks_own, frame)
+        dasks_own(frame.partitions[:4])
+        # Taking turns spreads any drift in the machine's speed over both sides.
+        rounds = [[seconds(side, frame) for side in (ours, dasks_own)] for _ in range(3)]
+        our_time, their_time = np.median([[took for took, _ in pair] for pair in rounds], axis=0)
+        (_, cells), (_, theirs) = rounds[-1]
         # Dask's quantiles are approximate, so its cells hold slightly different rows.
         assert (cells.n == ROWS // CELLS).all()
         assert_allclose(cells.estimate, theirs["mean"], atol=0.02)
