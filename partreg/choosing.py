@@ -84,9 +84,7 @@ def pilot_cells(training: Training, loss: Loss) -> tuple[Partition, int]:
 
 def without_adjustments(fit: Fit) -> Floats:
     """Return y less a least-squares fit's controls and effects."""
-    return fit.design.per_row(
-        lambda chunk: chunk.y - fit.linear(chunk) + chunk.rows.curve_only().times(fit.coefficients)
-    )
+    return fit.design.per_row(lambda chunk: chunk.y - fit.adjustment(chunk))
 
 
 def _adjusted_response(schema: Schema, sample: Sample, loss: Loss, training: TrainingSet) -> Floats:

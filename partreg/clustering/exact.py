@@ -14,9 +14,9 @@ from partreg.arrays import Floats, Integers
 from partreg.moments.atoms import Atoms
 from partreg.parallel import kernel, subroutine
 
-# The columns of the queue: where a last run could start, the first end for which that start is
-# best, and the score of everything before it.
-_START, _BEST_FROM, _SCORE = 0, 1, 2
+# The columns of the queue: where a last run could start, and the first end for which that start is
+# best. Beside it is the score of everything before each start.
+_START, _BEST_FROM = 0, 1
 
 
 @dataclass(frozen=True)
@@ -116,8 +116,7 @@ def _best_at_price(values: Floats, mass: Floats, price: float) -> Integers:
     """Return the bounds of the runs with the least sum of squares plus ``price`` for each."""
     size = len(values)
     sums, previous = np.empty(size + 1), np.empty(size + 1, dtype=np.uint32)
-    queue = np.empty((1024, 3))
-    first = 0
+    room, first = 1024, 0
     for last in range(1, size + 1):
         if last < size:
             left, right = mass[last] - mass[last - 1], mass[last + 1] - mass[last]
@@ -129,8 +128,8 @@ def _best_at_price(values: Floats, mass: Floats, price: float) -> Integers:
         sums[first] = 0.0
         for i in range(first, last):
             sums[i + 1] = sums[i] + (mass[i + 1] - mass[i]) * (values[i] - origin)
-        while not _scan(sums, mass, first, last, price, queue, previous):
-            queue = np.empty((4 * len(queue), 3))
+        while not _scan(sums, mass, first, last, price, room, previous):
+            room *= 2 if 16 * room > size else 4
         first = last
     runs, end = 0, size
     while end > 0:
@@ -143,14 +142,14 @@ def _best_at_price(values: Floats, mass: Floats, price: float) -> Integers:
 
 
 @subroutine
-def _explained(sums: Floats, mass: Floats, start: float, end: float) -> float:
+def _explained(sums: Floats, mass: Floats, start: int, end: int) -> float:
     """Return the part of a run's sum of squares about the origin that its mean removes."""
     i, j = np.uint64(start), np.uint64(end)
     return (sums[j] - sums[i]) ** 2 / (mass[j] - mass[i])
 
 
 @subroutine
-def _gain(sums: Floats, mass: Floats, start: float, rival: float, end: float) -> float:
+def _gain(sums: Floats, mass: Floats, start: int, rival: int, end: int) -> float:
     return _explained(sums, mass, start, end) - _explained(sums, mass, rival, end)
 
 
@@ -161,7 +160,7 @@ def _scan(
     first: int,
     last: int,
     price: float,
-    queue: Floats,
+    room: int,
     previous: Integers,
 ) -> bool:
     """Record the best start of a last run for each end, or return False if the queue fills.
@@ -169,20 +168,20 @@ def _scan(
     A later start that beats an earlier one does so for all later ends too. So each start in the
     queue, which is a ring, is best for a range of ends.
     """
-    ring = len(queue) - 1
+    queue, scores, ring = np.empty((room, 2), dtype=np.uint32), np.empty(room), room - 1
     head = tail = 0
-    queue[0, _START], queue[0, _BEST_FROM], queue[0, _SCORE] = first, first + 1, 0.0
+    queue[0, _START], queue[0, _BEST_FROM], scores[0] = first, first + 1, 0.0
     for end in range(first + 1, last + 1):
         if head < tail and queue[(head + 1) & ring, _BEST_FROM] <= end:
             head += 1
         start = queue[head & ring, _START]
-        score = queue[head & ring, _SCORE] + _explained(sums, mass, start, end) - price
+        score = scores[head & ring] + _explained(sums, mass, start, end) - price
         previous[end] = start
         # Drop the starts that this one beats throughout their ranges, and find the first end for
         # which it beats the next. That is near the last range dropped, or else near the back's.
         wins = last + 1
         while tail >= head and end < last:
-            rival, lead = queue[tail & ring, _START], queue[tail & ring, _SCORE] - score
+            rival, lead = queue[tail & ring, _START], scores[tail & ring] - score
             opening = max(int(queue[tail & ring, _BEST_FROM]), end + 1)
             if _gain(sums, mass, end, rival, opening) > lead:
                 wins, tail = opening, tail - 1
@@ -203,5 +202,5 @@ def _scan(
             if tail - head > ring:
                 return False
             back = tail & ring
-            queue[back, _START], queue[back, _BEST_FROM], queue[back, _SCORE] = end, wins, score
+            queue[back, _START], queue[back, _BEST_FROM], scores[back] = end, wins, score
     return True

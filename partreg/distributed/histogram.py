@@ -50,7 +50,7 @@ def _subdivide(low: Floats, high: Floats, parts: Integers) -> Floats:
         return np.where(bits < 0, -(bits & np.iinfo(np.int64).max), bits)
 
     number = np.arange(parts.sum()) - np.repeat(parts.cumsum() - parts, parts)
-    low, high, parts = (np.repeat(values, parts) for values in (low + 0.0, high + 0.0, parts))
+    low, high, parts = (low + 0.0).repeat(parts), (high + 0.0).repeat(parts), parts.repeat(parts)
     start, stop = flip(low.view(np.int64)), flip(high.view(np.int64))
     keys = np.minimum(start + np.maximum(stop // parts - start // parts, 1) * number, stop - 1)
     by_length = np.minimum(low + (high - low) * (number / parts), high)

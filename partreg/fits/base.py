@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from partreg.arrays import Flags, Floats
-from partreg.data.sample import Sample
 from partreg.fits.design import Chunk, Design
 from partreg.fits.matrices import Blocks
 from partreg.fits.normal_equations import Inverse
@@ -33,9 +32,9 @@ class Loss(ABC):
     def deviance(self, y: Floats, fitted: Floats) -> Floats:
         """Return each row's loss."""
 
-    def null_fit(self, sample: Sample) -> Floats | float:
+    def null_fit(self, design: Design) -> Floats | float:
         """Return the fitted values of the model with one cell."""
-        return float(np.average(sample.y, weights=sample.weights))
+        return design.mean_y
 
     def response(self, linear: Floats, deriv: int = 0) -> Floats:
         """Return the curve on the scale of y, or a derivative of that map."""
@@ -101,7 +100,13 @@ class Fit:
 
     def linear(self, chunk: Chunk) -> Floats:
         """Return the linear predictor."""
-        linear = chunk.rows.times(self.coefficients)
+        return self._with_effects(chunk, chunk.rows.times(self.coefficients))
+
+    def adjustment(self, chunk: Chunk) -> Floats:
+        """Return the part of the linear predictor that is not the curve's."""
+        return self._with_effects(chunk, chunk.rows.controls_times(self.coefficients))
+
+    def _with_effects(self, chunk: Chunk, linear: Floats) -> Floats:
         if self.effects is not None and chunk.levels is not None:
             linear += self.effects[chunk.levels].sum(axis=0)
         return linear

@@ -62,12 +62,16 @@ class Controls:
 
         def totals(rows: slice) -> Floats:
             found = np.zeros((2, size))
-            for span, index, value in zip(raw.spans, *raw.entries(values[:, rows]), strict=True):
-                weighted = value if sample.weights is None else value * sample.weights[rows]
-                if span.stop - span.start == 1:
-                    found[:, span.start] = weighted.sum(), len(index)
+            for span, term, width in zip(raw.spans, terms.products, widths, strict=True):
+                code, amount = raw._term(values[:, rows], term)
+                weights = None if sample.weights is None else sample.weights[rows]
+                if amount is not None:
+                    weights = amount if weights is None else amount * weights
+                if isinstance(code, int) and weights is not None:
+                    found[:, span.start] = weights.sum(), len(weights)
                 else:
-                    found += np.bincount(index, weighted, size), np.bincount(index, None, size)
+                    index = np.asarray(code, dtype=np.intp)
+                    found[:, span] = [np.bincount(index, each, width) for each in (weights, None)]
             return found
 
         total, count = np.sum(list(in_order(totals, chunks(sample.n))), axis=0)
@@ -127,17 +131,24 @@ class Controls:
         shape = (len(terms), len(values[self.terms.products[terms[0]][0]]))
         index, value = np.empty(shape, dtype=np.int32), np.empty(shape)
         for slot, term in enumerate(terms):
-            code: Floats | int = 0
-            amount: Floats | None = None
-            for row in self.terms.products[term]:
-                if levels := len(self.terms.variables[row].levels):
-                    code = code * levels + values[row]
-                else:
-                    amount = values[row] if amount is None else amount * values[row]
+            code, amount = self._term(values, self.terms.products[term])
             start = self.spans[term].start
             index[slot] = start + code
             np.subtract(1.0 if amount is None else amount, self.origin[start], out=value[slot])
         return index, value
+
+    def _term(
+        self, values: Floats | Mapping[int, Floats], term: tuple[int, ...]
+    ) -> tuple[Floats | int, Floats | None]:
+        """Return each row's combination of a term's levels, or 0, and the product of the rest."""
+        code: Floats | int = 0
+        amount: Floats | None = None
+        for row in term:
+            if levels := len(self.terms.variables[row].levels):
+                code = code * levels + values[row]
+            else:
+                amount = values[row] if amount is None else amount * values[row]
+        return code, amount
 
     def given(self, values: Mapping[int, Floats]) -> list[int]:
         """Return the terms that these variables determine. None may be partly determined."""

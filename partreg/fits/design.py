@@ -109,6 +109,11 @@ class Design:
         """Whether the only columns are the cells' indicators."""
         return self.basis.terms == 1 and not self.is_adjusted
 
+    @property
+    def mean_y(self) -> float:
+        """The weighted mean of y over all the cells."""
+        return float(self.moments.mean[-1] @ self.moments.weight / self.moments.weight.sum())
+
     @cached_property
     def slices(self) -> list[slice]:
         """The chunks of rows."""

@@ -130,12 +130,12 @@ class Glm(Loss):
         with np.errstate(all="ignore"):
             return self._model._resid_dev(y, fitted)
 
-    def null_fit(self, sample: Sample) -> Floats | float:
+    def null_fit(self, design: Design) -> Floats | float:
         """Return the fitted values of the model with one cell."""
-        if sample.exposure is None:
-            return super().null_fit(sample)
-        exposure = np.average(sample.exposure, weights=sample.weights)
-        return sample.exposure * (super().null_fit(sample) / exposure)
+        exposure, weights = design.sample.exposure, design.sample.weights
+        if exposure is None:
+            return design.mean_y
+        return exposure * (design.mean_y / np.average(exposure, weights=weights))
 
     def fit(self, design: Design) -> Fit:
         """Run Fisher scoring, and find the cells whose estimates run off to infinity."""
@@ -171,8 +171,7 @@ class Glm(Loss):
         return Fit(design, loss, coefficients, inverse, separated=separated)
 
     def _start(self, design: Design) -> Floats:
-        sample, moments = design.sample, design.moments
-        overall = moments.mean[-1] @ moments.weight / moments.weight.sum()
+        sample, moments, overall = design.sample, design.moments, design.mean_y
         if self.known_dispersion:
             overall = np.clip(overall, 1e-12, 1 - 1e-12 if self.family == "Binomial" else None)
         # One imagined row at the overall mean keeps every cell off the bounds.

@@ -40,10 +40,9 @@ class LeastSquares(Loss):
 
     def fit(self, design: Design) -> Fit:
         """Take a Newton step from the cell means, so that an offset in y costs no precision."""
-        means, weight = design.moments.mean[-1], design.moments.weight
-        start = level_start(design, means, means @ weight / weight.sum())
+        start = level_start(design, design.moments.mean[-1], design.mean_y)
         if design.is_cell_means:
-            return Fit(design, self, start, invert(design, Blocks.diagonal(weight)))
+            return Fit(design, self, start, invert(design, Blocks.diagonal(design.moments.weight)))
         gram, score = newton_system(design, self, start)
         inverse = invert(design, gram)
         if design.absorber is not None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from partreg.arrays import Floats, Integers
-from partreg.data.sample import Sample
 from partreg.fits.base import Fit, Loss, level_start, newton_system
 from partreg.fits.design import Chunk, Design
 from partreg.fits.interior_point import InteriorPoint
@@ -60,9 +59,9 @@ class Quantile(Loss):
         """Return each row's check loss."""
         return (y - fitted) * (self.level - (y < fitted))
 
-    def null_fit(self, sample: Sample) -> float:
+    def null_fit(self, design: Design) -> float:
         """Return the quantile of all the rows."""
-        return weighted_quantile(sample.y, self.level, sample.weights)
+        return weighted_quantile(design.sample.y, self.level, design.sample.weights)
 
     def fit(self, design: Design) -> Fit:
         """Minimise the check loss, and estimate the density that its covariance needs."""

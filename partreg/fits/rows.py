@@ -63,6 +63,11 @@ class Rows:
         own, shared = coefficients.take(self.basis.columns.T), coefficients[self.basis.size :]
         return products.times(*self._arrays, own, shared.copy())
 
+    def controls_times(self, coefficients: Floats) -> Floats:
+        """Return the part of ``X @ coefficients`` that comes from the controls."""
+        none, shared = self.local[:0], coefficients[self.basis.size :].copy()
+        return products.times(self.cell, none, self.index, self.value, none, shared)
+
     def project(self, vector: Floats) -> Floats:
         """Return ``X.T @ vector``."""
         columns = self.basis.columns.T

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
-from partreg.moments.sorting import sorted_order
+from partreg.moments.sorting import sorted_order, sorted_values
 from partreg.parallel import kernel
 
 # Sums of weights within this fraction of the total count as equal, so that rounding in the
@@ -75,7 +75,7 @@ def running_total(weights: Floats) -> Floats:
 def atoms_of(values: Floats, weights: Floats | None = None) -> Atoms:
     """Return the distribution of finite values, with or without positive weights."""
     totals = None if weights is None else running_total(weights.take(sorted_order(values)))
-    ordered, is_bound = np.sort(values), np.ones(len(values) + 1, dtype=bool)
+    ordered, is_bound = sorted_values(values), np.ones(len(values) + 1, dtype=bool)
     np.not_equal(ordered[1:], ordered[:-1], out=is_bound[1:-1])
     if is_bound.all():
         return Atoms(ordered, np.arange(len(is_bound)) if totals is None else totals)

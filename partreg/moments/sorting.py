@@ -1,9 +1,9 @@
-"""The order that sorts a long array of floats."""
+"""Sorting a long array of floats."""
 
 import numpy as np
 
 from partreg.arrays import Floats, Integers, read_only
-from partreg.parallel import kernel
+from partreg.parallel import CHUNK_ROWS, kernel, run_all
 
 _MOVES_A_ROW = 8
 
@@ -34,6 +34,15 @@ def _unpack(values: Floats, keys: Integers, bits: int, rows: Integers) -> tuple[
                 return False, True
         rows[place] = row
     return True, tied
+
+
+def sorted_values(values: Floats) -> Floats:
+    """Return a sorted copy. The halves of a long array are sorted on separate threads."""
+    if len(values) < 2 * CHUNK_ROWS:
+        return np.sort(values)
+    halves = np.partition(values, middle := len(values) // 2)
+    run_all(np.ndarray.sort, np.split(halves, [middle]))
+    return halves
 
 
 def sort_rows(values: Floats, rows: Integers) -> bool:

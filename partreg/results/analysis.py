@@ -230,11 +230,8 @@ class Analysis:
     @cached_property
     def deviances(self) -> tuple[float, float]:
         """The weighted loss of the fit, and of the model with one cell."""
-        fit, loss, moments = self.fit, self.loss, self.moments
-        if loss.is_quadratic:
-            null: Any = moments.mean[-1] @ moments.weight / moments.weight.sum()
-        else:
-            null = loss.null_fit(fit.design.sample)
+        fit, loss = self.fit, self.loss
+        null: Any = loss.null_fit(fit.design)
 
         def totals(chunk: Chunk) -> tuple[float, ...]:
             fits = fit.fitted(chunk), null[chunk.where] if np.ndim(null) else null

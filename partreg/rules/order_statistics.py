@@ -4,6 +4,7 @@ import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
 from partreg.moments.atoms import midpoints
+from partreg.moments.sorting import sorted_values
 from partreg.parallel import chunks, kernel, run_all
 
 _BUCKETS = 1 << 12
@@ -64,7 +65,7 @@ def quantile_edges(values: Floats, cells: int) -> Floats | None:
         if _has_run(probe, 2 * len(probe) // cells + 16):
             return None
         values, ranks = _near_ranks(values, probe, ranks, share)
-    ordered = np.sort(values)
+    ordered = sorted_values(values)
     if _has_run(ordered, share):
         return None
     below, above = ordered[ranks]
