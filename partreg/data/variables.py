@@ -192,17 +192,28 @@ def _tidy(text: str) -> str | None:
     return unicodedata.normalize("NFC", text).strip() or None
 
 
+def _count_levels(series: pd.Series) -> tuple[Integers, list[Any]] | None:
+    """Factorize small whole numbers, as identifiers usually are, far quicker than hashing does."""
+    if series.dtype not in (np.int64, np.int32, np.float64) or not len(values := series.to_numpy()):
+        return None
+    low, high = values.min(), values.max()
+    if not (-(2**53) < low <= high < 2**53 and high.item() - low.item() < len(values)):
+        return None
+    whole = values.astype(np.int64, copy=False)
+    if values.dtype.kind == "f" and (whole != values).any():
+        return None
+    used = np.bincount(offsets := whole - int(low)) > 0
+    codes = offsets if used.all() else (np.cumsum(used) - 1)[offsets]
+    return codes, (np.flatnonzero(used) + low).tolist()
+
+
 def factorize(series: pd.Series) -> tuple[Integers, list[Any]]:
     """Return each row's position among the sorted levels, or -1 if missing, and the levels.
 
     Spaces around text, and how its accents are encoded, are ignored. Blank text is missing.
     """
-    values = series.to_numpy() if series.dtype == np.int64 else np.empty(0, np.int64)
-    if len(values) and int(values.max()) - (low := int(values.min())) < len(values):
-        # Identifiers are usually small integers, and counting them is far quicker than hashing.
-        used = np.bincount(offsets := values - low) > 0
-        codes = offsets if used.all() else (np.cumsum(used) - 1)[offsets]
-        return codes, (np.flatnonzero(used) + low).tolist()
+    if (counted := _count_levels(series)) is not None:
+        return counted
     codes, found = pd.factorize(series, sort=True)
     levels = found.tolist()
     if found.dtype.kind in "fiubmM":

@@ -1,11 +1,4 @@
 # Times the jobs that from_r.py lists in the working directory, and prints a CSV table.
-.libPaths(".")
-library(partreg)
-
-columns <- readLines("columns")
-values <- readBin("values", "double", file.size("values") / 8)
-data <- as.data.frame(matrix(values, ncol = length(columns), dimnames = list(NULL, columns)))
-rm(values)
 friedman <- reformulate(paste0("x", 1:8), "f")
 fitted <- partreg(y ~ x, data, equal_count(50))
 estimates <- function(fit) cells(fit)$estimate

@@ -1,29 +1,16 @@
 """Calls from R on both routes, beside the same call from Python and beside R's own tools."""
 
-import io
-import shutil
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import partreg as pr
-import r_bridge
+from validation.benchmarks.calling_r import ROUTES, in_r
 from validation.benchmarks.harness import Line, timed, workload
 
 SCRIPT = Path(__file__).with_suffix(".R")
 ROWS = 1_000_000
-ROUTES = {
-    "reticulate": ["Rscript", "-e"],
-    "rpy2": [
-        sys.executable,
-        "-c",
-        "import sys, r_bridge, rpy2.robjects as ro; r_bridge.attach(); ro.r(sys.argv[1])",
-    ],
-}
 
 
 def frame(rows=ROWS):
@@ -42,19 +29,6 @@ def frame(rows=ROWS):
             **{f"x{j + 1}": column for j, column in enumerate(u)},
         }
     )
-
-
-def in_r(route, data, names):
-    """Run some of the script's jobs in a new process. Return their seconds and answers."""
-    with tempfile.TemporaryDirectory() as folder:
-        r_bridge.install(folder)
-        data.to_numpy().T.tofile(Path(folder, "values"))
-        Path(folder, "columns").write_text("\n".join(data.columns) + "\n")
-        Path(folder, "jobs").write_text("\n".join(names) + "\n")
-        shutil.copy(SCRIPT, Path(folder, "jobs.R"))
-        command = [*ROUTES[route], "source('jobs.R')"]
-        printed = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
-    return pd.read_csv(io.BytesIO(printed), index_col="job")
 
 
 @workload
@@ -76,7 +50,7 @@ def overhead():
     }
     ours = {name: timed(job) for name, job in jobs.items()}
     for route in ROUTES:
-        for name, (seconds, answer) in in_r(route, data, jobs).iterrows():
+        for name, (seconds, answer) in in_r(SCRIPT, data, jobs, route).set_index("job").iterrows():
             python_seconds, values = ours[name]
             np.testing.assert_allclose(answer, np.abs(values).mean(), rtol=1e-10)
             detail = f"R {seconds:.3g} s, Python {python_seconds:.3g} s"
@@ -91,19 +65,10 @@ def peers():
         ("tree of depth 6", "deep", "rpart", 1e-10, 4),
         ("100 centres in 4 dimensions", "centres", "kmeans", 0.005, 4),
     ]
-    found = in_r("reticulate", frame(), [name for race in races for name in race[1:3]])
+    found = in_r(SCRIPT, frame(), [name for race in races for name in race[1:3]]).set_index("job")
     for work, job, peer, tolerance, target in races:
         (seconds, answer), (peer_seconds, peer_answer) = found.loc[job], found.loc[peer]
         assert answer <= peer_answer * (1 + tolerance)
         assert peer == "kmeans" or answer >= peer_answer * (1 - tolerance)
         detail = f"partreg {seconds:.3g} s, {peer} {peer_seconds:.3g} s"
         yield Line(f"From R, 1e6 rows, {work}", peer_seconds / seconds, detail, least=target)
-
-
-@workload
-def other_sizes():
-    for rows in (1000, 100_000, 10_000_000):
-        jobs = ["cells", "missing", "controls", "weight", "tree", "predict"]
-        times = in_r("reticulate", frame(rows), jobs).seconds
-        detail = ", ".join(f"{name} {1e3 * seconds:.3g}" for name, seconds in times.items())
-        yield Line(f"From R, {rows:,} rows: worst seconds, then milliseconds", times.max(), detail)
