@@ -9,7 +9,7 @@ from partreg.arrays import Flags, Floats
 from partreg.checks import within_cell_limit
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
-from partreg.data.variables import Variable
+from partreg.data.variables import Variable, is_line
 from partreg.fits.base import Fit, Loss
 from partreg.fits.design import Chunk, build_design
 from partreg.partitions.base import Partition
@@ -74,7 +74,7 @@ def pilot_cells(training: Training, loss: Loss) -> tuple[Partition, int]:
     """Return the cells and the degree of a pilot fit."""
     n, axes = training.n, len(training.variables)
     size = max(int(min(n / 20, n ** (axes / (axes + 2)), _PILOT_CELLS) ** (1 / axes)), 1)
-    if axes == 1 and not training.variables[0].categorical:
+    if is_line(training.variables):
         return training.quantile_intervals(size), 0
     numeric = tuple(Variable(variable.name) for variable in training.variables)
     boxes = Gessaman(size).build(replace(training.thinned(MOST_DRAWN / n), variables=numeric))

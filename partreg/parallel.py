@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CHUNK_ROWS = 1 << 16
+_DENSE_ENTRIES = 1 << 19
 _THREAD_NAME = "partreg"
 # Set where another scheduler already keeps the cores busy.
 one_thread: ContextVar[bool] = ContextVar("one_thread", default=False)
@@ -116,3 +117,9 @@ def chunks(rows: int, cells: int = 0, width: int = 1) -> list[slice]:
     """Split rows of ``width`` values into chunks that outweigh a result of ``cells`` entries."""
     size = max(CHUNK_ROWS // (1 + width // 4), 4 * cells)
     return [slice(start, min(start + size, rows)) for start in range(0, max(rows, 1), size)]
+
+
+def in_pieces(rows: int, width: int) -> list[slice]:
+    """Split rows so that a dense piece of the given width stays small."""
+    step = max(_DENSE_ENTRIES // max(width, 1), 1)
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from partreg.arrays import Floats, Integers, weights_or_empty
 from partreg.moments.cells import cell_moments
+from partreg.moments.sorting import sorted_order
 from partreg.parallel import chunks, kernel, run_all
 from partreg.partitions.nearest import nearest
 from partreg.partitions.tiles import Tiles, tiles_of
@@ -32,9 +33,12 @@ def cloud_of(points: Floats, weights: Floats, unit: Floats) -> Cloud:
 
 def distinct_points(x: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """Return the distinct points in lexical order, and the total weight of each."""
-    order = np.argsort(x[0])
+    order = sorted_order(x[0])
     if (np.diff(x[0, order]) == 0).any():
-        order = np.lexsort(x[::-1])
+        # This is lexsort, from a quicker stable sort.
+        order = sorted_order(x[-1])
+        for values in x[-2::-1]:
+            order = order[sorted_order(values[order])]
     points = x.take(order, axis=1)
     mass = np.ones(len(order)) if weights is None else weights[order]
     del order

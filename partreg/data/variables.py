@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any, Literal
@@ -116,6 +117,11 @@ class Variable:
         if self.kind == "date":
             return _format_dates(self.decode(values))
         return _format_numbers(values)
+
+
+def is_line(variables: Sequence[Variable]) -> bool:
+    """Tell whether there is just one predictor, and it has an order."""
+    return len(variables) == 1 and not variables[0].categorical
 
 
 def _format_numbers(values: Floats) -> list[str]:

@@ -1,16 +1,21 @@
 """Exact quantiles within cells on Dask, by narrowing a bracket around each one."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from partreg.arrays import Floats, Integers
-from partreg.distributed.histogram import FIRST_BUCKETS, MOST_BUCKETS
+from partreg.distributed.histogram import MOST_BUCKETS
 from partreg.fits.design import Chunk, Design
 from partreg.moments.atoms import WEIGHT_TOLERANCE
 from partreg.moments.cells import CellMoments, cell_moments
-from partreg.moments.distributions import quantile_rank
+from partreg.moments.distributions import CellDistributions, quantile_rank
+
+MOST_IN_DOUBT = 1 << 20
+# The bracket, value and weight of some rows.
+_Inside = tuple[Integers, Floats, Floats]
 
 
 class ShardedDistributions:
@@ -50,40 +55,72 @@ class ShardedDistributions:
 
     def _select(self, mass: Floats) -> Floats:
         """Return, for each cell and column, the first value with more than ``mass`` up to it."""
-        if (key := mass.tobytes()) in self._found:
-            return self._found[key]
-        ends = np.where(self.count > 0, np.hstack([self._range.low.T, self._range.high.T]), 0.0)
-        low, high = (np.repeat(end[np.newaxis], mass.shape[1], axis=0) for end in ends.T)
-        parts = int(np.clip(MOST_BUCKETS // low.size, 16, FIRST_BUCKETS))
-        left = mass.T.copy()
-        while (low < high).any():
-            for column, found in enumerate(self._count(low, high, parts)):
-                weight = found.weight.reshape(-1, parts)
-                below = np.cumsum(weight, axis=1) - weight
-                reached = (weight > 0) & (below <= np.maximum(left[column, :, np.newaxis], 0))
-                cells, last = np.arange(len(weight)), parts - 1 - reached[:, ::-1].argmax(axis=1)
-                left[column] -= below[cells, last]
-                for bound, extreme in ((low, found.low), (high, found.high)):
-                    bound[column] = np.where(
-                        reached.any(axis=1), extreme[0, cells * parts + last], 0
-                    )
-        self._found[key] = low.T
-        return low.T
+        if (key := mass.tobytes()) not in self._found:
+            self._found[key] = self._narrow(mass.T.flatten()).reshape(mass.shape[::-1]).T
+        return self._found[key]
 
-    def _count(self, low: Floats, high: Floats, parts: int) -> tuple[CellMoments, ...]:
-        """Cut each bracket evenly, and return the weight and range of the rows in each part."""
-        values, width = self._values, np.where(high > low, high - low, 1.0)
+    def _narrow(self, left: Floats) -> Floats:
+        """Narrow a bracket for each column and cell, until its rows are few enough to gather."""
+        every, brackets = self._range, np.arange(len(left))
+        row = brackets % len(every.count)
+        low, high, count = every.low[0, row], every.high[0, row], every.count[row]
+        found = None
+        while (rows := count[low < high].sum()) > MOST_IN_DOUBT:
+            if found is None:
+                found, parts = self._histogram
+            else:
+                (found, parts), row = self._count(low, high, rows), brackets
+            weight = found.weight.reshape(-1, parts)
+            below = np.cumsum(weight, axis=1)[row] - weight[row]
+            reached = (weight[row] > 0) & (below <= np.maximum(left[:, np.newaxis], 0))
+            last, active = parts - 1 - reached[:, ::-1].argmax(axis=1), low < high
+            left, bucket = left - below[brackets, last], row * parts + last
+            low, high = np.where(active, [found.low[0, bucket], found.high[0, bucket]], low)
+            count = found.count[bucket]
+        return np.where(low < high, self._gather(low, high, left), low) if rows else low
 
-        def count(chunk: Chunk) -> tuple[CellMoments, ...]:
-            y, cell, found = values(chunk), chunk.rows.cell, []
-            for least, most, size in zip(low, high, width, strict=True):
-                rows = np.flatnonzero((y >= least[cell]) & (y <= most[cell]))
-                own, inside = cell[rows], y[rows]
-                part = np.minimum((inside - least[own]) / size[own] * parts, parts - 1)
-                bucket = own * np.int32(parts) + part.astype(np.int32)
-                found.append(
-                    cell_moments(bucket, len(least) * parts, [inside], chunk.weights[rows])
-                )
-            return tuple(found)
+    @cached_property
+    def _histogram(self) -> tuple[CellMoments, int]:
+        """The first narrowing, which all requests share. It is sized for 16 columns."""
+        return self._count(self._range.low[0], self._range.high[0], 16 * self._design.sample.n)
 
-        return self._design.total(count, low.size * parts)
+    def _inside(self, low: Floats, high: Floats) -> Callable[[Chunk], _Inside]:
+        """Return a function that finds a chunk's rows in the brackets that are still open."""
+        values, cells = self._values, len(self.count)
+        least, most = np.where(low < high, low, np.inf).reshape(-1, cells), high.reshape(-1, cells)
+
+        def inside(chunk: Chunk) -> _Inside:
+            y, cell = values(chunk), chunk.rows.cell.astype(np.intp)
+            within = ((y >= a[cell]) & (y <= b[cell]) for a, b in zip(least, most, strict=True))
+            rows = np.concatenate(found := [*map(np.flatnonzero, within)])
+            bracket = cell[rows] + np.repeat(cells * np.arange(len(found)), [*map(len, found)])
+            return bracket, y[rows], chunk.weights[rows]
+
+        return inside
+
+    def _count(self, low: Floats, high: Floats, rows: int) -> tuple[CellMoments, int]:
+        """Cut each bracket evenly, and return the weight and range of the rows in each part.
+
+        The number of parts comes with them. It aims to leave few enough of ``rows`` to gather.
+        """
+        parts = int(max(min(32 * rows // MOST_IN_DOUBT, MOST_BUCKETS // len(low)), 16))
+        inside = self._inside(low, high)
+        width = np.subtract(high, low, out=np.ones(len(low)), where=low < high)
+
+        def count(chunk: Chunk) -> tuple[CellMoments]:
+            bracket, y, weights = inside(chunk)
+            part = np.minimum((y - low[bracket]) / width[bracket] * parts, parts - 1)
+            bucket = (bracket * parts).astype(np.int32) + part.astype(np.int32)
+            return (cell_moments(bucket, len(low) * parts, [y], weights),)
+
+        return self._design.total(count, len(low) * parts)[0], parts
+
+    def _gather(self, low: Floats, high: Floats, left: Floats) -> Floats:
+        """Collect the open brackets' rows, and return each one's first value past ``left``."""
+        inside = self._inside(low, high)
+        (runs,) = self._design.total(lambda chunk: ([inside(chunk)],))
+        bracket, y, weights = map(np.concatenate, zip(*runs, strict=True))
+        count, mass = np.bincount(bracket, None, len(low)), np.bincount(bracket, weights, len(low))
+        found = CellDistributions.of(bracket.astype(np.int32), count, y, weights)
+        share = np.minimum(left / np.where(count, mass, 1.0) + WEIGHT_TOLERANCE, 1)
+        return found.quantiles(share[:, np.newaxis])[:, 0]

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Floats, read_only
+from partreg.data.reading import LARGEST_VALUE
 from partreg.data.tables import as_series
 from partreg.data.variables import numbers
 from partreg.parallel import kernel
-
-LARGEST = 1e140  # Beyond it, sums of squares and the edges of wide cells could overflow.
 
 
 def read_column(name: str, values: Any) -> Floats:
@@ -29,7 +28,7 @@ def read_column(name: str, values: Any) -> Floats:
 def _all_in_range(x: Floats, y: Floats) -> bool:
     good = True
     for i in range(len(x)):
-        good &= (abs(x[i]) <= LARGEST) & (abs(y[i]) <= LARGEST)
+        good &= (abs(x[i]) <= LARGEST_VALUE) & (abs(y[i]) <= LARGEST_VALUE)
     return good
 
 
@@ -41,9 +40,9 @@ def read_batch(x: Any, y: Any, missing: str) -> tuple[Floats, Floats, int]:
     if _all_in_range(x, y):
         return x, y, 0
     for name, values in (("x", x), ("y", y)):
-        if count := np.count_nonzero(np.abs(values) > LARGEST):
+        if count := np.count_nonzero(np.abs(values) > LARGEST_VALUE):
             raise ValueError(
-                f"{name} is infinite, or beyond {LARGEST:g} in size, in {count:,} rows"
+                f"{name} is infinite, or beyond {LARGEST_VALUE:g} in size, in {count:,} rows"
             )
         if missing == "raise" and (count := np.count_nonzero(np.isnan(values))):
             raise ValueError(f"{name} is missing in {count:,} rows. missing='drop' skips them")

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from math import prod
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from partreg.arrays import Floats, Integers
 from partreg.data.schema import Terms
-from partreg.fits.rows import entry_matrix
 from partreg.parallel import run_all
 
 _TOLERANCE = 1e-12
@@ -19,6 +20,8 @@ _COLUMNS_AT_ONCE = 16
 
 
 def _keys(terms: Terms, term: tuple[int, ...], values: Floats | Mapping[int, Floats]) -> Integers:
+    if len(term) == 1:
+        return values[term[0]].astype(np.intp)
     sizes = [len(terms.variables[row].levels) for row in term]
     return np.ravel_multi_index([values[row].astype(np.intp) for row in term], sizes)
 
@@ -43,7 +46,7 @@ class Effects:
     @classmethod
     def of(cls, terms: Terms, values: Floats) -> "Effects":
         """Find the levels that occur."""
-        keys = [np.unique(_keys(terms, term, values)) for term in terms.products]
+        keys = [np.sort(pd.unique(_keys(terms, term, values))) for term in terms.products]
         return cls(terms, np.concatenate(keys), np.cumsum([0, *map(len, keys)]))
 
     def __len__(self) -> int:
@@ -78,20 +81,29 @@ class Absorber:
     def __init__(self, effects: Effects, levels: Integers, weights: Floats | None) -> None:
         self.effects, self.levels = effects, levels
         weights = np.ones(levels.shape[1]) if weights is None else weights
-        self.mass = np.sum([np.bincount(term, weights, len(effects)) for term in levels], axis=0)
         largest = int(np.argmax(np.diff(effects.starts)))
         self.first = slice(*effects.starts[largest : largest + 2])
-        others = np.delete(levels, largest, axis=0)
-        size = len(effects)
-        self.rest = np.delete(np.arange(size), self.first)
-        links = sparse.csr_array((size, size))
-        for term in others:
-            links += sparse.csr_array((weights, (levels[largest], term)), shape=(size, size))
-        self.links = links[self.first][:, self.rest]
-        self.among = sparse.diags_array(self.mass[self.rest]).tocsr()
-        if len(others) > 1:
-            rooted = entry_matrix(others, np.broadcast_to(np.sqrt(weights), others.shape), size)
-            self.among = (rooted.T @ rooted).tocsr()[self.rest][:, self.rest]
+        self.rest = np.delete(np.arange(len(effects)), self.first)
+        gram = self.gram(weights)
+        self.mass, self.links = gram.diagonal(), gram[self.first][:, self.rest]
+        self.among = gram[self.rest][:, self.rest]
+
+    def gram(self, weights: Floats) -> sparse.csr_array:
+        """Return ``D.T @ diag(weights) @ D``."""
+        starts, size = self.effects.starts, len(self.effects)
+        gram = sparse.diags_array(sum(np.bincount(term, weights, size) for term in self.levels))
+        for a, b in combinations(range(len(self.levels)), 2):
+            rows, columns, sums = self.levels[a], self.levels[b], weights
+            height, width = np.diff(starts)[[a, b]]
+            if height * width <= len(weights):
+                # Adding up in a table saves sorting the rows.
+                place = (rows - starts[a]) * width + (columns - starts[b])
+                table = np.bincount(place, weights, height * width).reshape(height, width)
+                rows, columns = table.nonzero()
+                rows, columns, sums = rows + starts[a], columns + starts[b], table[rows, columns]
+            pairs = sparse.csr_array((sums, (rows, columns)), shape=(size, size))
+            gram = gram + pairs + pairs.T
+        return gram.tocsr()
 
     @cached_property
     def redundant(self) -> int:

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from partreg.arrays import Flags, Floats, Integers
 from partreg.fits.basis import Basis, TooLargeError
-from partreg.fits.design import Chunk, Design
+from partreg.fits.design import Design
 from partreg.fits.effects import Absorber
 from partreg.fits.matrices import (
     Blocks,
@@ -17,7 +17,7 @@ from partreg.fits.matrices import (
     only,
     require_joint_size,
 )
-from partreg.fits.rows import entry_matrix
+from partreg.fits.products import tabulate
 
 # A column is collinear if less than this share of its sum of squares is its own.
 COLLINEAR = 1e-10
@@ -145,6 +145,17 @@ def _invert_jointly(basis: Basis, gram: Blocks, allowed: Flags, collinear: float
     return Inverse(basis, within, factor, kept, _least_share(pivots, squares), curve_only, null)
 
 
+def sums_by_level(design: Design, weights: Floats | None) -> Floats:
+    """Return ``D.T @ diag(weights) @ X``, for the indicators D of the absorbed effects."""
+    assert design.absorber is not None
+    table = np.zeros((len(design.absorber.effects), design.size))
+    # The table may be gigabytes, so chunks take turns with one instead of running on threads.
+    for chunk in map(design.chunk, design.slices):
+        own = chunk.weights if weights is None else weights[chunk.where]
+        tabulate(np.ascontiguousarray(chunk.levels), *chunk.rows.entries(), own, table)
+    return table
+
+
 def absorb(design: Design, absorber: Absorber, gram: Blocks, inverse: Inverse) -> Inverse:
     """Return the inverse once the effects are projected out and their average is put back."""
     basis, levels = design.basis, len(absorber.effects)
@@ -155,13 +166,7 @@ def absorb(design: Design, absorber: Absorber, gram: Blocks, inverse: Inverse) -
             f"{8e-9 * levels * design.size:.1f} GB, and the limit is "
             f"{8e-9 * MAX_ABSORBED_ENTRIES:.0f} GB. Use fewer cells"
         )
-
-    def tabulate(chunk: Chunk) -> tuple[sparse.csr_array]:
-        assert chunk.levels is not None
-        weights = np.broadcast_to(chunk.weights, chunk.levels.shape)
-        return (entry_matrix(chunk.levels, weights, levels).T @ chunk.rows.matrix(),)
-
-    table = design.total(tabulate)[0].toarray(order="C")
+    table = sums_by_level(design, design.sample.weights)
     matrix = gram.assemble(basis).toarray()
     squares = np.diag(matrix).copy()
     effects = absorber.solve(table, squares)

@@ -154,3 +154,16 @@ def quadratic(
                 _gather(place, value[b], controls, below)
         _fold(value[a], below, place, controls, out)
     return out
+
+
+@kernel
+def tabulate(
+    levels: Integers, index: Integers, value: Floats, weights: Floats, table: Floats
+) -> None:
+    """Add each weighted row, given as its ``entries``, to the table at each of its levels."""
+    for term in range(len(levels)):
+        for i in range(len(weights)):
+            for a in range(len(index)):
+                table[np.uint32(levels[term, i]), np.uint32(index[a, i])] += (
+                    weights[i] * value[a, i]
+                )

@@ -101,10 +101,6 @@ class Rows:
         index = np.concatenate([own, self.index + np.int32(self.basis.size)])
         return index, np.concatenate([self.local, self.value])
 
-    def matrix(self) -> sparse.csr_array:
-        """Return X."""
-        return entry_matrix(*self.entries(), self.basis.size + self.controls)
-
 
 def entry_matrix(index: Integers, value: Floats, columns: int) -> sparse.csr_array:
     """Return the matrix whose row i has the entries ``value[:, i]`` at ``index[:, i]``."""

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from partreg.arrays import Flags, Integers
+from partreg.arrays import Flags, Floats, Integers
 from partreg.fits.base import Fit
 from partreg.fits.design import Chunk
 from partreg.fits.matrices import Blocks, Symmetric
+from partreg.fits.normal_equations import sums_by_level
 from partreg.fits.quantile import Quantile
 from partreg.inference.cluster_leverage import SATURATED
 from partreg.inference.freedom import Freedom, FreedomBuilder
-from partreg.inference.units import Batch, Units, outer_products, over_units, total_over_units
+from partreg.inference.outer_products import outer_products
+from partreg.inference.units import Batch, Units, over_units, total_over_units
 
 _LEVERAGE_POWER = {"HC2": 1, "HC3": 2}
 # With fewer rows than this past a quantile, the data do not bound it on that side.
@@ -66,7 +68,7 @@ def uncertainties(
         freedom = builder.from_rows(min(most, residual))
         supported &= ~alone | (units > 1)
     elif fit.effects is not None:
-        meats = [sum(over_units(fit, Units(), lambda batch: outer_products(fit, batch.scores())))]
+        meats = [_absorbed(fit)]
         freedom = builder.from_rows(residual)
     else:
         saturated, sums, *blocks = _independent(fit, names, builder)
@@ -132,6 +134,17 @@ def _independent(fit: Fit, names: list[str], builder: FreedomBuilder) -> tuple[A
         return saturated, sums, *map(meats.get, powers)
 
     return design.total(products)
+
+
+def _absorbed(fit: Fit) -> Floats:
+    """Return the meat of independent rows for the columns ``X - D @ effects``, term by term."""
+    design, effects = fit.design, fit.inverse.effects
+    assert design.absorber is not None and effects is not None
+    squares = design.per_row(lambda chunk: fit.derivatives(chunk)[0] ** 2)
+    (own,) = design.total(lambda chunk: (chunk.rows.gram(squares[chunk.where]),))
+    shared = effects.T @ sums_by_level(design, squares)
+    absorbed = effects.T @ (design.absorber.gram(squares) @ effects)
+    return own.assemble(design.basis).toarray() - shared - shared.T + absorbed
 
 
 def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:

@@ -18,8 +18,8 @@ from partreg.fits.base import Fit
 from partreg.fits.basis import Basis
 from partreg.fits.design import Chunk
 from partreg.fits.rows import cell_gram
-from partreg.inference.units import Batch, Units, in_pieces, total_over_units
-from partreg.parallel import serial_blas
+from partreg.inference.units import Batch, Units, total_over_units
+from partreg.parallel import in_pieces, serial_blas
 
 # A unit's loading on a distant spline is dropped below this correlation.
 _NEGLIGIBLE = 0.03

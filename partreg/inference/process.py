@@ -13,8 +13,7 @@ from partreg.arrays import Floats
 from partreg.fits.matrices import covariance_root
 from partreg.fits.rows import Rows, entry_matrix
 from partreg.inference.estimate import Spread, t_quantile
-from partreg.inference.units import in_pieces
-from partreg.parallel import run_all, serial_blas
+from partreg.parallel import in_pieces, run_all, serial_blas
 
 DRAWS = 2000
 # A band allows this many standard errors for the bias that its correction leaves.

@@ -18,7 +18,9 @@ def binomial_limits(cells: CellDistributions, q: Floats, alpha: float) -> tuple[
     counts, cell = np.unique(np.maximum(cells.count, 1), return_inverse=True)
     tails = np.array([alpha / 2, 1 - alpha / 2])[:, np.newaxis, np.newaxis]
     low, high = binom.ppf(tails, counts[:, np.newaxis], q)[:, cell.ravel()]
-    return cells.order_statistics(low), cells.order_statistics(high + 1)
+    # Asking for both at once saves passes on Dask.
+    lower, upper = np.hsplit(cells.order_statistics(np.hstack([low, high + 1])), 2)
+    return lower, upper
 
 
 def woodruff_limits(
@@ -42,10 +44,8 @@ def woodruff_limits(
         se, freedom = spread.at(spread.curve.rows(means.center, means.columns[:, 0]))
         margins.append(se * t_quantile(freedom, 1 - alpha / 2))
     margin = np.transpose(margins)
-
-    def at_level(levels: Floats) -> Floats:
-        found = cells.quantiles(np.clip(np.nan_to_num(levels), 0, 1))
-        found = np.where(levels <= 0, -np.inf, np.where(levels >= 1, np.inf, found))
-        return np.where(np.isnan(levels), np.nan, found)
-
-    return at_level(q - margin), at_level(q + margin)
+    levels = np.hstack([q - margin, q + margin])
+    found = cells.quantiles(np.clip(np.nan_to_num(levels), 0, 1))
+    found = np.where(levels <= 0, -np.inf, np.where(levels >= 1, np.inf, found))
+    lower, upper = np.hsplit(np.where(np.isnan(levels), np.nan, found), 2)
+    return lower, upper

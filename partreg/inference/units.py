@@ -12,16 +12,12 @@ from scipy import sparse
 from partreg.arrays import Flags, Floats, Integers
 from partreg.data.sample import Sample
 from partreg.fits.base import Fit
-from partreg.fits.basis import TooLargeError
 from partreg.fits.design import Chunk, Design
-from partreg.fits.matrices import MAX_DENSE
 from partreg.fits.rows import entry_matrix
 from partreg.inference.cluster_leverage import correct_for_leverage
 from partreg.inference.runs import add_rows, fixed_entries, list_columns
 from partreg.moments.grouping import Grouping, batches
 from partreg.parallel import add_up, in_order, kernel
-
-_DENSE_ENTRIES = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,52 +171,3 @@ def over_units(fit: Fit, units: Units, function: Callable[[Batch], Any]) -> Iter
         return function(Batch(fit, design.chunk(order[starts[0] : starts[-1]]), starts - starts[0]))
 
     return in_order(grouped_rows, batches(units.starts, design.slices[0].stop))
-
-
-def _net_of_effects(fit: Fit, sums: sparse.csr_array) -> sparse.csr_array | Floats:
-    """Return sums over the columns that were really fitted, with absorbed effects taken out."""
-    if fit.inverse.effects is None:
-        return sums
-    size = fit.design.size
-    return sums[:, :size] - sums[:, size:] @ fit.inverse.effects
-
-
-def in_pieces(rows: int, width: int) -> list[slice]:
-    """Split rows so that a dense piece of the given width stays small."""
-    step = max(_DENSE_ENTRIES // max(width, 1), 1)
-    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
-
-
-def outer_products(fit: Fit, scores: sparse.csr_array, lags: int = 0) -> Any:
-    """Return the sum of products of the units' scores, with Bartlett weights up to ``lags``."""
-    units, size = scores.shape[0], fit.design.size
-    reach = np.minimum(np.diff(scores.indptr) * (2.0 * lags + 1), size) @ np.diff(scores.indptr)
-    if min(reach, size**2) > MAX_DENSE**2:
-        raise TooLargeError(
-            f"clustered or HAC errors for {size:,} parameters need {8e-9 * size**2:.1f} GB, and "
-            f"the limit is {MAX_DENSE:,} parameters. Use fewer cells"
-        )
-    dense = fit.effects is not None or 30 * reach > units * size**2
-    lags, bandwidth = min(lags, units - 1), lags + 1
-
-    def product(piece: slice) -> Any:
-        own = around = scores[piece]
-        if lags:
-            first, last = max(piece.start - lags, 0), min(piece.stop + lags, units)
-            steps = np.arange(-lags, lags + 1)
-            shape = (own.shape[0], last - first)
-            diagonals = np.broadcast_to(
-                1 - np.abs(steps[:, None]) / bandwidth, (len(steps), shape[1])
-            )
-            kernel = sparse.dia_array((diagonals, steps + piece.start - first), shape=shape)
-            around = kernel.tocsr() @ scores[first:last]
-        if not dense:
-            return own.T @ around
-        left = _dense(_net_of_effects(fit, own))
-        return left.T @ (_dense(_net_of_effects(fit, around)) if lags else left)
-
-    return sum(in_order(product, in_pieces(units, max(size * dense, 2 * lags + 1))))
-
-
-def _dense(matrix: Any) -> Floats:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix

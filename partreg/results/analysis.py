@@ -11,6 +11,7 @@ import pandas as pd
 from partreg.arrays import Flags, Floats
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
+from partreg.data.variables import Variable
 from partreg.fits.base import Fit, Loss
 from partreg.fits.basis import Basis, TooLargeError, cell_polynomials
 from partreg.fits.controls import Controls
@@ -149,6 +150,11 @@ class Analysis:
         self.diagnostics: pd.DataFrame | None = None
 
     @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The predictors."""
+        return self.schema.predictors.variables
+
+    @property
     def fit(self) -> Fit:
         """The fit to the estimation rows."""
         return self.observations.fit
@@ -161,7 +167,7 @@ class Analysis:
     @cached_property
     def rules(self) -> list[str]:
         """A readable rule for each cell."""
-        return self.partition.describe(self.schema.predictors.variables)
+        return self.partition.describe(self.variables)
 
     @property
     def is_adjusted(self) -> bool:
@@ -190,15 +196,14 @@ class Analysis:
             # With too many cells to join, separate polynomials correct the bias too, less tightly.
             with suppress(TooLargeError):
                 return self.refit(corrective_splines(lattice, self.moments, degree))
-        variables = self.schema.predictors.variables
         if isinstance(self.partition, TreePartition):
             # A tree leaves a cell wide just where the next degree adds little, as over a hump, so
             # the bias lies in the degree after it.
             with suppress(TooLargeError):
-                basis = cell_polynomials(self.moments, variables, degree + 1)
+                basis = cell_polynomials(self.moments, self.variables, degree + 1)
                 if np.median(self.moments.count[self.occupied]) >= _ROWS_A_TERM * basis.terms:
                     return self.refit(basis)
-        return self.refit(cell_polynomials(self.moments, variables, degree))
+        return self.refit(cell_polynomials(self.moments, self.variables, degree))
 
     def curve_at_rows(self, chunk: Chunk) -> Floats:
         """Return the unclipped curve at a chunk's x, with the controls at ``at``."""

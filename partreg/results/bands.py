@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.arrays import Floats, Integers
+from partreg.data.variables import is_line
 from partreg.fits.basis import cell_polynomials, polynomial_exponents
 from partreg.fits.quantile import Quantile
 from partreg.inference.process import Process
@@ -20,14 +21,14 @@ TEST_POINTS = 250
 
 def grid(analysis: Analysis, wanted: int = BAND_POINTS) -> Points:
     """Return about ``wanted`` points that cover the data of every cell, in order on a line."""
-    variables, occupied = analysis.schema.predictors.variables, analysis.occupied
+    variables, occupied = analysis.variables, analysis.occupied
     if len(variables) > 2:
         raise ValueError(
             f"bands and tests need one or two predictors, not {len(variables)}. "
             "get_prediction gives intervals at chosen points"
         )
     low, high = analysis.moments.low[:-1], analysis.moments.high[:-1]
-    if len(variables) == 1 and not variables[0].categorical:
+    if is_line(variables):
         steps = int(np.clip(wanted // len(occupied), 2 * analysis.settings.degree + 3, 20))
         x = np.unique(np.linspace(low[0, occupied], high[0, occupied], steps))
         return place(analysis, [x])
@@ -64,7 +65,7 @@ def curve_process(
         raise ValueError(
             "with honest=False the cells were fitted to y, so no band or test is valid"
         )
-    fitted, variables = analysis.corrected, analysis.schema.predictors.variables
+    fitted, variables = analysis.corrected, analysis.variables
     if against and fitted.curve.basis.size <= len(polynomial_exponents(variables, against)):
         # So few cells were chosen that the corrected curve could not reject it.
         fitted = analysis.refit(cell_polynomials(analysis.moments, variables, against + 2))
@@ -86,7 +87,7 @@ def curve_process(
 
 def band_frame(analysis: Analysis, x: list[Floats], **columns: Floats) -> pd.DataFrame:
     """Return a frame of the predictors in their own types, then the given columns."""
-    variables = analysis.schema.predictors.variables
+    variables = analysis.variables
     frame = {
         f"{variable.name}_" if variable.name in columns else variable.name: variable.decode(values)
         for variable, values in zip(variables, x, strict=True)

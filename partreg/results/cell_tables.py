@@ -33,7 +33,7 @@ def cell_table(analysis: Analysis, alpha: float) -> pd.DataFrame:
     margin = se * t_quantile(freedom, 1 - alpha / 2)
     found = interval(analysis, rows.times(spread.curve.coefficients), se, margin)
     columns = dict(zip(("estimate", "se", "ci_lower", "ci_upper"), found, strict=True))
-    for row, variable in enumerate(analysis.schema.predictors.variables):
+    for row, variable in enumerate(analysis.variables):
         means = moments.mean[row, cells]
         if variable.categorical:
             single = moments.low[row, cells] == moments.high[row, cells]
@@ -63,7 +63,7 @@ def _lack_of_fit(analysis: Analysis) -> Floats:
     """Test, in each cell, that the terms of the next degree are all 0."""
     degree, pvalues = analysis.settings.degree + 1, np.full(analysis.partition.n_cells, np.nan)
     try:
-        basis = cell_polynomials(analysis.moments, analysis.schema.predictors.variables, degree)
+        basis = cell_polynomials(analysis.moments, analysis.variables, degree)
         spread = analysis.refit(basis).pointwise
     except TooLargeError:
         return pvalues
@@ -123,7 +123,7 @@ def _diagnose(analysis: Analysis) -> pd.DataFrame:
         leverage = np.full(len(cells), np.nan)
     count, rank = moments.count[cells], fit.inverse.cell_rank[cells]
     spare = count - (1 if curve.basis.is_spline else rank)
-    numeric = [not variable.categorical for variable in analysis.schema.predictors.variables]
+    numeric = [not variable.categorical for variable in analysis.variables]
     extent = (moments.high[:-1, cells] - moments.low[:-1, cells])[numeric]
     flags = cell_flags(analysis) | {
         "high leverage": leverage > _HIGH_LEVERAGE,

@@ -101,7 +101,7 @@ def conditions(analysis: Analysis, gamma: Any = None, delta: float = DELTA) -> C
     """Evaluate the three conditions for a fit. See ``PartitionResults.conditions``."""
     if isinstance(delta, bool) or not isinstance(delta, Real) or not 0 <= float(delta) < 1:
         raise ValueError(f"delta must be at least 0 and below 1, not {delta!r}")
-    variables, guarantee = analysis.schema.predictors.variables, analysis.record.guarantee
+    variables, guarantee = analysis.variables, analysis.record.guarantee
     spread = standard_deviations(analysis.moments)
     lengths = spread if gamma is None else _read_gamma(gamma, len(variables))
     n, cells, cells_per_row, complexity = _counts(analysis, delta)
@@ -177,7 +177,7 @@ def _trimmed(
 
 
 def _wide_share(analysis: Analysis, kept: CellMoments, lengths: Floats) -> float:
-    variables, count = analysis.schema.predictors.variables, analysis.moments.count
+    variables, count = analysis.variables, analysis.moments.count
     categorical = np.array([variable.categorical for variable in variables])
     sides = np.maximum(kept.high - kept.low, 0.0)[: len(variables)]
     with np.errstate(over="ignore"):

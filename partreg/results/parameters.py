@@ -47,7 +47,7 @@ class Parameters:
     def labels(self) -> list[str]:
         """A readable name for each coefficient."""
         analysis, basis = self._analysis, self._curve.basis
-        names = [variable.name for variable in analysis.schema.predictors.variables]
+        names = [variable.name for variable in analysis.variables]
         if basis.is_spline:
             own = [f"spline({', '.join(names)})[{number}]" for number in range(len(self.cell))]
         else:

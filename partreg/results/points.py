@@ -93,7 +93,7 @@ def place(analysis: Analysis, x: Sequence[Floats], cell: Integers | None = None)
         borrowed = np.flatnonzero(analysis.moments.count[source] == 0)
     if len(borrowed):
         stranded = np.array([column[borrowed] for column in x])
-        variables, source = analysis.schema.predictors.variables, source.copy()
+        variables, source = analysis.variables, source.copy()
         source[borrowed] = nearest_occupied(analysis.moments, variables, stranded)
     return Points(x, cell, source, unknown, borrowed, np.zeros(len(analysis.controls)))
 
@@ -101,6 +101,8 @@ def place(analysis: Analysis, x: Sequence[Floats], cell: Integers | None = None)
 def _present(values: Mapping[int, Floats]) -> tuple[dict[int, Floats], Any]:
     """Return values with gaps filled, and the rows that had one."""
     gaps = np.logical_or.reduce([np.isnan(column) for column in values.values()])
+    if not gaps.any():
+        return dict(values), gaps
     return {row: np.nan_to_num(column) for row, column in values.items()}, gaps
 
 

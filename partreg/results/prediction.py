@@ -20,7 +20,7 @@ from partreg.results.points import Points
 
 def derivative_orders(analysis: Analysis, deriv: Any) -> Integers | None:
     """Return the order of derivative in each predictor, or None for the curve itself."""
-    variables = analysis.schema.predictors.variables
+    variables = analysis.variables
     names = [variable.name for variable in variables]
     if isinstance(deriv, str):
         deriv = {deriv: 1}
@@ -76,7 +76,7 @@ def fill_gaps(analysis: Analysis, points: Points, values: Floats) -> Floats:
 
 
 def _smoothed(analysis: Analysis, points: Points) -> Floats:
-    for variable in analysis.schema.predictors.variables:
+    for variable in analysis.variables:
         if variable.categorical:
             raise ValueError(f"smooth=True needs distances, but {variable.name!r} is categorical")
     curve, clip, total = analysis.main.curve, analysis.clip, np.zeros(len(points.cell))

@@ -36,7 +36,7 @@ def _facts(results: "PartitionResults", analysis: Analysis) -> list[tuple[str, s
         ("Dep. Variable", analysis.schema.response),
         (
             "Predictors",
-            _listed([variable.name for variable in analysis.schema.predictors.variables]),
+            _listed([variable.name for variable in analysis.variables]),
         ),
         ("Partition", analysis.record.rule),
         ("Fit in cells", _local_fit(analysis)),

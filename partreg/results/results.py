@@ -8,7 +8,7 @@ import pandas as pd
 
 from partreg.arrays import Floats
 from partreg.checks import fraction, one_of, whole_number
-from partreg.data.variables import numbers
+from partreg.data.variables import is_line, numbers
 from partreg.fits.basis import MAX_DEGREE, polynomial_exponents
 from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, shape_test
 from partreg.partitions.base import Partition
@@ -283,7 +283,7 @@ class PartitionResults(CoefficientResults):
         """
         analysis = self._analysis
         degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
-        exponents = polynomial_exponents(analysis.schema.predictors.variables, degree)
+        exponents = polynomial_exponents(analysis.variables, degree)
         points = bands.grid(analysis, bands.TEST_POINTS)
         process = bands.curve_process(analysis, points, strict=True, against=degree)
         return polynomial_test(process, np.array(points.x), exponents, analysis.settings.seed)
@@ -301,8 +301,7 @@ class PartitionResults(CoefficientResults):
         CurveTest
         """
         analysis, shape = self._analysis, one_of("shape", shape, SHAPES)
-        variables = analysis.schema.predictors.variables
-        if len(variables) > 1 or variables[0].categorical:
+        if not is_line(analysis.variables):
             raise ValueError("test_shape needs one numeric predictor")
         points = bands.grid(analysis, bands.TEST_POINTS)
         flat = 1 if shape in ("convex", "concave") else 0

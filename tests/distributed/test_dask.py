@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 import partreg as pr
 from partreg import choosing as in_memory
 from partreg.data.passes import Frame
-from partreg.distributed import choosing, histogram, survey
+from partreg.distributed import choosing, distributions, histogram, survey
 from partreg.rules import dyadic, size_search
 from validation.designs import curve
 
@@ -132,10 +132,13 @@ def test_edges_are_exact_however_the_rows_are_split(seed, size, weighted, decima
 
 
 @pytest.mark.parametrize("options", [{}, {"weights": "wt"}, {"cluster": "g"}], ids=str)
-def test_quantiles_are_exact(data, options):
+@pytest.mark.parametrize("gathered", [1, 300, 10**6])
+def test_quantiles_are_exact(data, monkeypatch, options, gathered):
+    monkeypatch.setattr(distributions, "MOST_IN_DOUBT", gathered)
     data = data.assign(y=data.y.round(2) ** 3)
     fits = [
-        pr.fit("y ~ x", f, partition=pr.Edges([0.2, 0.7]), **options) for f in (split(data), data)
+        pr.fit("y ~ x", f, partition=pr.Edges([0.2, 0.7, 2]), **options)
+        for f in (split(data), data)
     ]
     assert_frame_equal(*(fit.cell_quantiles([0.1, 0.5, 1]) for fit in fits), check_exact=True)
     assert_frame_equal(*(fit.cdf([-1, 0], data[:20]) for fit in fits), **CLOSE)

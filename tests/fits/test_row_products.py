@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from partreg.fits.basis import Basis
 from partreg.fits.matrices import Blocks
-from partreg.fits.rows import Rows
+from partreg.fits.rows import Rows, entry_matrix
 
 
 @pytest.mark.parametrize("ordered", [False, True])
@@ -19,7 +19,11 @@ def test_products_equal_those_of_the_dense_matrix(ordered):
     columns = np.arange(8, dtype=np.int32).reshape(4, 2)
     basis = Basis(np.array([[0], [1]]), np.zeros((1, 4)), np.ones((1, 4)), columns)
     rows = Rows(basis, cell, rng.normal(size=(2, n)), index, rng.normal(size=(3, n)), 5)
-    dense, weights, coefficients = rows.matrix().toarray(), rng.random(n), rng.normal(size=13)
+    dense, weights, coefficients = (
+        entry_matrix(*rows.entries(), 13).toarray(),
+        rng.random(n),
+        rng.normal(size=13),
+    )
     gram = dense.T @ (dense * weights[:, np.newaxis])
     blocks = Blocks(gram[columns[..., None], columns[:, None]], gram[columns, 8:], gram[8:, 8:])
     assert_allclose(rows.times(coefficients), dense @ coefficients, atol=1e-12)

@@ -17,7 +17,7 @@ _MOST_TICKS = 40
 
 def map_data(analysis: Analysis, *, value: str = "estimate") -> pd.DataFrame:
     """Return a row for each corner of each polygon, in order, with its cell's value and mean."""
-    variables, response = analysis.schema.predictors.variables, analysis.schema.response
+    variables, response = analysis.variables, analysis.schema.response
     if len(variables) != 2:
         raise ValueError(f"kind='map' needs two predictors, not {len(variables)}")
     names = {"estimate": response, "se": f"standard error of {response}", "n": "rows"}

@@ -5,10 +5,10 @@ from typing import Any
 import pandas as pd
 
 from partreg.checks import one_of
+from partreg.data.variables import is_line
 from partreg.results.analysis import Analysis
 from partreg.results.cell_tables import diagnostic_table
 from partreg.results.plots import canvas
-from partreg.results.plots.curve import is_line
 
 
 def diagnostic_data(analysis: Analysis, *, value: str = "resid_sd") -> pd.DataFrame:
@@ -16,8 +16,8 @@ def diagnostic_data(analysis: Analysis, *, value: str = "resid_sd") -> pd.DataFr
     table = diagnostic_table(analysis)
     values = table[one_of("value", value, list(table.select_dtypes("number")))]
     x, name = table.index, "cell"
-    if is_line(analysis):
-        variable = analysis.schema.predictors.variables[0]
+    if is_line(analysis.variables):
+        variable = analysis.variables[0]
         x = canvas.shown(variable, analysis.moments.mean[0, analysis.occupied])
         name = canvas.axis_name(variable)
     columns = {"cell": table.index, "x": x, "value": values, "flags": table["flags"]}

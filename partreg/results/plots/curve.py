@@ -7,7 +7,7 @@ import pandas as pd
 
 from partreg.arrays import Floats
 from partreg.checks import fraction, whole_number
-from partreg.data.variables import Variable
+from partreg.data.variables import Variable, is_line
 from partreg.fits.basis import MAX_DEGREE
 from partreg.fits.design import build_design
 from partreg.inference.estimate import Estimate
@@ -23,16 +23,10 @@ _COLUMNS = ["layer", "piece", "cell", "x", "estimate", "lower", "upper"]
 _POLYNOMIAL_POINTS = 200
 
 
-def is_line(analysis: Analysis) -> bool:
-    """Tell whether the fit has just one predictor, with an order."""
-    variables = analysis.schema.predictors.variables
-    return len(variables) == 1 and not variables[0].categorical
-
-
 def _predictor(analysis: Analysis, kind: str) -> Variable:
-    if not is_line(analysis):
+    if not is_line(analysis.variables):
         raise ValueError(f"kind={kind!r} needs one numeric predictor. Try kind='forest'")
-    return analysis.schema.predictors.variables[0]
+    return analysis.variables[0]
 
 
 def estimates(analysis: Analysis, alpha: float) -> pd.DataFrame:

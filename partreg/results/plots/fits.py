@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.checks import one_of
+from partreg.data.variables import is_line
 from partreg.partitions.tree import TreePartition
 from partreg.results.analysis import Analysis
 from partreg.results.plots import canvas, cell_map, checking, curve, forest
@@ -34,7 +35,7 @@ _KINDS = {
 
 
 def _default_kind(analysis: Analysis) -> str:
-    if curve.is_line(analysis):
+    if is_line(analysis.variables):
         return "curve"
     if analysis.partition.n_predictors == 2:
         return "map"

@@ -39,7 +39,7 @@ def _clip(polygon: Polygon, a: float, b: float, limit: float) -> Polygon:
 def _extent(analysis: Analysis) -> Floats:
     """Return the two ends of each axis, with shape (2, 2)."""
     moments, cells, ends = analysis.moments, analysis.occupied, []
-    for row, variable in enumerate(analysis.schema.predictors.variables):
+    for row, variable in enumerate(analysis.variables):
         low, high = moments.low[row, cells].min(), moments.high[row, cells].max()
         # The margin keeps a cell visible when its rows all lie on the edge of the range.
         margin = 0.5 if variable.categorical or low == high else 0.01 * (high - low)
@@ -109,7 +109,7 @@ def _squares(analysis: Analysis) -> Outlines:
 
 def _rasterised(analysis: Analysis, extent: Floats) -> Outlines:
     """Trace a partition of unknown shape, as runs of pixels that share a cell."""
-    variables = analysis.schema.predictors.variables
+    variables = analysis.variables
     across, up = (
         np.arange(low, high + 1) if variable.categorical else np.linspace(low, high, _PIXELS + 1)
         for variable, (low, high) in zip(variables, extent, strict=True)

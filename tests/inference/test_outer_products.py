@@ -1,0 +1,35 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+
+import partreg as pr
+from partreg.inference import outer_products
+from validation.designs import curve
+
+
+@pytest.mark.parametrize("small_table", [0, 2000])
+def test_lags_reach_across_chunks(monkeypatch, small_table):
+    monkeypatch.setattr("partreg.parallel.CHUNK_ROWS", 100)
+    monkeypatch.setattr("partreg.parallel._DENSE_ENTRIES", 10_000)
+    monkeypatch.setattr(outer_products, "_SMALL_TABLE", small_table)
+    monkeypatch.delattr(outer_products, "_dense")
+    data, options = curve(30_000), {"cov_type": "HAC", "maxlags": 3, "controls": "w1"}
+    fit = pr.fit("y ~ x", data, partition=pr.EqualCount(50), **options)
+    columns = pd.get_dummies(fit.apply(), dtype=float).assign(w1=data.w1 - data.w1.mean())
+    expected = sm.OLS(data.y, columns).fit(cov_type="HAC", cov_kwds={"maxlags": 3})
+    assert_allclose(fit.cov_params(), expected.cov_params(), rtol=1e-8, atol=1e-14)
+
+
+@pytest.mark.parametrize("levels", [(4, 5, 3), (150, 60, 3)], ids=["tabulated", "sorted"])
+def test_absorbed_errors_equal_those_with_dummies(levels):
+    data, rng = curve(3000), np.random.default_rng(2)
+    data = data.assign(**{n: rng.integers(0, k, 3000) for n, k in zip("abc", levels, strict=True)})
+    # Most of this control is absorbed, which is where the meat could lose its digits.
+    data["near"] = data.a + 0.01 * data.w2
+    options = {"partition": pr.EqualCount(8), "degree": 1, "cov_type": "HC0"}
+    options["weights"] = rng.lognormal(size=3000)
+    absorbed = pr.fit("y ~ x", data, controls="near", absorb="a + b + c", **options)
+    dummies = pr.fit("y ~ x", data, controls="near + C(a) + C(b) + C(c)", **options)
+    assert_allclose(absorbed.bse, dummies.bse[absorbed.bse.index], rtol=1e-6)
