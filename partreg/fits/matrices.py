@@ -56,11 +56,14 @@ class Blocks:
         matrix = block_sum(self.within, basis, basis.size + count)
         if not count:
             return matrix
-        cross = np.zeros((basis.size, count))
-        np.add.at(cross, basis.columns, self.cross)
-        return matrix + sparse.block_array(
-            [[None, cross], [cross.T, sparse.coo_array(self.controls)]]
-        )
+        shared = np.zeros((basis.size + count, count))
+        np.add.at(shared, basis.columns, self.cross)
+        # Its transpose supplies the other half of the controls' own block.
+        shared[basis.size :] = self.controls / 2
+        columns = np.tile(np.arange(basis.size, len(shared)), len(shared))
+        starts = count * np.arange(len(shared) + 1)
+        border = sparse.csr_array((shared.ravel(), columns, starts), shape=matrix.shape)
+        return matrix + border + border.T
 
 
 def block_sum(blocks: Floats, basis: Basis, size: int) -> sparse.csr_array:

@@ -53,6 +53,12 @@ class Search:
         if depth < 2:
             best = self.solve(order, leaves, depth, 0.0)
             return best._replace(floor=best.risk)
+        if depth == 2 and self._suits_histograms(order):
+            with suppress(OutOfTime):
+                found, whole = self.solve(order, leaves, depth, 0.0), self.solve(order, 1, 0, 0.0)
+                best = found if found.risk < risk - TOLERANCE * whole.risk else best
+                return best._replace(floor=best.risk)
+            return best
         clock = self.clock
         if depth > 3:
             self.clock = clock.portion(_PATIENCE)
@@ -151,10 +157,15 @@ class Search:
         branch = self._join(order, axis, cuts[axis, 0], None, None)
         return Solution(max(risk - gains[axis, 0], 0.0), floor, branch)
 
+    def _suits_histograms(self, order: Integers) -> bool:
+        """Tell whether one sweep of histograms is the quickest way to solve two levels."""
+        bins = isinstance(self.problem.cost, MeanCost) and self.problem.bins
+        return bool(bins and bins[1] ** 2 <= _BIN_PAIRS_A_ROW * order.shape[1])
+
     def _two_levels(self, order: Integers, leaves: int, slack: float, risk: float) -> Solution:
         problem, cost = self.problem, self.problem.cost
         state, limits = np.array([risk, risk, risk, 0, 0, 0]), (leaves, problem.min_leaf)
-        if problem.bins and problem.bins[1] ** 2 <= _BIN_PAIRS_A_ROW * order.shape[1]:
+        if problem.bins and self._suits_histograms(order):
             node = cost.y, cost.weights, *problem.bins, order
             step = 1 + two_levels.ENTRIES_A_CALL // order.size
             for first in range(0, len(order), step):
