@@ -18,7 +18,7 @@ from partreg.rules.base import Rule
 from partreg.rules.equal_count import EqualCount
 from partreg.rules.gessaman import Gessaman
 from partreg.rules.levels import Levels
-from partreg.rules.training import MOST_DRAWN, Training, TrainingSet
+from partreg.rules.training import Training, TrainingSet, most_drawn
 from partreg.rules.tree import Tree
 
 _PILOT_CELLS = 200
@@ -77,7 +77,7 @@ def pilot_cells(training: Training, loss: Loss) -> tuple[Partition, int]:
     if is_line(training.variables):
         return training.quantile_intervals(size), 0
     numeric = tuple(Variable(variable.name) for variable in training.variables)
-    boxes = Gessaman(size).build(replace(training.thinned(MOST_DRAWN / n), variables=numeric))
+    boxes = Gessaman(size).build(replace(training.thinned(most_drawn() / n), variables=numeric))
     # Many predictors leave few pilot cells, so lines in them keep x's effect off the controls.
     return boxes, int(axes > 2 and loss.is_quadratic)
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Flags, Floats, Integers
+from partreg.arrays import Flags, Floats
 from partreg.data.formula import Expression, count_rows, parse_terms
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms, require_finite
 from partreg.data.tables import Table, named_columns
-from partreg.data.variables import Variable, factorize, numbers, read_variable
+from partreg.data.variables import Variable, numbers, read_variable
 from partreg.parallel import CHUNK_ROWS, run_all
 
 # Squares of larger values, summed over many rows, would overflow.
@@ -94,14 +94,14 @@ def read_dataset(
     }
     for option, values in (("weights", weights), ("exposure", exposure)):
         if values is not None:
-            name = _name_of(option, values)
+            name = name_of(option, values)
             columns[option] = [(name, numbers(name, table.column_or_array(option, values)))]
     group = None
     if by is not None:
         if _is_list_of_terms(by, table) and len(by) != table.rows:
             raise ValueError(f"by takes one column, not the list {by}. Combine them into one")
         labels = table.column_or_array("by", by).astype("category")
-        group, codes = read_variable(_name_of("by", by), labels, flags="category")
+        group, codes = read_variable(name_of("by", by), labels, flags="category")
         columns["groups"] = [(group.name, codes)]
 
     sample, dropped, weightless = _complete_rows(columns, table.rows, missing, borrow)
@@ -116,7 +116,8 @@ def read_dataset(
     return Dataset(schema, sample, index, dropped, weightless, group)
 
 
-def _name_of(option: str, values: Any) -> str:
+def name_of(option: str, values: Any) -> str:
+    """Return the name of the column that an option gives, or for an array the option's own."""
     return values if isinstance(values, str) else option
 
 
@@ -190,7 +191,7 @@ def _complete_rows(
     each = run_all if rows > CHUNK_ROWS else lambda function, items: list(map(function, items))
     ordinary = each(lambda column: _is_ordinary(column[1]), every)
     suspect = [column for column, fine in zip(every, ordinary, strict=True) if not fine]
-    keep = _present([(name, np.isnan(values)) for name, values in suspect], rows, missing)
+    keep = rows_present([(name, np.isnan(values)) for name, values in suspect], rows, missing)
     present = rows if keep is None else int(np.count_nonzero(keep))
     for name, weights in columns.get("weights", []):
         if negative := int(np.count_nonzero(weights < 0)):
@@ -234,7 +235,7 @@ def _complete_rows(
     return Sample(**shaped, positions=positions).with_unit_weights(), rows - present, present - kept
 
 
-def _present(gaps: list[tuple[str, Flags]], rows: int, missing: str) -> Flags | None:
+def rows_present(gaps: list[tuple[str, Flags]], rows: int, missing: str) -> Flags | None:
     """Return which rows have no gap, or None if all are complete."""
     counts = {name: count for name, absent in gaps if (count := int(np.count_nonzero(absent)))}
     if not counts:
@@ -246,51 +247,3 @@ def _present(gaps: list[tuple[str, Flags]], rows: int, missing: str) -> Flags | 
     if not keep.any():
         raise NoRowsError(f"no rows are left to fit, as all {rows:,} have missing values: {found}")
     return keep
-
-
-def read_clusters(table: Table, cluster: Any) -> list[tuple[str, Integers]]:
-    """Return the name and codes of each way of clustering, for all the input's rows."""
-    several = isinstance(cluster, list | tuple) and len(cluster) != table.rows
-    if several and all(isinstance(way, str) or np.ndim(way) for way in cluster):
-        ways = [(_name_of("cluster", way), way) for way in cluster]
-    elif np.ndim(cluster) == 2:
-        ways = list(named_columns(cluster, "cluster").items())
-    else:
-        ways = [(_name_of("cluster", cluster), cluster)]
-    if len(ways) not in (1, 2):
-        raise ValueError(f"cluster takes one or two columns, not {len(ways)}")
-    return [
-        (name, factorize(table.column_or_array("cluster", way))[0].astype(np.int32))
-        for name, way in ways
-    ]
-
-
-def read_periods(table: Table, time: Any) -> tuple[str, Integers]:
-    """Return the name of the time column, and each row's rank among its distinct values."""
-    name, series = _name_of("time", time), table.column_or_array("time", time)
-    variable, values = read_variable(name, series, flags="number")
-    if variable.categorical and not getattr(series.dtype, "ordered", False):
-        raise TypeError(f"time must hold numbers or dates, but {name!r} has unordered categories")
-    return name, pd.factorize(values, sort=True)[0].astype(np.int32)
-
-
-def with_dependence(
-    dataset: Dataset,
-    clusters: Sequence[tuple[str, Integers]],
-    periods: tuple[str, Integers] | None,
-    missing: str,
-) -> Dataset:
-    """Add clusters or periods to a dataset, and drop the rows that lack them."""
-    sample = dataset.sample
-    rows = slice(None) if sample.positions is None else sample.positions
-    ways = [(name, codes[rows]) for name, codes in [*clusters, *filter(None, [periods])]]
-    keep = _present([(name, codes < 0) for name, codes in ways], sample.n, missing)
-    if clusters:
-        sample = replace(sample, clusters=np.array([codes for _, codes in ways[: len(clusters)]]))
-    if periods:
-        sample = replace(sample, periods=ways[-1][1])
-    if keep is not None:
-        sample = sample.take(keep).with_unit_weights()
-    dropped = dataset.missing + dataset.sample.n - sample.n
-    names = tuple(name for name, _ in clusters)
-    return replace(dataset, sample=sample, missing=dropped, cluster_names=names)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
+from partreg.migration import as_first_release
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Sample:
 
     def with_dense_clusters(self) -> "Sample":
         """Return the sample with no gaps in its cluster codes, which dropped rows can leave."""
-        if self.clusters is None or self.positions is None:
+        if self.clusters is None or self.positions is None or as_first_release.get():
             return self
         ways = [np.cumsum(np.bincount(way) > 0, dtype=np.int32)[way] - 1 for way in self.clusters]
         return replace(self, clusters=np.array(ways))

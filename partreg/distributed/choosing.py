@@ -17,7 +17,7 @@ from partreg.rules.edges import Edges
 from partreg.rules.equal_count import EqualCount
 from partreg.rules.k_spacing import KSpacing
 from partreg.rules.levels import Levels
-from partreg.rules.training import MOST_DRAWN, is_drawn
+from partreg.rules.training import is_drawn, most_drawn
 
 # These read only a ``Training``. A subclass of one might read more.
 _EXACT = (EqualCount, KSpacing, Edges, Cubic, Dyadic, Levels)
@@ -41,11 +41,11 @@ def _choose_from_sample(everything: ShardedTraining) -> tuple[Choice, Shards]:
     plan, shards, seed = everything.plan, everything.shards, everything.seed
     rule, way, drawn = plan.rule, shards.coarsest_way, None
     honest = rule.follows_y and rule.honest
-    share = min(MOST_DRAWN / shards.n, 0.5 if honest else 1.0)
+    share = min(most_drawn() / shards.n, 0.5 if honest else 1.0)
     if clusters := everything.cluster_count:
         wanted = min(max(share * clusters, _FEWEST_CLUSTERS), clusters // 2 if honest else clusters)
         drawn = np.random.default_rng([seed, 3]).permutation(clusters) < wanted
-        share = MOST_DRAWN / shards.n / max(drawn.mean(), 1e-300)
+        share = most_drawn() / shards.n / max(drawn.mean(), 1e-300)
 
     def seen(sample: Sample, start: int) -> Flags:
         return is_drawn(seed, start, sample.n, share) & (drawn is None or reserved(sample, start))

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from partreg.data.dependence import with_dependence
 from partreg.data.formula import Expression, parse_terms
 from partreg.data.passes import Frame
-from partreg.data.reading import Dataset, NoRowsError, read_dataset, with_dependence
+from partreg.data.reading import Dataset, NoRowsError, read_dataset
 from partreg.data.tables import Table
 from partreg.data.variables import factorize, numbers
 

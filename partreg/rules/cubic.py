@@ -16,8 +16,8 @@ from partreg.partitions.grid import MAX_INDEX, GridPartition
 from partreg.rules.axes import for_each_axis, one_or_each
 from partreg.rules.base import Rule
 from partreg.rules.best_offset import best_offset
-from partreg.rules.size_search import search_rows, size_from
-from partreg.rules.training import Training, TrainingSet
+from partreg.rules.size_search import search_size
+from partreg.rules.training import Training, TrainingSet, most_drawn
 
 _DURATIONS = (timedelta, np.timedelta64)
 _TINY = 1e-280
@@ -88,9 +88,9 @@ def _empty_grid(width: Floats, offset: Floats) -> GridPartition:
 
 
 def _automatic_width(training: Training, offset: Floats, extent: Floats, finest: Floats) -> Floats:
-    searched = search_rows(training)
+    drawn = training.thinned(most_drawn() / training.n)
     # Limiting the spread by the quartiles makes the cubes shrink even when x has long tails.
-    bulk = 8 * np.array([_interquartile_range(values) for values in searched.x])
+    bulk = 8 * np.array([_interquartile_range(values) for values in drawn.x])
     spread = np.where(bulk > 0, np.minimum(bulk, extent), extent)
     # The margin keeps the greatest value from starting a cube of its own.
     spread = np.where(spread > 0, spread * (1 + 1e-6) + finest, np.inf)
@@ -101,7 +101,7 @@ def _automatic_width(training: Training, offset: Floats, extent: Floats, finest:
     def build(rows: TrainingSet, size: int) -> GridPartition:
         return _empty_grid(width(size), offset).covering(rows.x)
 
-    return width(size_from(searched, training, build, per_axis=True))
+    return width(search_size(training, build, per_axis=True))
 
 
 def _interquartile_range(values: Floats) -> float:

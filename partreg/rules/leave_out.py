@@ -12,6 +12,7 @@ from partreg.arrays import Floats, Integers
 from partreg.fits.basis import Basis, cell_polynomials
 from partreg.fits.matrices import inverse_roots
 from partreg.fits.rows import cell_gram
+from partreg.migration import as_first_release
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.moments.grouping import Grouping, batches
 from partreg.parallel import chunks, in_order, run_all
@@ -53,6 +54,7 @@ class CellFit:
         of the cell cannot support the polynomial.
         """
         y, moments, basis = training.adjusted_y, self.moments, self.basis
+        lenient = training.clusters is not None and as_first_release.get()
 
         def fill(rows: Any) -> None:
             own, values = cell[rows], y[rows]
@@ -65,7 +67,8 @@ class CellFit:
             group = None
             if training.clusters is not None:
                 group = pd.factorize(training.clusters[rows] * np.int64(basis.cells) + index)[0]
-            found = _without_own_unit(columns, residual, group) / root
+            spare = np.ones(len(own)) if lenient else 1 - _dot(columns, columns)
+            found = _without_own_unit(columns, residual, spare, group) / root
             if training.degree:
                 low, high = moments.low[-1][index], moments.high[-1][index]
                 reach = (high - low) / 2
@@ -125,12 +128,16 @@ def _whole_clusters(training: TrainingSet, terms: int) -> list[Any]:
     return [order[starts[b.start] : starts[b.stop]] for b in batches(starts, slices[0].stop)]
 
 
-def _without_own_unit(columns: Floats, residual: Floats, group: Integers | None) -> Floats:
-    """Return the residuals of a fit on orthonormal columns, less each row's or group's pull."""
+def _without_own_unit(
+    columns: Floats, residual: Floats, spare: Floats, group: Integers | None
+) -> Floats:
+    """Return the residuals of a fit on orthonormal columns, less each row's or group's pull.
+
+    ``spare`` is 1 less each row's leverage.
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
-        rest = spare = 1 - _dot(columns, columns)
         if group is None:
-            errors = residual / rest
+            rest, errors = spare, residual / spare
         else:
             # The cluster's pull on its own fit, scaled up by its leverage in that direction. This
             # is exact for cell means and for clusters of one row.

@@ -12,7 +12,7 @@ from partreg.moments.sorting import sorted_order
 from partreg.partitions.base import Partition
 from partreg.rules.ladder import Ladder, settle
 from partreg.rules.leave_out import CellFit
-from partreg.rules.training import MOST_DRAWN, Training, TrainingSet
+from partreg.rules.training import Training, TrainingSet, most_drawn
 
 SEARCH_ROWS = 1 << 15
 SEARCH_CLUSTERS = 200
@@ -43,12 +43,8 @@ def search_size(training: Training, build: Builder, *, per_axis: bool = False) -
     -------
     int
     """
-    return size_from(search_rows(training), training, build, per_axis=per_axis)
-
-
-def size_from(rows: TrainingSet, training: Training, build: Builder, *, per_axis: bool) -> int:
-    """Search on some rows, and scale the best size to suit all of them."""
     terms = len(polynomial_exponents(training.variables, training.degree))
+    rows = _subsample(training)
     dimension, order = len(rows.x), 2 * training.degree + 2
     power = dimension if per_axis else 1
     # Each rung is about as far from the next in risk, whatever the dimension and degree.
@@ -67,10 +63,10 @@ def _most_cells(rows: int, terms: int) -> float:
     return min(rows**0.9 / terms, MAX_CELLS, MAX_ENTRIES / terms**2) / 2
 
 
-def search_rows(training: Training) -> TrainingSet:
+def _subsample(training: Training) -> TrainingSet:
     """Return enough rows to search on: from whole clusters, or a simple random sample."""
     n, clusters = training.n, training.cluster_count
-    wanted = min(max(SEARCH_ROWS, n // _THINNING), MOST_DRAWN)
+    wanted = int(min(max(SEARCH_ROWS, n // _THINNING), most_drawn()))
     if n <= wanted:
         return training.thinned(1)
     if clusters:
@@ -78,8 +74,8 @@ def search_rows(training: Training) -> TrainingSet:
         present = np.flatnonzero(sizes)
         count = max(SEARCH_CLUSTERS, len(present) * wanted // n)
         drawn = np.isin(np.arange(clusters), training.generator().permutation(present)[:count])
-        return training.thinned(MOST_DRAWN / sizes[drawn].sum(), drawn)
-    if n > MOST_DRAWN:
+        return training.thinned(most_drawn() / sizes[drawn].sum(), drawn)
+    if n > most_drawn():
         return training.thinned(wanted / n)
     rows, ranks = training.thinned(1), training.generator().choice(n, wanted, replace=False)
     return rows.joined([rows.take(_canonical_order(rows)[np.sort(ranks)])])

@@ -10,6 +10,7 @@ import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
 from partreg.data.variables import Variable
+from partreg.migration import as_first_release
 from partreg.moments.atoms import Atoms, atoms_of
 from partreg.parallel import add_items, chunks, run_all
 from partreg.partitions.base import Partition
@@ -18,11 +19,15 @@ from partreg.rules.equal_mass import equal_mass_intervals
 from partreg.rules.order_statistics import quantile_edges
 from partreg.rules.thresholds import threshold_intervals
 
-# The most rows, give or take chance, that are drawn to learn from. Dask brings them to one place.
 MOST_DRAWN = 1 << 18
 _FEW_CUTS = 1000
 
 Sparse = TypeVar("Sparse", bound=Partition)
+
+
+def most_drawn() -> float:
+    """Return the most rows, give or take chance, to learn from. Dask brings them to one place."""
+    return np.inf if as_first_release.get() else MOST_DRAWN
 
 
 def is_drawn(seed: int, start: int, count: int, share: float) -> Flags:

@@ -53,7 +53,7 @@ def test_gessamans_size_counts_the_parts_of_an_axis():
 
 def test_a_subsample_repeats_no_row(monkeypatch):
     monkeypatch.setattr(size_search, "SEARCH_ROWS", 90)
-    assert len(set(size_search.search_rows(training_set(np.arange(100))).x[0])) == 90
+    assert len(set(size_search._subsample(training_set(np.arange(100))).x[0])) == 90
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -215,7 +215,7 @@ def test_a_subsample_keeps_whole_clusters(monkeypatch):
     monkeypatch.setattr(size_search, "SEARCH_ROWS", 100)
     for size, kept in ((2, 400), (40, 8000), (100, 12_800)):
         clusters, weights = np.arange(12_800) // size, np.arange(1.0, 12_801)
-        rows = size_search.search_rows(replace(plane(12_800, weights=weights), clusters=clusters))
+        rows = size_search._subsample(replace(plane(12_800, weights=weights), clusters=clusters))
         assert rows.n == kept and set(np.bincount(rows.clusters)) <= {0, size}
         assert rows.weights.mean() == pytest.approx(1)
 

@@ -39,7 +39,8 @@ make_room <- function(frame) {
 }
 
 run_fit <- function(source) {
-  made <- python("fits", "fit", c(list(data = model_columns(source)), source$options))
+  rows <- list(data = model_columns(source), saved_by = source$version)
+  made <- python("fits", "fit", c(rows, source$options))
   attach_token(source, made$token)
   made
 }
