@@ -12,10 +12,29 @@ from partreg.fits.design import Chunk, Design
 from partreg.moments.atoms import WEIGHT_TOLERANCE
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.moments.distributions import CellDistributions, quantile_rank
+from partreg.parallel import kernel
 
 MOST_IN_DOUBT = 1 << 20
 # The bracket, value and weight of some rows.
 _Inside = tuple[Integers, Floats, Floats]
+
+
+@kernel
+def _in_brackets(cell: Integers, y: Floats, low: Floats, high: Floats) -> tuple[Integers, Integers]:
+    """Return a row and a bracket for each time that y lies in one of its cell's brackets."""
+    rows, brackets = np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
+    for recording in (False, True):
+        found = 0
+        for column in range(len(low)):
+            for i in range(len(y)):
+                c = np.uint32(cell[i])
+                if (y[i] >= low[column, c]) & (y[i] <= high[column, c]):
+                    if recording:
+                        rows[found], brackets[found] = i, column * low.shape[1] + c
+                    found += 1
+        if not recording:
+            rows, brackets = np.empty(found, dtype=np.int64), np.empty(found, dtype=np.int64)
+    return rows, brackets
 
 
 class ShardedDistributions:
@@ -87,13 +106,11 @@ class ShardedDistributions:
     def _inside(self, low: Floats, high: Floats) -> Callable[[Chunk], _Inside]:
         """Return a function that finds a chunk's rows in the brackets that are still open."""
         values, cells = self._values, len(self.count)
-        least, most = np.where(low < high, low, np.inf).reshape(-1, cells), high.reshape(-1, cells)
+        brackets = np.array([np.where(low < high, low, np.inf), high]).reshape(2, -1, cells)
 
         def inside(chunk: Chunk) -> _Inside:
-            y, cell = values(chunk), chunk.rows.cell.astype(np.intp)
-            within = ((y >= a[cell]) & (y <= b[cell]) for a, b in zip(least, most, strict=True))
-            rows = np.concatenate(found := [*map(np.flatnonzero, within)])
-            bracket = cell[rows] + np.repeat(cells * np.arange(len(found)), [*map(len, found)])
+            y = values(chunk)
+            rows, bracket = _in_brackets(chunk.rows.cell, y, *brackets.copy())
             return bracket, y[rows], chunk.weights[rows]
 
         return inside
