@@ -81,29 +81,31 @@ class Absorber:
     def __init__(self, effects: Effects, levels: Integers, weights: Floats | None) -> None:
         self.effects, self.levels = effects, levels
         weights = np.ones(levels.shape[1]) if weights is None else weights
-        largest = int(np.argmax(np.diff(effects.starts)))
-        self.first = slice(*effects.starts[largest : largest + 2])
+        self._by_size = np.argsort(-np.diff(effects.starts), kind="stable")
+        self.first = slice(*effects.starts[self._by_size[0] : self._by_size[0] + 2])
         self.rest = np.delete(np.arange(len(effects)), self.first)
-        gram = self.gram(weights)
-        self.mass, self.links = gram.diagonal(), gram[self.first][:, self.rest]
-        self.among = gram[self.rest][:, self.rest]
+        self.mass, pairs = self.gram(weights)
+        self.links, among = pairs[self.first][:, self.rest], pairs[self.rest][:, self.rest]
+        self.among = sparse.diags_array(self.mass[self.rest]).tocsr() + among + among.T
 
-    def gram(self, weights: Floats) -> sparse.csr_array:
-        """Return ``D.T @ diag(weights) @ D``."""
+    def gram(self, weights: Floats) -> tuple[Floats, sparse.csr_array]:
+        """Return the diagonal of ``D.T @ diag(weights) @ D``, and one of each mirrored pair.
+
+        Of each pair, that in the row of the term with more levels is given.
+        """
         starts, size = self.effects.starts, len(self.effects)
-        gram = sparse.diags_array(sum(np.bincount(term, weights, size) for term in self.levels))
-        for a, b in combinations(range(len(self.levels)), 2):
+        pairs = sparse.csr_array((size, size))
+        for a, b in combinations(self._by_size, 2):
             rows, columns, sums = self.levels[a], self.levels[b], weights
             height, width = np.diff(starts)[[a, b]]
-            if height * width <= len(weights):
-                # Adding up in a table saves sorting the rows.
+            if 4 * height * width <= len(weights):
+                # Adding up in a small table saves sorting the rows.
                 place = (rows - starts[a]) * width + (columns - starts[b])
                 table = np.bincount(place, weights, height * width).reshape(height, width)
                 rows, columns = table.nonzero()
                 rows, columns, sums = rows + starts[a], columns + starts[b], table[rows, columns]
-            pairs = sparse.csr_array((sums, (rows, columns)), shape=(size, size))
-            gram = gram + pairs + pairs.T
-        return gram.tocsr()
+            pairs += sparse.csr_array((sums, (rows, columns)), shape=(size, size))
+        return np.sum([np.bincount(term, weights, size) for term in self.levels], axis=0), pairs
 
     @cached_property
     def redundant(self) -> int:

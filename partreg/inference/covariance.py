@@ -142,9 +142,12 @@ def _absorbed(fit: Fit) -> Floats:
     assert design.absorber is not None and effects is not None
     squares = design.per_row(lambda chunk: fit.derivatives(chunk)[0] ** 2)
     (own,) = design.total(lambda chunk: (chunk.rows.gram(squares[chunk.where]),))
-    shared = effects.T @ sums_by_level(design, squares)
-    absorbed = effects.T @ (design.absorber.gram(squares) @ effects)
-    return own.assemble(design.basis).toarray() - shared - shared.T + absorbed
+    mass, pairs = design.absorber.gram(squares)
+    pulled = pairs @ effects
+    pulled += effects * (mass[:, np.newaxis] / 2)
+    pulled -= sums_by_level(design, squares)
+    half = effects.T @ pulled
+    return own.assemble(design.basis).toarray() + half + half.T
 
 
 def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:
