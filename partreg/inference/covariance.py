@@ -14,8 +14,9 @@ from partreg.fits.normal_equations import sums_by_level
 from partreg.fits.quantile import Quantile
 from partreg.inference.cluster_leverage import SATURATED
 from partreg.inference.freedom import Freedom, FreedomBuilder
-from partreg.inference.outer_products import outer_products
-from partreg.inference.units import Batch, Units, over_units, total_over_units
+from partreg.inference.outer_products import SMALL_TABLE, lagged_products, outer_products
+from partreg.inference.units import Batch, Units, total_over_units
+from partreg.parallel import add_up, in_order
 
 _LEVERAGE_POWER = {"HC2": 1, "HC3": 2}
 # With fewer rows than this past a quantile, the data do not bound it on that side.
@@ -157,13 +158,24 @@ def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:
 
 def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
     """Return Newey and West's meat, the periods in each cell, and its degrees of freedom."""
-    parts = over_units(fit, Units(fit.design.sample.periods), Batch.scores)
-    scores = sparse.vstack(list(parts), format="csr")
-    periods = _units_under(fit, scores)[fit.design.basis.columns].min(axis=1)
+    design, periods = fit.design, Units(fit.design.sample.periods)
+    rows = design.sample.n
+    # A run must outweigh both its table of products and the earlier periods that it reads.
+    earlier = lags * (1 if periods.codes is None else rows // periods.count)
+    runs = periods.runs(
+        rows, max(design.slices[0].stop, min(design.size, SMALL_TABLE) ** 2, 4 * earlier)
+    )
+
+    def collect(run: slice) -> tuple[Any, Integers, int]:
+        lead = min(lags, run.start)
+        scores = periods.batch(fit, slice(run.start - lead, run.stop)).scores()
+        own, half = scores[lead:], lagged_products(fit, scores, lead, lags, len(runs))
+        return half, _units_under(fit, own), int(np.count_nonzero(np.diff(own.indptr)))
+
+    half, under, present = add_up(in_order(collect, runs))
     # Each lag's squared Bartlett weight adds to the meat's variance.
     span = 1 + lags * (2 * lags + 1) / (3 * (lags + 1))
-    most = max((np.count_nonzero(np.diff(scores.indptr)) - 1) / span, 1.0)
-    return outer_products(fit, scores, lags), periods, most
+    return half + half.T, under[design.basis.columns].min(axis=1), max((present - 1) / span, 1.0)
 
 
 def _clustered(

@@ -1,6 +1,5 @@
 """The meat of clustered and HAC errors: sums of products of units' scores."""
 
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,10 @@ from partreg.arrays import Floats, Integers
 from partreg.fits.base import Fit
 from partreg.fits.basis import TooLargeError
 from partreg.fits.matrices import MAX_DENSE
-from partreg.parallel import chunks, in_order, in_pieces, kernel
+from partreg.parallel import in_order, in_pieces, kernel
 
 # Up to this many parameters, each thread can have a dense table of their products.
-_SMALL_TABLE = 2000
+SMALL_TABLE = 2000
 
 
 @kernel
@@ -39,20 +38,6 @@ def _lagged(
                 row[np.uint32(columns[k])] += values[own] * values[k] / 2
 
 
-def _lagged_products(scores: sparse.csr_array, lags: int) -> Floats:
-    size = scores.shape[1]
-
-    def product(piece: slice) -> Floats:
-        first, table = max(piece.start - lags, 0), np.zeros((size, size))
-        run = scores[first : piece.stop]
-        starts, columns = run.indptr.astype(np.int64), run.indices.astype(np.int32)
-        _lagged(starts, columns, run.data, piece.start - first, lags, table)
-        return table
-
-    half = reduce(np.add, in_order(product, chunks(scores.shape[0], size**2 // 8)))
-    return half + half.T
-
-
 def _net_of_effects(fit: Fit, sums: sparse.csr_array) -> sparse.csr_array | Floats:
     """Return sums over the columns that were really fitted, with absorbed effects taken out."""
     if fit.inverse.effects is None:
@@ -61,37 +46,56 @@ def _net_of_effects(fit: Fit, sums: sparse.csr_array) -> sparse.csr_array | Floa
     return sums[:, :size] - sums[:, size:] @ fit.inverse.effects
 
 
-def outer_products(fit: Fit, scores: sparse.csr_array, lags: int = 0) -> Any:
-    """Return the sum of products of the units' scores, with Bartlett weights up to ``lags``."""
-    units, size = scores.shape[0], fit.design.size
-    reach = np.minimum(np.diff(scores.indptr) * (2.0 * lags + 1), size) @ np.diff(scores.indptr)
-    if min(reach, size**2) > MAX_DENSE**2:
+def _is_dense(fit: Fit, scores: sparse.csr_array, lags: int, runs: int = 1) -> bool:
+    """Tell whether dense products are quicker, and refuse those of too many parameters."""
+    entries, size = np.diff(scores.indptr), fit.design.size
+    reach = np.minimum(entries * (2.0 * lags + 1), size) @ entries
+    if min(reach * runs, size**2) > MAX_DENSE**2:
         raise TooLargeError(
             f"clustered or HAC errors for {size:,} parameters need {8e-9 * size**2:.1f} GB, and "
             f"the limit is {MAX_DENSE:,} parameters. Use fewer cells"
         )
-    dense = fit.effects is not None or 30 * reach > units * size**2
-    if lags and not dense and size <= _SMALL_TABLE:
-        return _lagged_products(scores, lags)
-    lags, bandwidth = min(lags, units - 1), lags + 1
+    return bool(fit.effects is not None or 30 * reach > len(entries) * size**2)
+
+
+def outer_products(fit: Fit, scores: sparse.csr_array) -> Any:
+    """Return the sum of each unit's products of scores."""
+    if not _is_dense(fit, scores, 0):
+        return scores.T @ scores
+
+    def product(piece: slice) -> Floats:
+        own = _dense(_net_of_effects(fit, scores[piece]))
+        return own.T @ own
+
+    return sum(in_order(product, in_pieces(scores.shape[0], fit.design.size)))
+
+
+def lagged_products(fit: Fit, scores: sparse.csr_array, lead: int, lags: int, runs: int) -> Any:
+    """Return half of what one of several runs of periods adds to Newey and West's meat.
+
+    The other half is its transpose. The first ``lead`` periods come before the run.
+    """
+    size, dense = fit.design.size, _is_dense(fit, scores, lags, runs)
+    if not dense and size <= SMALL_TABLE:
+        table = np.zeros((size, size))
+        starts, columns = scores.indptr.astype(np.int64), scores.indices.astype(np.int32)
+        _lagged(starts, columns, scores.data, lead, lags, table)
+        return table
+    steps = np.arange(min(lags + 1, scores.shape[0]))
+    weights = np.where(steps, 1 - steps / (lags + 1), 0.5)[:, np.newaxis]
 
     def product(piece: slice) -> Any:
-        own = around = scores[piece]
-        if lags:
-            first, last = max(piece.start - lags, 0), min(piece.stop + lags, units)
-            steps = np.arange(-lags, lags + 1)
-            shape = (own.shape[0], last - first)
-            diagonals = np.broadcast_to(
-                1 - np.abs(steps[:, None]) / bandwidth, (len(steps), shape[1])
-            )
-            bartlett = sparse.dia_array((diagonals, steps + piece.start - first), shape=shape)
-            around = bartlett.tocsr() @ scores[first:last]
+        start, stop = lead + piece.start, lead + piece.stop
+        first = max(start - lags, 0)
+        diagonals = np.broadcast_to(weights, (len(steps), stop - first))
+        shape = (stop - start, stop - first)
+        bartlett = sparse.dia_array((diagonals, start - first - steps), shape=shape)
+        own, before = scores[start:stop], bartlett.tocsr() @ scores[first:stop]
         if not dense:
-            return own.T @ around
-        left = _dense(_net_of_effects(fit, own))
-        return left.T @ (_dense(_net_of_effects(fit, around)) if lags else left)
+            return own.T @ before
+        return _dense(_net_of_effects(fit, own)).T @ _dense(_net_of_effects(fit, before))
 
-    return sum(in_order(product, in_pieces(units, max(size * dense, 2 * lags + 1))))
+    return sum(in_order(product, in_pieces(scores.shape[0] - lead, max(size * dense, lags + 1))))
 
 
 def _dense(matrix: Any) -> Floats:

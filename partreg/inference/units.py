@@ -57,6 +57,20 @@ class Units:
         """The number of units that have rows."""
         return int(np.count_nonzero(np.diff(self.starts)))
 
+    def runs(self, rows: int, size: int) -> list[slice]:
+        """Split the units of this many rows into runs of about ``size`` rows."""
+        if self.codes is None:
+            return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+        # Sorting now saves each thread from doing it.
+        return batches(self.starts, min(size, len(self.order)))
+
+    def batch(self, fit: Fit, run: slice) -> "Batch":
+        """Build the rows of a run of units."""
+        if self.codes is None:
+            return Batch(fit, fit.design.chunk(run), np.arange(run.stop - run.start + 1))
+        starts = self.starts[run.start : run.stop + 1]
+        return Batch(fit, fit.design.chunk(self.order[starts[0] : starts[-1]]), starts - starts[0])
+
     def together(self, design: Design) -> Design:
         """Return the design with no unit split between its parts."""
         return design
@@ -157,17 +171,5 @@ def total_over_units(
 
 def over_units(fit: Fit, units: Units, function: Callable[[Batch], Any]) -> Iterator[Any]:
     """Yield a function of each batch of units in turn, for rows in memory."""
-    design = fit.design
-    if units.codes is None:
-
-        def single_rows(rows: slice) -> Any:
-            return function(Batch(fit, design.chunk(rows), np.arange(rows.stop - rows.start + 1)))
-
-        return in_order(single_rows, design.slices)
-    order = units.order
-
-    def grouped_rows(some: slice) -> Any:
-        starts = units.starts[some.start : some.stop + 1]
-        return function(Batch(fit, design.chunk(order[starts[0] : starts[-1]]), starts - starts[0]))
-
-    return in_order(grouped_rows, batches(units.starts, design.slices[0].stop))
+    runs = units.runs(fit.design.sample.n, fit.design.slices[0].stop)
+    return in_order(lambda run: function(units.batch(fit, run)), runs)
