@@ -67,5 +67,6 @@ class Grouping:
 
 def batches(starts: Integers, rows: int = CHUNK_ROWS) -> list[slice]:
     """Split groups into runs of about ``rows`` rows, given where each group starts."""
-    cuts = np.unique(np.searchsorted(starts, np.arange(0, starts[-1], rows), side="right") - 1)
+    later = np.searchsorted(starts, np.arange(rows, starts[-1], rows), side="right") - 1
+    cuts = np.union1d([0], later)
     return [slice(a, b) for a, b in zip(cuts, [*cuts[1:], len(starts) - 1], strict=True)]

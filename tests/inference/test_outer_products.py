@@ -13,13 +13,25 @@ from validation.designs import curve
 def test_lags_reach_across_chunks(monkeypatch, small_table):
     monkeypatch.setattr("partreg.parallel.CHUNK_ROWS", 100)
     monkeypatch.setattr("partreg.parallel._DENSE_ENTRIES", 10_000)
-    monkeypatch.setattr(outer_products, "_SMALL_TABLE", small_table)
+    monkeypatch.setattr(outer_products, "SMALL_TABLE", small_table)
     monkeypatch.delattr(outer_products, "_dense")
     data, options = curve(30_000), {"cov_type": "HAC", "maxlags": 3, "controls": "w1"}
     fit = pr.fit("y ~ x", data, partition=pr.EqualCount(50), **options)
     columns = pd.get_dummies(fit.apply(), dtype=float).assign(w1=data.w1 - data.w1.mean())
     expected = sm.OLS(data.y, columns).fit(cov_type="HAC", cov_kwds={"maxlags": 3})
     assert_allclose(fit.cov_params(), expected.cov_params(), rtol=1e-8, atol=1e-14)
+
+
+@pytest.mark.parametrize("lags", [0, 2, 40])
+@pytest.mark.parametrize("options", [{}, {"absorb": "firm"}], ids=str)
+def test_a_panel_in_several_runs_has_the_errors_of_one(monkeypatch, lags, options):
+    data = curve(6000).assign(t=np.arange(6000) % 500, firm=np.arange(6000) // 500)
+    # Some periods lose all their rows.
+    data = data.assign(y=data.y.mask(data.t.between(100, 160)))
+    options = {"partition": pr.EqualCount(6), "cov_type": "HAC", "maxlags": lags, **options}
+    whole = pr.fit("y ~ x", data, time="t", **options).conf_int()
+    monkeypatch.setattr("partreg.parallel.CHUNK_ROWS", 100)
+    assert_allclose(pr.fit("y ~ x", data, time="t", **options).conf_int(), whole, rtol=1e-10)
 
 
 @pytest.mark.parametrize("levels", [(4, 5, 3), (150, 60, 3)], ids=["tabulated", "sorted"])
@@ -33,3 +45,17 @@ def test_absorbed_errors_equal_those_with_dummies(levels):
     absorbed = pr.fit("y ~ x", data, controls="near", absorb="a + b + c", **options)
     dummies = pr.fit("y ~ x", data, controls="near + C(a) + C(b) + C(c)", **options)
     assert_allclose(absorbed.bse, dummies.bse[absorbed.bse.index], rtol=1e-6)
+
+
+def test_groups_share_the_right_clusters_whichever_labels_they_lack():
+    data, rng = curve(4000), np.random.default_rng(3)
+    data = data.assign(group=data.index % 2, firm=rng.integers(0, 40, 4000))
+    data["y"] += 2 * rng.normal(size=40)[data.firm]
+    data = data[(data.group == 0) | (data.firm > 0)]
+    options = {"partition": pr.EqualCount(4), "by": "group", "cluster": "firm"}
+    # The firm that one group lacks comes first in one order, and last in the other.
+    bands = (
+        pr.fit("y ~ x", data.assign(firm=sign * data.firm), **options).difference(0, 1)
+        for sign in (1, -1)
+    )
+    assert_allclose(*bands, rtol=1e-6)
