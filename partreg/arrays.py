@@ -1,4 +1,4 @@
-"""Names for the array types that the package passes around."""
+"""The array types that the package passes around, and small conversions of them."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,3 +18,9 @@ def read_only(values: Floats) -> Floats:
     view = np.ascontiguousarray(values, dtype=np.float64).view()
     view.setflags(write=False)
     return view
+
+
+def without_gaps(codes: Integers, levels: int = 0) -> tuple[Integers, Flags]:
+    """Return codes renumbered to skip those that no row has, and which of them some row has."""
+    used = np.bincount(codes, minlength=levels) > 0
+    return codes if used.all() else (np.cumsum(used, dtype=codes.dtype) - 1)[codes], used

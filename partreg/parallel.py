@@ -113,13 +113,17 @@ def add_up(results: Iterator[tuple[Any, ...]]) -> tuple[Any, ...]:
     return reduce(add_items, results)
 
 
+def slices_of(rows: int, size: int) -> list[slice]:
+    """Split rows into runs of a size, of which the last may be shorter."""
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
 def chunks(rows: int, cells: int = 0, width: int = 1) -> list[slice]:
     """Split rows of ``width`` values into chunks that outweigh a result of ``cells`` entries."""
     size = max(CHUNK_ROWS // (1 + width // 4), 4 * cells)
-    return [slice(start, min(start + size, rows)) for start in range(0, max(rows, 1), size)]
+    return slices_of(rows, size) or [slice(0, 0)]
 
 
 def in_pieces(rows: int, width: int) -> list[slice]:
     """Split rows so that a dense piece of the given width stays small."""
-    step = max(_DENSE_ENTRIES // max(width, 1), 1)
-    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+    return slices_of(rows, max(_DENSE_ENTRIES // max(width, 1), 1))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers
+from partreg.arrays import Flags, Floats, Integers, without_gaps
 from partreg.migration import as_first_release
 
 
@@ -55,7 +55,7 @@ class Sample:
         """Return the sample with no gaps in its cluster codes, which dropped rows can leave."""
         if self.clusters is None or self.positions is None or as_first_release.get():
             return self
-        ways = [np.cumsum(np.bincount(way) > 0, dtype=np.int32)[way] - 1 for way in self.clusters]
+        ways = [without_gaps(way)[0] for way in self.clusters]
         return replace(self, clusters=np.array(ways))
 
     def take(self, keep: Flags) -> "Sample":

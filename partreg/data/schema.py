@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats
+from partreg.arrays import Floats, without_gaps
 from partreg.data.formula import Expression, Term, count_rows
 from partreg.data.tables import Table, is_frame, named_columns
 from partreg.data.variables import Kind, Variable, read_variable
@@ -80,10 +80,9 @@ class Terms:
         variables = list(self.variables)
         for row, variable in enumerate(variables):
             if variable.categorical:
-                codes = values[row].astype(np.intp)
-                used = np.bincount(codes, minlength=len(variable.levels)) > 0
+                codes, used = without_gaps(values[row].astype(np.intp), len(variable.levels))
                 if not used.all():
-                    values[row] = (np.cumsum(used) - 1)[codes]
+                    values[row] = codes
                     levels = tuple(variable.levels[code] for code in np.flatnonzero(used))
                     variables[row] = replace(variable, levels=levels)
         return replace(self, variables=tuple(variables))

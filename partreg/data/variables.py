@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from partreg.arrays import Floats, Integers
+from partreg.arrays import Floats, Integers, without_gaps
 
 Kind = Literal["number", "date", "duration", "category"]
 
@@ -208,8 +208,7 @@ def _count_levels(series: pd.Series) -> tuple[Integers, list[Any]] | None:
     whole = values.astype(np.int64, copy=False)
     if values.dtype.kind == "f" and (whole != values).any():
         return None
-    used = np.bincount(offsets := whole - int(low)) > 0
-    codes = offsets if used.all() else (np.cumsum(used) - 1)[offsets]
+    codes, used = without_gaps(whole - int(low))
     return codes, (np.flatnonzero(used) + low).tolist()
 
 

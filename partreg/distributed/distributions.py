@@ -11,7 +11,7 @@ from partreg.distributed.histogram import MOST_BUCKETS
 from partreg.fits.design import Chunk, Design
 from partreg.moments.atoms import WEIGHT_TOLERANCE
 from partreg.moments.cells import CellMoments, cell_moments
-from partreg.moments.distributions import CellDistributions, quantile_rank
+from partreg.moments.distributions import CellDistributions, quantile_rank, within_ranks
 from partreg.parallel import kernel
 
 MOST_IN_DOUBT = 1 << 20
@@ -54,8 +54,7 @@ class ShardedDistributions:
     def order_statistics(self, rank: Any) -> Floats:
         """Return values by rank from 1: infinite beyond a cell's rows, and NaN if it has none."""
         found = self._select(np.clip(rank, 1, np.maximum(self.count, 1)) - 0.5)
-        found = np.where(rank > self.count, np.inf, np.where(rank < 1, -np.inf, found))
-        return np.where(self.count > 0, found, np.nan)
+        return within_ranks(found, rank, self.count)
 
     def quantiles(self, q: Floats) -> Floats:
         """Return the least a with F(a) >= q, for levels of shape (m,) or (K, m)."""

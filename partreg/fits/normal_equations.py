@@ -145,8 +145,8 @@ def _invert_jointly(basis: Basis, gram: Blocks, allowed: Flags, collinear: float
     return Inverse(basis, within, factor, kept, _least_share(pivots, squares), curve_only, null)
 
 
-def sums_by_level(design: Design, weights: Floats | None) -> Floats:
-    """Return ``D.T @ diag(weights) @ X``, for the indicators D of the absorbed effects."""
+def sums_by_level(design: Design, weights: Floats | None = None) -> Floats:
+    """Return ``D.T @ W @ X`` for the absorbed effects D. By default W is the sample's weights."""
     assert design.absorber is not None
     table = np.zeros((len(design.absorber.effects), design.size))
     # The table may be gigabytes, so chunks take turns with one instead of running on threads.
@@ -166,7 +166,7 @@ def absorb(design: Design, absorber: Absorber, gram: Blocks, inverse: Inverse) -
             f"{8e-9 * levels * design.size:.1f} GB, and the limit is "
             f"{8e-9 * MAX_ABSORBED_ENTRIES:.0f} GB. Use fewer cells"
         )
-    table = sums_by_level(design, design.sample.weights)
+    table = sums_by_level(design)
     matrix = gram.assemble(basis).toarray()
     squares = np.diag(matrix).copy()
     effects = absorber.solve(table, squares)

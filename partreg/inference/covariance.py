@@ -128,11 +128,7 @@ def _independent(fit: Fit, names: list[str], builder: FreedomBuilder) -> tuple[A
         if spare.min() < 1 - SATURATED:
             exact = spare < 1 - SATURATED
             spare[exact], saturated = np.inf, np.bincount(chunk.rows.cell[exact], None, cells)
-        meats = {}
-        for power in range(1, max(powers) + 1):
-            squares /= spare
-            meats[power] = chunk.rows.gram(squares) if power in powers else None
-        return saturated, sums, *map(meats.get, powers)
+        return saturated, sums, *(chunk.rows.gram(squares / spare**power) for power in powers)
 
     return design.total(products)
 

@@ -17,7 +17,7 @@ from partreg.fits.rows import entry_matrix
 from partreg.inference.cluster_leverage import correct_for_leverage
 from partreg.inference.runs import add_rows, fixed_entries, list_columns
 from partreg.moments.grouping import Grouping, batches
-from partreg.parallel import add_up, in_order, kernel
+from partreg.parallel import add_up, in_order, kernel, slices_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ class Units:
     def runs(self, rows: int, size: int) -> list[slice]:
         """Split the units of this many rows into runs of about ``size`` rows."""
         if self.codes is None:
-            return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+            return slices_of(rows, size)
         # Sorting now saves each thread from doing it.
         return batches(self.starts, min(size, len(self.order)))
 

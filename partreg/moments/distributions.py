@@ -16,6 +16,12 @@ def quantile_rank(q: Any, rows: Any) -> Any:
     return np.maximum(np.ceil(q * rows * (1 - 4 * np.finfo(np.float64).eps)), 1)
 
 
+def within_ranks(values: Floats, rank: Any, count: Integers) -> Floats:
+    """Return order statistics, made infinite beyond a cell's rows and NaN if it has none."""
+    found = np.where(rank > count, np.inf, np.where(rank < 1, -np.inf, values))
+    return np.where(count > 0, found, np.nan)
+
+
 @subroutine
 def _first_above(ordered: Floats, low: int, high: int, limit: float) -> int:
     while low < high:
@@ -81,8 +87,7 @@ class CellDistributions:
     def order_statistics(self, rank: Any) -> Floats:
         """Return values by rank from 1: infinite beyond a cell's rows, and NaN if it has none."""
         place = np.clip(self.starts[:-1, np.newaxis] + rank - 1, 0, len(self.values) - 1)
-        found = np.where(rank > self.count, np.inf, self.values[place.astype(np.intp)])
-        return np.where(self.count > 0, np.where(rank < 1, -np.inf, found), np.nan)
+        return within_ranks(self.values[place.astype(np.intp)], rank, self.count)
 
     def quantiles(self, q: Floats) -> Floats:
         """Return the least a with F(a) >= q, for levels of shape (m,) or (K, m)."""
