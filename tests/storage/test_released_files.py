@@ -1,0 +1,33 @@
+"""Files that version 0.2.0 wrote give the answers that they gave then."""
+
+import io
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+import partreg as pr
+
+FOLDER = Path(__file__).parent / "fixtures" / "0.2.0"
+GIVEN = json.loads((FOLDER / "answers.json").read_text())
+answers = runpy.run_path(str(FOLDER / "make.py"))["answers"]
+
+
+def assert_answers_as_it_did(name, fit):
+    found = answers(name, fit)
+    assert found.keys() == GIVEN[name].keys()
+    for group, expected in GIVEN[name].items():
+        for key, values in expected.items():
+            # A band's critical value is simulated, so other draws may move it a little.
+            tolerance = 0.05 if key == "band_width" else 1e-7
+            assert_allclose(found[group][key], values, tolerance, 1e-10, err_msg=f"{group}: {key}")
+
+
+@pytest.mark.parametrize("name", GIVEN)
+def test_a_released_file_opens_whole_and_can_be_saved_again(name):
+    fit, file = pr.load(FOLDER / f"{name}.partreg"), io.BytesIO()
+    assert_answers_as_it_did(name, fit)
+    fit.save(file, keep_data=name.endswith("-rows"))
+    assert_answers_as_it_did(name, pr.load(io.BytesIO(file.getvalue())))
