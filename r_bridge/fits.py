@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 
 import partreg
-from partreg.migration import choosing_as
 
 _FAMILIES = {
     "binomial": "Binomial",
@@ -98,15 +97,12 @@ def _model_options(
     }
 
 
-def fit(
-    data: pd.DataFrame, response: str, predictors: list[str], saved_by: str | None, **options: Any
-) -> dict[str, Any]:
-    """Fit columns that R has evaluated, as the version that saved them did if one has."""
+def fit(data: pd.DataFrame, response: str, predictors: list[str], **options: Any) -> dict[str, Any]:
+    """Fit columns that R has evaluated."""
     options = _model_options(data, **options)
     model = partreg.PartitionRegression.from_columns(data, response, predictors, **options)
-    with choosing_as(saved_by):
-        # A copy of the model does not refer to the frame, so R can free what it sent.
-        return _hold(copy.copy(model).fit())
+    # A copy of the model does not refer to the frame, so R can free what it sent.
+    return _hold(copy.copy(model).fit())
 
 
 def conditions_path(

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers, without_gaps
-from partreg.migration import as_first_release
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +52,7 @@ class Sample:
 
     def with_dense_clusters(self) -> "Sample":
         """Return the sample with no gaps in its cluster codes, which dropped rows can leave."""
-        if self.clusters is None or self.positions is None or as_first_release.get():
+        if self.clusters is None or self.positions is None:
             return self
         ways = [without_gaps(way)[0] for way in self.clusters]
         return replace(self, clusters=np.array(ways))

@@ -12,7 +12,6 @@ from partreg.arrays import Floats, Integers
 from partreg.fits.basis import Basis, cell_polynomials
 from partreg.fits.matrices import inverse_roots
 from partreg.fits.rows import cell_gram
-from partreg.migration import as_first_release
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.moments.grouping import Grouping, batches
 from partreg.parallel import chunks, in_order, run_all
@@ -54,7 +53,6 @@ class CellFit:
         of the cell cannot support the polynomial.
         """
         y, moments, basis = training.adjusted_y, self.moments, self.basis
-        lenient = training.clusters is not None and as_first_release.get()
 
         def fill(rows: Any) -> None:
             own, values = cell[rows], y[rows]
@@ -67,7 +65,7 @@ class CellFit:
             group = None
             if training.clusters is not None:
                 group = pd.factorize(training.clusters[rows] * np.int64(basis.cells) + index)[0]
-            spare = np.ones(len(own)) if lenient else 1 - _dot(columns, columns)
+            spare = 1 - _dot(columns, columns)
             found = _without_own_unit(columns, residual, spare, group) / root
             if training.degree:
                 low, high = moments.low[-1][index], moments.high[-1][index]

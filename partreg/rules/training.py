@@ -10,7 +10,6 @@ import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
 from partreg.data.variables import Variable
-from partreg.migration import as_first_release
 from partreg.moments.atoms import Atoms, atoms_of
 from partreg.parallel import add_items, chunks, run_all
 from partreg.partitions.base import Partition
@@ -27,7 +26,7 @@ Sparse = TypeVar("Sparse", bound=Partition)
 
 def most_drawn() -> float:
     """Return the most rows, give or take chance, to learn from. Dask brings them to one place."""
-    return np.inf if as_first_release.get() else MOST_DRAWN
+    return MOST_DRAWN
 
 
 def is_drawn(seed: int, start: int, count: int, share: float) -> Flags:

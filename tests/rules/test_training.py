@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import partreg as pr
-from partreg.migration import choosing_as
 from partreg.rules import dyadic, size_search, training
 from partreg.rules.training import TrainingSet, is_drawn
 from validation.training import leave_out_errors, training_set
@@ -54,16 +53,10 @@ def test_the_rows_searched_grow_with_n_up_to_a_limit(monkeypatch, n, cluster_siz
     assert size_search._subsample(rows).n == pytest.approx(expected, abs=slack)
 
 
-def test_the_first_release_drew_without_a_limit_and_was_lenient(monkeypatch):
-    monkeypatch.setattr(size_search, "SEARCH_ROWS", 300)
-    monkeypatch.setattr(training, "MOST_DRAWN", 1000)
+def test_a_row_of_leverage_one_has_no_leave_out_error():
     pair, cell = training_set([0, 1], [0, 0], degree=1), np.zeros(2, np.int32)
-    for version, first in (("0.1.0", True), (pr.__version__, False), (None, False)):
-        with choosing_as(version):
-            assert (size_search._subsample(wave(64_000)).n == 2000) == first
-            clustered = leave_out_errors(replace(pair, clusters=np.arange(2)), cell, 1)
-            assert np.isfinite(clustered).all() == first
-            assert np.isnan(leave_out_errors(pair, cell, 1)).all()
+    for rows in (pair, replace(pair, clusters=np.arange(2))):
+        assert np.isnan(leave_out_errors(rows, cell, 1)).all()
 
 
 def test_sizes_follow_the_best_rate_for_a_portion_of_the_rows():

@@ -39,7 +39,7 @@ make_room <- function(frame) {
 }
 
 run_fit <- function(source) {
-  rows <- list(data = model_columns(source), saved_by = source$version)
+  rows <- list(data = model_columns(source))
   made <- python("fits", "fit", c(rows, source$options))
   attach_token(source, made$token)
   made

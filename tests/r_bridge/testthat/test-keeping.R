@@ -38,15 +38,6 @@ test_that("readRDS() in a new process gives working fits", {
   expect_equal(in_new_process(objects, code), eval(code, objects), tolerance = 1e-12)
 })
 
-test_that("the fits that version 0.1.0 saved open with the cells that they had", {
-  for (saved in readRDS(test_path("fixtures", "version-0.1.0.rds"))) {
-    expect_equal(cells(saved$fit), saved$cells)
-    # Each is a fit that this version would make differently.
-    again <- update(saved$fit, data = saved$fit$source$frame)
-    expect_false(isTRUE(all.equal(cells(again), saved$cells)))
-  }
-})
-
 test_that("a saved fit does not take the caller's variables along", {
   make <- function(ballast) {
     force(ballast)
