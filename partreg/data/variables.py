@@ -109,7 +109,7 @@ class Variable:
         return dates if self.zone is None else dates.tz_localize("UTC").tz_convert(self.zone)
 
     def format(self, values: Floats) -> list[str]:
-        """Return finite values as text, with enough detail to keep distinct ones apart."""
+        """Return finite values as text that reads back exactly, all in one notation."""
         if self.categorical:
             return [str(level) for level in self.decode(values)]
         if self.kind == "duration":
@@ -125,15 +125,10 @@ def is_line(variables: Sequence[Variable]) -> bool:
 
 
 def _format_numbers(values: Floats) -> list[str]:
-    distinct = np.unique(values)
-    digits = 6
-    if len(distinct) > 1:
-        largest = np.maximum(np.abs(distinct[1:]), np.abs(distinct[:-1]))
-        digits = int(np.log10((largest / np.diff(distinct)).max())) + 3
-    digits = min(max(digits, 4), 17)
-    # A short value is probably one that the user typed, or that the data holds: show it whole.
-    shorts = [(value + 0.0, f"{value + 0.0:.10g}") for value in values.tolist()]
-    return [text if float(text) == value else f"{value:.{digits}g}" for value, text in shorts]
+    sizes = np.abs(values[values != 0])
+    if len(sizes) and (sizes.max() >= 1e16 or sizes.max() < 1e-4 or sizes.min() < 1e-20):
+        return [np.format_float_scientific(v, trim="-") if v else "0" for v in values]
+    return [np.format_float_positional(value + 0.0, trim="-") for value in values]
 
 
 def _format_dates(dates: pd.DatetimeIndex) -> list[str]:
@@ -142,7 +137,7 @@ def _format_dates(dates: pd.DatetimeIndex) -> list[str]:
         pattern = "%Y-%m-%d"
     elif (local == local.floor("min")).all():
         pattern = "%Y-%m-%d %H:%M"
-    elif local.floor("s").nunique() == local.nunique():
+    elif (local == local.floor("s")).all():
         pattern = "%Y-%m-%d %H:%M:%S"
     else:
         pattern = "%Y-%m-%d %H:%M:%S.%f"

@@ -57,7 +57,7 @@ def branch_conditions(tree: Any, variables: Sequence[Variable]) -> dict[int, str
             continue
         if axis < 0:
             total = _linear_form(tree.normal[node], variables)
-            texts[left], texts[right] = f"{total} <= {cut:.6g}", f"{total} > {cut:.6g}"
+            texts[left], texts[right] = f"{total} <= {_exact(cut)}", f"{total} > {_exact(cut)}"
         elif np.isnan(cut):
             count = len(variables[axis].levels) or None
             goes_left = np.unpackbits(tree.level_bits[node], count=count).astype(bool)
@@ -74,9 +74,13 @@ def branch_conditions(tree: Any, variables: Sequence[Variable]) -> dict[int, str
     return texts
 
 
+def _exact(number: float) -> str:
+    return np.format_float_positional(number, trim="-")
+
+
 def _linear_form(normal: Floats, variables: Sequence[Variable]) -> str:
     pairs = zip(normal.tolist(), variables, strict=True)
-    terms = [v.name if c == 1 else f"{c:.6g} {v.name}" for c, v in pairs if c]
+    terms = [v.name if c == 1 else f"{_exact(c)} {v.name}" for c, v in pairs if c]
     return " + ".join(terms).replace("+ -", "- ")
 
 

@@ -12,6 +12,7 @@ from partreg.data.variables import Variable
 from partreg.moments.atoms import midpoints
 from partreg.partitions.base import Lattice, Partition
 from partreg.partitions.intervals import IntervalPartition
+from partreg.partitions.labels import SECONDS_A_DAY
 from partreg.partitions.nearest import nearest
 
 
@@ -74,7 +75,8 @@ class VoronoiPartition(Partition):
         if self.n_predictors == 1:
             return self._intervals.describe(variables)
         numbers = [variable.kind == "number" for variable in variables]
-        shown = np.where(numbers, _rounded(self.centers), self.centers)
+        seconds = np.round(self.centers * SECONDS_A_DAY) / SECONDS_A_DAY
+        shown = np.where(numbers, _rounded(self.centers), seconds)
         axes = [
             [f"{variable.name} = {text}" for text in variable.format(values)]
             for variable, values in zip(variables, shown.T, strict=True)
@@ -100,7 +102,7 @@ def _rounded(centers: Floats) -> Floats:
     extent = np.where(extent, extent, np.abs(centers[0]) + (centers[0] == 0))
     for digits in range(3, 16):
         places = digits - np.floor(np.log10(extent)).astype(int)
-        shown = np.round(centers * 10.0**places) / 10.0**places
+        shown = np.array([[*map(round, row, places.tolist())] for row in centers.tolist()])
         if len(np.unique(shown, axis=0)) == len(centers):
             return shown
     return centers

@@ -25,6 +25,7 @@ from partreg.moments.cells import CellMoments
 from partreg.moments.distributions import CellDistributions
 from partreg.parallel import serial_blas
 from partreg.partitions.base import Partition
+from partreg.partitions.labels import Observed
 from partreg.partitions.tree import TreePartition
 from partreg.rules.guarantees import Guarantee
 
@@ -167,7 +168,18 @@ class Analysis:
     @cached_property
     def rules(self) -> list[str]:
         """A readable rule for each cell."""
-        return self.partition.describe(self.variables)
+        return self.partition.describe(self.observed)
+
+    @cached_property
+    def observed(self) -> list[Observed]:
+        """The predictors, with the values that a printed edge must not be rounded past."""
+        parts = [self.moments.low[:-1, self.occupied], self.moments.high[:-1, self.occupied]]
+        rows = vars(self).get("observations")
+        if self.record.choosing and rows and type(rows.everything) is Sample:
+            # The moments leave out the rows that chose the cells.
+            parts = [rows.everything.x]
+        pairs = zip(self.variables, np.sort(np.hstack(parts)), strict=True)
+        return [Observed(v.name, v.kind, v.levels, v.zone, values) for v, values in pairs]
 
     @property
     def is_adjusted(self) -> bool:

@@ -106,6 +106,8 @@ def _stored(analysis: Analysis, formula: str | None, keep_data: bool) -> dict[st
         },
         "corrected": _stored_correction(analysis),
         "diagnostics": diagnostic_table(analysis),
+        # Their rounding depends on the rows that chose the cells.
+        "rules": analysis.rules if record.choosing else None,
         "rows": observations
         and [observations.everything, observations.estimating, observations.index],
     }
@@ -141,6 +143,8 @@ class SavedAnalysis(Analysis):
         self.effects = stored["effects"] and replace(stored["effects"], terms=schema.effects)
         self.main = _SavedEstimate(**stored["main"])
         self.diagnostics = stored["diagnostics"]
+        if stored.get("rules"):
+            self.rules = stored["rules"]
         self._correction = stored["corrected"]
         self._rows: tuple[Sample, Flags | None, pd.Index] | None = stored["rows"]
 

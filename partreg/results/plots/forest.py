@@ -93,7 +93,7 @@ def tree_data(analysis: Analysis, *, alpha: float = 0.05, leaves: int = 20) -> p
     before = np.append(0, np.cumsum(analysis.moments.count))
     rows = before[last + 1] - before[first]
     opened = _opened(tree, rows, whole_number("leaves", leaves))
-    conditions = branch_conditions(tree, analysis.variables)
+    conditions = branch_conditions(tree, analysis.observed)
     nodes, stack = [], [(0, -1, 0)]
     while stack:
         node, parent, depth = stack.pop()
