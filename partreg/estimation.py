@@ -12,6 +12,7 @@ from partreg.data.sample import Sample
 from partreg.fits.base import Fit, Loss
 from partreg.fits.controls import Controls
 from partreg.fits.design import build_design
+from partreg.fits.glm import Glm
 from partreg.fits.holding import describe_at, held_values
 from partreg.inference.error_types import NO_ERRORS, ErrorType
 from partreg.inference.units import Units
@@ -43,7 +44,7 @@ class Plan:
 @serial_blas
 def analyse(plan: Plan, dataset: Dataset, errors: ErrorType) -> Analysis:
     """Fit all of a dataset."""
-    return _analyse(plan, dataset, dataset.sample, plan.choose(dataset, dataset.sample), errors)
+    return _analyse(plan, dataset, dataset.sample, None, errors)
 
 
 @serial_blas
@@ -64,7 +65,7 @@ def analyse_groups(plan: Plan, dataset: Dataset, errors: ErrorType) -> dict[Any,
         members = sample.groups == code
         own = sample.take(members).with_unit_weights()
         try:
-            choice = plan.choose(dataset, own) if shared is None else _restrict(shared, members)
+            choice = None if shared is None else _restrict(shared, members)
             analyses[level] = _analyse(plan, dataset, own, choice, errors, pooled)
         except ValueError as error:
             raise ValueError(f"in the group {group.name} = {level!r}: {error}") from None
@@ -94,22 +95,41 @@ def _analyse(
     plan: Plan,
     dataset: Dataset,
     everything: Sample,
-    choice: Choice,
+    choice: Choice | None,
     errors: ErrorType,
     pooled: Floats | None = None,
 ) -> Analysis:
-    schema, settings, sample = dataset.schema, plan.settings, everything
-    if choice.estimating is not None:
-        sample = everything.take(choice.estimating).with_unit_weights()
-    design = build_design(schema, sample, choice.partition, settings.degree, settings.smoothness)
-    observations = Observations(
-        plan.loss.fit(design),
-        everything,
-        choice.estimating,
-        dataset.index,
-        Units.clusters_of(sample),
-    )
-    return conclude(plan, dataset, choice, observations, errors, pooled)
+    """Fit a sample, less the rows that controls separate. Without ``choice``, choose its cells."""
+    loss, rows = plan.loss, everything.n
+    if choice is None:
+        if isinstance(loss, Glm):
+            loss, aside = loss.screen(Controls.of(dataset.schema.controls, everything), everything)
+            if aside is not None:
+                everything = everything.take(~aside).with_unit_weights()
+        choice = plan.choose(dataset, everything)
+    fit, everything, choice = _fit(plan, dataset, loss, everything, choice)
+    clusters = Units.clusters_of(fit.design.sample)
+    observations = Observations(fit, everything, choice.estimating, dataset.index, clusters)
+    analysis = conclude(plan, dataset, choice, observations, errors, pooled)
+    analysis.record = replace(analysis.record, separated=rows - everything.n)
+    return analysis
+
+
+def _fit(
+    plan: Plan, dataset: Dataset, loss: Loss, everything: Sample, choice: Choice
+) -> tuple[Fit, Sample, Choice]:
+    """Fit in the chosen cells. Return the sample and the choice less any rows that it set aside."""
+    sample, estimating = everything, choice.estimating
+    if estimating is not None:
+        sample = everything.take(estimating).with_unit_weights()
+    sizes = plan.settings.degree, plan.settings.smoothness
+    fit = loss.fit(build_design(dataset.schema, sample, choice.partition, *sizes))
+    if fit.set_aside is None:
+        return fit, everything, choice
+    keep = np.ones(everything.n, dtype=bool)
+    keep[slice(None) if estimating is None else estimating] = ~fit.set_aside
+    left = everything.take(keep).with_unit_weights()
+    return _fit(plan, dataset, fit.loss, left, _restrict(choice, keep))
 
 
 def conclude(

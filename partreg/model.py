@@ -65,7 +65,8 @@ class PartitionRegression:
     at : {"mean", "median", "zero"} or dict, default "mean"
         Where the controls are held when the curve is reported. A dict gives values for some
         columns and leaves the rest at their mean.
-    family : statsmodels family or {"logit", "probit", "poisson"}, optional
+    family : statsmodels family or str, optional
+        The names are "logit", "probit", "poisson", "quasibinomial" and "quasipoisson".
     exposure : str or array_like, optional
         For a family with a log link.
     quantile : float, optional
@@ -260,7 +261,9 @@ class PartitionRegression:
             dataset = with_dependence(dataset, clusters, periods, self._missing)
             dataset = replace(dataset, sample=dataset.sample.with_dense_clusters())
         maxlags = self._maxlags if maxlags is None else maxlags
-        errors = choose_errors(cov_type or self._cov_type, maxlags, dataset.sample, plan.loss)
+        errors = choose_errors(
+            cov_type or self._cov_type, maxlags, dataset.sample, plan.loss, plan.weights
+        )
         if dataset.group is None:
             return self._results(analyse(plan, dataset, errors))
         analyses = analyse_groups(plan, dataset, errors)

@@ -187,6 +187,16 @@ FAMILIES = {
     "probit": ("binary", "binomial('probit')", {}),
     "poisson": ("count", "poisson(), offset = log(exposure)", {"exposure": "exposure"}),
 }
+# sandwich's own bread is the expected Hessian, so it is given the observed one.
+OBSERVED_PROBIT = """
+    class(m) <- c("observed", class(m))
+    registerS3method("bread", "observed", envir = asNamespace("sandwich"), function(x, ...) {
+        eta <- x$linear.predictors
+        sign <- 2 * x$y - 1
+        mills <- sign * dnorm(eta) / pnorm(sign * eta)
+        nobs(x) * solve(crossprod(model.matrix(x), model.matrix(x) * mills * (mills + eta)))
+    })
+"""
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -198,6 +208,7 @@ def test_families_match_glm(data, family, name):
     code = f"""
     m <- glm({y} ~ 0 + X, {call}, control = list(epsilon = 1e-14, maxit = 100))
     m <- update(m, start = coef(m))
+    if ({str(family == "probit" and name != "nonrobust").upper()}) {{{OBSERVED_PROBIT}}}
     list(coef = coef(m), vcov = {covariance}, fitted = fitted(m))
     """
     expected = in_r(code, data.assign(wt=1.0), fit)

@@ -10,10 +10,14 @@ from partreg.arrays import Flags, Floats
 from partreg.fits.design import Chunk, Design
 from partreg.fits.matrices import Blocks
 from partreg.fits.normal_equations import Inverse
+from partreg.fits.separation import Separation
 
 
 class Loss(ABC):
     """What a fit minimises."""
+
+    # Once fitted, the controls whose rows a GLM set aside.
+    separations: tuple[Separation, ...] = ()
 
     @property
     @abstractmethod
@@ -51,6 +55,11 @@ class Loss(ABC):
         return False
 
     @property
+    def is_reversed(self) -> bool:
+        """Whether the mean falls as the linear predictor rises."""
+        return False
+
+    @property
     def known_dispersion(self) -> bool:
         """Whether the model fixes the variance of y given its mean."""
         return False
@@ -66,11 +75,15 @@ class Fit:
     loss : Loss
     coefficients : ndarray, shape (N,)
     inverse : Inverse
-        The bread of the sandwich.
+        The inverse of the expected Hessian, from which leverages come.
     effects : ndarray, shape (L,), optional
         The absorbed effects, which average 0 over the rows.
     separated : ndarray of bool, shape (K,), optional
         Cells in which a GLM has no finite estimate.
+    observed : Inverse, optional
+        The inverse of the observed Hessian, where that differs.
+    set_aside : ndarray of bool, shape (n,), optional
+        Rows that a GLM's controls separate, which have no weight in ``design``.
     """
 
     design: Design
@@ -79,6 +92,13 @@ class Fit:
     inverse: Inverse
     effects: Floats | None = None
     separated: Flags | None = None
+    observed: Inverse | None = None
+    set_aside: Flags | None = None
+
+    @property
+    def robust_inverse(self) -> Inverse:
+        """The bread of the sandwich, which must hold even where the model's mean is wrong."""
+        return self.inverse if self.observed is None else self.observed
 
     @property
     def rank(self) -> int:

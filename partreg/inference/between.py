@@ -39,7 +39,7 @@ def _scores(estimate: Estimate, codes: Integers, count: int) -> sparse.csr_array
 
 def _influence(estimate: Estimate) -> Floats:
     """Return the map from a unit's scores to its effect on the curve's coefficients."""
-    inverse, basis = estimate.fit.inverse, estimate.curve.basis
+    inverse, basis = estimate.fit.robust_inverse, estimate.curve.basis
     bread = inverse.part(np.arange(estimate.fit.design.size))
     held = bread[: basis.size] + np.outer(basis.constant, estimate.at @ bread[basis.size :])
     return held if inverse.effects is None else np.hstack([held, -held @ inverse.effects.T])

@@ -80,7 +80,7 @@ def uncertainties(
     supported &= ~(alone & _no_residuals(fit))
     found = []
     for meat in meats:
-        covariance = fit.inverse.sandwich(
+        covariance = fit.robust_inverse.sandwich(
             meat * (design.sample.n / residual) if name == "HC1" else meat
         )
         if nested:
@@ -104,7 +104,7 @@ def _no_residuals(fit: Fit) -> Flags:
 
 def _pearson(fit: Fit, chunk: Chunk) -> float:
     score, curvature = fit.derivatives(chunk)
-    return float((score * score / curvature).sum())
+    return float((score * score / np.where(curvature > 0, curvature, np.inf)).sum())
 
 
 def _independent(fit: Fit, names: list[str], builder: FreedomBuilder) -> tuple[Any, ...]:

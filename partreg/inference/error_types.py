@@ -38,7 +38,7 @@ NO_ERRORS = ErrorType("none", "none")
 
 
 def choose_errors(
-    cov_type: str | None, maxlags: int | None, sample: Sample, loss: Loss
+    cov_type: str | None, maxlags: int | None, sample: Sample, loss: Loss, weights: str = ""
 ) -> ErrorType:
     """Return the covariance to use, or raise an error that says why it cannot be had."""
     ways = 0 if sample.clusters is None else len(sample.clusters)
@@ -68,6 +68,12 @@ def choose_errors(
         )
     if is_quantile and name in ("nonrobust", *_NEED_LEVERAGE):
         raise ValueError(f"cov_type={name!r} is not defined for quantile=. Leave cov_type out")
+    if name == "nonrobust" and weights and loss.known_dispersion:
+        raise ValueError(
+            "cov_type='nonrobust' would take the weights for numbers of trials or rows, but only "
+            "their ratios are used. Leave cov_type out, or estimate the dispersion with "
+            "family='quasibinomial' or 'quasipoisson'"
+        )
     if name == "density" and not is_quantile:
         raise ValueError("cov_type='density' needs quantile=")
 

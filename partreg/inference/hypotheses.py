@@ -48,10 +48,13 @@ def polynomial_test(process: Process, x: Floats, exponents: Integers, seed: int)
     return _run(null, process.without(columns), seed)
 
 
-def shape_test(process: Process, x: Floats, shape: str, seed: int) -> CurveTest:
+def shape_test(
+    process: Process, x: Floats, shape: str, seed: int, reverse: bool = False
+) -> CurveTest:
     """Test a shape through the signs of divided differences over every span of increasing x.
 
     Short spans give the derivative. Long ones find a gentle violation that it is too noisy for.
+    If ``reverse``, the curve falls where the process rises.
     """
     usable, order = process.usable, 1 + (shape in ("convex", "concave"))
     spans = []
@@ -61,7 +64,7 @@ def shape_test(process: Process, x: Floats, shape: str, seed: int) -> CurveTest:
         spans.append(first + step * np.arange(order + 1)[:, np.newaxis])
     points = usable[np.hstack([np.empty((order + 1, 0), dtype=np.intp), *spans])]
     if order == 1:
-        rise = np.broadcast_to([[-1.0], [1.0]], points.shape)
+        rise = np.broadcast_to([[-1.0], [1.0]], points.shape) * (-1 if reverse else 1)
     else:
         left, middle, right = x[points]
         share = (middle - left) / (right - left)

@@ -64,6 +64,8 @@ class Record:
     weights, at : str
         What the weights were, or "", and where controls are held.
     clusters : tuple of (name, count)
+    separated : int
+        Rows set aside because controls predict their response perfectly.
     """
 
     rule: str
@@ -76,6 +78,7 @@ class Record:
     weights: str = ""
     at: str = ""
     clusters: tuple[tuple[str, int], ...] = ()
+    separated: int = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import pandas as pd
 from partreg.arrays import Flags, Floats, Integers
 from partreg.data.variables import numbers
 from partreg.fits.rows import Rows
+from partreg.fits.separation import settled
 from partreg.inference.estimate import Curve
 from partreg.results.analysis import Analysis
 from partreg.results.neighbours import nearest_occupied
@@ -35,6 +36,8 @@ class Points:
         The change in ``at`` that takes those controls out of the curve.
     effects, exposure : ndarray, optional
     index : pandas.Index, optional
+    settled : tuple of ndarray, optional
+        The points whose controls separate, which count as unknown, and their means.
     """
 
     x: Sequence[Floats]
@@ -47,6 +50,7 @@ class Points:
     effects: Floats | None = None
     exposure: Floats | None = None
     index: pd.Index | None = None
+    settled: tuple[Integers, Floats] | None = None
 
     def coordinates(self, analysis: Analysis, rows: slice) -> Floats:
         """Return the points to evaluate. One in an empty cell moves to its source's data."""
@@ -113,6 +117,10 @@ def _with_controls(
     terms = controls.given(values)
     filled, gaps = _present(values)
     index, value = controls.entries(filled, terms)
+    if separations := analysis.loss.separations:
+        separated, means = settled(separations, controls, filled)
+        known = np.setdiff1d(np.flatnonzero(separated & ~gaps), points.unknown)
+        points, gaps = replace(points, settled=(known, means[known])), gaps | separated
     if strict:
         controls.require_seen(index[:, ~gaps])
     gaps |= (controls.count[index] == 0).any(axis=0)

@@ -118,9 +118,11 @@ def predict(
         if clipped and not smooth:
             values = _clipped(analysis.clip, values, points.source)
         values = loss.response(_linear(analysis, points, values))
-    if points.exposure is not None:
-        values = values * points.exposure
-    return fill_gaps(analysis, points, values)
+    values = fill_gaps(analysis, points, values)
+    if points.settled is not None:
+        rows, means = points.settled
+        values[rows] = means * (deriv is None)
+    return values if points.exposure is None else values * points.exposure
 
 
 def interval(
@@ -133,7 +135,9 @@ def interval(
     centre, lower, upper = (
         loss.response(linear + side * margin if side else linear) for side in (0, -1, 1)
     )
-    return centre, se * loss.response(linear, 1), lower, upper
+    if loss.is_reversed:
+        lower, upper = upper, lower
+    return centre, se * np.abs(loss.response(linear, 1)), lower, upper
 
 
 def response_slopes(

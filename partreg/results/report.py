@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.data.formula import count_rows
+from partreg.fits.separation import describe_separations
 from partreg.results.analysis import Analysis
 from partreg.results.cell_tables import cell_flags, cell_table
 from partreg.results.conditions import conditions_note
@@ -63,6 +64,12 @@ def _sample_notes(analysis: Analysis) -> list[str]:
         notes.append(
             f"Honest fit: another {count_rows(record.choosing)} chose the cells, and the estimates "
             "do not use them."
+        )
+    if record.separated:
+        names = describe_separations(analysis.loss.separations, analysis.controls)
+        notes.append(
+            f"Set aside {count_rows(record.separated)} whose response the controls predict "
+            f"perfectly (separation){': ' * bool(names)}{_listed(names)}."
         )
     schema = analysis.schema
     for variable in (*schema.predictors.variables, *schema.controls.variables):

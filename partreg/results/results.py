@@ -306,7 +306,9 @@ class PartitionResults(CoefficientResults):
         points = bands.grid(analysis, bands.TEST_POINTS)
         flat = 1 if shape in ("convex", "concave") else 0
         process = bands.curve_process(analysis, points, strict=True, against=flat)
-        return shape_test(process, points.x[0], shape, analysis.settings.seed)
+        return shape_test(
+            process, points.x[0], shape, analysis.settings.seed, analysis.loss.is_reversed
+        )
 
     def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
         """Draw the fit.

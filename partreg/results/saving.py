@@ -21,6 +21,7 @@ from partreg.fits.glm import Glm
 from partreg.fits.least_squares import LeastSquares
 from partreg.fits.matrices import Symmetric
 from partreg.fits.quantile import Quantile
+from partreg.fits.separation import Separation
 from partreg.inference.covariance import Uncertainty
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Curve, Estimate, Spread
@@ -45,7 +46,7 @@ RECORDS = (
     *(Schema, Terms, Expression, Variable, Sample, Settings, Record, Guarantee, ErrorType),
     *(IntervalPartition, LevelPartition, SlabPartition, GridPartition, VoronoiPartition),
     *(TreePartition, CellMoments, Basis, Controls, Effects, LeastSquares, Glm, Quantile),
-    *(Curve, Uncertainty, Symmetric, Freedom),
+    *(Curve, Uncertainty, Symmetric, Freedom, Separation),
 )
 _STORED_AS_THEY_ARE = (
     *("partition", "at", "settings", "errors", "record", "loss", "effect_values"),

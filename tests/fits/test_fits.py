@@ -142,8 +142,8 @@ def test_separation_by_a_slope_or_a_control(data):
     data["y"] = 1.0 * np.where(data.x < 0.5, data.x > 0.3, data.y > -0.5)
     results = pr.fit("y ~ x", data, partition=HALVES, degree=1, family=sm.families.Binomial())
     assert results.params.isna().tolist() == [True, True, False, False]
-    with pytest.raises(ValueError, match=r"h\[T.c\] predicts the response perfectly"):
-        pr.fit("y ~ x", data.assign(y=data.y * (data.h != "c")), controls="h", family="logit")
+    with pytest.raises(ValueError, match="w1 predicts the response perfectly"):
+        pr.fit("y ~ x", data.assign(y=data.w1 > 0.3), controls="w1", family="logit")
 
 
 def test_a_glm_slope_is_the_derivative_of_its_prediction(data):
