@@ -94,6 +94,8 @@ def refusal(rule, options):
         return "not defined for quantile="
     if "smoothness" in options and ("Tree" in rule or rule in ("Gessaman", "Voronoi", "Levels")):
         return "smoothness needs intervals or a grid"
+    if options.get("cov_type") == "nonrobust" and {"family", "weights"} <= set(options):
+        return "numbers of trials"
     return None
 
 
