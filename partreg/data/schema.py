@@ -1,5 +1,6 @@
 """How the columns of a model are read, from the training data and again from new data."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -122,6 +123,28 @@ class Schema:
     effects: Terms = Terms()
     exposure: str | None = None
     positional: bool = False
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """Everything that a prediction reads."""
+        exposure = () if self.exposure is None else (Variable(self.exposure),)
+        sides = self.predictors, self.controls, self.effects
+        return (*(variable for side in sides for variable in side.variables), *exposure)
+
+    def require_computed_columns(self, table: Table) -> None:
+        """Refuse new data that has the input of a column such as ``log(age)``, but not the column.
+
+        R computes its terms itself and fits them as columns. Without this check, such a control
+        would be held at ``at`` although the data gives it.
+        """
+        for name in (*self.controls.columns, *self.effects.columns, self.exposure or ""):
+            if name not in table and re.match(r"[\w.:]+\(", name):
+                words = re.findall(r"`([^`]+)`|([\w.]++)(?!\(| = )", name)
+                if given := [word for word in map("".join, words) if word in table]:
+                    raise ValueError(
+                        f"the fit knows {name!r} only as the name of a column, and cannot compute "
+                        f"it from {given[0]!r}. Add that column to the new data"
+                    )
 
     def table(self, new: Any) -> Table:
         """Return new data as a table. Arrays without names hold the predictors, in order."""

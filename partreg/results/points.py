@@ -163,6 +163,7 @@ def read_points(analysis: Analysis, new: Any, *, predictors_only: bool = False) 
         x, index = list(schema.predictors.encode(table).values()), table.index
         controls, effects, exposure = {}, {}, None
         if not predictors_only:
+            schema.require_computed_columns(table)
             controls = schema.controls.encode(table, required=False)
             effects = schema.effects.encode(table, required=False)
             if schema.exposure is not None and schema.exposure in table:

@@ -161,6 +161,8 @@ class Prediction:
         The estimate of one degree more, about which the intervals are built.
     se_mean : ndarray
         The standard error of ``corrected_mean``.
+    df : ndarray
+        The degrees of freedom of each point's interval.
     """
 
     def __init__(self, analysis: Analysis, points: Points, deriv: Integers | None) -> None:
@@ -181,7 +183,7 @@ class Prediction:
         if deriv is not None and analysis.loss.has_link:
             level = points.with_controls(curve.rows(x, points.source))
             self._centre, rows = response_slopes(analysis, curve, level, rows)
-        self._se, self._freedom = spread.at(rows)
+        self._se, self.df = spread.at(rows)
         self._centre[~curve.identifies(rows)] = np.nan
         for values in (self._centre, self._se):
             values[points.borrowed] = values[points.unknown] = np.nan
@@ -209,7 +211,7 @@ class Prediction:
         alpha = fraction("alpha", alpha)
         if obs:
             return self._observation_limits(alpha)
-        margin = self._se * t_quantile(self._freedom, 1 - alpha / 2)
+        margin = self._se * t_quantile(self.df, 1 - alpha / 2)
         return np.column_stack(self._intervals(margin)[2:])
 
     def _observation_limits(self, alpha: float) -> Floats:

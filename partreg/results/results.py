@@ -8,7 +8,7 @@ import pandas as pd
 
 from partreg.arrays import Floats
 from partreg.checks import fraction, one_of, whole_number
-from partreg.data.variables import is_line, numbers
+from partreg.data.variables import Variable, is_line, numbers
 from partreg.fits.basis import MAX_DEGREE, polynomial_exponents
 from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, shape_test
 from partreg.partitions.base import Partition
@@ -62,6 +62,11 @@ class PartitionResults(CoefficientResults):
     def partition(self) -> Partition:
         """The fitted partition, which assigns points to cells."""
         return self._analysis.partition
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The name and type of each predictor, control, absorbed effect and exposure."""
+        return self._analysis.schema.variables
 
     @property
     def cells(self) -> pd.DataFrame:

@@ -31,3 +31,11 @@ def test_a_released_file_opens_whole_and_can_be_saved_again(name):
     assert_answers_as_it_did(name, fit)
     fit.save(file, keep_data=name.endswith("-rows"))
     assert_answers_as_it_did(name, pr.load(io.BytesIO(file.getvalue())))
+
+
+def test_a_term_that_r_computed_is_not_silently_left_out():
+    fit = pr.load(FOLDER / "from-r-terms.partreg")
+    assert [variable.name for variable in fit.variables] == ["log(t)", "factor(w)"]
+    assert len(fit.predict({"log(t)": [1.0]})) == 1
+    with pytest.raises(ValueError, match=r"'factor\(w\)'.*cannot compute it from 'w'"):
+        fit.predict({"log(t)": [1.0], "w": [2]})
