@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from partreg.data.formula import Expression
+from partreg.data.expression import Expression
 from partreg.data.lazy import is_lazy
 from partreg.data.tables import Table, is_frame, named_columns
 
@@ -52,7 +52,8 @@ class Inputs:
         # The options are checked against a few rows, and fit() reads the rest.
         response, predictors = pick(Table(data._meta))
         on_dask = Source.open(data, response, predictors, scope, options)
-        return cls(Table(on_dask.probe), response, predictors, scope, formula, False, on_dask)
+        table = Table(on_dask.probe, partial=True)
+        return cls(table, response, predictors, scope, formula, False, on_dask)
 
     @classmethod
     def of_arrays(cls, endog: Any, exog: Any) -> "Inputs":

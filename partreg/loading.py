@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from partreg.data.formula import Expression
+from partreg.data.expression import Expression
 from partreg.dyadic.variation import Variation
 from partreg.results.groups import GroupedResults
 from partreg.results.parameters import Parameters

@@ -11,7 +11,8 @@ from formulaic.utils.context import capture_context
 from partreg.checks import one_of, whole_number
 from partreg.choosing import default_rule
 from partreg.data.dependence import read_clusters, read_periods, with_dependence
-from partreg.data.formula import Expression, parse_formula
+from partreg.data.expression import Expression
+from partreg.data.formula import parse_formula
 from partreg.data.reading import read_dataset
 from partreg.data.tables import Table
 from partreg.data.variables import Variable

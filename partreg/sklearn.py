@@ -17,7 +17,7 @@ from sklearn.utils.validation import (
 )
 
 from partreg.arrays import Floats, Integers
-from partreg.data.tables import is_frame, named_columns
+from partreg.data.tables import Table, is_frame, named_columns
 from partreg.model import PartitionRegression
 from partreg.rules.base import Rule
 
@@ -65,6 +65,8 @@ class _PartitionEstimator(BaseEstimator):
         if issparse(X) or not is_frame(X):
             X = validate_data(self, X, reset=reset, dtype=np.float64)
         else:
+            # scikit-learn does not find the names of every kind of frame.
+            X = X if isinstance(X, pd.DataFrame) else pd.DataFrame(dict(Table(X)), copy=False)
             validate_data(self, X, reset=reset, skip_check_array=True)
         columns = named_columns(X, "x").values()
         names = getattr(self, "feature_names_in_", [f"x{i + 1}" for i in range(len(columns))])

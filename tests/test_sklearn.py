@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
@@ -97,3 +98,13 @@ def test_the_transformer_names_its_column(data):
     transformer = PartitionTransformer(pr.EqualCount(5)).set_output(transform="pandas")
     expected = pd.qcut(frame["x"], 5, labels=False).to_frame("cell")
     pd.testing.assert_frame_equal(transformer.fit_transform(frame, y), expected)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table, dict])
+@pytest.mark.parametrize("estimator", [PartitionRegressor, PartitionTransformer])
+def test_swapped_columns_are_refused_by_name(frame, estimator):
+    a, b = np.random.default_rng(0).random((2, 100))
+    model = estimator().fit(frame({"a": a, "b": b}), a)
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match="feature names"):
+        model.apply(frame({"b": b, "a": a}))

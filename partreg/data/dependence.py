@@ -36,6 +36,8 @@ def read_periods(table: Table, time: Any) -> tuple[str, Integers]:
     variable, values = read_variable(name, series, flags="number")
     if variable.categorical and not getattr(series.dtype, "ordered", False):
         raise TypeError(f"time must hold numbers or dates, but {name!r} has unordered categories")
+    if series.dtype.kind in "iu":
+        return name, factorize(series)[0].astype(np.int32)
     return name, pd.factorize(values, sort=True)[0].astype(np.int32)
 
 

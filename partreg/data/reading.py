@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from partreg.arrays import Flags, Floats
-from partreg.data.formula import Expression, count_rows, parse_terms
+from partreg.data.columns import as_categories
+from partreg.data.expression import Expression, count_rows
+from partreg.data.formula import Term, parse_terms
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms, require_finite
 from partreg.data.tables import Table, named_columns
@@ -24,6 +26,10 @@ class NoRowsError(ValueError):
     """No usable rows. ``weightless`` counts those that lacked only a weight."""
 
     weightless = 0
+
+
+class Parsed(tuple[Term, ...]):
+    """Controls that are already terms."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,7 @@ def read_dataset(
     if by is not None:
         if _is_list_of_terms(by, table) and len(by) != table.rows:
             raise ValueError(f"by takes one column, not the list {by}. Combine them into one")
-        labels = table.column_or_array("by", by).astype("category")
+        labels = as_categories(table.column_or_array("by", by))
         group, codes = read_variable(name_of("by", by), labels, flags="category")
         columns["groups"] = [(group.name, codes)]
 
@@ -159,7 +165,9 @@ def _side_terms(
     """Read controls or effects given as a right-hand side, column names, or arrays."""
     if given is None:
         return Terms(), []
-    if isinstance(given, str):
+    if isinstance(given, Parsed):
+        terms = list(given)
+    elif isinstance(given, str):
         terms = parse_terms(given, table)
     elif _is_list_of_terms(given, table):
         terms = [tuple(map(Expression, [t] if isinstance(t, str) else t)) for t in given]
@@ -167,7 +175,7 @@ def _side_terms(
         arrays = _columns_of(given, "w" if option == "controls" else "effect", table)
         table = Table({name: table.aligned(name, values) for name, values in arrays.items()})
         terms = [(Expression(name),) for name in table]
-    return Terms.learn(terms, table, scope, as_categories=option == "absorb")
+    return Terms.learn(terms, table, scope, categorical=option == "absorb")
 
 
 def _is_ordinary(values: Floats) -> bool:

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats, without_gaps
-from partreg.data.formula import Expression, Term, count_rows
+from partreg.arrays import Flags, Floats, without_gaps
+from partreg.data.columns import as_categories
+from partreg.data.expression import Expression, count_rows
+from partreg.data.formula import Term
 from partreg.data.tables import Table, is_frame, named_columns
 from partreg.data.variables import Kind, Variable, read_variable
 
@@ -50,7 +52,7 @@ class Terms:
         scope: Mapping[str, Any],
         *,
         flags: Kind = "number",
-        as_categories: bool = False,
+        categorical: bool = False,
     ) -> tuple["Terms", list[Floats]]:
         """Evaluate terms on the training data. Return how to replay them, and their values."""
         expressions: list[Expression] = []
@@ -62,8 +64,8 @@ class Terms:
             expression, columns = factor.learn(table, scope)
             made[factor.code] = range(len(variables), len(variables) + len(columns))
             for name, series in columns.items():
-                typed = series.astype("category") if as_categories else series
-                variable, encoded = read_variable(name, typed, flags=flags)
+                typed = as_categories(series) if categorical else series
+                variable, encoded = read_variable(name, typed, flags=flags, partial=table.partial)
                 variables.append(variable)
                 sources.append(len(expressions))
                 values.append(encoded)
@@ -95,12 +97,20 @@ class Terms:
         """
         encoded = {}
         for number, expression in enumerate(self.expressions):
-            if required or any(name in table for name in expression.columns):
+            if required or any(name in table for name in (*expression.columns, expression.code)):
                 rows = [row for row, source in enumerate(self.sources) if source == number]
                 for row, series in zip(rows, expression.evaluate(table).values(), strict=True):
                     encoded[row] = self.variables[row].encode(series)
                     require_finite(self.variables[row].name, encoded[row])
         return encoded
+
+    def beyond(self, table: Table) -> Flags:
+        """Tell which new rows lie outside the range on which one of the bases was built."""
+        flags = np.zeros(table.rows, dtype=bool)
+        for expression in self.expressions:
+            if all(name in table for name in expression.columns):
+                flags |= expression.beyond(table)
+        return flags
 
 
 @dataclass(frozen=True)

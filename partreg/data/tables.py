@@ -3,12 +3,16 @@
 import difflib
 import importlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
+
+from partreg.arrays import Integers
+from partreg.data.columns import as_categories
 
 
 class Table(Mapping[str, pd.Series]):
@@ -17,9 +21,12 @@ class Table(Mapping[str, pd.Series]):
     Parameters
     ----------
     data : DataFrame, Arrow table or dict of columns
+    partial : bool, default False
+        Whether these are only some of the rows, as on Dask, so nothing may be learnt from them.
     """
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, *, partial: bool = False) -> None:
+        self.partial = partial
         self.index: pd.Index | None = None
         if _is_r_frame(data):
             data = importlib.import_module("r_bridge").to_python(data)
@@ -43,8 +50,12 @@ class Table(Mapping[str, pd.Series]):
             )
         self._data = data
         self._labels = {str(label): label for label in labels}
+        # The named levels of an index can be asked for, but are not listed among the columns.
+        self._levels = set() if self.index is None else {*self.index.names} - {*self._labels, None}
 
     def __getitem__(self, name: str) -> pd.Series:
+        if self.index is not None and name in self._levels:
+            return pd.Series(self.index.get_level_values(name), self.index)
         values = self._data[self._labels[name]]
         if isinstance(values, pd.DataFrame):
             raise ValueError(f"the data has {values.shape[1]} columns named {name!r}")
@@ -53,7 +64,7 @@ class Table(Mapping[str, pd.Series]):
         return self.aligned(name, [values] * self.rows if _is_scalar(values) else values)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._labels
+        return name in self._labels or name in self._levels
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._labels)
@@ -66,6 +77,14 @@ class Table(Mapping[str, pd.Series]):
         if name not in self:
             raise ValueError(f"the data has no column {name!r}. {self._hint(name)}")
         return self[name]
+
+    def select(self, names: Iterable[str]) -> "Table":
+        """Return a table of some columns."""
+        return Table({name: self.column(name) for name in names})
+
+    def take(self, rows: Integers) -> "Table":
+        """Return a table of some rows, by position."""
+        return Table({name: column.take(rows) for name, column in self.items()})
 
     def _hint(self, name: str) -> str:
         if len(self) == 1 and name in re.split(r"[;,|\t]", only := next(iter(self))):
@@ -117,7 +136,7 @@ def as_series(name: str, values: Any) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
     if type(values).__module__.startswith("pyarrow") and hasattr(values, "to_pandas"):
-        return values.to_pandas()
+        return _from_arrow(values)
     if isinstance(values, nw.Series) or nw.dependencies.is_polars_series(values):
         return _from_narwhals(nw.from_native(values, series_only=True))
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
@@ -129,20 +148,44 @@ def as_series(name: str, values: Any) -> pd.Series:
             raise ValueError(f"{name} must be one column, but has shape {values.shape}")
         values = values.reshape(-1)
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
-    return pd.Series(values, copy=False)
+    series = pd.Series(values, copy=False)
+    if series.dtype.kind == "f" and np.ma.isMaskedArray(values) and values.dtype.kind in "iu":
+        return _with_gaps(values.data, np.ma.getmaskarray(values))
+    if series.dtype.kind == "f" and isinstance(values, list | tuple):
+        # pandas would round integers that have gaps between them.
+        present = pd.Series(values, dtype=object).dropna()
+        if infer_dtype(present) == "integer":
+            return present.convert_dtypes().reindex(series.index)
+    return series
+
+
+def _from_arrow(values: Any) -> pd.Series:
+    if values.null_count and re.fullmatch(r"u?int\d+", str(values.type)):
+        return _with_gaps(np.asarray(values.fill_null(0)), np.asarray(values.is_null()))
+    return values.to_pandas()
+
+
+def _with_gaps(integers: Any, gaps: Any) -> pd.Series:
+    """Return integers with missing values, which floats would round."""
+    return pd.Series(pd.arrays.IntegerArray(integers, gaps))
 
 
 def _from_narwhals(column: nw.Series) -> pd.Series:
     if column.implementation.is_pyarrow():
         # narwhals' own to_pandas() drops time zones and the nulls of a dictionary.
-        return column.to_native().to_pandas()
+        return _from_arrow(column.to_native())
     dtype = column.dtype
+    if dtype in (nw.Int128, nw.UInt128):
+        return pd.Series(column.to_list(), dtype=object, name=column.name)
+    if dtype.is_integer() and column.null_count():
+        gaps = column.is_null().to_numpy()
+        return _with_gaps(column.fill_null(0).to_numpy(), gaps).rename(column.name)
     series = pd.Series(column.to_numpy(), name=column.name, copy=False)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         return series.dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
     if isinstance(dtype, nw.Enum):
         return series.astype(pd.CategoricalDtype(dtype.categories))
-    return series.astype("category") if dtype == nw.Categorical else series
+    return as_categories(series) if dtype == nw.Categorical else series
 
 
 def named_columns(values: Any, stem: str) -> dict[str, Any]:

@@ -1,10 +1,9 @@
 """What a column holds, and how its values become float64 and are shown again."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import date, tzinfo
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +11,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from partreg.arrays import Floats, Integers, without_gaps
+from partreg.data.columns import widened
+from partreg.data.text import MOST_BRACKETS, bracket_order, is_number_or_date, tidy
 
 Kind = Literal["number", "date", "duration", "category"]
 
@@ -22,11 +23,6 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["timedelta64", "timedelta"], "duration"),
     **dict.fromkeys(["categorical", "string", "mixed", "mixed-integer", "bytes"], "category"),
 }
-_NUMBER_OR_DATE = re.compile(
-    r"[-+−(<>$€£¥\s]*[.,]?\d[\d.,'’_:/T\s+-]*([eE][-+]?\d+)?[\s%$€£¥)Z]*"
-    r"|(\d{1,2}[- ])?[A-Z][a-z]{2,8}[- ](\d{1,2},? )?\d{4}"
-)
-_RANGE = re.compile(r"[$€£¥]?(\d[\d,]*)\s*(?:\+|-\s*(\d[\d,]*))%?")
 _MICROSECONDS_A_DAY = 86_400_000_000
 
 
@@ -90,10 +86,10 @@ class Variable:
 
     def _positions(self, series: pd.Series) -> Floats:
         codes, found = factorize(series)
-        known = {level: position for position, level in enumerate(self.levels)}
-        if unseen := [level for level in found if level not in known]:
+        known = {_instant(level): position for position, level in enumerate(self.levels)}
+        if unseen := [level for level in found if _instant(level) not in known]:
             raise ValueError(f"{self.name!r} has level {unseen[0]!r}, which the fit never saw")
-        return np.array([*map(known.get, found), np.nan])[codes]
+        return np.array([*(known[_instant(level)] for level in found), np.nan])[codes]
 
     def decode(self, values: Floats) -> Any:
         """Return floats as the numbers, dates, durations or levels that they stand for."""
@@ -117,6 +113,11 @@ class Variable:
         if self.kind == "date":
             return _format_dates(self.decode(values))
         return _format_numbers(values)
+
+
+def _instant(level: Any) -> Any:
+    """Return a day as a timestamp, since frames differ in which of the two they hold."""
+    return pd.Timestamp(level) if type(level) is date else level
 
 
 def is_line(variables: Sequence[Variable]) -> bool:
@@ -183,14 +184,23 @@ def numbers(name: str, series: pd.Series) -> Floats:
         present = series.dropna().tolist()
         text = [value for value in present if isinstance(value, str)]
         # One stray word makes read_csv leave a whole column as text, and it is the one to show.
-        stray = (value for value in text if not _is_number_or_date(value))
+        stray = (value for value in text if not is_number_or_date(value))
         example = next(stray, (text or present)[0])
         raise TypeError(f"{name!r} must hold numbers, but has the value {example!r}")
     return series.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def _tidy(text: str) -> str | None:
-    return unicodedata.normalize("NFC", text).strip() or None
+def tidied(series: pd.Series) -> pd.Series:
+    """Return a column with its text as it is read for categories, so that blanks are missing."""
+    if infer_dtype(series) not in ("string", "categorical"):
+        return series
+    found = series.dropna().unique().tolist()
+    if all(tidy(level) == level for level in found if isinstance(level, str)):
+        return series
+    codes, levels = factorize(series)
+    ordered = getattr(series.dtype, "ordered", False)
+    clean = pd.Series(pd.Categorical.from_codes(codes, levels, ordered), series.index)
+    return clean if series.dtype == "category" else clean.astype(series.dtype)
 
 
 def _count_levels(series: pd.Series) -> tuple[Integers, list[Any]] | None:
@@ -214,28 +224,23 @@ def factorize(series: pd.Series) -> tuple[Integers, list[Any]]:
     """
     if (counted := _count_levels(series)) is not None:
         return counted
-    codes, found = pd.factorize(series, sort=True)
+    codes, found = pd.factorize(widened(series) if series.dtype.kind == "f" else series, sort=True)
     levels = found.tolist()
     if found.dtype.kind in "fiubmM":
         return codes, levels
-    tidy = [_tidy(level) if isinstance(level, str) else level for level in levels]
-    if tidy == levels:
-        return codes, levels
     declared = isinstance(series.dtype, pd.CategoricalDtype)
-    merged, found = pd.factorize(np.array(tidy, dtype=object), sort=not declared)
-    return np.append(merged, -1)[codes], found.tolist()
+    clean = [tidy(level) if isinstance(level, str) else level for level in levels]
+    if clean != levels:
+        merged, found = pd.factorize(np.array(clean, dtype=object), sort=not declared)
+        codes, levels = np.append(merged, -1)[codes], found.tolist()
+    if not declared and (order := bracket_order(levels)):
+        return np.append(np.argsort(order), -1)[codes], [levels[place] for place in order]
+    return codes, levels
 
 
-def _is_number_or_date(text: str) -> bool:
-    if bracket := _RANGE.fullmatch(text):
-        # 18-24 and 65+ are brackets, but 2020-01 is a month.
-        low, high = (int(end.replace(",", "")) for end in bracket.groups(bracket[1]))
-        return low > high
-    return bool(_NUMBER_OR_DATE.fullmatch(text))
-
-
-def _refuse_numbers_as_text(name: str, levels: list[Any]) -> None:
-    numeric = np.array([_is_number_or_date(str(level)) for level in levels])
+def refuse_numbers_as_text(name: str, levels: list[Any]) -> None:
+    """Refuse levels of which most look like numbers or dates."""
+    numeric = np.array([is_number_or_date(str(level)) for level in levels])
     if 2 * numeric.sum() >= len(levels) > 0:
         text = [level for level in levels if isinstance(level, str)] or levels
         odd = [level for level, looks in zip(levels, numeric, strict=True) if not looks]
@@ -246,8 +251,13 @@ def _refuse_numbers_as_text(name: str, levels: list[Any]) -> None:
         )
 
 
-def read_variable(name: str, series: pd.Series, *, flags: Kind) -> tuple[Variable, Floats]:
-    """Find what a column holds and encode it. ``flags`` is the kind given to booleans."""
+def read_variable(
+    name: str, series: pd.Series, *, flags: Kind, partial: bool = False
+) -> tuple[Variable, Floats]:
+    """Find what a column holds and encode it. ``flags`` is the kind given to booleans.
+
+    If the rows are ``partial``, a few levels that look like numbers may be among brackets.
+    """
     kind = _kind(name, series)
     if kind == "number" and series.dtype.kind in "bO" and infer_dtype(series) == "boolean":
         kind = flags
@@ -255,6 +265,6 @@ def read_variable(name: str, series: pd.Series, *, flags: Kind) -> tuple[Variabl
         variable = Variable(name, kind, zone=_dates(name, series).tz if kind == "date" else None)
         return variable, variable.encode(series)
     codes, levels = factorize(series)
-    if not isinstance(series.dtype, pd.CategoricalDtype):
-        _refuse_numbers_as_text(name, levels)
+    if series.dtype != "category" and (not partial or len(levels) > MOST_BRACKETS):
+        refuse_numbers_as_text(name, levels)
     return Variable(name, kind, tuple(levels)), np.where(codes < 0, np.nan, codes)

@@ -1,18 +1,19 @@
 """Reading each partition of a Dask DataFrame as an in-memory frame is read."""
 
-import importlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from partreg.data.dependence import with_dependence
-from partreg.data.formula import Expression, parse_terms
+from partreg.data.expression import Expression
+from partreg.data.formula import parse_terms
 from partreg.data.passes import Frame
-from partreg.data.reading import Dataset, NoRowsError, read_dataset
+from partreg.data.reading import Dataset, NoRowsError, Parsed, read_dataset
 from partreg.data.tables import Table
 from partreg.data.variables import factorize, numbers
 
@@ -43,12 +44,6 @@ def refuse_unsupported(options: Mapping[str, Any]) -> None:
         raise TypeError("on a Dask DataFrame, weights and controls must name columns")
 
 
-def _any_baseline(values: Any, contrasts: Any = None, *, levels: Any = None) -> pd.Series:
-    """Stand in for ``C`` in a partition, which may lack the baseline and is recoded anyway."""
-    series = pd.Series(values).astype("category")
-    return series if levels is None else series.cat.set_categories(levels)
-
-
 def _mentioned(expression: Expression, table: Table) -> list[str]:
     if expression.is_column:
         table.column(expression.code)
@@ -57,21 +52,11 @@ def _mentioned(expression: Expression, table: Table) -> list[str]:
     return [word for groups in words for word in groups if word in table]
 
 
-def _require_row_wise(expression: Expression, probe: pd.DataFrame, scope: Mapping) -> None:
-    """Refuse a term such as ``center(x)`` or ``lag(x)``, which each partition would get wrong."""
-
-    def values(rows: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(expression.learn(Table(rows), scope)[1]).astype(object)
-
-    if expression.is_column or re.fullmatch(r"C\((\w+|`[^`]*`)(, .*)?\)", expression.code):
-        return
-    rows, cut = probe[:1000], min(len(probe), 1000) // 3 + 1
-    pieces = pd.concat([values(rows[:cut]), values(rows[cut:])]) if cut < len(rows) else None
-    if pieces is not None and not pieces.equals(values(rows)):
-        raise ValueError(
-            f"{expression.code} depends on other rows, which a Dask DataFrame holds in other "
-            "partitions. Compute it as a column first"
-        )
+def _with_index(frame: Any, columns: list[str]) -> Any:
+    """Return a frame that has its index as a column too, if the model reads it."""
+    name = frame.index.name
+    wanted = name in columns and name not in frame.columns
+    return frame.assign(**{name: frame.index}) if wanted else frame
 
 
 @dataclass(frozen=True)
@@ -80,21 +65,30 @@ class Reader:
 
     response: Expression
     predictors: Sequence[Expression]
-    scope: Mapping[str, Any]
     weights: str | None
-    controls: Any
+    controls: Parsed
     missing: str
     clusters: tuple[str, ...] = ()
 
+    @property
+    def computed(self) -> list[Expression]:
+        """The expressions that are more than a column."""
+        every = [self.response, *self.predictors, *chain(*self.controls)]
+        return list({e.code: e for e in every if not e.is_column}.values())
+
     def read(self, part: pd.DataFrame) -> tuple[Dataset | NoRowsError, list[pd.Index]]:
         """Return a partition's usable rows, or why it has none, and its clusters' labels."""
-        table, model = Table(part), (self.response, self.predictors, self.scope)
-        sides = {"weights": self.weights, "controls": self.controls, "missing": self.missing}
+        table, model = Table(part, partial=True), (self.response, self.predictors)
+        sides: dict[str, Any] = {
+            "weights": self.weights,
+            "controls": self.controls,
+            "missing": self.missing,
+        }
         sides |= dict.fromkeys(("absorb", "exposure", "by"))
         found = [factorize(table.column(name)) for name in self.clusters]
         codes = [(n, c.astype(np.int32)) for n, (c, _) in zip(self.clusters, found, strict=True)]
         try:
-            dataset = read_dataset(table, *model, **sides, borrow=True)
+            dataset = read_dataset(table, *model, {}, **sides, borrow=True)
             dataset = with_dependence(dataset, codes, None, self.missing) if codes else dataset
         except NoRowsError as error:
             return error, []
@@ -138,21 +132,21 @@ class Source:
         header, controls = Table(frame._meta), options.get("controls") or []
         names = [*filter(None, [options.get("weights")]), *cluster_names(options.get("cluster"))]
         if isinstance(controls, str):
-            sides = [factor for term in parse_terms(controls, header) for factor in term]
+            terms = parse_terms(controls, header)
         else:
-            sides = [Expression(str(name)) for term in controls for name in np.ravel(term)]
-        expressions = [response, *predictors, *sides, *map(Expression, names)]
+            terms = [tuple(Expression(str(name)) for name in np.ravel(term)) for term in controls]
+        expressions = [response, *predictors, *chain(*terms), *map(Expression, names)]
         columns = list(dict.fromkeys(name for e in expressions for name in _mentioned(e, header)))
+        frame = _with_index(frame, columns)
         probe = _first_rows(frame[columns], options.get("weights"))
-        kept: dict[str, Any] = {"C": _any_baseline}
-        for expression in expressions:
-            _require_row_wise(expression, probe, scope)
-            learnt = expression.learn(Table(probe), scope)[0]
-            kept |= learnt.context | {
-                k: importlib.import_module(v) for k, v in learnt.modules.items()
-            }
-        sides_read = options.get("weights"), options.get("controls"), options.get("missing", "drop")
-        return cls(Frame(frame), columns, probe, Reader(response, predictors, kept, *sides_read))
+
+        def learnt(*factors: Expression) -> tuple[Expression, ...]:
+            return tuple(e.learn(Table(probe, partial=True), scope)[0] for e in factors)
+
+        sides = Parsed(learnt(*term) for term in terms)
+        weights, missing = options.get("weights"), options.get("missing", "drop")
+        reader = Reader(learnt(response)[0], learnt(*predictors), weights, sides, missing)
+        return cls(Frame(frame), columns, probe, reader)
 
     def clustered(self, cluster: Any) -> "Source":
         """Return the source with these clusters read too."""
@@ -162,7 +156,9 @@ class Source:
         for name in names:
             Table(self.whole.dask._meta).column(name)
         columns = list(dict.fromkeys([*self.columns, *names]))
-        return replace(self, columns=columns, reader=replace(self.reader, clusters=tuple(names)))
+        whole = Frame(_with_index(self.whole.dask, columns))
+        reader = replace(self.reader, clusters=tuple(names))
+        return replace(self, whole=whole, columns=columns, reader=reader)
 
 
 def _first_rows(frame: Any, weights: str | None) -> pd.DataFrame:

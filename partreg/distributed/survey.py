@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from partreg.arrays import Floats
-from partreg.data.formula import Expression
+from partreg.data.expression import Expression
 from partreg.data.passes import Frame
 from partreg.data.reading import Dataset, NoRowsError
 from partreg.data.schema import Terms
 from partreg.data.tables import Table
+from partreg.data.text import bracket_order
+from partreg.data.variables import refuse_numbers_as_text
 from partreg.distributed.histogram import FIRST_BUCKETS, Histogram, bucket_moments
 from partreg.distributed.reading import Reader, Source
 from partreg.distributed.shards import Shards
@@ -37,6 +39,8 @@ class Survey:
         Of the first predictor.
     levels : list of pandas.Index
         Those of each predictor, each control, and each way of clustering.
+    witnesses : pandas.DataFrame, optional
+        A row from each partition, on which to check that terms need no other rows.
     """
 
     missing: int
@@ -45,6 +49,7 @@ class Survey:
     ranges: Floats = field(default_factory=lambda: np.empty((0, 2)))
     buckets: CellMoments | None = None
     levels: list[pd.Index] = field(default_factory=list)
+    witnesses: pd.DataFrame | None = None
 
     def __add__(self, other: "Survey") -> "Survey":
         counts = {name: vars(self)[name] + vars(other)[name] for name in _ADDED}
@@ -55,7 +60,12 @@ class Survey:
         if (most := max(map(len, levels))) > MAX_CLUSTERS:
             raise ValueError(f"a column has over {most:,} levels; the limit is {MAX_CLUSTERS:,}")
         ranges = np.sort(np.hstack([self.ranges, other.ranges]))[:, [0, -1]]
-        return Survey(**counts, ranges=ranges, buckets=self.buckets + other.buckets, levels=levels)
+        merged = Survey(
+            **counts, ranges=ranges, buckets=self.buckets + other.buckets, levels=levels
+        )
+        if self.witnesses is None:
+            return merged
+        return replace(merged, witnesses=pd.concat([self.witnesses, other.witnesses]))
 
 
 def _survey_part(reader: Reader, buckets: IntervalPartition, part: pd.DataFrame) -> Survey:
@@ -70,18 +80,26 @@ def _survey_part(reader: Reader, buckets: IntervalPartition, part: pd.DataFrame)
     if sample.clusters is not None:
         levels += [own[np.unique(way)] for own, way in zip(labels, sample.clusters, strict=True)]
     counts = dataset.missing, dataset.weightless, [sample.n]
-    return Survey(*counts, ranges, bucket_moments(buckets, sample), levels)
+    for expression in reader.computed:
+        expression.require_row_wise(Table(part))
+    first = 0 if sample.positions is None else sample.positions[0]
+    witness = part.take([first]) if reader.computed else None
+    return Survey(*counts, ranges, bucket_moments(buckets, sample), levels, witness)
 
 
-def _in_order(levels: pd.Index, expression: Expression, rows: pd.DataFrame) -> pd.Index:
+def _in_order(
+    levels: pd.Index, expression: Expression, rows: pd.DataFrame, *, is_cluster: bool = False
+) -> pd.Index:
     """Return levels found across partitions in the order that one frame would give them."""
     found, (column, *_) = levels.sort_values(), expression.evaluate(Table(rows)).values()
+    if column.dtype != "category" and not is_cluster:
+        refuse_numbers_as_text(expression.code, found.tolist())
     declared = column.cat.categories if column.dtype == "category" else pd.Index([])
     if found.isin(declared).all():
-        return found[np.argsort(declared.get_indexer(found))]
-    # Categories out of order come from a chosen baseline, which stays first.
-    first = [] if declared.is_monotonic_increasing else [declared[0]]
-    return found[np.argsort(~found.isin(first), kind="stable")]
+        found = found[np.argsort(declared.get_indexer(found))]
+    elif order := bracket_order(found):
+        found = found[order]
+    return found[expression.baseline_first(found)]
 
 
 def survey(source: Source, probed: Dataset) -> tuple[Dataset, Shards, Histogram]:
@@ -93,6 +111,8 @@ def survey(source: Source, probed: Dataset) -> tuple[Dataset, Shards, Histogram]
     found = frame.reduce(lambda part, _: _survey_part(reader, buckets, part), Survey.__add__)
     if found.buckets is None:
         raise ValueError("no rows are left to fit, as all have missing values")
+    for expression in reader.computed:
+        expression.require_row_wise(Table(found.witnesses))
     levels = iter(found.levels)
 
     def with_levels(terms: Terms) -> Terms:
@@ -109,7 +129,10 @@ def survey(source: Source, probed: Dataset) -> tuple[Dataset, Shards, Histogram]
     scale = n / found.buckets.weight.sum() if reader.weights and low[-1] < high[-1] else None
     first = [found.buckets.low[0].min(), found.buckets.high[0].max()]
     corners = np.vstack([first, found.ranges[: len(predictors.variables) - 1]]).T
-    labels = [_in_order(next(levels), Expression(name), header) for name in reader.clusters]
+    labels = [
+        _in_order(next(levels), Expression(name), header, is_cluster=True)
+        for name in reader.clusters
+    ]
     shards = Shards(
         weights=None if scale is None else np.empty(0),
         controls=np.empty((len(controls.variables), 0)) if controls.variables else None,

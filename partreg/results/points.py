@@ -38,6 +38,8 @@ class Points:
     index : pandas.Index, optional
     settled : tuple of ndarray, optional
         The points whose controls separate, which count as unknown, and their means.
+    beyond : ndarray of bool, optional
+        The points whose controls lie outside the range of a basis.
     """
 
     x: Sequence[Floats]
@@ -51,6 +53,7 @@ class Points:
     exposure: Floats | None = None
     index: pd.Index | None = None
     settled: tuple[Integers, Floats] | None = None
+    beyond: Flags | None = None
 
     def coordinates(self, analysis: Analysis, rows: slice) -> Floats:
         """Return the points to evaluate. One in an empty cell moves to its source's data."""
@@ -82,7 +85,7 @@ class Points:
         for column, low, high in zip(self.x, moments.low, moments.high, strict=False):
             flags |= (column < low.min()) | (column > high.max())
         flags[self.borrowed] = True
-        return flags
+        return flags if self.beyond is None else flags | self.beyond
 
 
 def place(analysis: Analysis, x: Sequence[Floats], cell: Integers | None = None) -> Points:
@@ -152,7 +155,7 @@ def _with_effects(
 
 def read_points(analysis: Analysis, new: Any, *, predictors_only: bool = False) -> Points:
     """Read new data, or the training rows if it is None."""
-    schema = analysis.schema
+    schema, beyond = analysis.schema, None
     if new is None:
         sample = analysis.observations.everything
         x, index, exposure = list(sample.x), analysis.observations.labels, sample.exposure
@@ -165,12 +168,13 @@ def read_points(analysis: Analysis, new: Any, *, predictors_only: bool = False) 
         if not predictors_only:
             schema.require_computed_columns(table)
             controls = schema.controls.encode(table, required=False)
+            beyond = schema.controls.beyond(table)
             effects = schema.effects.encode(table, required=False)
             if schema.exposure is not None and schema.exposure in table:
                 exposure = numbers(schema.exposure, table[schema.exposure])
                 if ((exposure < 0) | np.isinf(exposure)).any():
                     raise ValueError(f"the exposure {schema.exposure} must be finite and 0 or more")
-    points = replace(place(analysis, x), index=index, exposure=exposure)
+    points = replace(place(analysis, x), index=index, exposure=exposure, beyond=beyond)
     if controls:
         points = _with_controls(analysis, points, controls, strict=new is not None)
     return _with_effects(analysis, points, effects, strict=new is not None) if effects else points

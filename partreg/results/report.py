@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from partreg.data.formula import count_rows
+from partreg.data.expression import count_rows
 from partreg.fits.separation import describe_separations
 from partreg.results.analysis import Analysis
 from partreg.results.cell_tables import cell_flags, cell_table

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.arrays import Flags, Floats
-from partreg.data.formula import Expression
+from partreg.data.expression import Expression
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms
 from partreg.data.variables import Variable
@@ -90,13 +90,12 @@ def _stored(analysis: Analysis, formula: str | None, keep_data: bool) -> dict[st
     blank = np.full((1, len(moments.count)), np.nan)
     low, high = (np.vstack([ends[:-1], blank]) for ends in (moments.low, moments.high))
     record = analysis.record
-    rows = int(moments.count.sum()) + record.choosing + record.missing + record.weightless
     observations = analysis.observations if keep_data else None
     if observations and type(observations.everything) is not Sample:
         raise ValueError("keep_data=True needs the rows in memory, and they are on Dask")
     return {name: getattr(analysis, name) for name in _STORED_AS_THEY_ARE} | {
         "formula": formula,
-        "schema": map_expressions(analysis.schema, lambda e: without_code(e, rows)),
+        "schema": map_expressions(analysis.schema, lambda e: without_code(e, keep_data)),
         "controls": replace(analysis.controls, terms=Terms()),
         "effects": analysis.effects and replace(analysis.effects, terms=Terms()),
         "moments": replace(moments, low=low, high=high),

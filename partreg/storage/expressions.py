@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from formulaic.utils.code import sanitize_variable_names
 
-from partreg.data.formula import Expression
+from partreg.data.evaluation import CONSTANTS, is_collection, parse_code
+from partreg.data.expression import HOLDS_ROWS, NEEDS_ROWS, Expression
 from partreg.storage.values import Encoder
 
 _TRANSFORMS = {
@@ -24,34 +24,36 @@ _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Bi
 NOT_STORED = "<not stored>"
 
 
-def without_code(expression: Expression, rows: int) -> Expression:
-    """Leave out of an expression's context the user's functions, and arrays with a value a row."""
+def without_code(expression: Expression, keep_data: bool) -> Expression:
+    """Leave out of an expression the user's functions, and unless asked, what may be rows."""
+    private = HOLDS_ROWS in expression.state and not keep_data
 
-    def stored(value: Any) -> Any:
+    def is_stored(value: Any) -> bool:
         try:
             Encoder()(value)
         except TypeError:
-            return NOT_STORED
-        return NOT_STORED if np.ndim(value) and len(value) == rows else value
+            return False
+        return not (private and is_collection(value))
 
-    if not expression.columns:
-        # It read the caller's arrays alone, so new data can only supply it ready made.
-        return Expression(expression.code, columns=(expression.code,))
-    return replace(expression, context={k: stored(v) for k, v in expression.context.items()})
+    if not all(map(is_stored, expression.state.get(CONSTANTS, {}).values())):
+        return expression.needing_rows()
+    context = {k: v if is_stored(v) else NOT_STORED for k, v in expression.context.items()}
+    return replace(expression, context=context)
 
 
 def is_safe(expression: Expression) -> bool:
     """Tell whether an expression is only arithmetic on columns and known transforms."""
-    if expression.is_column:
+    if expression.is_column or NEEDS_ROWS in expression.state:
         return True
     if any(module != "numpy" for module in expression.modules.values()):
         return False
-    aliases: dict[str, str] = {}
+    if any(map(callable, expression.state.get(CONSTANTS, {}).values())):
+        return False
     try:
-        tree = ast.parse(sanitize_variable_names(expression.code, {}, aliases), mode="eval")
+        tree, aliases = parse_code(expression.code)
     except SyntaxError:
         return False
-    return _Checker(expression, set(aliases)).value(tree.body)
+    return _Checker(expression, set(aliases)).value(tree)
 
 
 class _Checker:
@@ -61,10 +63,17 @@ class _Checker:
         self.numpy = {"np", *expression.modules} - {*context, *self.columns}
         self.numbers = {name for name, value in context.items() if isinstance(value, int | float)}
         self.context = set(context)
+        self.constants = expression.state.get(CONSTANTS, {})
         self.arities = {name: 1 for name in _TRANSFORMS if name in _NUMPY or name == "exp10"}
         self.arities |= {n: v.nin for n, v in context.items() if isinstance(v, np.ufunc)}
 
+    def is_constant(self, node: ast.expr) -> bool:
+        """Tell whether a part is never run, because its value was stored."""
+        return not isinstance(node, ast.Name | ast.Constant) and ast.unparse(node) in self.constants
+
     def value(self, node: ast.expr) -> bool:
+        if self.is_constant(node):
+            return True
         match node:
             case ast.Constant(value=str() as text):
                 # formulaic pastes the text of a call into more code, where a quote would end it.
@@ -111,6 +120,10 @@ class _Checker:
     def operands(self, *nodes: ast.expr) -> bool:
         """Accept numbers and columns, but not text or lists, which arithmetic could blow up."""
         for node in nodes:
+            if self.is_constant(node):
+                if isinstance(self.constants[ast.unparse(node)], str | bytes | list | tuple):
+                    return False
+                continue
             text = isinstance(node, ast.Constant) and isinstance(node.value, str)
             other = isinstance(node, ast.Name) and node.id not in self.columns | self.numbers
             if text or other or isinstance(node, ast.List | ast.Tuple) or not self.value(node):
@@ -118,7 +131,9 @@ class _Checker:
         return True
 
     def reads_column(self, node: ast.expr) -> bool:
-        return any(
-            isinstance(part, ast.Call) or (isinstance(part, ast.Name) and part.id in self.columns)
-            for part in ast.walk(node)
-        )
+        if self.is_constant(node):
+            return isinstance(self.constants[ast.unparse(node)], float)
+        if isinstance(node, ast.Call) or (isinstance(node, ast.Name) and node.id in self.columns):
+            return True
+        parts = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr))
+        return any(map(self.reads_column, parts))

@@ -1,0 +1,210 @@
+"""One step of a term, computed so that integers do not overflow and missing stays missing."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.arrays import Flags
+from partreg.data.columns import (
+    agree,
+    as_floats,
+    blanked,
+    gaps_in,
+    kind_of,
+    spread,
+    take,
+    widened,
+)
+
+# A function with one of these names, or whose code uses one, is written to handle gaps.
+_ABOUT_GAPS = frozenset({
+    *("isna", "isnull", "notna", "notnull", "isnan", "isnat", "isfinite", "fillna", "nan_to_num"),
+    *("combine_first", "fmax", "fmin", "nansum", "nanmean", "nanmax", "nanmin", "nanmedian"),
+    *("ffill", "bfill", "interpolate", "fill_value", "na", "na_option", "na_value", "skipna"),
+})  # fmt: skip
+_GAPS_TRIED = 64
+
+
+@dataclass(frozen=True)
+class Value:
+    """What part of a term evaluates to.
+
+    Attributes
+    ----------
+    held : object
+    by_row : bool
+        Whether it has a value for each row.
+    step : Step, optional
+        For an object that wraps rows, such as ``x.dt`` or ``x.groupby(g)``, how it was made.
+    """
+
+    held: Any
+    by_row: bool = False
+    step: "Step | None" = None
+
+    def columns(self) -> Iterator[Any]:
+        """Yield the columns that it holds or wraps."""
+        if self.by_row:
+            yield self.held
+        elif self.step:
+            yield from self.step.columns()
+
+    def changed(self, change: Callable[[Any], Any]) -> Any:
+        """Return what it would hold if its columns were changed."""
+        if self.by_row:
+            return change(self.held)
+        return self.step.on(change) if self.step else self.held
+
+
+@dataclass(frozen=True)
+class Step:
+    """A function and its arguments."""
+
+    function: Callable[..., Any]
+    arguments: Sequence[Value]
+
+    def columns(self) -> Iterator[Any]:
+        """Yield the columns that the arguments hold."""
+        for argument in self.arguments:
+            yield from argument.columns()
+
+    def gaps(self) -> Flags:
+        """Tell which rows have a missing argument."""
+        return np.logical_or.reduce([gaps_in(column) for column in self.columns()])
+
+    def on(self, change: Callable[[Any], Any] | None = None) -> Any:
+        """Call the function, with its columns changed if a change is given."""
+        held = [a.changed(change) if change else a.held for a in self.arguments]
+        result = self.function(*held)
+        if isinstance(result, list | pd.Index) and not any(map(np.ndim, result[:2])):
+            # A comprehension, or a function like one, gives a column as a list.
+            columns = (c for c in held if isinstance(c, pd.Series) and len(c) == len(result))
+            if any(a.by_row for a in self.arguments) and (like := next(columns, None)) is not None:
+                result = pd.Series(result, like.index)
+        return widened(result)
+
+    def on_rows(self, rows: Any) -> "Step":
+        """Return the step for some of the rows."""
+
+        def subset(value: Value) -> Value:
+            step = value.step and value.step.on_rows(rows)
+            return Value(value.changed(lambda column: take(column, rows)), value.by_row, step)
+
+        return Step(self.function, [*map(subset, self.arguments)])
+
+    def exactly(self) -> Any:
+        """Call the function on integers where they can hold the result, and else on floats."""
+        if not any(kind_of(column) in ("i", "u", "b") for column in self.columns()):
+            return self.on()
+        try:
+            result = self.on()
+        except (ArithmeticError, TypeError, ValueError):
+            with suppress(Exception):
+                return self.on(as_floats)
+            raise
+        if kind_of(result) in ("i", "u"):
+            with suppress(TypeError, ValueError, IndexError):
+                floats = self.on(as_floats)
+                if np.any(np.abs(floats) >= 2.0**63 if kind_of(result) == "i" else floats < 0):
+                    return floats
+        return result
+
+
+def has_rows(value: Any, index: pd.Index) -> bool:
+    """Tell whether something has the shape of one or more columns of the data."""
+    if isinstance(value, dict):
+        return bool(value) and all(has_rows(column, index) for column in value.values())
+    if isinstance(value, pd.Series | pd.DataFrame):
+        return value.index.equals(index)
+    arrays = np.ndarray | pd.api.extensions.ExtensionArray
+    return isinstance(value, arrays) and value.ndim in (1, 2) and len(value) == len(index)
+
+
+def handles_gaps(value: Any) -> bool:
+    """Tell whether a function or an argument shows that a call is meant for missing values."""
+    if isinstance(value, CodeType):
+        inner = (part for part in value.co_consts if isinstance(part, CodeType))
+        return not _ABOUT_GAPS.isdisjoint(value.co_names) or any(map(handles_gaps, inner))
+    if callable(value):
+        if getattr(value, "__name__", None) in _ABOUT_GAPS:
+            return True
+        # A library's own code checks for gaps in order to pass them on.
+        library = (getattr(value, "__module__", None) or "").partition(".")[0]
+        code = getattr(value, "__code__", None)
+        return library not in ("numpy", "pandas", "formulaic") and handles_gaps(code or 0)
+    if isinstance(value, list | tuple | set | dict):
+        return any(item is None or handles_gaps(item) for item in value)
+    return value is pd.NA or value is pd.NaT or (isinstance(value, float) and value != value)
+
+
+def names_gaps(keywords: Sequence[str]) -> bool:
+    """Tell whether a call has an option that says what to do with missing values."""
+    return not _ABOUT_GAPS.isdisjoint(keywords)
+
+
+def keeping_gaps(step: Step, index: pd.Index, *, row_wise: bool) -> Any:
+    """Compute a step so that a gap stays in its own row, and neither vanishes nor spreads.
+
+    Unless the step is known to be ``row_wise``, it may fill a gap from other rows, as a lag does.
+    """
+    gaps = step.gaps()
+    if not gaps.any():
+        return step.exactly()
+    try:
+        result = step.exactly()
+        if not has_rows(result, index):
+            numeric = kind_of(result) == "f" and not isinstance(result, pd.Series)
+            spoilt = numeric and np.isnan(result).all()
+        else:
+            missing = gaps_in(result)
+            spoilt = missing.all() and not row_wise
+    except (AttributeError, TypeError, ValueError):
+        spoilt = True
+    if spoilt:
+        return on_complete_rows(step, index)
+    if not has_rows(result, index):
+        return result
+    lost = gaps & ~missing
+    if lost.any() and not row_wise:
+        rows = np.flatnonzero(lost)
+        rows = rows[:: -(len(rows) // _GAPS_TRIED + 1)]
+        with suppress(Exception):
+            if not agree(step.on_rows(rows).on(), take(result, rows)):
+                return result
+    return blanked(result, lost, index)
+
+
+def on_complete_rows(step: Step, index: pd.Index) -> Any:
+    """Compute a step without the rows that have a gap, which are missing in the result."""
+    present = ~step.gaps()
+    if present.all():
+        return step.exactly()
+    result = step.on_rows(np.flatnonzero(present)).exactly()
+    return spread(result, present, index) if has_rows(result, index[present]) else result
+
+
+def choose(conditions: Sequence[Any], choices: Sequence[Any], index: pd.Index) -> pd.Series:
+    """Return the choice of each row's first true condition, or else the last choice.
+
+    A row is missing if it meets an unknown condition first, or if its choice is missing.
+    """
+
+    def column(value: Any) -> pd.Series:
+        return widened(pd.Series(value if np.ndim(value) == 0 else pd.Series(value).array, index))
+
+    options = [*map(column, choices)]
+    picked = np.full(len(index), len(conditions))
+    for number, condition in reversed([*enumerate(map(column, conditions))]):
+        holds = condition.to_numpy(np.float64, na_value=np.nan)
+        picked = np.where(np.isnan(holds), -1, np.where(holds != 0, number, picked))
+    if len({kind_of(option) for option in options}) > 1:
+        options = [o.astype("Int64") if kind_of(o) == "b" else o for o in options]
+    known = picked >= 0
+    stacked = pd.concat(options, ignore_index=True)
+    places = (picked * len(index) + np.arange(len(index)))[known]
+    return widened(spread(stacked.take(places), known, index))
