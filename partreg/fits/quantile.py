@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
+from partreg.arrays import Flags, Floats, Integers
 from partreg.fits.base import Fit, Loss, level_start, newton_system
 from partreg.fits.design import Chunk, Design
 from partreg.fits.interior_point import InteriorPoint
@@ -15,6 +15,12 @@ from partreg.moments.distributions import CellDistributions, weighted_quantile
 
 # The fit passes through some rows by construction, so they count for little in the density at it.
 _ON_THE_FIT = 0.1
+# A y is wild if it is this many times farther from the median than is typical.
+_WILD = 1e3
+_ROWS_FOR_SCALE = 10_000
+# Residuals below these shares of the mean least-squares residual, and of y, count as 0.
+_SOLVER_ERROR = 1e-7
+_ROUNDING = 1e-14
 
 
 def _normal_density(z: Floats) -> Floats:
@@ -65,32 +71,74 @@ class Quantile(Loss):
 
     def fit(self, design: Design) -> Fit:
         """Minimise the check loss, and estimate the density that its covariance needs."""
-        sample, start = design.sample, LeastSquares().fit(design)
+        sample, kept, error = design.sample, design.moments.count > 0, 0.0
         if design.is_cell_means:
             # The minimiser need not be unique. This one agrees with the cells' own quantiles.
-            cells = CellDistributions.of(
-                design.cell, design.moments.count, sample.y, sample.weights
-            )
-            levels = np.nan_to_num(cells.quantiles(np.array([self.level]))[:, 0])
+            levels = np.nan_to_num(design.distributions().quantiles(np.array([self.level]))[:, 0])
             coefficients = level_start(design, levels, 0.0)
         else:
-            coefficients = start.coefficients + InteriorPoint(start, self.level).solve()
+            coefficients, kept, error = self._solve(design)
         residuals = design.per_row(lambda chunk: chunk.y - chunk.rows.times(coefficients))
-        loss = replace(self, bandwidth=self._bandwidths(design, residuals))
-        inverse = invert(design, newton_system(design, loss, coefficients)[0], start.inverse.kept)
+        residuals[np.abs(residuals) <= error + _ROUNDING * np.abs(sample.y)] = 0.0
+        loss = replace(self, bandwidth=_bandwidths(design, residuals))
+        inverse = invert(design, newton_system(design, loss, coefficients)[0], kept)
         return Fit(design, loss, coefficients, inverse)
 
-    def _bandwidths(self, design: Design, residuals: Floats) -> Floats:
-        """Return Silverman's bandwidth for the residuals in each cell.
+    def _solve(self, design: Design) -> tuple[Floats, Flags, float]:
+        """Return the coefficients, the columns that are fitted, and the solver's error in y.
 
-        Hall and Sheather's, given to a normal kernel as quantreg does, flattens the density so
-        much that 95% intervals for a median cover over 99% of the time.
+        The solver's precision follows the size of the residuals, so wild values of y are first
+        drawn in. That leaves the solution as it is if they stay on their side of it.
         """
-        count = design.moments.count
-        squares = cell_moments(design.cell, len(count), [residuals]).squares[0]
-        deviation = np.sqrt(squares / np.maximum(count - 1, 1))
-        cells = CellDistributions.of(design.cell, count, residuals)
-        quartiles = np.diff(cells.quantiles(np.array([0.25, 0.75])))[:, 0] / 1.34
-        spread = np.where(quartiles > 1e-6 * deviation, np.minimum(quartiles, deviation), deviation)
-        spread = np.where(spread > 1e-6 * spread.max(), spread, spread.max() or 1.0)
-        return 1.06 * spread * np.maximum(count, 1) ** -0.2
+        sample, y = design.sample, design.sample.y
+        some = y[:: len(y) // _ROWS_FOR_SCALE + 1]
+        centre = float(np.median(some))
+        reach = _typical_size(some - centre) or np.inf
+        while True:
+            reach *= _WILD
+            drawn = np.clip(y, centre - reach, centre + reach)
+            wild, tame = np.flatnonzero(drawn != y), design
+            if len(wild):
+                columns = [*sample.x, drawn]
+                moments = cell_moments(design.cell, design.basis.cells, columns, sample.weights)
+                tame = replace(design, sample=replace(sample, y=drawn), moments=moments)
+            start = LeastSquares().fit(tame)
+            solver = InteriorPoint(start, self.level)
+            coefficients = start.coefficients + solver.solve()
+            fitted = design.chunk(wild).rows.times(coefficients) if len(wild) else centre
+            if not (np.abs(fitted - centre) > reach / 2).any():
+                return coefficients, start.inverse.kept, _SOLVER_ERROR * solver.unit
+
+
+def _typical_size(values: Floats) -> float:
+    """Return the lower median of the sizes that are not 0, or 0 if all are."""
+    sizes = np.abs(values[values != 0])
+    return float(np.quantile(sizes, 0.5, method="lower")) if len(sizes) else 0.0
+
+
+def _bandwidths(design: Design, residuals: Floats) -> Floats:
+    """Return Silverman's bandwidth for the residuals in each cell.
+
+    Hall and Sheather's, given to a normal kernel as quantreg does, flattens the density so
+    much that 95% intervals for a median cover over 99% of the time.
+    """
+    count = design.moments.count
+    cells = CellDistributions.of(design.cell, count, residuals)
+    spread = np.diff(cells.quantiles(np.array([0.25, 0.75])))[:, 0] / 1.34
+    if not (spread[count > 0] > 0).all():
+        # Ties can close the quartiles. The deviation that the other residuals would give, if
+        # all were of their median size, then stands in.
+        overall = _typical_size(residuals) or 1.0
+        cell, sizes = design.cell[residuals != 0], np.abs(residuals[residuals != 0])
+        untied = np.bincount(cell, None, len(count))
+        own = np.full(len(count), overall)
+        if len(cell):
+            medians = CellDistributions.of(cell, untied, sizes).quantiles(np.array([0.5]))[:, 0]
+            own = np.where(untied > 1, medians, overall)
+        spread = np.where(
+            spread > 0, spread, own * np.sqrt(np.maximum(untied, 1) / np.maximum(count, 1))
+        )
+    squares = cell_moments(design.cell, len(count), [residuals]).squares[0]
+    deviation = np.sqrt(squares / np.maximum(count - 1, 1))
+    spread = np.where(deviation > 0, np.minimum(spread, deviation), spread)
+    return 1.06 * np.nan_to_num(spread, nan=1.0) * np.maximum(count, 1) ** -0.2
