@@ -12,7 +12,7 @@ from partreg.distributed.distributions import ShardedDistributions
 from partreg.distributed.histogram import Histogram
 from partreg.distributed.shards import Shards
 from partreg.fits.controls import Controls
-from partreg.fits.design import Chunk, Design, make_basis, measure_cells
+from partreg.fits.design import Chunk, Design, Groups, Reading, make_basis, measure_cells
 from partreg.inference.units import Units
 from partreg.moments.cells import CellMoments
 from partreg.partitions.base import Partition
@@ -125,9 +125,9 @@ class ShardedDesign(Design):
             for way, count in enumerate(counts)
         ]
 
-    def distributions(self, values: Callable[[Chunk], Floats] | None = None) -> Any:
-        """Return the distribution of y, or of a function of the rows, in each cell."""
-        return ShardedDistributions(self, values or (lambda chunk: chunk.y))
+    def distributions(self, values: Reading | None = None, groups: Groups | None = None) -> Any:
+        """Return the distribution of y, or of a function of the rows, in each cell or group."""
+        return ShardedDistributions(self, values or (lambda chunk: chunk.y), groups)
 
     def with_response(self, response: Callable[[Floats, Integers], Floats]) -> "ShardedDesign":
         """Return the design of cell means for a function of y and the cell."""

@@ -8,13 +8,14 @@ import numpy as np
 
 from partreg.arrays import Floats, Integers
 from partreg.distributed.histogram import MOST_BUCKETS
-from partreg.fits.design import Chunk, Design
+from partreg.fits.design import Chunk, Design, Groups, Reading
 from partreg.moments.atoms import WEIGHT_TOLERANCE
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.moments.distributions import CellDistributions, quantile_rank, within_ranks
 from partreg.parallel import kernel
 
 MOST_IN_DOUBT = 1 << 20
+_STAND_INS = 200
 # The bracket, value and weight of some rows.
 _Inside = tuple[Integers, Floats, Floats]
 
@@ -40,9 +41,10 @@ def _in_brackets(cell: Integers, y: Floats, low: Floats, high: Floats) -> tuple[
 class ShardedDistributions:
     """What ``CellDistributions`` offers, for a function of rows that are never collected."""
 
-    def __init__(self, design: Design, values: Callable[[Chunk], Floats]) -> None:
+    def __init__(self, design: Design, values: Reading, groups: Groups | None) -> None:
         self._design, self._values = design, values
-        self._range = design.cell_moments(lambda chunk: [values(chunk)])
+        self._groups = groups or (lambda chunk: chunk.rows.cell, design.basis.cells)
+        self._range = design.cell_moments(lambda chunk: [values(chunk)], self._groups)
         # Lazy outputs ask again on the workers, which cannot make a pass.
         self._found: dict[bytes, Floats] = {}
 
@@ -66,10 +68,22 @@ class ShardedDistributions:
     def cdf(self, values: Floats) -> Floats:
         """Return the share of each cell at or below each value."""
         if (key := b"cdf" + values.tobytes()) not in self._found:
-            own = self._values
-            shares = self._design.cell_moments(lambda c: [1.0 * (own(c) <= v) for v in values]).mean
+            own, groups = self._values, self._groups
+            shares = self._design.cell_moments(
+                lambda c: [1.0 * (own(c) <= v) for v in values], groups
+            ).mean
             self._found[key] = np.where((self.count > 0) & ~np.isnan(values), shares.T, np.nan)
         return self._found[key]
+
+    def gathered(self) -> CellDistributions:
+        """Return the distributions in memory. Evenly spaced quantiles stand in for many rows."""
+        values, (group, cells) = self._values, self._groups
+        if self.count.sum() > max(MOST_IN_DOUBT, _STAND_INS * cells):
+            table = self.quantiles((np.arange(_STAND_INS) + 0.5) / _STAND_INS)
+            return CellDistributions(np.arange(cells + 1) * _STAND_INS, table.ravel())
+        (runs,) = self._design.total(lambda c: ([(group(c), values(c), c.weights)],))
+        cell, found, weights = map(np.concatenate, zip(*runs, strict=True))
+        return CellDistributions.of(cell, self.count[:, 0], found, weights)
 
     def _select(self, mass: Floats) -> Floats:
         """Return, for each cell and column, the first value with more than ``mass`` up to it."""
@@ -104,12 +118,12 @@ class ShardedDistributions:
 
     def _inside(self, low: Floats, high: Floats) -> Callable[[Chunk], _Inside]:
         """Return a function that finds a chunk's rows in the brackets that are still open."""
-        values, cells = self._values, len(self.count)
+        values, (group, cells) = self._values, self._groups
         brackets = np.array([np.where(low < high, low, np.inf), high]).reshape(2, -1, cells)
 
         def inside(chunk: Chunk) -> _Inside:
             y = values(chunk)
-            rows, bracket = _in_brackets(chunk.rows.cell, y, *brackets.copy())
+            rows, bracket = _in_brackets(group(chunk), y, *brackets.copy())
             return bracket, y[rows], chunk.weights[rows]
 
         return inside

@@ -35,6 +35,8 @@ class Chunk:
     exposure : ndarray, shape (m,), optional
     levels : ndarray of int32, shape (f, m), optional
         Their levels of the absorbed effects.
+    x : ndarray, shape (d, m)
+        The predictors, or no rows of them if the fit is constant in each cell.
     """
 
     where: Any
@@ -43,6 +45,12 @@ class Chunk:
     weights: Floats
     exposure: Floats | None
     levels: Integers | None
+    x: Floats
+
+
+Reading = Callable[[Chunk], Floats]
+# A function that numbers a chunk's rows by group, as int32, and the number of groups.
+Groups = tuple[Callable[[Chunk], Any], int]
 
 
 @kernel
@@ -135,7 +143,7 @@ class Design:
         weights = np.ones(len(cell)) if sample.weights is None else _part(sample.weights, where)
         levels = None if self.absorber is None else _part(self.absorber.levels, where)
         exposure = _part(sample.exposure, where)
-        return Chunk(where, rows, _part(sample.y, where), weights, exposure, levels)
+        return Chunk(where, rows, _part(sample.y, where), weights, exposure, levels, x)
 
     def total(self, function: Callable[[Chunk], tuple[Any, ...]], size: int = 0) -> tuple[Any, ...]:
         """Add up what a function returns for each chunk, item by item.
@@ -149,19 +157,27 @@ class Design:
         """Add up what a function returns for each part of the rows. In memory they are one part."""
         return function(self)
 
-    def cell_moments(self, function: Callable[[Chunk], list[Floats]]) -> CellMoments:
-        """Summarise, in each cell, the variables that a function returns for each chunk."""
-        cells = self.basis.cells
+    def cell_moments(
+        self, function: Callable[[Chunk], list[Floats]], groups: Groups | None = None
+    ) -> CellMoments:
+        """Summarise, in each cell or group, the variables that a function returns for a chunk."""
+        group, count = groups or (lambda chunk: chunk.rows.cell, self.basis.cells)
 
         def summarise(chunk: Chunk) -> tuple[CellMoments]:
-            return (cell_moments(chunk.rows.cell, cells, function(chunk), chunk.weights),)
+            return (cell_moments(group(chunk), count, function(chunk), chunk.weights),)
 
-        return self.total(summarise, 7 * cells)[0]
+        return self.total(summarise, 7 * count)[0]
 
-    def distributions(self, values: Callable[[Chunk], Floats] | None = None) -> CellDistributions:
-        """Return the distribution of y, or of a function of the rows, in each cell."""
+    def distributions(
+        self, values: Reading | None = None, groups: Groups | None = None
+    ) -> CellDistributions:
+        """Return the distribution of y, or of a function of the rows, in each cell or group."""
         found = self.sample.y if values is None else self.per_row(values)
-        return CellDistributions.of(self.cell, self.moments.count, found, self.sample.weights)
+        group, count = self.cell, self.moments.count
+        if groups is not None:
+            group = self.per_row(groups[0]).astype(np.int32)
+            count = np.bincount(group, None, groups[1])
+        return CellDistributions.of(group, count, found, self.sample.weights)
 
     def with_response(self, response: Callable[[Floats, Integers], Floats]) -> "Design":
         """Return the design of cell means for a function of y and the cell."""

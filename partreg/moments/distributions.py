@@ -31,12 +31,13 @@ def _first_above(ordered: Floats, low: int, high: int, limit: float) -> int:
 
 
 @kernel
-def _search(ordered: Floats, starts: Integers, limits: Floats) -> Integers:
-    """Count the entries of each cell's run that are at most each of that cell's limits."""
+def _search(ordered: Floats, starts: Integers, cell: Integers, limits: Floats) -> Integers:
+    """Count the entries of each given cell's run that are at most each limit in its row."""
     found = np.empty(limits.shape, dtype=np.int64)
-    for k in range(len(limits)):
+    for i in range(len(limits)):
+        k = cell[i]
         for j in range(limits.shape[1]):
-            found[k, j] = _first_above(ordered, starts[k], starts[k + 1], limits[k, j]) - starts[k]
+            found[i, j] = _first_above(ordered, starts[k], starts[k + 1], limits[i, j]) - starts[k]
     return found
 
 
@@ -81,8 +82,13 @@ class CellDistributions:
         """The rows in each cell, as a column."""
         return np.diff(self.starts)[:, np.newaxis]
 
-    def _for_each_cell(self, values: Floats) -> Floats:
-        return np.broadcast_to(values, (len(self.starts) - 1, values.shape[-1])).copy()
+    def _at_most(self, ordered: Floats, limits: Floats, cell: Integers) -> Integers:
+        limits = np.broadcast_to(limits, (len(cell), limits.shape[-1])).copy()
+        return _search(ordered, self.starts, cell.astype(np.int64), limits)
+
+    def gathered(self) -> "CellDistributions":
+        """Return the distributions in memory, where these already are."""
+        return self
 
     def order_statistics(self, rank: Any) -> Floats:
         """Return values by rank from 1: infinite beyond a cell's rows, and NaN if it has none."""
@@ -93,17 +99,18 @@ class CellDistributions:
         """Return the least a with F(a) >= q, for levels of shape (m,) or (K, m)."""
         if self.shares is None:
             return self.order_statistics(quantile_rank(q, self.count))
-        below = _search(self.shares, self.starts, self._for_each_cell(q - WEIGHT_TOLERANCE))
+        below = self._at_most(self.shares, q - WEIGHT_TOLERANCE, np.arange(len(self.count)))
         return self.order_statistics(below + 1)
 
-    def cdf(self, values: Floats) -> Floats:
-        """Return the share of each cell at or below each value."""
-        below = _search(self.values, self.starts, self._for_each_cell(values))
+    def cdf(self, values: Floats, cell: Integers | None = None) -> Floats:
+        """Return the share of each cell, or of the given ones, at or below each value."""
+        cell = np.arange(len(self.count)) if cell is None else cell
+        below, count = self._at_most(self.values, values, cell), self.count[cell]
         if self.shares is None:
-            shares = below / np.maximum(self.count, 1)
+            shares = below / np.maximum(count, 1)
         else:
-            shares = np.where(below > 0, self.shares[self.starts[:-1, np.newaxis] + below - 1], 0)
-        return np.where((self.count > 0) & ~np.isnan(values), shares, np.nan)
+            shares = np.where(below > 0, self.shares[self.starts[cell, np.newaxis] + below - 1], 0)
+        return np.where((count > 0) & ~np.isnan(values), shares, np.nan)
 
 
 def weighted_quantile(values: Floats, q: float, weights: Floats | None) -> float:

@@ -128,7 +128,11 @@ class Analysis:
     main : Estimate
     diagnostics : DataFrame, optional
         The table of diagnostics, once it has been computed.
+    outcomes : Outcomes, optional
+        The distribution of y about the fit, once it has been asked for.
     """
+
+    outcomes: Any = None
 
     def __init__(
         self,
@@ -261,17 +265,6 @@ class Analysis:
         return fitted, overall
 
     @cached_property
-    def outcome_limits(self) -> dict[float, Floats]:
-        """Each cell's prediction limits, at the levels that have been asked for."""
-        return {}
-
-    @cached_property
     def distributions(self) -> CellDistributions:
         """The distribution of y in each cell."""
         return self.fit.design.distributions()
-
-    @cached_property
-    def residual_distributions(self) -> CellDistributions:
-        """The distribution of the residuals in each cell."""
-        fit = self.fit
-        return fit.design.distributions(lambda chunk: chunk.y - fit.fitted(chunk))

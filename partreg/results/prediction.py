@@ -14,7 +14,7 @@ from partreg.inference.estimate import Curve, t_quantile
 from partreg.parallel import chunks, run_all
 from partreg.results.analysis import Analysis, RowsNotSavedError
 from partreg.results.neighbours import blend
-from partreg.results.outcomes import outcome_limits
+from partreg.results.outcomes import Outcomes
 from partreg.results.points import Points
 
 
@@ -218,7 +218,7 @@ class Prediction:
         analysis, points = self._analysis, self._points
         if not self._is_level or (analysis.loss.has_link and analysis.is_adjusted):
             return np.full((len(points.cell), 2), np.nan)
-        limits = outcome_limits(analysis, alpha, points.source, self.predicted_mean)
+        limits = Outcomes.of(analysis).limits(alpha, points, self.predicted_mean)
         limits[points.borrowed] = limits[points.unknown] = np.nan
         return limits
 
@@ -234,9 +234,8 @@ class Prediction:
         DataFrame
             ``mean`` is the prediction. ``mean_corrected``, ``mean_se``, ``mean_ci_lower`` and
             ``mean_ci_upper`` concern the regression function itself. ``obs_ci_lower`` and
-            ``obs_ci_upper`` bracket a new y, from the quantiles of its cell, widened
-            for their own error. ``extrapolated``
-            marks points in an empty cell or beyond the data's range.
+            ``obs_ci_upper`` bracket a new y, from quantiles near the point, widened for their own
+            error. ``extrapolated`` marks points in an empty cell or beyond the data's range.
         """
         mean = self.conf_int(alpha=alpha)
         try:

@@ -15,6 +15,7 @@ from partreg.partitions.base import Partition
 from partreg.results import bands, cell_tables, row_wise
 from partreg.results.coefficients import CoefficientResults
 from partreg.results.conditions import DELTA, Conditions, conditions
+from partreg.results.outcomes import Outcomes
 from partreg.results.points import read_points
 from partreg.results.prediction import Prediction, derivative_orders
 from partreg.results.report import summarise
@@ -195,7 +196,10 @@ class PartitionResults(CoefficientResults):
             )
 
     def quantile(self, q: Any, new: Any = None) -> pd.DataFrame:
-        """Return quantiles of y in each point's cell: the least a with F(a) >= q.
+        """Return quantiles of y at each point: the least a with F(a) >= q.
+
+        F is the distribution of y in the point's cell. Under polynomials and splines it is that of
+        the prediction plus the residuals of nearby rows.
 
         Parameters
         ----------
@@ -208,13 +212,11 @@ class PartitionResults(CoefficientResults):
             A row for each row of ``new`` and a column for each level.
         """
         self._require_unadjusted("quantile")
-        levels = _levels(q)
-        return row_wise.from_cells(
-            self._analysis, new, self._analysis.distributions.quantiles(levels), levels
-        )
+        analysis, levels = self._analysis, _levels(q)
+        return row_wise.distribution(analysis, new, Outcomes.of(analysis).quantiles, levels)
 
     def cdf(self, values: Any, new: Any = None) -> pd.DataFrame:
-        """Return the weighted share of y at or below each value, in each point's cell.
+        """Return the weighted share of y at or below each value, at each point. See ``quantile``.
 
         Parameters
         ----------
@@ -227,10 +229,8 @@ class PartitionResults(CoefficientResults):
             A row for each row of ``new`` and a column for each value.
         """
         self._require_unadjusted("cdf")
-        values = _as_vector("values", values)
-        return row_wise.from_cells(
-            self._analysis, new, self._analysis.distributions.cdf(values), values
-        )
+        analysis, values = self._analysis, _as_vector("values", values)
+        return row_wise.distribution(analysis, new, Outcomes.of(analysis).cdf, values)
 
     def cell_quantiles(self, q: Any, alpha: float = 0.05) -> pd.DataFrame:
         """Return quantiles of y in each cell, with intervals.

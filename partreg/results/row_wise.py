@@ -10,7 +10,7 @@ import pandas as pd
 from partreg.arrays import Floats, Integers
 from partreg.data.lazy import is_lazy, map_rows
 from partreg.results.analysis import Analysis
-from partreg.results.points import Points, read_points
+from partreg.results.points import Points, place, read_points
 from partreg.results.prediction import Prediction, fill_gaps, predict
 
 _RESPONSE = "__partreg_response__"
@@ -67,14 +67,21 @@ def cell_numbers(analysis: Analysis, new: Any) -> Any:
     return _over(analysis, new, compute)
 
 
-def from_cells(analysis: Analysis, new: Any, by_cell: Floats, columns: Floats) -> Any:
-    """Return, for each row, the values of its cell."""
+def distribution(
+    analysis: Analysis, new: Any, read: Callable[[Floats, Points, Floats], Floats], columns: Floats
+) -> Any:
+    """Return, for each row, the quantiles or the CDF that a method of ``Outcomes`` reads."""
+
+    def at(points: Points) -> Floats:
+        return fill_gaps(analysis, points, read(columns, points, predict(analysis, points)))
 
     def compute(rows: Any) -> pd.DataFrame:
         points = read_points(analysis, rows, predictors_only=True)
-        values = fill_gaps(analysis, points, by_cell[points.source])
-        return pd.DataFrame(values, points.index, columns, copy=False)
+        return pd.DataFrame(at(points), points.index, columns, copy=False)
 
+    # Any passes over the rows are made now, as Dask's workers cannot make them.
+    cell = analysis.occupied[:1]
+    at(place(analysis, list(analysis.moments.low[:-1, cell]), cell))
     return _over(analysis, new, compute)
 
 

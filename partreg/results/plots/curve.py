@@ -15,6 +15,7 @@ from partreg.partitions.intervals import IntervalPartition
 from partreg.results import bands
 from partreg.results.analysis import Analysis
 from partreg.results.cell_tables import cell_table
+from partreg.results.outcomes import Outcomes
 from partreg.results.plots import canvas
 from partreg.results.points import Points, place
 from partreg.results.prediction import derivative_orders, predict
@@ -139,7 +140,7 @@ def draw_curve(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
 
 
 def fan_data(analysis: Analysis, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.DataFrame:
-    """Return quantiles of y in each cell, at the cell's mean of x."""
+    """Return quantiles of y at the mean of x in each cell, or in each strip of a curve."""
     variable, cells = _predictor(analysis, "fan"), analysis.occupied
     if analysis.is_adjusted:
         raise ValueError(
@@ -149,16 +150,24 @@ def fan_data(analysis: Analysis, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.
     levels = np.unique([fraction("q", level) for level in np.ravel(q).tolist()])
     if not len(levels):
         raise ValueError("q must hold at least one level")
-    moments = analysis.moments
-    x = moments.mean[0, cells]
-    if len(cells) == 1:
-        # A lone cell has no neighbour to be joined to, so it spans its own rows.
-        x, cells = np.append(moments.low[0, cells], moments.high[0, cells]), np.repeat(cells, 2)
+    moments, outcomes = analysis.moments, Outcomes.of(analysis)
+    x, is_curved = moments.mean[0, cells], analysis.settings.degree > 0
+    if is_curved:
+        strips = np.flatnonzero(outcomes.moments.count)
+        x, cells = outcomes.moments.mean[-1, strips], outcomes.strips.cell[strips]
+    if is_curved or len(cells) == 1:
+        # A curve runs to the ends of the data, as does a lone cell, which has no neighbour to join.
+        inner = slice(None) if is_curved else slice(0)
+        x = np.r_[moments.low[0].min(), x[inner], moments.high[0].max()]
+        cells = np.r_[cells[:1], cells[inner], cells[-1:]]
+        x, distinct = np.unique(x, return_index=True)
+        cells = cells[distinct]
+    points = place(analysis, [x], cells)
     columns = {
         "q": np.repeat(levels, len(cells)),
         "cell": np.tile(cells.astype(np.int64), len(levels)),
         "x": canvas.shown(variable, np.tile(x, len(levels))),
-        "estimate": analysis.distributions.quantiles(levels)[cells].T.ravel(),
+        "estimate": outcomes.quantiles(levels, points, predict(analysis, points)).T.ravel(),
     }
     names = canvas.axis_name(variable), analysis.schema.response
     return canvas.labelled(pd.DataFrame(columns), *names)
