@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats
+from partreg.arrays import Flags
 from partreg.choosing import Choice, choose_cells
 from partreg.data.reading import Dataset
 from partreg.data.sample import Sample
-from partreg.fits.base import Fit, Loss
+from partreg.fits.absorber import is_nested
+from partreg.fits.base import Loss
+from partreg.fits.basis import TooLargeError
+from partreg.fits.common_ground import HeldFit, hold_alike
 from partreg.fits.controls import Controls
-from partreg.fits.design import build_design
+from partreg.fits.design import Design, build_design
+from partreg.fits.effects import singletons
 from partreg.fits.glm import Glm
 from partreg.fits.holding import describe_at, held_values
 from partreg.inference.error_types import NO_ERRORS, ErrorType
@@ -44,32 +48,61 @@ class Plan:
 @serial_blas
 def analyse(plan: Plan, dataset: Dataset, errors: ErrorType) -> Analysis:
     """Fit all of a dataset."""
-    return _analyse(plan, dataset, dataset.sample, None, errors)
+    dataset = without_singletons(dataset)
+    return conclude(plan, *_solve(plan, dataset, None), errors)
+
+
+def without_singletons(dataset: Dataset) -> Dataset:
+    """Drop the rows that absorbed effects would fit exactly."""
+    sample = dataset.sample
+    if sample.effects is None or not (alone := singletons(dataset.schema.effects, sample)).any():
+        return dataset
+    rest = _apart_from(alone, dataset, sample).with_dense_clusters()
+    return replace(dataset, sample=rest, singletons=sample.n - rest.n)
+
+
+def _apart_from(alone: Flags, dataset: Dataset, sample: Sample) -> Sample:
+    if alone.all():
+        names = [variable.name for variable in dataset.schema.effects.variables]
+        raise ValueError(f"no rows are left to fit, as each is alone in a level of {names}")
+    return sample.take(~alone).with_unit_weights()
 
 
 @serial_blas
-def analyse_groups(plan: Plan, dataset: Dataset, errors: ErrorType) -> dict[Any, Analysis]:
-    """Fit each group, with the controls held at the same values in all of them."""
-    sample, group = dataset.sample, dataset.group
-    assert group is not None and sample.groups is not None
-    codes = np.unique(sample.groups)
+def analyse_groups(
+    plan: Plan, dataset: Dataset, errors: ErrorType
+) -> tuple[dict[Any, Analysis], dict[Any, str]]:
+    """Fit each group, held at the same controls and effects. Say why any could not be fitted."""
+    group = dataset.group
+    assert group is not None and dataset.sample.groups is not None
+    codes = np.unique(dataset.sample.groups)
     if len(codes) > MAX_GROUPS:
         raise ValueError(
             f"by={group.name!r} has {len(codes):,} groups; the limit is {MAX_GROUPS:,}"
         )
-    controls = Controls.of(dataset.schema.controls, sample)
-    pooled = held_values(plan.at, controls, sample) + controls.origin
+    sample = (dataset := without_singletons(dataset)).sample
     shared = plan.choose(dataset, sample) if plan.shared_cells else None
-    analyses = {}
+    fitted, failed = {}, {}
     for code, level in zip(codes, group.decode(codes), strict=True):
         members = sample.groups == code
-        own = sample.take(members).with_unit_weights()
         try:
+            own = _apart_from(~members, dataset, sample)
             choice = None if shared is None else _restrict(shared, members)
-            analyses[level] = _analyse(plan, dataset, own, choice, errors, pooled)
+            fitted[level] = _solve(plan, replace(dataset, sample=own), choice)
         except ValueError as error:
-            raise ValueError(f"in the group {group.name} = {level!r}: {error}") from None
-    return analyses
+            if isinstance(error, TooLargeError):
+                raise type(error)(f"in the group {group.name} = {level!r}: {error}") from None
+            failed[level] = str(error)
+    if not fitted:
+        level, reason = next(iter(failed.items()))
+        raise ValueError(f"in the group {group.name} = {level!r}: {reason}")
+    fits = {level: observations.fit for level, (*_, observations) in fitted.items()}
+    held, rows = hold_alike(fits, sample, plan.at)
+    where = (
+        " over all groups" if rows == sample.n else f" over the {rows:,} rows that suit them all"
+    )
+    analyses = {g: conclude(plan, *found, errors, held[g], where) for g, found in fitted.items()}
+    return analyses, failed
 
 
 def _restrict(choice: Choice, members: Flags) -> Choice:
@@ -80,56 +113,57 @@ def _restrict(choice: Choice, members: Flags) -> Choice:
     return replace(choice, estimating=choice.estimating[members])
 
 
-def _held_as_pooled(fit: Fit, pooled: Floats) -> Floats:
-    """Hold each control at its pooled value, unless the group cannot estimate its effect."""
-    controls = fit.design.controls
-    known = fit.inverse.kept[fit.design.basis.size :] | controls.baseline
-    at = controls.mean.copy()
-    for span in controls.spans:
-        if known[span].all():
-            at[span] = (pooled - controls.origin)[span]
-    return at
-
-
-def _analyse(
-    plan: Plan,
-    dataset: Dataset,
-    everything: Sample,
-    choice: Choice | None,
-    errors: ErrorType,
-    pooled: Floats | None = None,
-) -> Analysis:
-    """Fit a sample, less the rows that controls separate. Without ``choice``, choose its cells."""
-    loss, rows = plan.loss, everything.n
+def _solve(
+    plan: Plan, dataset: Dataset, choice: Choice | None
+) -> tuple[Dataset, Choice, Observations]:
+    """Choose the cells unless they are given, and fit in them, less any rows that say nothing."""
+    schema, loss, sizes = (
+        dataset.schema,
+        plan.loss,
+        (plan.settings.degree, plan.settings.smoothness),
+    )
     if choice is None:
         if isinstance(loss, Glm):
-            loss, aside = loss.screen(Controls.of(dataset.schema.controls, everything), everything)
-            if aside is not None:
-                everything = everything.take(~aside).with_unit_weights()
-        choice = plan.choose(dataset, everything)
-    fit, everything, choice = _fit(plan, dataset, loss, everything, choice)
-    clusters = Units.clusters_of(fit.design.sample)
-    observations = Observations(fit, everything, choice.estimating, dataset.index, clusters)
-    analysis = conclude(plan, dataset, choice, observations, errors, pooled)
-    analysis.record = replace(analysis.record, separated=rows - everything.n)
-    return analysis
+            loss, aside = loss.screen(Controls.of(schema.controls, dataset.sample), dataset.sample)
+            dataset = dataset if aside is None else _without_separated(dataset, aside)
+        choice = plan.choose(dataset, dataset.sample)
+    while True:
+        sample, estimating = dataset.sample, choice.estimating
+        if estimating is not None:
+            sample = sample.take(estimating).with_unit_weights()
+            if sample.effects is not None:
+                # Halving the rows leaves more of them alone in their levels.
+                alone, estimating = singletons(schema.effects, sample), estimating.copy()
+                sample, estimating[choice.estimating] = _apart_from(alone, dataset, sample), ~alone
+        fit = loss.fit(build_design(schema, sample, choice.partition, *sizes))
+        if fit.set_aside is None:
+            break
+        aside = np.zeros(dataset.sample.n, dtype=bool)
+        aside[slice(None) if estimating is None else estimating] = fit.set_aside
+        dataset, choice, loss = (
+            _without_separated(dataset, aside),
+            _restrict(choice, ~aside),
+            fit.loss,
+        )
+    if fit.confounded.any():
+        _require_variation(fit.design)
+    clusters = Units.clusters_of(sample)
+    return dataset, choice, Observations(fit, dataset.sample, estimating, dataset.index, clusters)
 
 
-def _fit(
-    plan: Plan, dataset: Dataset, loss: Loss, everything: Sample, choice: Choice
-) -> tuple[Fit, Sample, Choice]:
-    """Fit in the chosen cells. Return the sample and the choice less any rows that it set aside."""
-    sample, estimating = everything, choice.estimating
-    if estimating is not None:
-        sample = everything.take(estimating).with_unit_weights()
-    sizes = plan.settings.degree, plan.settings.smoothness
-    fit = loss.fit(build_design(dataset.schema, sample, choice.partition, *sizes))
-    if fit.set_aside is None:
-        return fit, everything, choice
-    keep = np.ones(everything.n, dtype=bool)
-    keep[slice(None) if estimating is None else estimating] = ~fit.set_aside
-    left = everything.take(keep).with_unit_weights()
-    return _fit(plan, dataset, fit.loss, left, _restrict(choice, keep))
+def _without_separated(dataset: Dataset, aside: Flags) -> Dataset:
+    rest = dataset.sample.take(~aside).with_unit_weights()
+    return replace(dataset, sample=rest, separated=dataset.separated + int(aside.sum()))
+
+
+def _require_variation(design: Design) -> None:
+    assert design.absorber is not None
+    for name, levels in zip(design.absorber.effects.names, design.absorber.levels, strict=True):
+        if all(is_nested(levels, values) for values in design.sample.x):
+            raise ValueError(
+                f"the curve cannot be told apart from the effects of {name}, as no predictor "
+                "varies within its levels. Absorb less"
+            )
 
 
 def conclude(
@@ -138,16 +172,15 @@ def conclude(
     choice: Choice,
     observations: Observations,
     errors: ErrorType,
-    pooled: Floats | None = None,
+    held: HeldFit | None = None,
+    where: str = "",
 ) -> Analysis:
-    """Return the analysis of a finished fit. ``pooled`` holds all groups' values of ``at``."""
+    """Return the analysis of a finished fit. A group's is ``held`` at averages taken ``where``."""
     schema, design = dataset.schema, observations.fit.design
-    held = describe_at(plan.at, design.controls)
-    if pooled is None:
-        at = held_values(plan.at, design.controls, design.sample)
-    else:
-        at = _held_as_pooled(observations.fit, pooled)
-        held += " over all groups" * (plan.at in ("mean", "median"))
+    held = held or HeldFit(observations.fit, held_values(plan.at, design.controls, design.sample))
+    observations = replace(observations, fit=held.fit)
+    spent = observations.everything.n - design.sample.n
+    choosing = spent if choice.estimating is None else int((~choice.estimating).sum())
     record = Record(
         str(plan.rule),
         guarantee_of(plan.rule, choice.partition, schema.predictors.variables),
@@ -155,13 +188,16 @@ def conclude(
         tuple(sorted(choice.size_curve.items())),
         dataset.missing,
         dataset.weightless,
-        observations.everything.n - design.sample.n,
+        choosing,
         plan.weights,
-        held,
+        describe_at(plan.at, design.controls) + where * (plan.at in ("mean", "median")),
         tuple(
             zip(dataset.cluster_names, (way.count for way in observations.clusters), strict=True)
         ),
+        dataset.separated,
+        dataset.singletons + spent - choosing,
+        held.incomparable,
     )
     if plan.rule.follows_y and not plan.rule.honest:
         errors = NO_ERRORS
-    return Analysis(schema, choice.partition, observations, at, plan.settings, errors, record)
+    return Analysis(schema, choice.partition, observations, held.at, plan.settings, errors, record)

@@ -79,7 +79,8 @@ def load(
         fits = {
             group: _results(fit, trusted, context or {}) for group, fit in saved["fits"].items()
         }
-        return fits[None] if saved["by"] is None else GroupedResults(saved["by"], fits)
+        by = saved["by"]
+        return fits[None] if by is None else GroupedResults(by, fits, saved.get("set_aside"))
     except (AttributeError, LookupError, TypeError) as error:
         if kind == "sequence" and isinstance(error, TypeError):
             raise  # It may be about the caller's variation.

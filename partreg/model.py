@@ -267,10 +267,9 @@ class PartitionRegression:
         )
         if dataset.group is None:
             return self._results(analyse(plan, dataset, errors))
-        analyses = analyse_groups(plan, dataset, errors)
-        return GroupedResults(
-            dataset.group.name, {g: self._results(a) for g, a in analyses.items()}
-        )
+        analyses, set_aside = analyse_groups(plan, dataset, errors)
+        fits = {group: self._results(analysis) for group, analysis in analyses.items()}
+        return GroupedResults(dataset.group.name, fits, set_aside)
 
     def _columns(self) -> Table:
         if self._table is None:

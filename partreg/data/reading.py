@@ -47,6 +47,8 @@ class Dataset:
     group : Variable, optional
         The variable of ``by``.
     cluster_names : tuple of str
+    singletons, separated : int
+        The rows dropped as alone in an absorbed level, and as perfectly predicted by controls.
     """
 
     schema: Schema
@@ -56,6 +58,8 @@ class Dataset:
     weightless: int = 0
     group: Variable | None = None
     cluster_names: tuple[str, ...] = ()
+    singletons: int = 0
+    separated: int = 0
 
 
 def read_dataset(

@@ -11,6 +11,7 @@ from partreg.data.sample import Sample
 from partreg.distributed.distributions import ShardedDistributions
 from partreg.distributed.histogram import Histogram
 from partreg.distributed.shards import Shards
+from partreg.fits.conditioning import example_rows
 from partreg.fits.controls import Controls
 from partreg.fits.design import Chunk, Design, Groups, Reading, make_basis, measure_cells
 from partreg.inference.units import Units
@@ -82,15 +83,20 @@ class ShardedDesign(Design):
         """
         terms = shards.schema.controls
 
-        def measure(sample: Sample) -> tuple[CellMoments, Floats, Integers]:
+        def measure(sample: Sample) -> tuple[CellMoments, Floats, Integers, list[Floats]]:
             moments, own = measure_cells(partition, sample)[1], Controls.of(terms, sample)
-            return moments, (own.origin + own.mean) * moments.weight.sum(), own.count
+            examples = (
+                np.empty((0, 0)) if sample.controls is None else example_rows(sample.controls)
+            )
+            return moments, (own.origin + own.mean) * moments.weight.sum(), own.count, [examples]
 
         plain = isinstance(partition, IntervalPartition) and not (terms.variables or shards.edits)
         known = histogram.cell_moments(partition) if histogram and plain else None
-        no_controls = np.empty(0), np.empty(0, np.int64)
-        moments, totals, count = (known, *no_controls) if known else shards.total(measure)
-        controls = Controls.centred(terms, totals / moments.weight.sum(), count)
+        no_controls = np.empty(0), np.empty(0, np.int64), [np.empty((0, 0))]
+        moments, totals, count, examples = (known, *no_controls) if known else shards.total(measure)
+        controls = Controls.centred(
+            terms, totals / moments.weight.sum(), count, np.hstack(examples)
+        )
         basis = make_basis(partition, moments, shards.schema, degree, smoothness)
         counted = replace(shards, size=int(moments.count.sum()))
         return cls(counted, np.empty(0, np.int32), moments, basis, controls, partition=partition)

@@ -104,8 +104,18 @@ class Fit:
     def rank(self) -> int:
         """The number of parameters fitted, absorbed ones included."""
         absorber = self.design.absorber
-        absorbed = 0 if absorber is None else len(absorber.effects) - absorber.redundant - 1
+        absorbed = 0 if absorber is None else absorber.rank - 1
         return int(self.inverse.kept.sum()) + absorbed
+
+    @property
+    def confounded(self) -> Flags:
+        """The cells whose level cannot be told apart from the absorbed effects."""
+        basis = self.design.basis
+        if self.effects is None or not self.inverse.null.size:
+            return np.zeros(basis.cells, dtype=bool)
+        values = basis.values(basis.center, np.arange(basis.cells, dtype=np.int32))
+        moves = np.einsum("qk,kqz->kz", values, self.inverse.null[basis.columns])
+        return (np.abs(moves) > 1e-5).any(axis=1) & (self.design.moments.count > 0)
 
     @property
     def is_plain_means(self) -> bool:

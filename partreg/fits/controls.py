@@ -7,11 +7,13 @@ from itertools import product
 from math import prod
 
 import numpy as np
+from scipy import sparse
 
 from partreg.arrays import Flags, Floats, Integers
 from partreg.data.sample import Sample
 from partreg.data.schema import Terms
 from partreg.fits.basis import TooLargeError
+from partreg.fits.conditioning import example_rows, mixing_of
 from partreg.parallel import chunks, in_order
 
 MAX_CONTROLS = 2_000
@@ -33,12 +35,17 @@ class Controls:
         The weighted mean of each column, after that subtraction.
     count : ndarray of int, shape (c,)
         The rows that have each column's levels.
+    mixing : ndarray, shape (s, s), optional
+        Where terms are nearly collinear, as the powers of a calendar year are, term j is fitted
+        as the sum of ``mixing[k, j]`` times term k. ``origin`` and ``mean`` describe the terms as
+        they are written.
     """
 
     terms: Terms
     origin: Floats
     mean: Floats
     count: Integers
+    mixing: Floats | None = None
 
     @classmethod
     def none(cls) -> "Controls":
@@ -76,14 +83,14 @@ class Controls:
 
         total, count = np.sum(list(in_order(totals, chunks(sample.n))), axis=0)
         mean = total / (sample.n if sample.weights is None else sample.weights.sum())
-        return cls.centred(terms, mean, count.astype(np.int64))
+        return cls.centred(terms, mean, count.astype(np.int64), example_rows(values))
 
     @classmethod
-    def centred(cls, terms: Terms, mean: Floats, count: Integers) -> "Controls":
-        """Return controls whose columns have these means, with each numeric term centred."""
+    def centred(cls, terms: Terms, mean: Floats, count: Integers, examples: Floats) -> "Controls":
+        """Return well-conditioned controls, given their columns' means and some rows' variables."""
         widths = np.array([_width(terms, term) for term in terms.products], dtype=np.intp)
         origin = np.where(np.repeat(widths, widths) == 1, mean, 0.0)
-        return cls(terms, origin, mean - origin, count)
+        return cls(terms, origin, mean - origin, count, mixing_of(terms, examples))
 
     def __len__(self) -> int:
         return len(self.origin)
@@ -126,6 +133,24 @@ class Controls:
     def entries(
         self, values: Floats | Mapping[int, Floats], terms: Sequence[int] | None = None
     ) -> tuple[Integers, Floats]:
+        """Return each row's columns and values as they are fitted, given the variables.
+
+        If only some terms are given, the others count as 0.
+        """
+        index, value = self.written_entries(values, terms)
+        if self.mixing is None:
+            return index, value
+        mixing = self.mixing if terms is None else self.mixing[terms]
+        reached = np.flatnonzero(mixing.any(axis=0))
+        starts = np.array([span.start for span in self.spans], dtype=np.int32)
+        # Mixed terms have the same levels, so any one of them tells a row's.
+        source = (mixing[:, reached] != 0).argmax(axis=0)
+        codes = index[source] - (starts if terms is None else starts[terms])[source, np.newaxis]
+        return codes + starts[reached, np.newaxis], mixing[:, reached].T @ value
+
+    def written_entries(
+        self, values: Floats | Mapping[int, Floats], terms: Sequence[int] | None = None
+    ) -> tuple[Integers, Floats]:
         """Return each row's column and value for all the terms, or some, given their variables."""
         terms = range(len(self.spans)) if terms is None else terms
         shape = (len(terms), len(values[self.terms.products[terms[0]][0]]))
@@ -136,6 +161,45 @@ class Controls:
             index[slot] = start + code
             np.subtract(1.0 if amount is None else amount, self.origin[start], out=value[slot])
         return index, value
+
+    @cached_property
+    def _column_mixing(self) -> sparse.csr_array:
+        assert self.mixing is not None
+        matrix = sparse.lil_array((len(self), len(self)))
+        for k, j in zip(*self.mixing.nonzero(), strict=True):
+            matrix[np.r_[self.spans[k]], np.r_[self.spans[j]]] = self.mixing[k, j]
+        return matrix.tocsr()
+
+    def mixed(self, values: Floats) -> Floats:
+        """Return a value for each column as it is fitted, given one for each as it is written."""
+        return values if self.mixing is None else self._column_mixing.T @ values
+
+    def as_written(self, coefficients: Floats) -> Floats:
+        """Return the written columns' coefficients, given the fitted ones on the first axis."""
+        if self.mixing is None:
+            return coefficients
+        found = self._column_mixing @ coefficients
+        number = {frozenset(term): place for place, term in enumerate(self.terms.products)}
+        # A baseline's column is the term without that factor, less the factor's other levels.
+        for place in np.argsort([-len(term) for term in self.terms.products], kind="stable"):
+            term = self.terms.products[place]
+            for axis, row in enumerate(term):
+                rest = frozenset(term) - {row}
+                if self.terms.variables[row].categorical and (not rest or rest in number):
+                    table = self._by_level(found, place)
+                    first = table.take([0], axis)
+                    table -= first
+                    if rest:
+                        parent = self.terms.products[number[rest]]
+                        order = [*map(term.index, parent), axis, *range(len(term), table.ndim)]
+                        target = self._by_level(found, number[rest])
+                        target += first.transpose(order).reshape(target.shape)
+        return found
+
+    def _by_level(self, values: Floats, term: int) -> Floats:
+        """Return a view of a term's part of some values, with an axis for each of its variables."""
+        shape = [len(self.terms.variables[row].levels) or 1 for row in self.terms.products[term]]
+        return values[self.spans[term]].reshape(*shape, *values.shape[1:])
 
     def _term(
         self, values: Floats | Mapping[int, Floats], term: tuple[int, ...]
@@ -161,6 +225,12 @@ class Controls:
                 name = ":".join(self.terms.variables[row].name for row in term)
                 raise ValueError(f"the control {name} needs a value for {absent[0]} too")
         return found
+
+    def depend_on_others(self, terms: Sequence[int]) -> Flags:
+        """Find the fitted columns that these terms do not determine."""
+        absent = ~np.isin(np.arange(len(self.spans)), terms)
+        absent = absent if self.mixing is None else self.mixing[absent].any(axis=0)
+        return np.repeat(absent, [span.stop - span.start for span in self.spans]).astype(bool)
 
     def require_seen(self, index: Integers) -> None:
         """Refuse levels that none of the fitted rows had."""

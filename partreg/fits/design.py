@@ -11,9 +11,10 @@ from partreg.arrays import Floats, Integers
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
 from partreg.data.variables import Variable
+from partreg.fits.absorber import Absorber
 from partreg.fits.basis import MAX_ENTRIES, Basis, TooLargeError, cell_polynomials
 from partreg.fits.controls import Controls
-from partreg.fits.effects import Absorber, Effects
+from partreg.fits.effects import Effects
 from partreg.fits.rows import Rows
 from partreg.fits.splines import splines
 from partreg.moments.cells import CellMoments, cell_moments

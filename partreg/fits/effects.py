@@ -1,22 +1,16 @@
-"""Absorbed fixed effects: their levels, and least squares on their indicators."""
+"""The levels of absorbed fixed effects, and the rows that are alone in theirs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
 from math import prod
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from partreg.arrays import Floats, Integers
+from partreg.arrays import Flags, Floats, Integers
+from partreg.data.sample import Sample
 from partreg.data.schema import Terms
-from partreg.parallel import run_all
-
-_TOLERANCE = 1e-12
-_MAX_ITERATIONS = 20_000
-_COLUMNS_AT_ONCE = 16
+from partreg.parallel import kernel
 
 
 def _keys(terms: Terms, term: tuple[int, ...], values: Floats | Mapping[int, Floats]) -> Integers:
@@ -71,90 +65,52 @@ class Effects:
                 found.append(np.where(known[place] == keys, start + place, -1))
         return np.array(found, dtype=np.int32)
 
+    def shares(self, levels: Integers, weights: Floats | None) -> Floats:
+        """Return each level's share of the weight of some rows, given their levels."""
+        mass = np.sum([np.bincount(term, weights, len(self)) for term in levels], axis=0)
+        return mass * (len(levels) / mass.sum())
 
-class Absorber:
-    """Solves ``(D.T @ W @ D) a = b`` for the indicators D of the effects.
 
-    The term with the most levels is eliminated exactly, and the rest by conjugate gradients.
+def singletons(terms: Terms, sample: Sample) -> Flags:
+    """Find the rows that are alone in a level, and those that are once these are gone.
+
+    An effect fits such a row exactly, so it says nothing about the curve, and counting it would
+    distort the errors (Correia 2015). Each group of ``by`` has effects of its own.
     """
+    assert sample.effects is not None
+    keys = [_keys(terms, term, sample.effects) for term in terms.products]
+    if sample.groups is not None:
+        groups = sample.groups.astype(np.intp)
+        keys = [pd.factorize(key)[0] * (groups.max() + 1) + groups for key in keys]
+    codes = [key if key.max() < 4 * len(key) else pd.factorize(key)[0] for key in keys]
+    counts = [np.bincount(code) for code in codes]
+    alone = np.zeros(sample.n, dtype=bool)
+    if any((count == 1).any() for count in counts):
+        starts = np.cumsum([0, *map(len, counts)])
+        _peel(np.array(codes) + starts[:-1, np.newaxis], np.concatenate(counts), alone)
+    return alone
 
-    def __init__(self, effects: Effects, levels: Integers, weights: Floats | None) -> None:
-        self.effects, self.levels = effects, levels
-        weights = np.ones(levels.shape[1]) if weights is None else weights
-        self._by_size = np.argsort(-np.diff(effects.starts), kind="stable")
-        self.first = slice(*effects.starts[self._by_size[0] : self._by_size[0] + 2])
-        self.rest = np.delete(np.arange(len(effects)), self.first)
-        self.mass, pairs = self.gram(weights)
-        self.links, among = pairs[self.first][:, self.rest], pairs[self.rest][:, self.rest]
-        self.among = sparse.diags_array(self.mass[self.rest]).tocsr() + among + among.T
 
-    def gram(self, weights: Floats) -> tuple[Floats, sparse.csr_array]:
-        """Return the diagonal of ``D.T @ diag(weights) @ D``, and one of each mirrored pair.
-
-        Of each pair, that in the row of the term with more levels is given.
-        """
-        starts, size = self.effects.starts, len(self.effects)
-        pairs = sparse.csr_array((size, size))
-        for a, b in combinations(self._by_size, 2):
-            rows, columns, sums = self.levels[a], self.levels[b], weights
-            height, width = np.diff(starts)[[a, b]]
-            if 4 * height * width <= len(weights):
-                # Adding up in a small table saves sorting the rows.
-                place = (rows - starts[a]) * width + (columns - starts[b])
-                table = np.bincount(place, weights, height * width).reshape(height, width)
-                rows, columns = table.nonzero()
-                rows, columns, sums = rows + starts[a], columns + starts[b], table[rows, columns]
-            pairs += sparse.csr_array((sums, (rows, columns)), shape=(size, size))
-        return np.sum([np.bincount(term, weights, size) for term in self.levels], axis=0), pairs
-
-    @cached_property
-    def redundant(self) -> int:
-        """The number of levels whose indicators the others span, as far as pairs of terms show."""
-        from scipy.sparse.csgraph import connected_components
-
-        starts, first = self.effects.starts, self.links.shape[0]
-        total = 0
-        for start, stop in zip(starts, starts[1:], strict=False):
-            if start != self.first.start:
-                links = self.links[:, (self.rest >= start) & (self.rest < stop)].tocoo()
-                shape = (first + stop - start,) * 2
-                graph = sparse.coo_array((links.data, (links.row, first + links.col)), shape=shape)
-                total += connected_components(graph, directed=False)[0]
-        return total
-
-    def solve(self, targets: Floats, squares: Floats) -> Floats:
-        """Return a solution for each column, given the sum of squares of the variable behind it."""
-        solution = np.empty_like(targets)
-
-        def solve_some(start: int) -> None:
-            some = slice(start, start + _COLUMNS_AT_ONCE)
-            mass = self.mass[self.first, np.newaxis]
-            first = targets[self.first, some] / mass
-            rest = self._iterate(targets[self.rest, some] - self.links.T @ first, squares[some])
-            solution[self.first, some] = first - self.links @ rest / mass
-            solution[self.rest, some] = rest
-
-        run_all(solve_some, range(0, targets.shape[1], _COLUMNS_AT_ONCE))
-        return solution
-
-    def _iterate(self, residual: Floats, squares: Floats) -> Floats:
-        first, rest = self.mass[self.first, np.newaxis], self.mass[self.rest, np.newaxis]
-        solution, direction = np.zeros_like(residual), residual / rest
-        size = (residual * direction).sum(axis=0)
-        for _ in range(_MAX_ITERATIONS):
-            active = size > _TOLERANCE**2 * squares
-            if not active.any():
-                return solution
-            image = self.among @ direction - self.links.T @ (self.links @ direction / first)
-            bend = (direction * image).sum(axis=0)
-            active &= bend > 0
-            step = np.divide(size, bend, out=np.zeros_like(size), where=active)
-            solution += step * direction
-            residual -= step * image
-            previous, size = size, (residual * residual / rest).sum(axis=0) * active
-            turn = np.divide(size, previous, out=np.zeros_like(size), where=active)
-            direction = residual / rest + turn * direction
-        raise ValueError(
-            f"the effects {self.effects.names} are too weakly connected to absorb in "
-            f"{_MAX_ITERATIONS:,} iterations"
-        )
+@kernel
+def _peel(levels: Integers, count: Integers, alone: Flags) -> None:
+    # Once a level has one row left, the sum of its row numbers is that row.
+    row_sum = np.zeros(len(count), dtype=np.int64)
+    for term in range(len(levels)):
+        for i in range(len(alone)):
+            row_sum[levels[term, i]] += i
+    waiting, left = np.empty(len(count), dtype=np.int64), 0
+    for level in range(len(count)):
+        waiting[left] = level
+        left += count[level] == 1
+    while left:
+        left -= 1
+        if count[waiting[left]] == 1:
+            row = row_sum[waiting[left]]
+            alone[row] = True
+            for term in range(len(levels)):
+                level = levels[term, row]
+                count[level] -= 1
+                row_sum[level] -= row
+                if count[level] == 1:
+                    waiting[left] = level
+                    left += 1

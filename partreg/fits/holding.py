@@ -9,6 +9,7 @@ import pandas as pd
 from partreg.arrays import Floats
 from partreg.checks import one_of
 from partreg.data.sample import Sample
+from partreg.data.schema import Terms
 from partreg.data.tables import Table, is_frame
 from partreg.fits.controls import Controls
 from partreg.moments.distributions import weighted_quantile
@@ -30,10 +31,40 @@ def read_at(at: Any) -> str | dict[str, Any]:
 
 def describe_at(at: str | Mapping[str, Any], controls: Controls) -> str:
     """Return where the controls are held, in words."""
+    if at == "zero":
+        undefined = ", ".join(_variables_at_zero(controls.terms)[1])
+        return "zero" + f", which for {undefined} means that the term is 0" * bool(undefined)
     if isinstance(at, str):
-        return "zero" if at == "zero" else f"their {at}"
+        return f"their {at}"
     values = ", ".join(f"{name} = {value}" for name, value in at.items())
     return values + ", and the others at their mean" * bool(set(controls.terms.columns) - set(at))
+
+
+def _variables_at_zero(terms: Terms) -> tuple[Floats, list[str]]:
+    """Return each variable where its columns are 0, and name any that are undefined there."""
+    values, undefined = np.zeros((len(terms.variables), 1)), []
+    for number, expression in enumerate(terms.expressions):
+        rows = [row for row, source in enumerate(terms.sources) if source == number]
+        if expression.is_column or terms.variables[rows[0]].kind != "number":
+            continue
+        try:
+            found = expression.evaluate(Table(dict.fromkeys(expression.columns, 0.0))).values()
+            at_zero = np.array([column.to_numpy(np.float64, na_value=np.nan) for column in found])
+        except (TypeError, ValueError):
+            at_zero = np.array([np.nan])
+        if np.isfinite(at_zero).all():
+            values[rows] = at_zero
+        else:
+            undefined.append(expression.code)
+    return values, undefined
+
+
+def _at_zero(controls: Controls) -> Floats:
+    """Hold numbers at 0 and categories at their baseline. A term such as log(w) is itself 0."""
+    index, value = controls.written_entries(_variables_at_zero(controls.terms)[0])
+    held = np.zeros(len(controls))
+    held[index] = value
+    return held
 
 
 def held_values(at: str | Mapping[str, Any], controls: Controls, sample: Sample) -> Floats:
@@ -41,13 +72,13 @@ def held_values(at: str | Mapping[str, Any], controls: Controls, sample: Sample)
     if sample.controls is None or at == "mean":
         return controls.mean
     if at == "zero":
-        return -controls.origin
+        return _at_zero(controls)
     held = controls.mean.copy()
     if isinstance(at, str):
         # A category has no median, and keeps its shares.
         for term, span in enumerate(controls.spans):
             if span.stop - span.start == 1:
-                values = controls.entries(sample.controls, [term])[1][0]
+                values = controls.written_entries(sample.controls, [term])[1][0]
                 below = weighted_quantile(values, 0.5, sample.weights)
                 held[span] = below / 2 - weighted_quantile(-values, 0.5, sample.weights) / 2
         return held
@@ -59,7 +90,7 @@ def held_values(at: str | Mapping[str, Any], controls: Controls, sample: Sample)
     if any(np.isnan(values[0]) for values in given.values()):
         raise ValueError(f"at has a missing value: {at}")
     for term in controls.given(given):
-        index, value = controls.entries(given, [term])
+        index, value = controls.written_entries(given, [term])
         controls.require_seen(index)
         held[controls.spans[term]] = 0.0
         held[index] = value

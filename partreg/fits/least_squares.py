@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from partreg.arrays import Floats
+from partreg.fits.absorber import Absorber
 from partreg.fits.base import Fit, Loss, level_start, newton_system
 from partreg.fits.design import Chunk, Design
 from partreg.fits.matrices import Blocks
-from partreg.fits.normal_equations import absorb, invert
+from partreg.fits.normal_equations import Inverse, absorb, invert, regress
 
 # Below this pivot the normal equations lose enough digits to be worth a second step.
 _ILL_CONDITIONED = 1e-4
@@ -46,29 +47,45 @@ class LeastSquares(Loss):
         gram, score = newton_system(design, self, start)
         inverse = invert(design, gram)
         if design.absorber is not None:
-            inverse = absorb(design, design.absorber, gram, inverse)
-            fit = _step(Fit(design, self, start, inverse, np.zeros(len(design.absorber.effects))))
+            effects = np.zeros(len(design.absorber.effects))
+            design, inverse = _absorbed(design, design.absorber, gram, inverse)
+            fit = _step(Fit(design, self, start, inverse, effects))
         else:
             fit = Fit(design, self, start + inverse @ score, inverse)
         return _step(fit) if inverse.least_pivot < _ILL_CONDITIONED else fit
 
 
+def _absorbed(
+    design: Design, absorber: Absorber, gram: Blocks, plain: Inverse
+) -> tuple[Design, Inverse]:
+    """Absorb the effects, averaging them over rows where the curve can be told apart from them.
+
+    If no level links some cells to the others, those cells can rise while their levels' effects
+    fall. An average over all the rows would then leave every cell unidentified.
+    """
+    inverse = absorb(design, absorber, gram, plain)
+    null = inverse.null[:, plain.null.shape[1] :]
+    if not null.size:
+        return design, inverse
+    change = null @ np.random.default_rng(0).uniform(1, 2, null.shape[1])
+    moves = design.per_row(lambda chunk: chunk.rows.times(change))
+    # Rows that move together are linked.
+    order = np.argsort(moves)
+    linked = np.empty(len(moves), dtype=np.intp)
+    linked[order] = np.cumsum(np.diff(moves[order], prepend=moves[order[0]]) > 1e-8)
+    weights = design.sample.weights
+    most = linked == np.bincount(linked, weights).argmax()
+    if (np.abs(moves[most]) < 1e-8).all():
+        return design, inverse
+    counted = most * absorber.averaging[absorber.levels].sum(axis=0)
+    counted *= 1.0 if weights is None else weights
+    absorber = absorber.averaged_over(absorber.effects.shares(absorber.levels, counted))
+    design = replace(design, absorber=absorber)
+    return design, absorb(design, absorber, gram, plain)
+
+
 def _step(fit: Fit) -> Fit:
     """Add the regression of the residuals to a fit."""
-    absorber = fit.design.absorber
-
-    def sums(chunk: Chunk) -> tuple[Floats, Floats, float]:
-        score, weights = fit.derivatives(chunk)
-        by_level = np.zeros(0 if fit.effects is None else len(fit.effects))
-        for term in () if chunk.levels is None else chunk.levels:
-            by_level += np.bincount(term, score, len(by_level))
-        return chunk.rows.project(score), by_level, (score * score / weights).sum()
-
-    score, by_level, squares = fit.design.total(sums)
-    if absorber is None or fit.inverse.effects is None:
-        return replace(fit, coefficients=fit.coefficients + fit.inverse @ score)
-    step = fit.inverse @ (score - fit.inverse.effects.T @ by_level)
-    effects = absorber.solve(by_level[:, np.newaxis], np.array([squares]))[:, 0]
-    effects += fit.effects - fit.inverse.effects @ step
-    effects[absorber.first] -= effects @ absorber.mass / absorber.mass[absorber.first].sum()
+    step, change = regress(fit.design, fit.inverse, lambda chunk: chunk.y - fit.linear(chunk))
+    effects = None if fit.effects is None else fit.effects + change
     return replace(fit, coefficients=fit.coefficients + step, effects=effects)

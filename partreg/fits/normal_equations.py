@@ -1,14 +1,15 @@
 """Inverting a design's weighted cross-products, and dropping the columns it cannot support."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from partreg.arrays import Flags, Floats, Integers
+from partreg.fits.absorber import Absorber
 from partreg.fits.basis import Basis, TooLargeError
-from partreg.fits.design import Design
-from partreg.fits.effects import Absorber
+from partreg.fits.design import Chunk, Design
 from partreg.fits.matrices import (
     Blocks,
     Symmetric,
@@ -41,7 +42,7 @@ class Inverse:
     curve_only : ndarray
         The inverse without controls or effects: cell blocks, or a dense matrix for splines.
     null : ndarray, shape (N, z)
-        Directions in which the data leave a spline free.
+        Directions in which the data leave the curve free: a spline's, or the effects' doing.
     effects : ndarray, shape (L, N), optional
         With absorbed effects D, the columns are really ``X - D @ effects``.
     """
@@ -137,12 +138,40 @@ def _invert_jointly(basis: Basis, gram: Blocks, allowed: Flags, collinear: float
     squares[:size] += COLLINEAR * squares[:size].mean()
     root, pivots = inverse_roots(matrix, only(allowed, collinear * squares))
     kept, curve_only = pivots > 0, root[:size, :size].T @ root[:size, :size]
-    free = np.flatnonzero(~kept[:size])
-    null = np.zeros((len(kept), len(free)))
-    null[:size] = -curve_only @ matrix[:size, free]
-    null[free, np.arange(len(free))] = 1.0
+    null = _null_directions(matrix, root[:size, :size], ~kept[:size])
     within, factor = np.zeros_like(gram.within), root[kept].T.copy()
     return Inverse(basis, within, factor, kept, _least_share(pivots, squares), curve_only, null)
+
+
+def _null_directions(matrix: Floats, root: Floats, lost: Flags) -> Floats:
+    """Return, for each lost column of the basis, a change in the curve that the data cannot see."""
+    free = np.flatnonzero(lost)
+    null = np.zeros((len(matrix), len(free)))
+    null[: len(root)] = -root.T @ (root @ matrix[: len(root), free])
+    null[free, np.arange(len(free))] = 1.0
+    return null
+
+
+def regress(
+    design: Design, inverse: Inverse, variable: Callable[[Chunk], Floats]
+) -> tuple[Floats, Floats]:
+    """Return the least-squares coefficients and absorbed effects of a function of the rows."""
+    absorber = design.absorber
+
+    def sums(chunk: Chunk) -> tuple[Floats, Floats, float]:
+        values = variable(chunk)
+        score = values * chunk.weights
+        by_level = np.zeros(0 if absorber is None else len(absorber.effects))
+        for term in () if chunk.levels is None else chunk.levels:
+            by_level += np.bincount(term, score, len(by_level))
+        return chunk.rows.project(score), by_level, (score * values).sum()
+
+    score, by_level, squares = design.total(sums)
+    if absorber is None or inverse.effects is None:
+        return inverse @ score, by_level
+    coefficients = inverse @ (score - inverse.effects.T @ by_level)
+    effects = absorber.regress(by_level[:, np.newaxis], np.array([squares]))[:, 0]
+    return coefficients, effects - inverse.effects @ coefficients
 
 
 def sums_by_level(design: Design, weights: Floats | None = None) -> Floats:
@@ -169,23 +198,17 @@ def absorb(design: Design, absorber: Absorber, gram: Blocks, inverse: Inverse) -
     table = sums_by_level(design)
     matrix = gram.assemble(basis).toarray()
     squares = np.diag(matrix).copy()
-    effects = absorber.solve(table, squares)
-    sums = table[absorber.first].sum(axis=0)
-    mean = sums / absorber.mass[absorber.first].sum()
-    matrix += np.outer(sums, mean) - table.T @ effects
-    effects[absorber.first] -= mean
+    effects = absorber.regress(table, squares)
+    matrix -= table.T @ effects
     root, pivots = inverse_roots(matrix, only(inverse.kept, COLLINEAR * squares))
-    kept = pivots > 0
-    if (kept != inverse.kept)[: basis.size].any():
-        raise ValueError(
-            f"the curve cannot be told apart from the effects {absorber.effects.names}: in some "
-            "cells the predictor does not vary within their levels. Absorb less, or use fewer cells"
-        )
+    kept, own = pivots > 0, root[: basis.size, : basis.size]
+    lost = (inverse.kept & ~kept)[: basis.size]
     return replace(
         inverse,
         within=np.zeros_like(inverse.within),
         factor=root[kept].T.copy(),
         kept=kept,
         least_pivot=_least_share(pivots, squares),
+        null=np.hstack([inverse.null, _null_directions(matrix, own, lost)]),
         effects=effects,
     )

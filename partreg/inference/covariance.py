@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from partreg.arrays import Flags, Floats, Integers
+from partreg.fits.absorber import is_nested
 from partreg.fits.base import Fit
 from partreg.fits.design import Chunk
 from partreg.fits.matrices import Blocks, Symmetric
@@ -203,27 +204,30 @@ def _clustered(
 
 def _nested_levels(fit: Fit, ways: list[Units]) -> int:
     """Count the parameters of the absorbed effects whose every level lies within one cluster."""
-    absorber, count = fit.design.absorber, 0
+    absorber = fit.design.absorber
     if absorber is None:
         return 0
-    for levels, size in zip(absorber.levels, np.diff(absorber.effects.starts), strict=True):
-        for way in ways:
-            cluster_of = np.empty(len(absorber.effects), dtype=np.int32)
-            cluster_of[levels] = np.asarray(way.codes)
-            if (cluster_of[levels] == way.codes).all():
-                count += int(size) - 1
-                break
-    return count
+    sizes = np.diff(absorber.effects.starts)
+    return sum(
+        int(sizes[term]) - 1
+        for term in absorber.distinct_terms
+        if any(is_nested(absorber.levels[term], np.asarray(way.codes)) for way in ways)
+    )
 
 
 def _with_level_noise(fit: Fit, covariance: Symmetric, residual: int) -> Symmetric:
-    """Add the variance of the mean of y, taking rows as independent.
+    """Add the variance of the average effect, taking rows as independent.
 
     Effects nested in clusters make each cluster's residuals sum to 0, so the sandwich alone gives
     the curve's overall level no error at all.
     """
     design = fit.design
-    (squares,) = design.total(lambda chunk: ((fit.derivatives(chunk)[0] ** 2).sum(),))
-    variance = squares / design.moments.weight.sum() ** 2 * design.sample.n / residual
+    assert design.absorber is not None
+    averaging = design.absorber.averaging
+
+    def squares(chunk: Chunk) -> tuple[float]:
+        return (((fit.derivatives(chunk)[0] * averaging[chunk.levels].sum(axis=0)) ** 2).sum(),)
+
+    variance = design.total(squares)[0] * design.sample.n / residual
     level = np.append(design.basis.constant, np.zeros(len(design.controls)))
     return covariance.plus(level * variance / 2, level)

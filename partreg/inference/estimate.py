@@ -132,6 +132,7 @@ class Estimate:
     """A fit read at given controls. Its covariances are computed when first asked for."""
 
     def __init__(self, fit: Fit, at: Floats, errors: ErrorType, clusters: list[Units]) -> None:
+        at = fit.design.controls.mixed(at)
         self.fit, self.at, self.errors, self.clusters = fit, at, errors, clusters
         basis, inverse = fit.design.basis, fit.inverse
         separated = np.zeros(basis.cells, dtype=bool) if fit.separated is None else fit.separated

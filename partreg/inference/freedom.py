@@ -221,7 +221,8 @@ class FreedomBuilder:
 def control_freedom(fit: Fit, units: Units, most: float) -> Floats:
     """Return the degrees of freedom of each control's coefficient."""
     inverse = fit.inverse
-    influences = inverse.factor[fit.design.basis.size :] @ inverse.factor.T
+    written = fit.design.controls.as_written(inverse.factor[fit.design.basis.size :])
+    influences = written @ inverse.factor.T
     influences /= np.maximum(np.abs(influences).max(axis=1, keepdims=True), 1e-300)
     absorbed = None if inverse.effects is None else influences @ inverse.effects.T
 

@@ -12,6 +12,7 @@ from partreg.arrays import Flags, Floats
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
 from partreg.data.variables import Variable
+from partreg.fits.aliases import find_aliases
 from partreg.fits.base import Fit, Loss
 from partreg.fits.basis import Basis, TooLargeError, cell_polynomials
 from partreg.fits.controls import Controls
@@ -66,6 +67,10 @@ class Record:
     clusters : tuple of (name, count)
     separated : int
         Rows set aside because controls predict their response perfectly.
+    singletons : int
+        Rows dropped because they were alone in a level of an absorbed effect.
+    incomparable : str
+        Why this group's curve cannot be held where the other groups' are, if it cannot.
     """
 
     rule: str
@@ -79,6 +84,8 @@ class Record:
     at: str = ""
     clusters: tuple[tuple[str, int], ...] = ()
     separated: int = 0
+    singletons: int = 0
+    incomparable: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,10 +200,21 @@ class Analysis:
         """Whether anything but x moves the fitted values."""
         return bool(len(self.controls)) or self.effects is not None or self.has_exposure
 
+    @property
+    def has_confounding(self) -> bool:
+        """Whether part of the curve may be beyond telling apart from the absorbed effects."""
+        return self.effects is not None and self.main.curve.null.size > 0
+
     @cached_property
     def rank(self) -> int:
         """The number of parameters fitted."""
         return self.fit.rank
+
+    @cached_property
+    @serial_blas
+    def aliases(self) -> Floats:
+        """Changes in the coefficients and effects that move no fitted value."""
+        return find_aliases(self.fit)
 
     @serial_blas
     def refit(self, basis: Basis) -> Estimate:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from partreg.arrays import Floats
+from partreg.arrays import Flags, Floats
 from partreg.fits.basis import TooLargeError, cell_polynomials
 from partreg.fits.design import Chunk
 from partreg.fits.matrices import inverse_roots
@@ -25,13 +25,21 @@ def _frame(analysis: Analysis, columns: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame({"rule": rules, "n": counts, **columns}, index=index, copy=False)
 
 
+def _confounded(analysis: Analysis) -> Flags:
+    curve, cells = analysis.main.curve, np.arange(analysis.partition.n_cells, dtype=np.int32)
+    if not analysis.has_confounding:
+        return np.zeros(len(cells), dtype=bool)
+    return ~curve.identifies(curve.rows(analysis.moments.mean[:-1], cells))
+
+
 def cell_table(analysis: Analysis, alpha: float) -> pd.DataFrame:
     """Return each cell's estimate at its mean of x, with an interval for its population fit."""
     cells, spread, moments = analysis.occupied, analysis.main.pointwise, analysis.moments
     rows = spread.curve.rows(moments.mean[:-1, cells], cells)
     se, freedom = spread.at(rows)
     margin = se * t_quantile(freedom, 1 - alpha / 2)
-    found = interval(analysis, rows.times(spread.curve.coefficients), se, margin)
+    linear = np.where(_confounded(analysis)[cells], np.nan, rows.times(spread.curve.coefficients))
+    found = interval(analysis, linear, se, margin)
     columns = dict(zip(("estimate", "se", "ci_lower", "ci_upper"), found, strict=True))
     for row, variable in enumerate(analysis.variables):
         means = moments.mean[row, cells]
@@ -85,13 +93,15 @@ def _lack_of_fit(analysis: Analysis) -> Floats:
 def cell_flags(analysis: Analysis) -> dict[str, Any]:
     """Return, for each kind of trouble that needs no pass over the rows, the cells that have it."""
     curve = analysis.main.curve
-    thin = ~curve.kept[curve.basis.columns].all(axis=1) & ~curve.separated
+    confounded = _confounded(analysis)
+    thin = ~curve.kept[curve.basis.columns].all(axis=1) & ~curve.separated & ~confounded
     cells = np.arange(curve.basis.cells, dtype=np.int32)
     errors = analysis.main.pointwise.at(curve.rows(analysis.moments.mean[:-1], cells))[0]
     supported = np.isfinite(errors) | (analysis.errors.name == "none")
     flags = {
         "spline not identified" if curve.basis.is_spline else "reduced degree": thin,
         "separated": curve.separated,
+        "not identified": confounded,
         "no standard error": ~supported,
     }
     return {name: flagged[analysis.occupied] for name, flagged in flags.items()}

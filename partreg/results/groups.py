@@ -49,12 +49,18 @@ class GroupedResults(Mapping[Any, PartitionResults]):
     ----------
     by : str
         The name of the grouping column.
+    set_aside : dict
+        The groups that could not be fitted, such as one with a single row, and the reasons.
     """
 
-    def __init__(self, by: str, results: dict[Any, PartitionResults]) -> None:
-        self.by, self._results = by, results
+    def __init__(
+        self, by: str, results: dict[Any, PartitionResults], set_aside: dict[Any, str] | None = None
+    ) -> None:
+        self.by, self._results, self.set_aside = by, results, set_aside or {}
 
     def __getitem__(self, group: Any) -> PartitionResults:
+        if group in self.set_aside:
+            raise KeyError(f"{self.by} = {group!r} was set aside: {self.set_aside[group]}")
         return self._results[group]
 
     def __iter__(self) -> Iterator[Any]:
@@ -103,6 +109,8 @@ class GroupedResults(Mapping[Any, PartitionResults]):
             for note in report.notes:
                 shared = all(note in other.notes for other in reports.values())
                 notes[note if shared else f"{label}: {note}"] = None
+        for group, reason in self.set_aside.items():
+            notes[f"{self.by} = {group} was set aside: {reason}."] = None
         first = next(iter(reports.values()))
         totals = {
             "No. Observations": f"{sum(fit.nobs for fit in fits):,}",
@@ -119,6 +127,12 @@ class GroupedResults(Mapping[Any, PartitionResults]):
                 f"compare from 2 to {MAX_COMPARED} different groups, not {len(groups)}"
             )
         analyses = [self[group]._analysis for group in groups]
+        for group, analysis in zip(groups, analyses, strict=True):
+            if reason := analysis.record.incomparable:
+                raise ValueError(
+                    f"the difference of {self.by} = {group!r} from other groups is not identified: "
+                    f"{reason}. Compare the others, or fit again on groups that share more"
+                )
         grids = [bands.grid(analysis, bands.TEST_POINTS).x for analysis in analyses]
         x = np.unique(np.hstack(grids), axis=1)
         x = x[:, :: max(len(groups) // 2, 1)]
@@ -185,4 +199,4 @@ class GroupedResults(Mapping[Any, PartitionResults]):
     def save(self, path: File, keep_data: bool = False) -> None:
         """Write all the groups' fits to one file. See ``PartitionResults.save``."""
         formula = next(iter(self.values())).model.formula
-        save_fits(path, self._analyses, formula, self.by, keep_data)
+        save_fits(path, self._analyses, formula, self.by, keep_data, self.set_aside)

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import fdtrc, stdtr
 
 from partreg.arrays import Floats, Integers
+from partreg.fits.matrices import Symmetric
 from partreg.results.analysis import Analysis
 
 
@@ -61,17 +62,27 @@ class Parameters:
         """Return a labelled copy of one value for each coefficient."""
         return pd.Series(values, index=self.labels, copy=True)
 
+    def _as_written(self, values: Floats) -> Floats:
+        own, controls = np.split(values, [self._curve.basis.size])
+        return np.concatenate([own, self._analysis.controls.as_written(controls)])
+
+    @cached_property
+    def _covariance(self) -> Symmetric:
+        found = self._analysis.main.pointwise.uncertainty.covariance
+        return Symmetric(found.local, self._as_written(found.left), self._as_written(found.right))
+
     @cached_property
     def values(self) -> Floats:
         """The estimates, with NaN for terms that the data cannot support."""
-        return np.where(self._known, self._curve.coefficients[self._columns] * self._units, np.nan)
+        coefficients = self._as_written(self._curve.coefficients)[self._columns]
+        return np.where(self._known, coefficients * self._units, np.nan)
 
     @cached_property
     def errors(self) -> Floats:
         """The standard errors, with NaN where there is none."""
         analysis = self._analysis
         uncertainty = analysis.main.pointwise.uncertainty
-        variance = uncertainty.covariance.diagonal()[self._columns]
+        variance = self._covariance.diagonal()[self._columns]
         # A level with one row is fitted exactly, and a robust error would ignore that row's noise.
         varied = analysis.controls.count[self.controls] > (analysis.errors.name != "nonrobust")
         supported = np.append(uncertainty.supported[self.cell], varied)
@@ -89,7 +100,7 @@ class Parameters:
 
     def covariance(self, chosen: Integers) -> Floats:
         """Return the covariance of some coefficients, with NaN for those without an error."""
-        matrix = self._analysis.main.pointwise.uncertainty.covariance.dense(self._columns[chosen])
+        matrix = self._covariance.dense(self._columns[chosen])
         units = np.where(np.isnan(self.errors), np.nan, self._units)[chosen]
         return matrix * np.outer(units, units)
 

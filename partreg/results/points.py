@@ -9,6 +9,7 @@ import pandas as pd
 
 from partreg.arrays import Flags, Floats, Integers
 from partreg.data.variables import numbers
+from partreg.fits.aliases import MOVED
 from partreg.fits.rows import Rows
 from partreg.fits.separation import settled
 from partreg.inference.estimate import Curve
@@ -34,7 +35,9 @@ class Points:
         The columns and values of the controls that the points bring.
     released : ndarray
         The change in ``at`` that takes those controls out of the curve.
-    effects, exposure : ndarray, optional
+    effects, levels : ndarray, optional
+        The sum of the absorbed effects that the points bring, and their levels.
+    exposure : ndarray, optional
     index : pandas.Index, optional
     settled : tuple of ndarray, optional
         The points whose controls separate, which count as unknown, and their means.
@@ -50,6 +53,7 @@ class Points:
     released: Floats
     controls: tuple[Integers, Floats] | None = None
     effects: Floats | None = None
+    levels: Integers | None = None
     exposure: Floats | None = None
     index: pd.Index | None = None
     settled: tuple[Integers, Floats] | None = None
@@ -131,7 +135,9 @@ def _with_controls(
     for term in terms:
         released[controls.spans[term]] = -analysis.at[controls.spans[term]]
     unknown = np.union1d(points.unknown, np.flatnonzero(gaps))
-    return replace(points, controls=(index, value), released=released, unknown=unknown)
+    return replace(
+        points, controls=(index, value), released=controls.mixed(released), unknown=unknown
+    )
 
 
 def _with_effects(
@@ -145,12 +151,35 @@ def _with_effects(
     filled, gaps = _present(values)
     levels = effects.levels(filled)
     unseen = (levels < 0).any(axis=0) & ~gaps
-    if strict and unseen.any():
+    # The level of a dropped singleton has no effect either, but is no mistake of the caller's.
+    if strict and unseen.any() and not analysis.record.singletons:
         first = slice(unseen.argmax(), unseen.argmax() + 1)
         found = {v.name: v.decode(filled[row][first])[0] for row, v in enumerate(variables)}
         raise ValueError(f"the fit has no absorbed effect for the levels {found}")
     unknown = np.union1d(points.unknown, np.flatnonzero(gaps | unseen))
-    return replace(points, effects=estimates[levels].sum(axis=0), unknown=unknown)
+    return replace(points, effects=estimates[levels].sum(axis=0), levels=levels, unknown=unknown)
+
+
+def _without_unidentified(analysis: Analysis, points: Points, given: list[int]) -> Points:
+    """Mark as unknown the points that an alias moves, of those whose every term is given."""
+    curve, controls, aliases = analysis.main.curve, analysis.controls, analysis.aliases
+    if not aliases.size:
+        return points
+    absent = np.ones(len(aliases), dtype=bool)
+    absent[: curve.basis.size] = False
+    absent[len(curve.kept) :] = points.levels is None
+    absent[curve.basis.size : len(curve.kept)] = controls.depend_on_others(given)
+    rows = points.with_controls(
+        curve.rows(points.coordinates(analysis, slice(None)), points.source)
+    )
+    moved = np.zeros(len(points.cell), dtype=bool)
+    for alias in aliases[:, ~aliases[absent].any(axis=0)].T:
+        coefficients, effects = np.split(alias, [len(curve.kept)])
+        change = rows.times(coefficients)
+        change += 0.0 if points.levels is None else effects[points.levels].sum(axis=0)
+        moved |= np.abs(change) > MOVED
+    moved[points.borrowed] = False
+    return replace(points, unknown=np.union1d(points.unknown, np.flatnonzero(moved)))
 
 
 def read_points(analysis: Analysis, new: Any, *, predictors_only: bool = False) -> Points:
@@ -177,4 +206,8 @@ def read_points(analysis: Analysis, new: Any, *, predictors_only: bool = False) 
     points = replace(place(analysis, x), index=index, exposure=exposure, beyond=beyond)
     if controls:
         points = _with_controls(analysis, points, controls, strict=new is not None)
-    return _with_effects(analysis, points, effects, strict=new is not None) if effects else points
+    if effects:
+        points = _with_effects(analysis, points, effects, strict=new is not None)
+    if (controls or effects) and (new is not None or analysis.record.choosing):
+        points = _without_unidentified(analysis, points, analysis.controls.given(controls))
+    return points

@@ -118,10 +118,13 @@ def predict(
         if clipped and not smooth:
             values = _clipped(analysis.clip, values, points.source)
         values = loss.response(_linear(analysis, points, values))
+    if analysis.has_confounding and (points.effects is None or deriv is not None):
+        rows = curve.rows(points.coordinates(analysis, slice(None)), points.source, deriv)
+        values[~curve.identifies(rows)] = np.nan
     values = fill_gaps(analysis, points, values)
     if points.settled is not None:
-        rows, means = points.settled
-        values[rows] = means * (deriv is None)
+        settled, means = points.settled
+        values[settled] = means * (deriv is None)
     return values if points.exposure is None else values * points.exposure
 
 

@@ -60,6 +60,8 @@ def _sample_notes(analysis: Analysis) -> list[str]:
     if record.weights:
         dropped = f"; {count_rows(record.weightless)} with weight 0 dropped"
         notes.append(f"Weighted by {record.weights}{dropped * bool(record.weightless)}.")
+    if record.singletons:
+        notes.append(f"Dropped as alone in an absorbed level: {count_rows(record.singletons)}.")
     if record.choosing:
         notes.append(
             f"Honest fit: another {count_rows(record.choosing)} chose the cells, and the estimates "
@@ -102,6 +104,13 @@ def _adjustment_notes(analysis: Analysis) -> list[str]:
         terms = zip(analysis.effects.names, np.diff(analysis.effects.starts), strict=True)
         listed = ", ".join(f"{name} ({levels:,} levels)" for name, levels in terms)
         notes.append(f"Absorbed effects, held at their average: {listed}.")
+        if cell_flags(analysis)["not identified"].any():
+            notes.append(
+                "No absorbed level links the cells flagged as not identified to the rest. They "
+                "have no estimate, and the average effect leaves their rows out."
+            )
+    if analysis.record.incomparable:
+        notes.append(f"Not comparable with other groups: {analysis.record.incomparable}.")
     if analysis.loss.has_link:
         unit = " per unit of exposure" * analysis.has_exposure
         notes.append(f"Cell estimates are means of y{unit}; params are on the scale of the link.")

@@ -95,6 +95,7 @@ def _stored(analysis: Analysis, formula: str | None, keep_data: bool) -> dict[st
         raise ValueError("keep_data=True needs the rows in memory, and they are on Dask")
     return {name: getattr(analysis, name) for name in _STORED_AS_THEY_ARE} | {
         "formula": formula,
+        "aliases": analysis.aliases,
         "schema": map_expressions(analysis.schema, lambda e: without_code(e, keep_data)),
         "controls": replace(analysis.controls, terms=Terms()),
         "effects": analysis.effects and replace(analysis.effects, terms=Terms()),
@@ -119,11 +120,13 @@ def save_fits(
     formula: str | None,
     by: str | None,
     keep_data: bool,
+    set_aside: Mapping[Any, str] | None = None,
 ) -> None:
     """Write one fit, under the key None, or one for each group."""
     encode = Encoder(RECORDS)
     stored = {group: _stored(analysis, formula, keep_data) for group, analysis in fits.items()}
-    write_archive(file, "results", encode({"by": by, "fits": stored}), encode.arrays)
+    content = {"by": by, "fits": stored, "set_aside": set_aside}
+    write_archive(file, "results", encode(content), encode.arrays)
 
 
 class _SavedEstimate(Estimate):
@@ -142,6 +145,7 @@ class SavedAnalysis(Analysis):
         self.controls = replace(stored["controls"], terms=schema.controls)
         self.effects = stored["effects"] and replace(stored["effects"], terms=schema.effects)
         self.main = _SavedEstimate(**stored["main"])
+        self.aliases = stored.get("aliases", np.empty((0, 0)))
         self.diagnostics = stored["diagnostics"]
         if stored.get("rules"):
             self.rules = stored["rules"]
