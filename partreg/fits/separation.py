@@ -45,7 +45,7 @@ def settled(
         own = [(n, s) for n, s in enumerate(separations) if span.start <= s.column < span.stop]
         if not own:
             continue
-        (index,), (value,) = raw.entries(values, [term])
+        (index,), (value,) = raw.written_entries(values, [term])
         for number, each in own:
             offset = value * (index == each.column) - each.pivot
             # A later separation holds only among the rows that the earlier ones left.
@@ -59,7 +59,7 @@ def _separating(controls: Controls, values: Floats, kind: Floats) -> list[Separa
     found, raw = [], _uncentred(controls)
     totals = np.bincount(kind.astype(np.intp), None, 3)
     for term, span in enumerate(controls.spans):
-        (index,), (value,) = raw.entries(values, [term])
+        (index,), (value,) = raw.written_entries(values, [term])
         group = (3 * (index - span.start) + kind).astype(np.int32)
         moments = cell_moments(group, 3 * (span.stop - span.start), [value])
         count, low, high = (a.reshape(-1, 3) for a in (moments.count, moments.low, moments.high))
