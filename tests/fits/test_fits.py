@@ -97,6 +97,7 @@ def test_weakly_connected_effects_are_absorbed():
     data = curve(1200).assign(worker=worker, firm=firm)
     data["y"] += rng.normal(size=400)[firm]
     absorbed = pr.fit("y ~ x", data, partition=FOUR, absorb="worker + firm")
+    data = data[data.duplicated("firm", keep=False)]
     controlled = pr.fit("y ~ x", data, partition=FOUR, controls="C(worker) + C(firm)")
     assert_allclose(absorbed.resid, controlled.resid, atol=1e-8)
     assert absorbed.df_resid == controlled.df_resid
