@@ -14,7 +14,14 @@ from partreg.arrays import Flags, Integers
 from partreg.data.text import bracket_order
 
 # Beyond this, float64 no longer holds every integer.
-_EXACT = 2**53
+EXACT = 2**53
+_COLLECTIONS = (np.ndarray, pd.Series, pd.Index, pd.DataFrame, pd.api.extensions.ExtensionArray)
+
+
+def is_collection(value: Any) -> bool:
+    """Tell whether something holds several values."""
+    plain = isinstance(value, list | tuple | set | frozenset | dict)
+    return plain or (isinstance(value, _COLLECTIONS) and value.ndim > 0)
 
 
 def kind_of(value: Any) -> str:
@@ -89,7 +96,7 @@ def as_number(value: Any) -> Any:
     """Return booleans as 0 and 1, and integers with gaps as floats if that is exact."""
     if isinstance(value, pd.Series) and not isinstance(value.dtype, np.dtype):
         floats = as_floats(value)
-        return value if floats is value or (floats.abs() >= _EXACT).any() else floats
+        return value if floats is value or (floats.abs() >= EXACT).any() else floats
     return value.astype(np.int64) if kind_of(value) == "b" and np.ndim(value) else value
 
 
@@ -102,7 +109,8 @@ def each_column(value: Any, change: Callable[[Any], Any]) -> Any:
     return change(value)
 
 
-def _columns(value: Any) -> list[Any]:
+def columns_of(value: Any) -> list[Any]:
+    """Return a value's columns."""
     if isinstance(value, dict | pd.DataFrame):
         return [value[key] for key in value]
     return list(value.T) if isinstance(value, np.ndarray) and value.ndim == 2 else [value]
@@ -110,7 +118,7 @@ def _columns(value: Any) -> list[Any]:
 
 def gaps_in(value: Any) -> Flags:
     """Tell which rows have a missing value."""
-    return np.logical_or.reduce([np.asarray(pd.isna(column)) for column in _columns(value)])
+    return np.logical_or.reduce([np.asarray(pd.isna(column)) for column in columns_of(value)])
 
 
 def take(value: Any, rows: Integers) -> Any:
@@ -140,7 +148,7 @@ def blanked(value: Any, gaps: Flags, index: pd.Index) -> Any:
 
 def agree(first: Any, second: Any) -> bool:
     """Tell whether two values have the same gaps, and elsewhere differ by rounding at most."""
-    ours, theirs = _columns(first), _columns(second)
+    ours, theirs = columns_of(first), columns_of(second)
     return len(ours) == len(theirs) and all(map(_agree, ours, theirs))
 
 

@@ -16,7 +16,15 @@ from unicodedata import is_normalized
 import numpy as np
 import pandas as pd
 
-from partreg.data.columns import as_number, blanked, each_column, gaps_in, kind_of, widened
+from partreg.data.columns import (
+    as_number,
+    blanked,
+    each_column,
+    gaps_in,
+    is_collection,
+    kind_of,
+    widened,
+)
 from partreg.data.operations import (
     Step,
     Value,
@@ -29,14 +37,20 @@ from partreg.data.operations import (
 )
 from partreg.data.tables import Table, as_series
 from partreg.data.text import tidy
-from partreg.data.transforms import BUILT_IN, baseline_of, categories, is_stateful, replayable
+from partreg.data.transforms import (
+    BUILT_IN,
+    baseline_of,
+    categories,
+    is_stateful,
+    is_transform,
+    replayable,
+)
 from partreg.data.variables import tidied
 
 # The key in a term's state of the values that it computed once, such as x.mean(), by their code.
 CONSTANTS = "<constants>"
 _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 _SCALARS = (numbers.Number, str, bytes, np.generic, datetime.date, datetime.timedelta, pd.Period)
-_COLLECTIONS = (np.ndarray, pd.Series, pd.Index, pd.DataFrame, list, tuple, set, frozenset, dict)
 _STEPWISE = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Attribute, ast.Subscript)
 _CONTAINERS = (ast.List, ast.Tuple, ast.Set, ast.Dict, ast.Slice)
 _LOGICAL = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
@@ -61,11 +75,6 @@ def parse_code(code: str) -> tuple[ast.expr, dict[str, str]]:
     return ast.parse(_QUOTED.sub(unquoted, code).strip(), mode="eval").body, aliases
 
 
-def is_collection(value: Any) -> bool:
-    """Tell whether something holds several values."""
-    return isinstance(value, _COLLECTIONS) and getattr(value, "ndim", 1) > 0
-
-
 class Evaluation:
     """One run of a term on a table.
 
@@ -78,6 +87,10 @@ class Evaluation:
         The columns, the names in ``scope`` and the keys of the state that the run used.
     parameters : list
         The arguments that were given to transforms, such as knots and levels.
+    own_states : list of dict
+        The state of each transform that is the caller's own.
+    is_row_wise : bool
+        Whether every step was of a kind that is known to need no other rows.
     beyond : ndarray of bool
         The rows outside the range on which a basis was built.
     learnt_from_rows : bool
@@ -100,6 +113,8 @@ class Evaluation:
         self.names: dict[str, Any] = {}
         self.state_read: dict[str, None] = {}
         self.parameters: list[Any] = []
+        self.own_states: list[dict[str, Any]] = []
+        self.is_row_wise = True
         self.beyond = np.zeros(table.rows, dtype=bool)
         self.learnt_from_rows = False
         self._lookups = 0
@@ -121,6 +136,7 @@ class Evaluation:
         of_columns = any(True for _ in step.columns())
         if (of_columns or self.learning) and has_rows(held, self.index):
             if of_columns or not isinstance(held, pd.DataFrame):
+                self.is_row_wise &= of_columns
                 return Value(held, by_row=True)
         elif self._is_constant(held) and not (of_columns and isinstance(node, _CONTAINERS)):
             if self.learning and self._lookups > lookups:
@@ -132,7 +148,7 @@ class Evaluation:
     def _is_constant(self, held: Any) -> bool:
         if isinstance(held, tuple) and any(has_rows(part, self.index) for part in held):
             return False
-        return isinstance(held, _SCALARS + _COLLECTIONS)
+        return isinstance(held, (*_SCALARS, np.ndarray)) or is_collection(held)
 
     def _reads_table(self, node: ast.expr) -> bool:
         names = (self.aliases.get(n.id, n.id) for n in ast.walk(node) if isinstance(n, ast.Name))
@@ -176,6 +192,7 @@ class Evaluation:
         if type(held).__module__.startswith(("polars.series", "pyarrow")):
             held = as_series(name, held)
         by_row = self.learning and kind_of(held) != "" and has_rows(held, self.index)
+        self.is_row_wise &= not by_row
         return Value(widened(held), by_row)
 
     def _operation(self, node: ast.expr) -> tuple[Step, Any]:
@@ -192,15 +209,18 @@ class Evaluation:
             if isinstance(operator, _LOGICAL):
                 # Nullable booleans already know that true or unknown is true.
                 return step, step.on()
-            if not (flags and isinstance(operator, ast.Mult)):
+            # A fit saved by version 0.2, which has no constants, took a sum of booleans as "or".
+            as_saved = isinstance(operator, ast.Add) and CONSTANTS not in self.state
+            if not (flags and (isinstance(operator, ast.Mult) or as_saved)):
                 step = _on_numbers(step)
         if isinstance(node, _CONTAINERS) or not any(True for _ in step.columns()):
             return step, step.on()
+        row_wise = isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare)
+        self.is_row_wise &= row_wise
         if not isinstance(node, _STEPWISE) and handles_gaps(function):
             return step, step.on()
         if isinstance(node, ast.Attribute) and (step.arguments[0].by_row or callable(step.on())):
             return step, step.on()
-        row_wise = isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare)
         return step, keeping_gaps(step, self.index, row_wise=row_wise)
 
     def _compiled(self, node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
@@ -266,7 +286,7 @@ class Evaluation:
 
         step = Step(call, [callee, *arguments])
         held = [argument.held for argument in arguments]
-        if function is categories or is_stateful(function):
+        if is_transform(function):
             self.parameters += held[1:]
         if function is categories:
             if self.learning and (baseline := call(baseline_of, *held)) is not None:
@@ -280,6 +300,7 @@ class Evaluation:
         if (chosen := self._chosen(function, step, held, keywords)) is not None:
             return step, chosen
         is_ufunc = isinstance(function, np.ufunc)
+        self.is_row_wise &= is_ufunc
         if is_ufunc and function.__name__.startswith(("logical_", "bitwise_", "invert")):
             operator = getattr(np, function.__name__.replace("logical", "bitwise"))
             if all(kind_of(value) == "b" for value in held):
@@ -308,9 +329,12 @@ class Evaluation:
 
     def _transform(self, key: str, step: Step, call: Callable[..., Any]) -> Any:
         """Run a stateful transform, which learns from the rows that have no gap."""
-        function, step = step.arguments[0].held, _on_numbers(step)
+        function, step = replayable(step.arguments[0].held), _on_numbers(step)
         state = self.state.setdefault(key, {}) if self.learning else self.state.get(key, {})
         self.state_read[key] = None
+        if not is_transform(function):
+            self.own_states.append(state)
+            self.is_row_wise = False
 
         def with_state(state: dict[str, Any], *, extend: bool) -> Step:
             more = {"extrapolation": "extend"} if extend and function is BUILT_IN["bs"] else {}

@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 
 from partreg.arrays import Flags, Integers
-from partreg.data.columns import agree, gaps_in, kind_of, take, widened
-from partreg.data.evaluation import CONSTANTS, Evaluation, is_collection, parse_code
+from partreg.data.columns import agree, gaps_in, kind_of, take
+from partreg.data.evaluation import CONSTANTS, Evaluation, parse_code
+from partreg.data.privacy import may_be_rows
 from partreg.data.tables import Table
 from partreg.data.transforms import BUILT_IN
 
 # Keys in a term's state. It cannot be replayed; it can, from values that may be rows of data.
 NEEDS_ROWS, HOLDS_ROWS = "<needs rows>", "<holds rows>"
-# Room for a code book, such as the region of each state, but not for a sample.
-_LONGEST_LOOKUP = 64
-_ROWS_TRIED = 32
+# How many rows a term is replayed on together: any term, and one that might need other rows.
+_FEW_ROWS, _MANY_ROWS = 8, 20_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Expression:
     @property
     def baseline(self) -> Any:
         """The level that ``C`` was told to put first, or None."""
-        if self.is_column or not self.state:
+        if self.is_column:
             return None
         return self.state.get(ast.unparse(parse_code(self.code)[0]), {}).get("baseline")
 
@@ -62,10 +62,10 @@ class Expression:
             return self, self.evaluate(table)
         if self.is_column:
             return Expression(self.code, columns=(self.code,)), self.evaluate(table)
-        run = Evaluation(self.code, table, scope, {}, learning=True)
+        run = Evaluation(self.code, table, scope, {CONSTANTS: {}}, learning=True)
         values = self._run(run)
         draft = replace(self, columns=tuple(run.columns), state=run.state, context=run.names)
-        replay = draft._replayed_apart(table, values)
+        replay = draft._replayed_apart(run, values)
         if table.partial and (replay is None or run.learnt_from_rows):
             raise self._across_partitions()
         learnt = draft._keeping(replay, run) if replay else draft.needing_rows()
@@ -110,7 +110,8 @@ class Expression:
 
     def require_row_wise(self, table: Table) -> None:
         """Refuse the expression on Dask if these rows show that it depends on other rows."""
-        if not self.is_column and not self._replayed_apart(table, self.evaluate(table)):
+        run = self._replay(table)
+        if not self._replayed_apart(run, self._run(run)):
             raise self._across_partitions()
 
     def _across_partitions(self) -> ValueError:
@@ -124,12 +125,13 @@ class Expression:
         own = table.select(self.columns)
         return Evaluation(self.code, own, self.context | modules, self.state, learning=False)
 
-    def _replayed_apart(self, table: Table, values: dict[str, pd.Series]) -> Evaluation | None:
-        """Replay on a few rows, together and alone. Return a run, if each gave the same values."""
+    def _replayed_apart(self, whole: Evaluation, values: dict[str, pd.Series]) -> Evaluation | None:
+        """Replay on some rows apart from the rest. Return a run, if each gave the same values."""
         if not self.columns:
             return None
-        own = table.select(self.columns)
-        for rows in _trial_rows([*values.values(), *own.values()]):
+        own = Table(whole.columns)
+        trials = _trial_rows([*values.values(), *own.values()])
+        for rows in [np.arange(min(own.rows, _FEW_ROWS))] if whole.is_row_wise else trials:
             run = self._replay(own.take(rows))
             try:
                 if not agree(take(values, rows), self._run(run)):
@@ -140,21 +142,16 @@ class Expression:
 
     def _keeping(self, replay: Evaluation, learning: Evaluation) -> "Expression":
         """Return the expression with only what a replay used."""
-        used = {name: v for name, v in replay.names.items() if v is not BUILT_IN.get(name)}
+        used = {k: v for k, v in replay.names.items() if k not in BUILT_IN or v is not BUILT_IN[k]}
         modules = {name: v.__name__ for name, v in used.items() if isinstance(v, ModuleType)}
         context = {name: v for name, v in used.items() if name not in modules}
         state = {key: v for key, v in self.state.items() if key in replay.state_read}
-        constants = {
-            k: v for k, v in self.state.get(CONSTANTS, {}).items() if k in replay.state_read
-        }
-        if constants:
-            state[CONSTANTS] = {key: copy.copy(value) for key, value in constants.items()}
-        lookups = [
-            value
-            for value in (*context.values(), *constants.values())
-            if is_collection(value) and not any(value is given for given in learning.parameters)
-        ]
-        if any(_may_be_rows(value, learning.columns) for value in lookups):
+        constants = {k: v for k, v in self.state[CONSTANTS].items() if k in replay.state_read}
+        state[CONSTANTS] = {key: copy.copy(value) for key, value in constants.items()}
+        held = [*context.values(), *constants.values()]
+        lookups = [v for v in held if not any(v is given for given in learning.parameters)]
+        lookups += [value for own in learning.own_states for value in own.values()]
+        if any(may_be_rows(value, learning.table, self.columns) for value in lookups):
             state[HOLDS_ROWS] = True
         context = {name: copy.copy(value) for name, value in context.items()}
         return Expression(self.code, False, tuple(replay.columns), state, context, modules)
@@ -190,7 +187,7 @@ def _split(code: str, result: Any) -> dict[str, Any]:
 
 
 def _trial_rows(columns: list[pd.Series]) -> Iterator[Integers]:
-    """Yield the rows on which other rows would show most: the extremes, a gap, and a spread."""
+    """Yield the rows on which other rows would show most: extremes, a gap, and random halves."""
     rows = len(columns[0])
     alone = {rows - 1}
     for column in (columns[0], columns[-1]):
@@ -199,23 +196,5 @@ def _trial_rows(columns: list[pd.Series]) -> Iterator[Integers]:
         if kind_of(column) in ("f", "i", "u", "b") and not gaps.all():
             alone |= {int(column.argmin()), int(column.argmax())}
     yield from (np.array([row]) for row in sorted(alone))
-    spaced = np.linspace(0, rows - 1, min(rows, _ROWS_TRIED)).astype(np.intp)
-    yield np.union1d(spaced, list(alone))[::-1]
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if not is_collection(value):
-        yield value
-        return
-    for item in value.items() if isinstance(value, dict) else value:
-        yield from _leaves(item)
-
-
-def _may_be_rows(value: Any, columns: Mapping[str, pd.Series]) -> bool:
-    """Tell a sample of data from a short list of codes, none of which singles out a row."""
-    if isinstance(value, pd.Series | pd.DataFrame) or len(value) > _LONGEST_LOOKUP:
-        return True
-    if len(leaves := list(_leaves(value))) > 2 * _LONGEST_LOOKUP:
-        return True
-    matches = (column[column.isin(leaves)] for column in map(widened, columns.values()))
-    return any((found.value_counts() == 1).any() for found in matches)
+    shuffled = np.random.default_rng(0).choice(rows, min(rows, 2 * _MANY_ROWS), replace=False)
+    yield from (half for half in np.array_split(shuffled, 2) if len(half))

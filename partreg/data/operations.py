@@ -11,9 +11,11 @@ import pandas as pd
 
 from partreg.arrays import Flags
 from partreg.data.columns import (
+    EXACT,
     agree,
     as_floats,
     blanked,
+    columns_of,
     gaps_in,
     kind_of,
     spread,
@@ -26,6 +28,7 @@ _ABOUT_GAPS = frozenset({
     *("isna", "isnull", "notna", "notnull", "isnan", "isnat", "isfinite", "fillna", "nan_to_num"),
     *("combine_first", "fmax", "fmin", "nansum", "nanmean", "nanmax", "nanmin", "nanmedian"),
     *("ffill", "bfill", "interpolate", "fill_value", "na", "na_option", "na_value", "skipna"),
+    "dummy_na",
 })  # fmt: skip
 _GAPS_TRIED = 64
 
@@ -112,7 +115,23 @@ class Step:
                 floats = self.on(as_floats)
                 if np.any(np.abs(floats) >= 2.0**63 if kind_of(result) == "i" else floats < 0):
                     return floats
+        elif kind_of(result) == "f" and self._overflows_inside():
+            return self.on(as_floats)
         return result
+
+    def _overflows_inside(self) -> bool:
+        """Tell whether floats give what integers do for small values, but not for the largest."""
+
+        def small(column: Any) -> Any:
+            return column % 5 + 1 if kind_of(column) == "i" else column
+
+        with suppress(Exception):
+            sizes = [abs(column) for column in self.columns() if kind_of(column) == "i"]
+            if sizes and max(size.max() for size in sizes) < EXACT:
+                largest = self.on_rows(np.array([size.argmax() for size in sizes]))
+                if not agree(largest.on(), largest.on(as_floats)):
+                    return agree(largest.on(small), largest.on(lambda c: as_floats(small(c))))
+        return False
 
 
 def has_rows(value: Any, index: pd.Index) -> bool:
@@ -174,9 +193,11 @@ def keeping_gaps(step: Step, index: pd.Index, *, row_wise: bool) -> Any:
         rows = np.flatnonzero(lost)
         rows = rows[:: -(len(rows) // _GAPS_TRIED + 1)]
         with suppress(Exception):
-            if not agree(step.on_rows(rows).on(), take(result, rows)):
+            alone = step.on_rows(rows).on()
+            same_shape = len(columns_of(alone)) == len(columns_of(result))
+            if same_shape and not agree(alone, take(result, rows)):
                 return result
-    return blanked(result, lost, index)
+    return blanked(result, lost if len(columns_of(result)) == 1 else gaps, index)
 
 
 def on_complete_rows(step: Step, index: pd.Index) -> Any:

@@ -56,3 +56,9 @@ def replayable(function: Any) -> Any:
 def is_stateful(function: Any) -> bool:
     """Tell whether a function keeps what it learns in its argument ``_state``."""
     return function in (_cut, _qcut) or hasattr(function, "__is_stateful_transform__")
+
+
+def is_transform(function: Any) -> bool:
+    """Tell whether a function is one of ours that is set up by knots, edges or levels."""
+    ours = (*BUILT_IN.values(), _cut, _qcut)
+    return function is categories or (is_stateful(function) and function in ours)

@@ -37,6 +37,11 @@ def _roundings(edge: float, digits: int, is_time: bool) -> Iterator[float]:
             yield float(Context(precision, way).create_decimal(edge))
 
 
+def _is_single(number: float, value: float) -> bool:
+    """Tell whether a value is the number in float32, as which such a column would compare it."""
+    return abs(number) < 1e38 and float(np.float32(number)) == value
+
+
 def _rounded(variable: Observed, edges: Floats, goes_right: Flags) -> Floats:
     """Round increasing edges as far as keeps their order, and every value on its own side."""
     digits = 6
@@ -55,6 +60,7 @@ def _rounded(variable: Observed, edges: Floats, goes_right: Flags) -> Floats:
             for short in _roundings(edge, digits, variable.kind != "number")
             if shown[-1] < short < stop
             and (below < short <= above if right else below <= short < above)
+            and (short == edge or not _is_single(short, below if right else above))
         )
         shown.append(next(fitting, edge))
     return np.array(shown[1:])

@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from partreg.data.evaluation import CONSTANTS, is_collection, parse_code
+from partreg.data.columns import is_collection
+from partreg.data.evaluation import CONSTANTS, parse_code
 from partreg.data.expression import HOLDS_ROWS, NEEDS_ROWS, Expression
 from partreg.storage.values import Encoder
 
@@ -35,10 +37,15 @@ def without_code(expression: Expression, keep_data: bool) -> Expression:
             return False
         return not (private and is_collection(value))
 
-    if not all(map(is_stored, expression.state.get(CONSTANTS, {}).values())):
+    def listed(values: dict[str, Any]) -> dict[str, Any]:
+        unstored = set | frozenset | pd.api.extensions.ExtensionArray
+        return {k: [*v] if isinstance(v, unstored) else v for k, v in values.items()}
+
+    parts = {key: listed(part) for key, part in expression.state.items() if isinstance(part, dict)}
+    if not all(is_stored(value) for part in parts.values() for value in part.values()):
         return expression.needing_rows()
-    context = {k: v if is_stored(v) else NOT_STORED for k, v in expression.context.items()}
-    return replace(expression, context=context)
+    context = {k: v if is_stored(v) else NOT_STORED for k, v in listed(expression.context).items()}
+    return replace(expression, state=expression.state | parts, context=context)
 
 
 def is_safe(expression: Expression) -> bool:

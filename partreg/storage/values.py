@@ -84,6 +84,7 @@ _TYPES: dict[str, tuple[Any, Callable[[Any], Iterable[Any]], Callable[..., Any]]
     "ufunc": (np.ufunc, _ufunc_parts, _ufunc),
     "sparse": (sparse.csr_array, lambda v: [v.data, v.indices, v.indptr, v.shape], _sparse),
     "index": (pd.Index, _index_parts, lambda labels, names: pd.Index(labels).set_names(names)),
+    "series": (pd.Series, lambda v: [v.tolist(), v.index], pd.Series),
     "frame": (pd.DataFrame, _frame_parts, _frame),
 }
 
