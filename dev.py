@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 HOME = ROOT / ".dev"
-SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+WINDOWS = os.name == "nt"
 
 CONDA_PACKAGES = [
     "python=3.12",
@@ -51,14 +51,34 @@ asyncio.run(main(*sys.argv[1:]))
 """
 
 
+def program_folders(prefix: Path) -> list[Path]:
+    """Return the folders that activating an environment puts on the path, with Python's first."""
+    if not WINDOWS:
+        return [prefix / "bin"]
+    if not (prefix / "conda-meta").is_dir():
+        return [prefix / "Scripts"]
+    folders = ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin")
+    return [prefix / folder for folder in folders]
+
+
+def program(prefix: Path, name: str) -> Path:
+    """Return an environment's own copy of a program."""
+    # Windows looks for a bare name in the parent's path, and shutil.which in the current folder.
+    for folder in program_folders(prefix):
+        if (found := folder / (f"{name}.exe" if WINDOWS else name)).is_file():
+            return found
+    sys.exit(f"{name} is missing from {prefix}. Delete {HOME} to set it up again.")
+
+
 def run(*command: str | Path, prefix: Path | None = None) -> None:
     """Run a command from the checkout's root, and stop if it fails."""
     environment = dict(os.environ)
     if prefix is not None:
         # rpy2 finds R on the path, unless R_HOME names another one.
-        environment["PATH"] = f"{prefix / SCRIPTS}{os.pathsep}{environment['PATH']}"
+        folders = [*map(str, program_folders(prefix)), environment["PATH"]]
+        environment["PATH"] = os.pathsep.join(folders)
         environment.pop("R_HOME", None)
-        command = (prefix / SCRIPTS / command[0], *command[1:])
+        command = (program(prefix, str(command[0])), *command[1:])
     status = subprocess.run(command, cwd=ROOT, env=environment).returncode
     if status:
         sys.exit(status)
@@ -88,7 +108,7 @@ def installers() -> Path:
 
 def install_project(prefix: Path, group: str) -> Path:
     """Install this checkout and one of its dependency groups into an environment."""
-    python = prefix / SCRIPTS / "python"
+    python = program(prefix, "python")
     command = ("uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python)
     once(
         f"{prefix.name}-{group}",
