@@ -12,6 +12,7 @@ import pandas as pd
 from partreg.arrays import Floats
 from partreg.checks import positive_number
 from partreg.data.variables import Variable
+from partreg.moments.wild import tame_range
 from partreg.partitions.grid import MAX_INDEX, GridPartition
 from partreg.rules.axes import for_each_axis, one_or_each
 from partreg.rules.base import Rule
@@ -89,6 +90,8 @@ def _empty_grid(width: Floats, offset: Floats) -> GridPartition:
 
 def _automatic_width(training: Training, offset: Floats, extent: Floats, finest: Floats) -> Floats:
     drawn = training.thinned(most_drawn() / training.n)
+    tame = np.array([np.ptp(tame_range(values)) for values in drawn.x])
+    extent = np.where((tame > 0) & (tame < np.ptp(drawn.x, axis=1)), tame, extent)
     # Limiting the spread by the quartiles makes the cubes shrink even when x has long tails.
     bulk = 8 * np.array([_interquartile_range(values) for values in drawn.x])
     spread = np.where(bulk > 0, np.minimum(bulk, extent), extent)

@@ -14,6 +14,7 @@ from partreg.clustering.sample import Rows, cloud_of, distinct_points, middle_of
 from partreg.data.variables import Variable
 from partreg.moments.atoms import atoms_of
 from partreg.moments.cells import cell_moments
+from partreg.moments.wild import tame_range
 from partreg.partitions.voronoi import VoronoiPartition
 from partreg.rules.base import Rule
 from partreg.rules.size_search import search_size
@@ -22,6 +23,8 @@ from partreg.rules.training import TrainingSet
 MAX_SEARCHED_CELLS = 50_000
 # Beyond this, a finer search would take seconds and hardly change the estimates.
 _MANY_AUTOMATIC_CELLS = 500
+# Wild values are left out of a standard deviation that they would inflate by more than this.
+_MOST_INFLATION = 1.5
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Voronoi(Rule):
         cross-validation.
     standardize : bool, default True
         Whether distances count each predictor in its standard deviations or in its own units.
+        With several predictors, wild values do not count towards a standard deviation.
     effort : {"low", "medium", "high"}, optional
         How hard the local search works: by default "medium", or "low" if an automatic size comes
         to more than 500 cells. With one predictor it has no effect.
@@ -107,4 +111,20 @@ class Voronoi(Rule):
                     "one from 1e-100 to 1e100. Change its units"
                 )
         spread = np.sqrt(moments.squares[:, 0] / moments.weight)
+        if self.standardize and len(x) > 1:
+            for axis, values in enumerate(x):
+                low, high = tame_range(values)
+                if 0 < high - low < extents[axis]:
+                    spread[axis] = _tame_spread(values, weights, low, high, spread[axis])
         return np.where(self.standardize & (spread > 0), spread, 1.0)
+
+
+def _tame_spread(
+    values: Floats, weights: Floats | None, low: float, high: float, spread: float
+) -> float:
+    """Return the standard deviation between two limits, if it is well below the whole one."""
+    is_wild = ((values < low) | (values > high)).astype(np.int32)
+    moments = cell_moments(is_wild, 2, [values], weights)
+    tame = float(np.sqrt(moments.squares[0, 0] / moments.weight[0]))
+    # Squared distances to the wild values must not overflow.
+    return tame if 1e-100 < tame / spread < 1 / _MOST_INFLATION else spread
