@@ -170,7 +170,7 @@ class Glm(Loss):
             allowed = "from 0 to 1"
         elif self.has_zeros and low < 0:
             allowed = "of 0 or more"
-        elif not self.has_zeros and not self.variance.allows(low):
+        elif not self.has_zeros and low <= 0 and self.variance != PowerVariance(0.0):
             allowed = "above 0"
         elif sample.exposure is not None and self.link != "Log":
             raise ValueError(f"exposure needs a log link, not {self.link}")

@@ -36,7 +36,7 @@ class Scoring:
         self.supported = invert(design, self._system[0], allowed).kept
         self._value = self._evaluate(start)
 
-        def pearson(chunk: Chunk) -> tuple[float, ...]:
+        def pearson(chunk: Chunk) -> tuple[Floats, Floats]:
             mean = self._means(chunk, start)
             weights = chunk.weights / loss.variance(mean)
             return weights @ (chunk.y - mean) ** 2, weights @ mean**2
@@ -89,7 +89,7 @@ class Scoring:
             gram, score = self._system
             inverse = invert(design, gram, self.supported)
             step = inverse @ score
-            last, gain = gain, step @ score
+            last, gain = gain, float(step @ score)
             newton = None
             # Away from the canonical link, scoring converges only linearly, and may circle.
             if not loss.is_canonical and (gain > last / 10 or gain <= self.tolerance):
