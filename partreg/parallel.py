@@ -5,15 +5,18 @@ Chunks never depend on the number of threads and are merged in order, so neither
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator
+from concurrent import futures
+from contextlib import ContextDecorator, suppress
 from contextvars import ContextVar
 from functools import cache, cached_property, reduce
 from typing import Any, TypeVar
 
 import numba
 from threadpoolctl import ThreadpoolController
+
+from partreg.kernel_cache import KernelCache
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,7 +38,7 @@ def kernel(function: Any = None, **options: Any) -> Any:
         return lambda function: kernel(function, **options)
     compiled = subroutine(function, **options)
     try:
-        compiled.enable_caching()
+        compiled._cache = KernelCache(compiled)
     except RuntimeError:
         # Neither the install nor the user's cache folder is writable: compile in each process.
         return compiled
@@ -55,9 +58,9 @@ def thread_count() -> int:
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
+def _pool(process: int) -> futures.Executor:
     # One pool for each process id, because R forks without running Python's fork hooks.
-    return ThreadPoolExecutor(thread_count(), thread_name_prefix=_THREAD_NAME)
+    return futures.ThreadPoolExecutor(thread_count(), thread_name_prefix=_THREAD_NAME)
 
 
 class _SerialBlas(ContextDecorator):
@@ -95,7 +98,24 @@ def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Itera
     nested = one_thread.get() or threading.current_thread().name.startswith(_THREAD_NAME)
     if len(items) < 2 or thread_count() < 2 or nested:
         return map(function, items)
-    return _pool(os.getpid()).map(function, items)
+    return _on_threads(function, items)
+
+
+def _on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    pending: deque[futures.Future[Result]] = deque()
+    try:
+        # Python refuses work for a pool once the main thread has ended. The caller does the rest.
+        with suppress(RuntimeError):
+            pool = _pool(os.getpid())
+            for item in items:
+                pending.append(pool.submit(function, item))
+        rest = items[len(pending) :]
+        while pending:
+            yield pending.popleft().result()
+        yield from map(function, rest)
+    finally:
+        for future in pending:
+            future.cancel()
 
 
 def run_all(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import partreg
 
 FIT = """
@@ -16,6 +18,32 @@ def fit():
     cells = partreg.PartitionRegression(y, x, partition=partreg.EqualCount(9)).fit().cells
     return hashlib.sha256(cells.iloc[:, 1:].to_numpy().tobytes()).hexdigest()
 print(fit())
+"""
+HELPERS = """
+from partreg.parallel import subroutine
+@subroutine
+def outer(x):
+    return inner(x) * FACTOR
+@subroutine(inline="always")
+def inner(x):
+    return x + {}
+FACTOR, OFFSET = {}, {}
+"""
+KERNELS = """
+from partreg import helpers
+from partreg.helpers import outer
+from partreg.parallel import kernel
+@kernel
+def calling(x):
+    return outer(x)
+@kernel
+def reading(x):
+    return x + helpers.OFFSET
+"""
+CALLS = """
+from partreg.kernels import calling, reading
+for kernel in (calling, reading):
+    print(kernel(1), "cached" if kernel.stats.cache_hits else "compiled")
 """
 
 
@@ -59,3 +87,28 @@ def test_a_forked_child_can_fit():
     code = FIT + "import multiprocessing as m; print(m.get_context('fork').Pool(1).apply(fit))"
     parent, child = output(start(code, PYTHONWARNINGS="ignore"))
     assert parent == child
+
+
+def test_an_upgrade_recompiles_the_kernels_that_it_affects_and_no_others(tmp_path):
+    package = tmp_path / "partreg"
+    package.mkdir()
+    for name in ("parallel.py", "kernel_cache.py"):
+        shutil.copy(Path(partreg.__file__).parent / name, package)
+    (package / "__init__.py").touch()
+    (package / "kernels.py").write_text(KERNELS)
+
+    def run(step, factor, offset):
+        (package / "helpers.py").write_text(HELPERS.format(step, factor, offset))
+        return output(start(CALLS, tmp_path, PYTHONDONTWRITEBYTECODE="1", NUMBA_CACHE_DIR=""))
+
+    assert run(1, 10, 5) == ["20", "compiled", "6", "compiled"]
+    assert run(2, 10, 5) == ["30", "compiled", "6", "cached"]
+    assert run(2, 20, 5) == ["60", "compiled", "6", "cached"]
+    assert run(2, 20, 7) == ["60", "cached", "8", "compiled"]
+
+
+@pytest.mark.parametrize("before", [FIT, "import partreg"], ids=["pool in use", "no pool yet"])
+def test_a_thread_that_outlives_the_main_one_can_fit(before):
+    late = f"def late():\n threading.main_thread().join()\n exec({FIT!r}, {{}})\n print('done')\n"
+    code = f"import threading\n{before}\n{late}threading.Thread(target=late).start()"
+    assert output(start(code, NUMBA_NUM_THREADS="2"))[-1:] == ["done"]
