@@ -34,6 +34,7 @@ from partreg.data.operations import (
     keeping_gaps,
     names_gaps,
     on_complete_rows,
+    require_comparable,
 )
 from partreg.data.tables import Table, as_series
 from partreg.data.text import tidy
@@ -215,6 +216,8 @@ class Evaluation:
                 step = _on_numbers(step)
         if isinstance(node, _CONTAINERS) or not any(True for _ in step.columns()):
             return step, step.on()
+        if isinstance(node, ast.Compare):
+            require_comparable([argument.held for argument in step.arguments])
         row_wise = isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare)
         self.is_row_wise &= row_wise
         if not isinstance(node, _STEPWISE) and handles_gaps(function):
@@ -299,6 +302,8 @@ class Evaluation:
             return step, step.on()
         if (chosen := self._chosen(function, step, held, keywords)) is not None:
             return step, chosen
+        if getattr(function, "__name__", "") in ("isin", "eq", "ne"):
+            require_comparable([getattr(function, "__self__", None), *held[:2]])
         is_ufunc = isinstance(function, np.ufunc)
         self.is_row_wise &= is_ufunc
         if is_ufunc and function.__name__.startswith(("logical_", "bitwise_", "invert")):

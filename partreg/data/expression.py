@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from partreg.arrays import Flags, Integers
 from partreg.data.columns import agree, gaps_in, kind_of, take
@@ -17,6 +18,7 @@ from partreg.data.evaluation import CONSTANTS, Evaluation, parse_code
 from partreg.data.privacy import may_be_rows
 from partreg.data.tables import Table
 from partreg.data.transforms import BUILT_IN
+from partreg.data.variables import refuse_numbers_as_text
 
 # Keys in a term's state. It cannot be replayed; it can, from values that may be rows of data.
 NEEDS_ROWS, HOLDS_ROWS = "<needs rows>", "<holds rows>"
@@ -138,7 +140,23 @@ class Expression:
                     return None
             except ValueError:
                 return None
-        return run
+        return run if whole.is_row_wise or self._ignores_similar_rows(own, values) else None
+
+    def _ignores_similar_rows(self, own: Table, values: dict[str, pd.Series]) -> bool:
+        """Tell whether rows keep their values beside copies of them that differ in one column.
+
+        This exposes a term over groups even where each group has one row, as in a year of a panel.
+        """
+        rows = np.linspace(0, own.rows - 1, _FEW_ROWS).astype(np.intp)
+        mixed = {}
+        for name, column in own.items():
+            copies = [np.roll(rows, 1) if other == name else rows for other in own]
+            mixed[name] = column.take(np.concatenate([*copies, rows, rows])).reset_index(drop=True)
+        try:
+            found = self._run(self._replay(Table(mixed)))
+        except ValueError:
+            return True  # The term need not be defined on made-up rows.
+        return agree(take(values, rows), take(found, np.arange(-len(rows), 0)))
 
     def _keeping(self, replay: Evaluation, learning: Evaluation) -> "Expression":
         """Return the expression with only what a replay used."""
@@ -162,6 +180,9 @@ class Expression:
             with np.errstate(all="ignore", invalid="call", call=lambda *_: invalid.append("")):
                 result = run.run()
         except Exception as error:
+            for name, column in run.columns.items():
+                if isinstance(error, TypeError) and infer_dtype(column) == "string":
+                    refuse_numbers_as_text(name, column.dropna().unique()[:1000].tolist())
             raise ValueError(f"cannot evaluate {self.code}: {error}") from error
         parts = _split(self.code, result)
         columns = {name: run.table.aligned(name, values) for name, values in parts.items()}

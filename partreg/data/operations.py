@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from partreg.arrays import Flags
 from partreg.data.columns import (
@@ -17,6 +18,7 @@ from partreg.data.columns import (
     blanked,
     columns_of,
     gaps_in,
+    is_collection,
     kind_of,
     spread,
     take,
@@ -142,6 +144,26 @@ def has_rows(value: Any, index: pd.Index) -> bool:
         return value.index.equals(index)
     arrays = np.ndarray | pd.api.extensions.ExtensionArray
     return isinstance(value, arrays) and value.ndim in (1, 2) and len(value) == len(index)
+
+
+def require_comparable(values: Sequence[Any]) -> None:
+    """Refuse to compare text with numbers, which would be false in every row."""
+    examples = {}
+    for value in values:
+        if isinstance(value, pd.Series) and value.dtype == "category":
+            value = value.cat.categories
+        items = (
+            value
+            if isinstance(value, pd.Series)
+            else pd.Series([*value] if is_collection(value) else [value])
+        )
+        held = infer_dtype(items)
+        if held in ("string", "integer", "floating") and len(first := items.head(1000).dropna()):
+            examples[held == "string"] = first.tolist()[0]
+    if len(examples) == 2:
+        raise TypeError(
+            f"it compares text, such as {examples[True]!r}, with a number, {examples[False]!r}"
+        )
 
 
 def handles_gaps(value: Any) -> bool:

@@ -65,7 +65,8 @@ def is_number_or_date(text: str) -> bool:
     """Tell whether text reads as one number, date or time."""
     rest, words = _DATE_WORDS.subn(" ", text)
     if words and re.search(r"\d", rest) and _DATE_FILLER.fullmatch(rest):
-        return True
+        # Apr 24 - May 21 is a season.
+        return " - " not in text or bool(re.search(r"\d{4}", text))
     return bool(_NUMBER_OR_DATE.fullmatch(text)) and _bracket(text) is None
 
 

@@ -155,6 +155,9 @@ def test_large_integers_beside_a_gap_stay_apart(convert):
         ("2:z", r"I\(2 \* z\)"),
         ("age/10", r"I\(age / 10\)"),
         ("exp10(z)", r"I\(10\*\*x\)"),
+        ("I(a == 1)", "compares text"),
+        ("I(a.isin([1, 2]))", "compares text"),
+        ("I(age != '30')", "compares text"),
         ("C(a, contr.SAS())", "only treatment"),
         ("C(a, Treatment('d'))", "baseline"),
     ],
@@ -445,3 +448,29 @@ def test_a_version_1_file_keeps_the_meaning_that_its_terms_were_fitted_with():
     loaded = pr.load(Path(__file__).parents[1] / "storage/fixtures/version1-terms.partreg")
     new = {"x": [0.1, 0.9], "p": [True, False], "q": [True, False], "z": [0.5, 0.9]}
     assert_allclose(loaded.predict(new), [2 + 3 * 0.5**10, 3 * 0.9**10])
+
+
+def test_a_stata_file_gives_the_fit_of_the_frame_that_was_written(data):
+    data = data.assign(a=data.a.astype("category"), note=np.resize(["x", "", "y"], 200))
+    data.astype({"age": "int8"}).to_stata(file := io.BytesIO(), write_index=False)
+    read = pd.read_stata(io.BytesIO(file.getvalue()))
+    controls = "I(age**3) + I(a == 'b') + I((note == 'x') * z)"
+    clean = data[data.note != ""].astype({"age": float})
+    found, expected = (
+        pr.fit("y ~ x", d, partition=HALVES, controls=controls) for d in (read, clean)
+    )
+    assert_allclose(found.params, expected.params)
+    with pytest.raises(ValueError, match="compares text"):
+        pr.fit("y ~ x", read, controls="I(a == 1)")
+
+
+def test_arithmetic_on_numbers_stored_as_text_names_the_column(data):
+    data["age"] = data.age.astype(str).mask(data.index == 7, ".")
+    with pytest.raises(ValueError, match="'age' holds numbers.*'.'"):
+        pr.fit("y ~ x", data, controls="I(age**2)")
+
+
+def test_dask_refuses_a_term_over_groups_that_span_the_blocks(data):
+    data["firm"] = (data.index + data.index // 50) % 50
+    with pytest.raises(ValueError, match="depends on other rows"):
+        pr.fit("y ~ x", dd.from_pandas(data, 4), controls="I(z.groupby(firm).transform('mean'))")
