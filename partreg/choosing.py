@@ -11,6 +11,7 @@ from partreg.data.sample import Sample
 from partreg.data.schema import Schema
 from partreg.data.variables import Variable, is_line
 from partreg.fits.base import Fit, Loss
+from partreg.fits.basis import MAX_TERMS
 from partreg.fits.design import Chunk, build_design
 from partreg.partitions.base import Partition
 from partreg.results.analysis import Settings
@@ -73,13 +74,14 @@ def _honest_split(sample: Sample, seed: int) -> Flags:
 def pilot_cells(training: Training, loss: Loss) -> tuple[Partition, int]:
     """Return the cells and the degree of a pilot fit."""
     n, axes = training.n, len(training.variables)
-    size = max(int(min(n / 20, n ** (axes / (axes + 2)), _PILOT_CELLS) ** (1 / axes)), 1)
+    cells = min(n / 20, n ** (axes / (axes + 2)), _PILOT_CELLS, training.most_cells)
+    size = max(int(cells ** (1 / axes)), 1)
     if is_line(training.variables):
         return training.quantile_intervals(size), 0
     numeric = tuple(Variable(variable.name) for variable in training.variables)
     boxes = Gessaman(size).build(replace(training.thinned(most_drawn() / n), variables=numeric))
     # Many predictors leave few pilot cells, so lines in them keep x's effect off the controls.
-    return boxes, int(axes > 2 and loss.is_quadratic)
+    return boxes, int(2 < axes < MAX_TERMS and loss.is_quadratic)
 
 
 def without_adjustments(fit: Fit) -> Floats:
@@ -143,14 +145,20 @@ def run_rule(
 
 
 def choose_cells(
-    rule: Rule, schema: Schema, sample: Sample, loss: Loss, settings: Settings, deriv: int
+    rule: Rule,
+    schema: Schema,
+    sample: Sample,
+    loss: Loss,
+    settings: Settings,
+    deriv: int,
+    most_cells: int,
 ) -> Choice:
     """Run a rule, on half of the rows if it follows y and is honest."""
     estimating, seen = None, sample
     if rule.follows_y and rule.honest:
         estimating = _honest_split(sample, settings.seed)
         seen = sample.take(~estimating).with_unit_weights()
-    training = training_set(schema, seen, settings, deriv)
+    training = replace(training_set(schema, seen, settings, deriv), most_cells=most_cells)
     partition = run_rule(rule, schema, seen, loss, training)
     if estimating is not None:
         partition = partition.covering(sample.x)

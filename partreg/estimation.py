@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Flags
+from partreg.checks import MAX_CELLS
 from partreg.choosing import Choice, choose_cells
 from partreg.data.reading import Dataset
 from partreg.data.sample import Sample
 from partreg.fits.absorber import is_nested
 from partreg.fits.base import Loss
 from partreg.fits.basis import TooLargeError
+from partreg.fits.budget import most_cells
 from partreg.fits.common_ground import HeldFit, hold_alike
 from partreg.fits.controls import Controls
 from partreg.fits.design import Design, build_design
@@ -26,6 +28,7 @@ from partreg.rules.base import Rule
 from partreg.rules.guarantees import guarantee_of
 
 MAX_GROUPS = 1_000
+_SMALLER_SIZES = 6
 
 
 @dataclass(frozen=True)
@@ -40,16 +43,19 @@ class Plan:
     weights: str
     shared_cells: bool
 
-    def choose(self, dataset: Dataset, sample: Sample) -> Choice:
-        """Run the rule on a sample."""
-        return choose_cells(self.rule, dataset.schema, sample, self.loss, self.settings, self.deriv)
+    def choose(self, dataset: Dataset, errors: ErrorType, at_most: int = MAX_CELLS) -> Choice:
+        """Run the rule. An automatic size keeps to the limits, and to ``at_most`` cells."""
+        schema, sample, settings = dataset.schema, dataset.sample, self.settings
+        sizes = settings.degree, settings.smoothness
+        budget = min(most_cells(schema, sample, *sizes, dependent=errors.dependent), at_most)
+        return choose_cells(self.rule, schema, sample, self.loss, settings, self.deriv, budget)
 
 
 @serial_blas
 def analyse(plan: Plan, dataset: Dataset, errors: ErrorType) -> Analysis:
     """Fit all of a dataset."""
     dataset = without_singletons(dataset)
-    return conclude(plan, *_solve(plan, dataset, None), errors)
+    return conclude(plan, *_choose_and_solve(plan, dataset, errors), errors)
 
 
 def without_singletons(dataset: Dataset) -> Dataset:
@@ -81,14 +87,16 @@ def analyse_groups(
             f"by={group.name!r} has {len(codes):,} groups; the limit is {MAX_GROUPS:,}"
         )
     sample = (dataset := without_singletons(dataset)).sample
-    shared = plan.choose(dataset, sample) if plan.shared_cells else None
+    shared = plan.choose(dataset, errors) if plan.shared_cells else None
     fitted, failed = {}, {}
     for code, level in zip(codes, group.decode(codes), strict=True):
         members = sample.groups == code
         try:
-            own = _apart_from(~members, dataset, sample)
-            choice = None if shared is None else _restrict(shared, members)
-            fitted[level] = _solve(plan, replace(dataset, sample=own), choice)
+            own = replace(dataset, sample=_apart_from(~members, dataset, sample))
+            if shared is None:
+                fitted[level] = _choose_and_solve(plan, own, errors)
+            else:
+                fitted[level] = _solve(plan, own, _restrict(shared, members))
         except ValueError as error:
             if isinstance(error, TooLargeError):
                 raise type(error)(f"in the group {group.name} = {level!r}: {error}") from None
@@ -113,20 +121,33 @@ def _restrict(choice: Choice, members: Flags) -> Choice:
     return replace(choice, estimating=choice.estimating[members])
 
 
-def _solve(
-    plan: Plan, dataset: Dataset, choice: Choice | None
+def _choose_and_solve(
+    plan: Plan, dataset: Dataset, errors: ErrorType
 ) -> tuple[Dataset, Choice, Observations]:
-    """Choose the cells unless they are given, and fit in them, less any rows that say nothing."""
-    schema, loss, sizes = (
-        dataset.schema,
-        plan.loss,
-        (plan.settings.degree, plan.settings.smoothness),
-    )
-    if choice is None:
-        if isinstance(loss, Glm):
-            loss, aside = loss.screen(Controls.of(schema.controls, dataset.sample), dataset.sample)
-            dataset = dataset if aside is None else _without_separated(dataset, aside)
-        choice = plan.choose(dataset, dataset.sample)
+    """Choose the cells and fit. An automatic size shrinks if absorbed effects hide some cells."""
+    fitting, sample = plan, dataset.sample
+    if isinstance(plan.loss, Glm):
+        loss, aside = plan.loss.screen(Controls.of(dataset.schema.controls, sample), sample)
+        fitting = replace(plan, loss=loss)
+        dataset = dataset if aside is None else _without_separated(dataset, aside)
+    first = _solve(fitting, dataset, plan.choose(dataset, errors))
+    fit = first[-1].fit
+    if plan.rule.automatic and fit.confounded.any():
+        cells = np.count_nonzero(fit.design.moments.count)
+        for budget in np.geomspace(cells, 2, _SMALLER_SIZES + 1).round().astype(int).tolist():
+            if 2 <= budget < cells:
+                smaller = _solve(fitting, dataset, plan.choose(dataset, errors, budget))
+                fit = smaller[-1].fit
+                cells = min(np.count_nonzero(fit.design.moments.count), budget)
+                if cells > 1 and not fit.confounded.any():
+                    return smaller
+    return first
+
+
+def _solve(plan: Plan, dataset: Dataset, choice: Choice) -> tuple[Dataset, Choice, Observations]:
+    """Fit in the chosen cells, less any rows that say nothing."""
+    schema, loss = dataset.schema, plan.loss
+    sizes = plan.settings.degree, plan.settings.smoothness
     while True:
         sample, estimating = dataset.sample, choice.estimating
         if estimating is not None:

@@ -59,7 +59,10 @@ class Sample:
 
     def take(self, keep: Flags) -> "Sample":
         """Return the rows for which ``keep`` is true."""
-        rows = np.flatnonzero(keep)
+        return self.at(np.flatnonzero(keep))
+
+    def at(self, rows: Integers) -> "Sample":
+        """Return the rows with these numbers, in this order."""
         arrays = {column.name: getattr(self, column.name) for column in fields(self)}
         taken = {name: a.take(rows, axis=-1) for name, a in arrays.items() if a is not None}
         return Sample(**{"positions": rows, **taken})

@@ -60,7 +60,7 @@ def _choose_from_sample(everything: ShardedTraining) -> tuple[Choice, Shards]:
         raise ValueError("there are too few rows or clusters for an honest split")
     sample = replace(sample.with_unit_weights(), positions=None)
     training = training_set(shards.schema, sample, plan.settings, plan.deriv)
-    training = replace(training, portion=sample.n / shards.n)
+    training = replace(training, portion=sample.n / shards.n, most_cells=everything.most_cells)
     partition = run_rule(rule, shards.schema, sample, plan.loss, training)
     if sample.n < shards.n:
         training.remarks.append(f"The cells were learnt from a seeded sample of {sample.n:,} rows.")

@@ -9,10 +9,12 @@ import numpy as np
 from partreg.data.reading import Dataset
 from partreg.distributed.choosing import choose_on_dask
 from partreg.distributed.design import ShardedDesign
+from partreg.distributed.ordering import RowOrderError, is_shuffled
 from partreg.distributed.reading import Source, refuse_unsupported
 from partreg.distributed.survey import survey
 from partreg.distributed.training import ShardedTraining
 from partreg.estimation import Plan, conclude
+from partreg.fits.budget import most_cells
 from partreg.inference.error_types import choose_errors
 from partreg.parallel import serial_blas
 from partreg.results.analysis import Analysis, Observations
@@ -29,10 +31,22 @@ def analyse_on_dask(
     outline = replace(probed.sample, clusters=np.empty((ways, 0), np.int32) if ways else None)
     errors = choose_errors(errors_asked["cov_type"], None, outline, plan.loss)
     dataset, everything, histogram = survey(source, probed)
-    training = ShardedTraining(plan, everything, histogram)
-    choice, shards = choose_on_dask(training)
-    sizes = plan.settings.degree, plan.settings.smoothness
-    design = ShardedDesign.build(shards, choice.partition, *sizes, training.histogram)
-    fit = plan.loss.fit(design)
-    observations = Observations(fit, dataset.sample, None, dataset.index, design.clusters())
-    return conclude(plan, dataset, choice, observations, errors)
+    sizes, shuffled = (
+        (plan.settings.degree, plan.settings.smoothness),
+        is_shuffled(source.whole.dask),
+    )
+    budget = most_cells(dataset.schema, outline, *sizes, dependent=bool(ways))
+
+    def analyse(by_content: bool) -> Analysis:
+        rows = replace(everything, by_content=by_content)
+        training = ShardedTraining(plan, rows, histogram, budget)
+        choice, shards = choose_on_dask(training)
+        design = ShardedDesign.build(shards, choice.partition, *sizes, training.histogram)
+        fit = plan.loss.fit(design)
+        observations = Observations(fit, dataset.sample, None, dataset.index, design.clusters())
+        return conclude(plan, dataset, choice, observations, errors)
+
+    try:
+        return analyse(shuffled)
+    except RowOrderError:
+        return analyse(True)

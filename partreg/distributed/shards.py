@@ -14,6 +14,7 @@ from partreg.data.reading import NoRowsError
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms
 from partreg.data.variables import factorize
+from partreg.distributed.ordering import Checksum, checksum, require_unchanged, sorted_by_content
 from partreg.distributed.reading import Reader
 from partreg.parallel import add_items
 
@@ -47,6 +48,12 @@ class Shards(Sample):
         The least and the greatest value of each predictor.
     starts : tuple of int
         The usable rows before each partition. Empty once the rows are shuffled.
+    checksums : tuple
+        Those of each partition in the first pass.
+    by_position : bool
+        Whether rows are picked by their position, so that they must keep their order.
+    by_content : bool
+        Whether each partition is then sorted, as the frame's own order is not reproducible.
     edits : tuple of callable
         Changes made to each partition's sample, given it and its start.
     """
@@ -61,6 +68,9 @@ class Shards(Sample):
     labels: list[pd.Index] = field(repr=False)
     corners: Floats
     starts: tuple[int, ...]
+    checksums: tuple[Checksum | None, ...]
+    by_position: bool = False
+    by_content: bool = False
     edits: tuple[Callable[[Sample, int], Sample], ...] = ()
 
     @property
@@ -73,23 +83,29 @@ class Shards(Sample):
         """The way of clustering that has the fewest clusters."""
         return min(range(len(self.labels)), key=lambda way: len(self.labels[way]), default=0)
 
-    def sample(self, part: pd.DataFrame, start: int) -> Sample | None:
+    def sample(self, part: pd.DataFrame, number: int) -> Sample | None:
         """Return a partition's rows in the codes of the whole frame, or None if it has none."""
         dataset, labels = self.reader.read(part)
+        positional = self.by_position and bool(self.starts)
+        if positional:
+            found = None if isinstance(dataset, NoRowsError) else checksum(dataset.sample)
+            require_unchanged(found, self.checksums[number], in_order=not self.by_content)
         if isinstance(dataset, NoRowsError):
             return None
         sample, own = dataset.sample, dataset.schema
         _recode(sample.x, own.predictors, self.schema.predictors)
         _recode(sample.controls, own.controls, self.schema.controls)
-        for way, (found, known) in enumerate(zip(labels, self.labels, strict=True)):
+        for way, (mine, known) in enumerate(zip(labels, self.labels, strict=True)):
             assert sample.clusters is not None
-            sample.clusters[way] = known.get_indexer(found)[sample.clusters[way]]
+            sample.clusters[way] = known.get_indexer(mine)[sample.clusters[way]]
         scaled = (
             None if self.scale is None or sample.weights is None else sample.weights * self.scale
         )
         sample = replace(sample, weights=scaled)
+        if positional and self.by_content:
+            sample = sorted_by_content(sample)
         for edit in self.edits:
-            sample = edit(sample, start)
+            sample = edit(sample, self.starts[number] if self.starts else 0)
         return sample if sample.n else None
 
     def total(
@@ -104,7 +120,7 @@ class Shards(Sample):
         """Do as ``total`` does, and give the function the position of each sample's start."""
 
         def of_part(part: pd.DataFrame, number: int) -> Any:
-            sample = self.sample(part, start := self.starts[number] if self.starts else 0)
+            sample, start = self.sample(part, number), self.starts[number] if self.starts else 0
             return None if sample is None else function(sample, start)
 
         return self.frame.reduce(of_part, merge)
@@ -127,7 +143,7 @@ class Shards(Sample):
         def edit(sample: Sample, start: int) -> Sample:
             return sample.take(keep(sample, start))
 
-        return replace(self, edits=(*self.edits, edit))
+        return replace(self, edits=(*self.edits, edit), by_position=True)
 
     def by_cluster(self, way: int) -> "Shards":
         """Return the rows shuffled so that each cluster of one way lies in one partition."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,14 @@ from partreg.data.tables import Table
 from partreg.data.text import bracket_order
 from partreg.data.variables import refuse_numbers_as_text
 from partreg.distributed.histogram import FIRST_BUCKETS, Histogram, bucket_moments
+from partreg.distributed.ordering import checksum
 from partreg.distributed.reading import Reader, Source
 from partreg.distributed.shards import Shards
 from partreg.moments.cells import CellMoments
 from partreg.partitions.intervals import IntervalPartition
 
 MAX_CLUSTERS = 5_000_000
-_ADDED = ("missing", "weightless", "sizes")
+_ADDED = ("missing", "weightless", "sizes", "checksums")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Survey:
     missing, weightless : int
     sizes : list of int
         The usable rows of each partition.
+    checksums : list
+        Of each partition's usable rows, or None where it has none.
     ranges : ndarray, shape (m, 2)
         Of the predictors after the first, then of the weights if there are any.
     buckets : CellMoments, optional
@@ -46,6 +50,7 @@ class Survey:
     missing: int
     weightless: int
     sizes: list[int]
+    checksums: list[Any]
     ranges: Floats = field(default_factory=lambda: np.empty((0, 2)))
     buckets: CellMoments | None = None
     levels: list[pd.Index] = field(default_factory=list)
@@ -71,7 +76,7 @@ class Survey:
 def _survey_part(reader: Reader, buckets: IntervalPartition, part: pd.DataFrame) -> Survey:
     dataset, labels = reader.read(part)
     if isinstance(dataset, NoRowsError):
-        return Survey(len(part) - dataset.weightless, dataset.weightless, [0])
+        return Survey(len(part) - dataset.weightless, dataset.weightless, [0], [None])
     sample, schema = dataset.sample, dataset.schema
     columns = [*sample.x[1:], *([] if sample.weights is None else [sample.weights])]
     ranges = np.array([[column.min(), column.max()] for column in columns]).reshape(-1, 2)
@@ -79,7 +84,7 @@ def _survey_part(reader: Reader, buckets: IntervalPartition, part: pd.DataFrame)
     levels = [pd.Index(variable.levels, dtype=object) for variable in variables]
     if sample.clusters is not None:
         levels += [own[np.unique(way)] for own, way in zip(labels, sample.clusters, strict=True)]
-    counts = dataset.missing, dataset.weightless, [sample.n]
+    counts = dataset.missing, dataset.weightless, [sample.n], [checksum(sample)]
     for expression in reader.computed:
         expression.require_row_wise(Table(part))
     first = 0 if sample.positions is None else sample.positions[0]
@@ -145,6 +150,7 @@ def survey(source: Source, probed: Dataset) -> tuple[Dataset, Shards, Histogram]
         labels=labels,
         corners=corners,
         starts=(0, *accumulate(found.sizes)),
+        checksums=tuple(found.checksums),
     )
     counts = found.missing, found.weightless
     dataset = Dataset(schema, shards, pd.RangeIndex(0), *counts, None, reader.clusters)

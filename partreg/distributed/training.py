@@ -44,6 +44,7 @@ class ShardedTraining(Training):
     plan: Plan
     shards: Shards
     histogram: Histogram
+    most_cells: int
     adjusted: bool = True
     remarks: list[str] = field(default_factory=list)
     size_curve: dict[float, float] = field(default_factory=dict)

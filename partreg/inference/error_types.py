@@ -33,6 +33,11 @@ class ErrorType:
     band: str
     lags: int = 0
 
+    @property
+    def dependent(self) -> bool:
+        """Whether it allows for dependence between rows."""
+        return self.name in (*_CLUSTERED, "HAC")
+
 
 NO_ERRORS = ErrorType("none", "none")
 

@@ -18,6 +18,7 @@ from partreg.fits.basis import Basis, TooLargeError, cell_polynomials
 from partreg.fits.controls import Controls
 from partreg.fits.design import Chunk
 from partreg.fits.effects import Effects
+from partreg.fits.matrices import MAX_DENSE
 from partreg.fits.splines import corrective_splines, splines
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Estimate
@@ -238,7 +239,9 @@ class Analysis:
             # the bias lies in the degree after it.
             with suppress(TooLargeError):
                 basis = cell_polynomials(self.moments, self.variables, degree + 1)
-                if np.median(self.moments.count[self.occupied]) >= _ROWS_A_TERM * basis.terms:
+                ample = np.median(self.moments.count[self.occupied]) >= _ROWS_A_TERM * basis.terms
+                too_dense = self.errors.dependent and basis.size + len(self.controls) > MAX_DENSE
+                if ample and not too_dense:
                     return self.refit(basis)
         return self.refit(cell_polynomials(self.moments, self.variables, degree))
 

@@ -26,6 +26,11 @@ class Rule(ABC):
         """Whether the cells are placed to fit y."""
         return False
 
+    @property
+    def automatic(self) -> bool:
+        """Whether the size is chosen from the data, up to ``training.most_cells``."""
+        return False
+
     @abstractmethod
     def build(self, training: TrainingSet) -> Partition:
         """Make a partition.

@@ -60,6 +60,11 @@ class Cubic(Rule):
         """Whether the offset is placed to fit y."""
         return isinstance(self.offset, str) and self.offset == "optimal"
 
+    @property
+    def automatic(self) -> bool:
+        """Whether the size is chosen from the data."""
+        return self.width is None
+
     def build(self, training: Training) -> GridPartition:
         """Lay the grid and store the cubes that hold rows."""
         training.require_numeric(self)
@@ -78,10 +83,18 @@ class Cubic(Rule):
                     f"width={side:g} is finer than the precision of {variable.name!r} and its "
                     f"offset. Use at least {least:.2g}"
                 )
-        if self.follows_y:
-            assert isinstance(training, TrainingSet)
-            offset = best_offset(_empty_grid(width, offset), training)
-        return training.covering(_empty_grid(width, offset))
+        # The rows that an honest split holds back may fill as many cubes again.
+        most = max(training.most_cells // (2 if self.follows_y and self.honest else 1), 1)
+        while True:
+            grid = _empty_grid(width, offset)
+            if self.follows_y:
+                assert isinstance(training, TrainingSet)
+                grid = _empty_grid(width, best_offset(grid, training))
+            grid = training.covering(grid)
+            # Rows in the tails fill more cubes than a search on a subsample can foresee.
+            if not self.automatic or grid.n_cells - 1 <= most or (width > high - low).all():
+                return grid
+            width = width * max(((grid.n_cells - 1) / most) ** (1 / len(width)), 1.1)
 
 
 def _empty_grid(width: Floats, offset: Floats) -> GridPartition:

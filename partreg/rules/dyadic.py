@@ -50,6 +50,11 @@ class Dyadic(Rule):
         if self.variation is not None:
             object.__setattr__(self, "variation", checked_variation(self.variation))
 
+    @property
+    def automatic(self) -> bool:
+        """Whether the size is chosen from the data."""
+        return self.level is None
+
     def build(self, training: Training) -> IntervalPartition:
         """Cut the line at the edges of the occupied intervals."""
         training.require_numeric(self, single=True)
@@ -91,9 +96,12 @@ def _weighted(training: Training, cells: DyadicCells) -> DyadicCells:
 def _chosen_cells(training: Training, variation: Variation | None) -> DyadicCells:
     finest = training.total(_finest_cells, lambda a, b: a.merge(b).limited_to(DEFAULT_MAX_CELLS))
     levels, counts = distinct_levels(finest)
+    # A run of empty intervals is a cell too, and one may follow each occupied interval.
+    most = (training.most_cells + 1) / 2
     if variation is None:
         # With no bound to hold it back, a curve without noise would get a cell for each row.
-        levels = levels[counts <= max(training.n**0.9 / 2, counts[0])]
+        most = min(most, training.n**0.9 / 2)
+    levels = levels[counts <= max(most, counts[0])]
     if training.is_weighted:
         finest = _weighted(training, finest)
     if training.is_weighted or training.cluster_count or training.degree:

@@ -40,6 +40,11 @@ class EqualCount(Rule):
             if self.cells <= len(set(self.breaks)):
                 raise ValueError(f"cells={self.cells} is too few for {len(self.breaks)} breaks")
 
+    @property
+    def automatic(self) -> bool:
+        """Whether the size is chosen from the data."""
+        return self.cells is None
+
     def build(self, training: Training) -> IntervalPartition:
         """Cut the predictor at its quantiles."""
         training.require_numeric(self, single=True)

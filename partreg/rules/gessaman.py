@@ -46,15 +46,17 @@ class Gessaman(Rule):
         cells = one_or_each(self.cells, lambda count: whole_number("cells", count, most=MAX_CELLS))
         object.__setattr__(self, "cells", cells)
 
+    @property
+    def automatic(self) -> bool:
+        """Whether the size is chosen from the data."""
+        return self.cells is None
+
     def build(self, training: TrainingSet) -> Partition:
         """Cut the predictor space into boxes, or into intervals if there is one predictor."""
         training.require_numeric(self)
-        masses = row_masses(training, self.weight)
-        cells = self.cells
+        masses, cells = row_masses(training, self.weight), self.cells
         if cells is None:
-            cells = search_size(
-                training, lambda rows, size: replace(self, cells=size).build(rows), per_axis=True
-            )
+            return self._search(training)
         counts = for_each_axis("cells", cells, training)
         within_cell_limit(min(math.prod(counts), training.n), f"Gessaman(cells={cells})")
         upper = _upper_edges(training.x[0], masses, counts[0])
@@ -64,6 +66,16 @@ class Gessaman(Rule):
             upper = np.concatenate([upper, *parts])
             slabs = SlabPartition(upper)
         return slabs
+
+    def _search(self, training: TrainingSet) -> Partition:
+        def build(rows: TrainingSet, size: int) -> Partition:
+            return replace(self, cells=size).build(rows)
+
+        size = search_size(training, build, per_axis=True)
+        # All the rows may have more distinct values, and so more cells, than those searched.
+        while (boxes := build(training, size)).n_cells > training.most_cells:
+            size = int(0.9 * size)
+        return boxes
 
 
 def _upper_edges(values: Floats, masses: Floats | None, cells: int) -> Floats:

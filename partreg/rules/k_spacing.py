@@ -28,6 +28,11 @@ class KSpacing(Rule):
         if self.k is not None:
             object.__setattr__(self, "k", whole_number("k", self.k))
 
+    @property
+    def automatic(self) -> bool:
+        """Whether the size is chosen from the data."""
+        return self.k is None
+
     def build(self, training: Training) -> IntervalPartition:
         """Close an interval at every k-th point."""
         training.require_numeric(self, single=True)

@@ -36,6 +36,11 @@ class KThreshold(Rule):
         if self.k is not None:
             positive_number("k", self.k)
 
+    @property
+    def automatic(self) -> bool:
+        """Whether the size is chosen from the data."""
+        return self.k is None
+
     def build(self, training: TrainingSet) -> IntervalPartition:
         """Close an interval each time that its sum reaches the threshold."""
         training.require_numeric(self, single=True)

@@ -12,7 +12,6 @@ from numpy.polynomial import legendre
 from scipy.special import bernoulli
 
 from partreg.arrays import Floats, Integers
-from partreg.checks import MAX_CELLS
 from partreg.parallel import kernel, subroutine
 from partreg.rules.pilot import design_effect, narrow_bins, pilot_curve
 from partreg.rules.training import Training
@@ -111,7 +110,7 @@ def interval_count(training: Training) -> int:
     The choice lies between log(n) / (3 (degree + 1)) and n^0.8, so cells shrink and fill.
     """
     n, degree = training.n, training.degree
-    most = max(1, min(n // (3 * (degree + 1)), int(n**0.8), MAX_CELLS))
+    most = max(1, min(n // (3 * (degree + 1)), int(n**0.8), training.most_cells))
     least = min(max(1, int(log(n) / (3 * (degree + 1)))), most)
     finest = max(min(n // (6 if training.is_weighted else 2), _BINS_PER_CELL * most), 2)
     inflation = design_effect(training)

@@ -6,8 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from partreg.arrays import Floats, Integers
-from partreg.checks import MAX_CELLS
-from partreg.fits.basis import MAX_ENTRIES, polynomial_exponents
+from partreg.fits.basis import polynomial_exponents
 from partreg.moments.sorting import sorted_order
 from partreg.partitions.base import Partition
 from partreg.rules.ladder import Ladder, settle
@@ -28,7 +27,8 @@ def search_size(training: Training, build: Builder, *, per_axis: bool = False) -
     Sizes are tried on a geometric ladder until the risk has clearly turned up. Large samples are
     searched on a seeded subsample, and the result is scaled by the best rate, n^(d / (2p + 2 + d))
     cells. The number of cells stays between about n^0.1 and n^0.9, so it grows without bound and
-    is o(n / log n). The risk of each size is recorded in ``training.size_curve``.
+    is o(n / log n), and it is at most ``training.most_cells``. The risk of each size is recorded
+    in ``training.size_curve``.
 
     Parameters
     ----------
@@ -54,13 +54,14 @@ def search_size(training: Training, build: Builder, *, per_axis: bool = False) -
     scaled = np.round(sizes * growth).astype(int)
     training.size_curve.update(zip(scaled.tolist(), risks.tolist(), strict=True))
     best = settle(sizes, cells * terms, risks, rows)
-    room = (_most_cells(training.n, terms) / cells[best]) ** (1 / power)
+    room = (_most_cells(training, terms) / cells[best]) ** (1 / power)
     size = min(round(sizes[best] * growth), int(sizes[best] * room))
-    return max(size, int(training.n ** (0.1 / power)))
+    size = max(size, int(min(training.n**0.1, training.most_cells) ** (1 / power)))
+    return size if per_axis else min(size, training.most_cells)
 
 
-def _most_cells(rows: int, terms: int) -> float:
-    return min(rows**0.9 / terms, MAX_CELLS, MAX_ENTRIES / terms**2) / 2
+def _most_cells(rows: Training, terms: int) -> float:
+    return min(rows.n**0.9 / terms / 2, rows.most_cells)
 
 
 def _subsample(training: Training) -> TrainingSet:
@@ -112,7 +113,7 @@ def _climb(
         partition = build(rows, size)
         cell = partition.assign_columns(rows.x)
         cells = int(np.count_nonzero(np.bincount(cell)))
-        if tried and cells > _most_cells(rows.n, terms):
+        if tried and cells > _most_cells(rows, terms):
             break
         risk = ladder.squares(cell, CellFit.of(rows, cell, partition.n_cells)) / rows.n
         # With few distinct values of x, a greater size may change nothing.

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
+from partreg.checks import MAX_CELLS
 from partreg.data.variables import Variable
 from partreg.moments.atoms import Atoms, atoms_of
 from partreg.parallel import add_items, chunks, run_all
@@ -49,6 +50,7 @@ class Training(ABC):
     smoothness: int
     deriv: int
     seed: int
+    most_cells: int
     portion: float
     remarks: list[str]
     size_curve: dict[float, float]
@@ -159,6 +161,8 @@ class TrainingSet(Training):
         These rows as a share of those that will be fitted: below 1 for a sample from Dask.
     start : int
         The position of the first row, where these are one run of more.
+    most_cells : int
+        The most cells that an automatic size may give, so that the fit stays within its limits.
     """
 
     x: Floats
@@ -175,6 +179,7 @@ class TrainingSet(Training):
     size_curve: dict[float, float] = field(default_factory=dict)
     portion: float = 1.0
     start: int = 0
+    most_cells: int = MAX_CELLS
 
     @property
     def n(self) -> int:

@@ -86,7 +86,7 @@ class TreeRule(Rule):
 
     @staticmethod
     def _most_leaves(training: TrainingSet) -> int:
-        return min(max(1, training.n // rows_per_leaf(training.n)), MAX_CELLS)
+        return min(max(1, training.n // rows_per_leaf(training.n)), training.most_cells)
 
 
 @dataclass(frozen=True)

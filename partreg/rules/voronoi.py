@@ -62,6 +62,11 @@ class Voronoi(Rule):
         one_of("standardize", self.standardize, (True, False))
         one_of("effort", self.effort, (*EFFORTS, None))
 
+    @property
+    def automatic(self) -> bool:
+        """Whether the size is chosen from the data."""
+        return self.cells is None
+
     def build(self, training: TrainingSet) -> VoronoiPartition:
         """Cluster the predictors."""
         training.require_numeric(self)

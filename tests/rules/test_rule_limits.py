@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 import partreg as pr
 from partreg.partitions.slabs import SlabPartition
@@ -187,16 +186,10 @@ def test_a_subsamples_size_is_scaled_by_the_best_rate_within_limits(
         return ladder(training, risk, monkeypatch, lambda size: size**power, per_axis)[0]
 
     assert choice(valley(4**power)) == round(4 * 32 ** (d / (2 * degree + 2 + d) / power))
-    monkeypatch.setattr(size_search, "MAX_CELLS", 40)
+    training = plane(6400, d, degree=degree, most_cells=20)
     assert choice(lambda cells: cells**-9.0) == int(20 ** (1 / power) + 1e-9)
     monkeypatch.setattr(size_search, "SEARCH_ROWS", 6400)
     assert choice(valley(1)) == int(6400 ** (0.1 / power))
-
-
-def test_the_most_cells():
-    found = [size_search._most_cells(*given) for given in ((1024, 1), (1024, 4), (10**9, 1))]
-    assert_allclose(found, [256, 64, 500_000])
-    assert size_search._most_cells(10**12, 100) == size_search.MAX_ENTRIES / 20_000
 
 
 def test_sizes_within_sampling_error_of_the_least_share_the_choice():
