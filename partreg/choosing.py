@@ -13,6 +13,7 @@ from partreg.data.variables import Variable, is_line
 from partreg.fits.base import Fit, Loss
 from partreg.fits.basis import MAX_TERMS
 from partreg.fits.design import Chunk, build_design
+from partreg.interrupts import plain_interrupts
 from partreg.partitions.base import Partition
 from partreg.results.analysis import Settings
 from partreg.rules.base import Rule
@@ -133,7 +134,8 @@ def run_rule(
         training = replace(
             training, adjust=partial(_adjusted_response, schema, sample, loss, training)
         )
-    partition = rule.build(training)
+    with plain_interrupts():
+        partition = rule.build(training)
     if not isinstance(partition, Partition):
         raise TypeError(f"{rule}.build must return a Partition, not {type(partition).__name__}")
     if partition.n_predictors != len(sample.x):

@@ -14,6 +14,7 @@ from functools import cache, cached_property, reduce
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from partreg.kernel_cache import KernelCache
@@ -26,6 +27,9 @@ _DENSE_ENTRIES = 1 << 19
 _THREAD_NAME = "partreg"
 # Set where another scheduler already keeps the cores busy.
 one_thread: ContextVar[bool] = ContextVar("one_thread", default=False)
+_NEVER = np.zeros(1, dtype=np.uint8)
+# A flag that is set once nobody waits for what this thread is computing.
+abandoned: ContextVar[np.ndarray] = ContextVar("abandoned", default=_NEVER)
 
 
 def kernel(function: Any = None, **options: Any) -> Any:
@@ -93,22 +97,33 @@ class _SerialBlas(ContextDecorator):
 serial_blas = _SerialBlas()
 
 
+def may_use_threads() -> bool:
+    """Tell whether this thread may hand work to the pool, as the pool's own may not."""
+    return not (one_thread.get() or threading.current_thread().name.startswith(_THREAD_NAME))
+
+
 def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Yield ``function(item)`` for each item in turn, computing them on threads."""
-    nested = one_thread.get() or threading.current_thread().name.startswith(_THREAD_NAME)
-    if len(items) < 2 or thread_count() < 2 or nested:
+    if len(items) < 2 or thread_count() < 2 or not may_use_threads():
         return map(function, items)
-    return _on_threads(function, items)
+    return on_threads(function, items)
 
 
-def _on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield results from the pool. Leaving early, as on Ctrl-C, abandons the work."""
     pending: deque[futures.Future[Result]] = deque()
+    flag = np.zeros(1, dtype=np.uint8)
+
+    def task(item: Item) -> Result:
+        abandoned.set(flag)
+        return function(item)
+
     try:
         # Python refuses work for a pool once the main thread has ended. The caller does the rest.
         with suppress(RuntimeError):
             pool = _pool(os.getpid())
             for item in items:
-                pending.append(pool.submit(function, item))
+                pending.append(pool.submit(task, item))
         rest = items[len(pending) :]
         while pending:
             yield pending.popleft().result()
@@ -116,6 +131,7 @@ def _on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> It
     finally:
         for future in pending:
             future.cancel()
+        flag[0] = 1
 
 
 def run_all(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

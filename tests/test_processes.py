@@ -45,6 +45,24 @@ from partreg.kernels import calling, reading
 for kernel in (calling, reading):
     print(kernel(1), "cached" if kernel.stats.cache_hits else "compiled")
 """
+# Prints the processor time from an interrupt to the exit.
+INTERRUPTED = """
+import signal, sys, threading, time, atexit, numpy as np, partreg as pr
+x = np.random.default_rng(0).random((400_000, 10))
+def fit(rows, degree):
+    pr.PartitionRegression(x[:rows].sum(axis=1) ** 3, x[:rows], {}).fit()
+fit(400, 1)  # Compiles the kernels.
+def interrupt():
+    began = time.process_time()
+    atexit.register(lambda: print(time.process_time() - began))
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(2, interrupt).start()
+try:
+    fit(len(x), 3)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
 
 
 def start(code, folder=None, **variables):
@@ -112,3 +130,18 @@ def test_a_thread_that_outlives_the_main_one_can_fit(before):
     late = f"def late():\n threading.main_thread().join()\n exec({FIT!r}, {{}})\n print('done')\n"
     code = f"import threading\n{before}\n{late}threading.Thread(target=late).start()"
     assert output(start(code, NUMBA_NUM_THREADS="2"))[-1:] == ["done"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    "options",
+    [
+        "partition=pr.Voronoi(rows // 100, effort='high')",
+        "partition=pr.Tree(leaves=2), degree=degree",
+        "partition=pr.OptimalTree(leaves=2), degree=degree",
+        "partition=pr.Gessaman(1), degree=degree, quantile=0.5",
+    ],
+)
+def test_ctrl_c_stops_a_long_search_and_its_threads(options):
+    word, seconds = output(start(INTERRUPTED.format(options), NUMBA_NUM_THREADS="2"))
+    assert word == "interrupted" and float(seconds) < 3

@@ -5,7 +5,7 @@ import numpy as np
 from partreg.arrays import Floats, Integers
 from partreg.clustering.lloyd import Clusters, lloyd
 from partreg.clustering.sample import Cloud
-from partreg.parallel import kernel
+from partreg.parallel import in_pieces, kernel
 
 _NEIGHBOURS = 12
 _MOST_SWEEPS = 30
@@ -69,7 +69,13 @@ def _neighbours(means: Floats, unit: Floats) -> tuple[Floats, Integers]:
     from scipy.spatial import KDTree
 
     scaled = (means - means[:, :1]).T * unit
-    return KDTree(scaled).query(scaled, range(1, min(_NEIGHBOURS, len(scaled)) + 1))
+    tree, ranks = KDTree(scaled), range(1, min(_NEIGHBOURS, len(scaled)) + 1)
+    # Ctrl-C is seen only between queries.
+    found = [
+        tree.query(scaled[piece], ranks) for piece in in_pieces(len(scaled), len(scaled) // 64)
+    ]
+    distance, neighbour = map(np.concatenate, zip(*found, strict=True))
+    return distance, neighbour
 
 
 def transfer_points(cloud: Cloud, clusters: Clusters) -> Floats:

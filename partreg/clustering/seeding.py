@@ -6,11 +6,9 @@ import numpy as np
 
 from partreg.arrays import Floats, Integers
 from partreg.clustering.sample import Cloud
-from partreg.parallel import kernel, slices_of, subroutine
+from partreg.interrupts import is_set, stoppable
+from partreg.parallel import kernel, subroutine
 from partreg.partitions.tiles import TILE
-
-# Ctrl-C is seen only between calls of a kernel, so each takes at most about this many differences.
-_WORK_A_CALL = 1 << 28
 
 
 def seed_centers(cloud: Cloud, cells: int, rng: np.random.Generator) -> Floats:
@@ -21,17 +19,14 @@ def seed_centers(cloud: Cloud, cells: int, rng: np.random.Generator) -> Floats:
     tiles, chosen = cloud.tiles, np.empty(cells, dtype=np.int64)
     draws = rng.random((cells, 2 + int(math.log(cells))))
     chosen[0] = rng.choice(len(cloud), p=cloud.weights / cloud.weights.sum())
-    cloud_arrays = tiles.points, tiles.low, tiles.high, cloud.weights, cloud.unit
-    state = np.full(len(cloud), np.inf), np.full((2, tiles.low.shape[1]), np.inf)
-    for run in slices_of(cells, max(_WORK_A_CALL // (tiles.points.size * draws.shape[1]), 1)):
-        found = _seed(*cloud_arrays, draws, chosen[: run.stop], max(run.start, 1), *state)
-        if found < run.stop:
-            break
+    arrays = tiles.points, tiles.low, tiles.high, cloud.weights, cloud.unit, draws, chosen
+    found = stoppable(_seed, tiles.points.size * draws.size, *arrays)
     return tiles.points.take(chosen[:found], axis=1)
 
 
 @kernel
 def _seed(
+    stop: Integers,
     points: Floats,
     low: Floats,
     high: Floats,
@@ -39,19 +34,14 @@ def _seed(
     unit: Floats,
     draws: Floats,
     chosen: Integers,
-    first: int,
-    distance: Floats,
-    by_tile: Floats,
 ) -> int:
-    """Fill ``chosen`` from ``first`` on, and return how many entries it has.
-
-    ``distance`` and ``by_tile`` carry the search from one call to the next.
-    """
+    """Fill ``chosen`` after its first entry, and return how many entries it has."""
     tiles = low.shape[1]
+    distance, trial = np.full(len(weights), np.inf), np.empty(TILE)
     # Each tile's greatest distance to a centre, its risk, and the running total of those risks.
-    reach, risk, total = by_tile[0], by_tile[1], np.empty(tiles)
-    to_box, trial = np.empty(tiles), np.empty(TILE)
-    for found in range(first, len(chosen)):
+    reach, risk, total = np.full(tiles, np.inf), np.empty(tiles), np.empty(tiles)
+    to_box = np.empty(tiles)
+    for found in range(1, len(chosen)):
         _box_distances(points, chosen[found - 1], low, high, unit, to_box)
         running = 0.0
         for tile in range(tiles):
@@ -64,7 +54,7 @@ def _seed(
                 reach[tile], risk[tile] = farthest, share
             running += risk[tile]
             total[tile] = running
-        if running == 0:
+        if running == 0 or is_set(stop):
             return found
         best = -1.0
         for draw in draws[found]:

@@ -8,6 +8,7 @@ midway between two centres is an exact tie.
 import numpy as np
 
 from partreg.arrays import Floats, Integers
+from partreg.interrupts import is_set, stoppable
 from partreg.parallel import kernel, subroutine
 from partreg.partitions.tiles import TILE, tiles_of
 
@@ -41,7 +42,6 @@ def nearest(points: Floats, centers: Floats, unit: Floats) -> tuple[Integers, Fl
     return cell, distance
 
 
-@kernel
 def search_tiles(
     points: Floats,
     low: Floats,
@@ -56,6 +56,22 @@ def search_tiles(
 
     ``low`` and ``high`` are the tiles' boxes. If they are empty, every centre is tried.
     """
+    arguments = points, low, high, first, centers, unit, cell, distance
+    stoppable(_search_tiles, len(cell) * centers.size, *arguments)
+
+
+@kernel
+def _search_tiles(
+    stopped: Integers,
+    points: Floats,
+    low: Floats,
+    high: Floats,
+    first: int,
+    centers: Floats,
+    unit: Floats,
+    cell: Integers,
+    distance: Floats,
+) -> None:
     axes, size = centers.shape
     work = np.zeros(_POINTS + (axes + 4) * TILE)
     work = work[8 - int(np.int64(work.ctypes.data)) // 8 % 8 :]  # Starts on a cache line.
@@ -73,6 +89,8 @@ def search_tiles(
             places[0, axis, j] = centers[axis, j]
     level = 2 if len(low) else 0
     for start in range(0, len(cell), TILE):
+        if is_set(stopped):
+            return
         for depth in range(2 if start % BATCH else 1, level + 1):
             stop = min(start + (BATCH if depth == 1 else TILE), len(cell))
             for axis in range(axes):

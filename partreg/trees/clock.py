@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
 
+from partreg.interrupts import plain_interrupts
+
 
 class OutOfTime(Exception):
     """Unwinds a search to the level that holds its best tree."""
@@ -51,14 +53,7 @@ def running(seconds: float) -> Iterator[Clock]:
     stopped, now = threading.Event(), monotonic()
     with tqdm(total=seconds, bar_format=layout, disable=None, delay=1, leave=False) as bar:
         try:
-            yield Clock(now, now + seconds, stopped, bar)
-        except SystemError as error:
-            # numba wraps an interrupt that arrives while a kernel is returning several arrays.
-            cause = error.__cause__
-            while isinstance(cause, SystemError):
-                cause = cause.__cause__
-            if isinstance(cause, KeyboardInterrupt):
-                raise cause from None
-            raise
+            with plain_interrupts():
+                yield Clock(now, now + seconds, stopped, bar)
         finally:
             stopped.set()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
+from partreg.interrupts import is_set, stoppable
 from partreg.parallel import kernel, subroutine
 from partreg.trees.cost import TOLERANCE, Cost
 
@@ -31,7 +32,7 @@ def _expand(x: Floats, recipe: Integers, scale: Floats, row: int, origin: int, o
 
 
 @subroutine(fastmath={"contract"})
-def _sweep(model: Model, rows: Integers, backwards: bool, risks: Floats) -> Floats:
+def _sweep(stop: Integers, model: Model, rows: Integers, backwards: bool, risks: Floats) -> Floats:
     """Fill ``risks`` with those of the first 1, 2, ... rows, and return the triangular factor."""
     y, weights, x, recipe, scale = model
     terms = len(recipe)
@@ -42,6 +43,8 @@ def _sweep(model: Model, rows: Integers, backwards: bool, risks: Floats) -> Floa
     factor[0, 0] = weights[origin] if len(weights) else 1.0
     risks[0] = risk = 0.0
     for i in range(1, len(risks)):
+        if is_set(stop):
+            break
         row = rows[len(rows) - 1 - i if backwards else i]
         _expand(x, recipe, scale, row, origin, point)
         point[terms] = y[row] - y[origin]
@@ -63,14 +66,14 @@ def _sweep(model: Model, rows: Integers, backwards: bool, risks: Floats) -> Floa
 
 
 @kernel
-def _prefix_risks(model: Model, rows: Integers) -> Floats:
+def _prefix_risks(stop: Integers, model: Model, rows: Integers) -> Floats:
     risks = np.empty(len(rows))
-    _sweep(model, rows, np.bool_(False), risks)
+    _sweep(stop, model, rows, np.bool_(False), risks)
     return risks
 
 
 @kernel
-def _fit(model: Model, rows: Integers, starts: Integers, stops: Integers) -> Floats:
+def _fit(stop: Integers, model: Model, rows: Integers, starts: Integers, stops: Integers) -> Floats:
     y, terms = model[0], len(model[3])
     fits = np.zeros((len(starts), _COEFFICIENTS + terms))
     for k in range(len(starts)):
@@ -78,7 +81,7 @@ def _fit(model: Model, rows: Integers, starts: Integers, stops: Integers) -> Flo
         if len(node) == 0:
             continue
         risks = np.empty(len(node))
-        factor = _sweep(model, node, np.bool_(False), risks)
+        factor = _sweep(stop, model, node, np.bool_(False), risks)
         low = high = y[node[0]]
         for row in node:
             low, high = min(low, y[row]), max(high, y[row])
@@ -114,6 +117,7 @@ def _losses(
 
 @kernel
 def _best_cuts(
+    stop: Integers,
     model: Model,
     order: Integers,
     values: Floats,
@@ -130,7 +134,7 @@ def _best_cuts(
             rows, along = order[axis][starts[k] : stops[k]], values[axis]
             risks = np.empty((2, max(len(rows) - min_leaf, 1)))
             for side in range(2):
-                _sweep(model, rows, side == 1, risks[side])
+                _sweep(stop, model, rows, side == 1, risks[side])
             gains[axis, k], cuts[axis, k] = -np.inf, 0
             for cut in range(min_leaf, len(rows) - min_leaf + 1):
                 gain = fits[k, 0] - risks[0, cut - 1] - risks[1, len(rows) - cut - 1]
@@ -175,15 +179,16 @@ class PolynomialCost(Cost):
 
     def prefix_risks(self, rows: Integers) -> Floats:
         """Return the risk of the first 1, 2, ... of the rows."""
-        return _prefix_risks(self._model, rows)
+        return stoppable(_prefix_risks, len(rows) * self.terms**2, self._model, rows)
 
     def fit(self, rows: Integers, starts: Integers, stops: Integers) -> Floats:
         """Return each node's risk, range of y, origin and coefficients."""
-        return _fit(self._model, rows, starts, stops)
+        return stoppable(_fit, len(rows) * self.terms**2, self._model, rows, starts, stops)
 
     def losses(self, fits: Floats, rows: Integers, starts: Integers, stops: Integers) -> Floats:
         """Return the weighted squared error of each fit on a segment of other rows."""
         return _losses(self._model, fits, rows, starts, stops)
 
     def _scan(self, *arguments: Any) -> None:
-        _best_cuts(self._model, *arguments)
+        work = 2 * arguments[0].size * self.terms**2
+        stoppable(_best_cuts, work, self._model, *arguments)
