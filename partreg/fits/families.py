@@ -7,7 +7,6 @@ stops a line search. They also hold terms in y alone that can swamp the rest.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import xlog1py, xlogy
 
 from partreg.arrays import Flags, Floats
 
@@ -39,7 +38,7 @@ class PowerVariance:
         if power == 0:
             return (y - mean) ** 2 / 2
         if power == 1:
-            return mean - xlogy(y, mean)
+            return mean - y * np.log(np.maximum(mean, _TINY))
         if power == 2:
             return y / mean + np.log(mean)
         pull = np.where(y == 0, 0.0, y * mean ** (1 - power))
@@ -65,7 +64,7 @@ class BinomialVariance:
     def loss(self, y: Floats, mean: Floats) -> Floats:
         """Return half the deviance, up to a term in y alone."""
         mean = np.clip(mean, _TINY, 1 - _EPSILON / 2)
-        return -xlogy(y, mean) - xlog1py(1 - y, -mean)
+        return (y - 1) * np.log(1 - mean) - y * np.log(mean)
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,9 @@ class NegativeBinomialVariance:
 
     def loss(self, y: Floats, mean: Floats) -> Floats:
         """Return half the deviance, up to a term in y alone."""
-        return xlog1py(y + 1 / self.alpha, self.alpha * mean) - xlogy(y, mean)
+        return (y + 1 / self.alpha) * np.log1p(self.alpha * mean) - y * np.log(
+            np.maximum(mean, _TINY)
+        )
 
 
 Variance = PowerVariance | BinomialVariance | NegativeBinomialVariance

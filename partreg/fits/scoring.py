@@ -92,7 +92,7 @@ class Scoring:
             last, gain = gain, float(step @ score)
             newton = None
             # Away from the canonical link, scoring converges only linearly, and may circle.
-            if not loss.is_canonical and (gain > last / 10 or gain <= self.tolerance):
+            if not loss.is_canonical and gain > last / 10:
                 newton = self.observed(loss, self._coefficients, inverse.kept)
             moved = (newton is not None and self._moves(newton @ score)) or any(
                 self._moves(step / 2**halvings) for halvings in range(_MAX_HALVINGS)
