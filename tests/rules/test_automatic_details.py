@@ -23,9 +23,10 @@ def wave(n, d=1, **options):
 def test_a_cubes_side_divides_the_range_or_eight_interquartile_ranges(monkeypatch, unit):
     asked = []
     monkeypatch.setattr(cubic, "search_size", lambda *_, per_axis: asked.append(per_axis) or 4)
-    even, tailed, tied = np.arange(101.0), np.append(np.arange(100.0), 1e4), np.arange(101) // 100
-    width = pr.Cubic().build(training_set(np.array([even, tailed, tied]) * unit)).width
-    assert_allclose(width, np.array([100, 8 * 50, 1]) * unit / 4, rtol=1e-5)
+    even, wild, tied = np.arange(101.0), np.append(np.arange(100.0), 1e4), np.arange(101) // 100
+    tailed = np.append(np.arange(98.0), [300, 900, 2700])
+    width = pr.Cubic().build(training_set(np.array([even, tailed, wild, tied]) * unit)).width
+    assert_allclose(width, np.array([100, 8 * 50, 99, 1]) * unit / 4, rtol=1e-5)
     assert asked == [True]
 
 
