@@ -13,9 +13,9 @@ from partreg.data.variables import Variable, is_line
 from partreg.fits.base import Fit, Loss
 from partreg.fits.basis import MAX_TERMS
 from partreg.fits.design import Chunk, build_design
+from partreg.fitted import Settings
 from partreg.interrupts import plain_interrupts
 from partreg.partitions.base import Partition
-from partreg.results.analysis import Settings
 from partreg.rules.base import Rule
 from partreg.rules.equal_count import EqualCount
 from partreg.rules.gessaman import Gessaman

@@ -14,21 +14,26 @@ from partreg.fits.absorber import is_nested
 from partreg.fits.base import Loss
 from partreg.fits.basis import TooLargeError
 from partreg.fits.budget import most_cells
+from partreg.fits.clipping import clip_limits
 from partreg.fits.common_ground import HeldFit, hold_alike
 from partreg.fits.controls import Controls
 from partreg.fits.design import Design, build_design
 from partreg.fits.effects import singletons
 from partreg.fits.glm import Glm
 from partreg.fits.holding import describe_at, held_values
+from partreg.fitted import Fitted, InputRows, Provenance, Settings, Solved
 from partreg.inference.error_types import NO_ERRORS, ErrorType
+from partreg.inference.estimate import Curve
 from partreg.inference.units import Units
+from partreg.moments.cells import cell_moments
 from partreg.parallel import serial_blas
-from partreg.results.analysis import Analysis, Observations, Record, Settings
 from partreg.rules.base import Rule
 from partreg.rules.guarantees import guarantee_of
 
 MAX_GROUPS = 1_000
 _SMALLER_SIZES = 6
+
+Analysis = tuple[Fitted, InputRows, Solved]
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,7 @@ def analyse_groups(
     if not fitted:
         level, reason = next(iter(failed.items()))
         raise ValueError(f"in the group {group.name} = {level!r}: {reason}")
-    fits = {level: observations.fit for level, (*_, observations) in fitted.items()}
+    fits = {level: solved.fit for level, (*_, solved) in fitted.items()}
     held, rows = hold_alike(fits, sample, plan.at)
     where = (
         " over all groups" if rows == sample.n else f" over the {rows:,} rows that suit them all"
@@ -123,7 +128,7 @@ def _restrict(choice: Choice, members: Flags) -> Choice:
 
 def _choose_and_solve(
     plan: Plan, dataset: Dataset, errors: ErrorType
-) -> tuple[Dataset, Choice, Observations]:
+) -> tuple[Dataset, Choice, InputRows, Solved]:
     """Choose the cells and fit. An automatic size shrinks if absorbed effects hide some cells."""
     fitting, sample = plan, dataset.sample
     if isinstance(plan.loss, Glm):
@@ -144,7 +149,9 @@ def _choose_and_solve(
     return first
 
 
-def _solve(plan: Plan, dataset: Dataset, choice: Choice) -> tuple[Dataset, Choice, Observations]:
+def _solve(
+    plan: Plan, dataset: Dataset, choice: Choice
+) -> tuple[Dataset, Choice, InputRows, Solved]:
     """Fit in the chosen cells, less any rows that say nothing."""
     schema, loss = dataset.schema, plan.loss
     sizes = plan.settings.degree, plan.settings.smoothness
@@ -168,8 +175,19 @@ def _solve(plan: Plan, dataset: Dataset, choice: Choice) -> tuple[Dataset, Choic
         )
     if fit.confounded.any():
         _require_variation(fit.design)
-    clusters = Units.clusters_of(sample)
-    return dataset, choice, Observations(fit, dataset.sample, estimating, dataset.index, clusters)
+    rows = InputRows(dataset.sample, estimating, dataset.index)
+    return dataset, choice, rows, Solved(fit, Units.clusters_of(sample))
+
+
+@serial_blas
+def solve_again(fitted: Fitted, rows: InputRows) -> Solved:
+    """Fit a loaded model's rows in its stored cells."""
+    sample, sizes = rows.sample, (fitted.settings.degree, fitted.settings.smoothness)
+    sample = sample if rows.estimating is None else sample.take(rows.estimating).with_unit_weights()
+    design = build_design(fitted.schema, sample, fitted.partition, *sizes)
+    if design.absorber is not None and fitted.effect_shares is not None:
+        design = replace(design, absorber=design.absorber.averaged_over(fitted.effect_shares))
+    return Solved(fitted.loss.fit(design), Units.clusters_of(sample))
 
 
 def _without_separated(dataset: Dataset, aside: Flags) -> Dataset:
@@ -191,18 +209,19 @@ def conclude(
     plan: Plan,
     dataset: Dataset,
     choice: Choice,
-    observations: Observations,
+    rows: InputRows,
+    solved: Solved,
     errors: ErrorType,
     held: HeldFit | None = None,
     where: str = "",
 ) -> Analysis:
     """Return the analysis of a finished fit. A group's is ``held`` at averages taken ``where``."""
-    schema, design = dataset.schema, observations.fit.design
-    held = held or HeldFit(observations.fit, held_values(plan.at, design.controls, design.sample))
-    observations = replace(observations, fit=held.fit)
-    spent = observations.everything.n - design.sample.n
+    schema, design = dataset.schema, solved.fit.design
+    held = held or HeldFit(solved.fit, held_values(plan.at, design.controls, design.sample))
+    fit, design = held.fit, held.fit.design
+    spent = rows.sample.n - design.sample.n
     choosing = spent if choice.estimating is None else int((~choice.estimating).sum())
-    record = Record(
+    provenance = Provenance(
         str(plan.rule),
         guarantee_of(plan.rule, choice.partition, schema.predictors.variables),
         tuple(choice.remarks),
@@ -212,13 +231,29 @@ def conclude(
         choosing,
         plan.weights,
         describe_at(plan.at, design.controls) + where * (plan.at in ("mean", "median")),
-        tuple(
-            zip(dataset.cluster_names, (way.count for way in observations.clusters), strict=True)
-        ),
+        tuple(zip(dataset.cluster_names, (way.count for way in solved.clusters), strict=True)),
         dataset.separated,
         dataset.singletons + spent - choosing,
         held.incomparable,
     )
     if plan.rule.follows_y and not plan.rule.honest:
         errors = NO_ERRORS
-    return Analysis(schema, choice.partition, observations, held.at, plan.settings, errors, record)
+    extent, absorber, partition = None, design.absorber, choice.partition
+    if rows.estimating is not None:
+        x = rows.sample.x
+        both_halves = cell_moments(partition.assign_finite(x), partition.n_cells, list(x))
+        extent = np.array([both_halves.low, both_halves.high])
+    fitted = Fitted(
+        *(schema, partition, plan.settings, errors, provenance, fit.loss, design.controls),
+        has_exposure=design.sample.exposure is not None,
+        moments=design.moments,
+        curve=Curve.of(fit, held.at),
+        at=held.at,
+        rank=fit.rank,
+        clip=clip_limits(fit, held.at, plan.settings.truncate),
+        extent=extent,
+        effects=None if absorber is None else absorber.effects,
+        effect_values=fit.effects,
+        effect_shares=None if absorber is None else absorber.shares,
+    )
+    return fitted, rows, replace(solved, fit=fit)

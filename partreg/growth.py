@@ -12,7 +12,8 @@ from partreg.data.lazy import is_lazy
 from partreg.estimation import analyse
 from partreg.inference.error_types import NO_ERRORS
 from partreg.model import PartitionRegression
-from partreg.results.conditions import DELTA, conditions
+from partreg.results.conditions import DELTA
+from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
 
 _COLUMNS = ["n", "cells", "cells_per_row", "complexity_per_row", "wide_share"]
@@ -74,7 +75,8 @@ def conditions_path(
         if not isinstance(rule, Rule):
             raise TypeError(f"partition({size}) must return a rule, not {rule!r}")
         subsample = replace(dataset, sample=dataset.sample.take(place < size).with_unit_weights())
-        found = conditions(analyse(replace(plan, rule=rule), subsample, NO_ERRORS), gamma, delta)
+        fit = analyse(replace(plan, rule=rule), subsample, NO_ERRORS)
+        found = PartitionResults(model, *fit).conditions(gamma, delta)
         gamma = found.gamma
         rows[size] = [getattr(found, name) for name in _COLUMNS]
     return pd.DataFrame(list(rows.values()), pd.Index(rows, name="size"), _COLUMNS).sort_index()

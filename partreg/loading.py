@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from partreg.data.expression import Expression
 from partreg.dyadic.variation import Variation
+from partreg.fitted import Fitted, InputRows
 from partreg.results.groups import GroupedResults
 from partreg.results.parameters import Parameters
-from partreg.results.results import PartitionResults
-from partreg.results.saving import RECORDS, ModelNames, SavedAnalysis, map_expressions
+from partreg.results.results import ModelNames, PartitionResults
 from partreg.sequence import SEQUENCE_RECORDS, StableSequence
 from partreg.storage.archive import DamagedFileError, File, read_archive
 from partreg.storage.expressions import NOT_STORED, is_safe
+from partreg.storage.fits import read_fits
+from partreg.storage.format1 import upgrade
+from partreg.storage.records import RECORDS
 from partreg.storage.values import decode
 
 
@@ -34,13 +38,9 @@ def _runnable(expression: Expression, trusted: bool, context: Mapping[str, Any])
     return replace(expression, context=expression.context | given)
 
 
-def _results(stored: Any, trusted: bool, context: Mapping[str, Any]) -> PartitionResults:
-    schema = map_expressions(stored["schema"], lambda found: _runnable(found, trusted, context))
-    analysis = SavedAnalysis(stored, schema)
-    labels, variables = Parameters(analysis).labels, schema.predictors.variables
-    return PartitionResults(
-        ModelNames(stored["formula"], schema.response, labels, variables), analysis
-    )
+def _results(formula: str | None, fitted: Fitted, rows: InputRows | None) -> PartitionResults:
+    names = ModelNames(formula, fitted.schema.response, Parameters(fitted).labels, fitted.variables)
+    return PartitionResults(names, fitted, rows)
 
 
 def load(
@@ -66,7 +66,7 @@ def load(
     -------
     PartitionResults, GroupedResults or StableSequence
     """
-    kind, content, arrays = read_archive(path)
+    version, kind, content, arrays = read_archive(path)
     if kind != "sequence" and variation is not None:
         raise ValueError("variation is for a saved StableSequence, and this file holds a fit")
     try:
@@ -75,12 +75,13 @@ def load(
         raise DamagedFileError(repr(error)) from error
     try:
         if kind == "sequence":
-            return StableSequence._from_file(**saved, variation=variation)
-        fits = {
-            group: _results(fit, trusted, context or {}) for group, fit in saved["fits"].items()
-        }
-        by = saved["by"]
-        return fits[None] if by is None else GroupedResults(by, fits, saved.get("set_aside"))
+            return StableSequence.from_saved(**saved, variation=variation)
+        prepare = partial(_runnable, trusted=trusted, context=context or {})
+        saved = read_fits(upgrade(saved) if version == 1 else saved, prepare)
+        fits = {group: _results(saved.formula, *fit) for group, fit in saved.fits.items()}
+        if saved.by is None:
+            return fits[None]
+        return GroupedResults(saved.by, fits, saved.set_aside, saved.between)
     except (AttributeError, LookupError, TypeError) as error:
         if kind == "sequence" and isinstance(error, TypeError):
             raise  # It may be about the caller's variation.

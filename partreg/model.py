@@ -1,10 +1,10 @@
 """The model that users build, and the function that builds and fits it in one call."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, overload
 
 from formulaic.utils.context import capture_context
 
@@ -16,14 +16,14 @@ from partreg.data.formula import parse_formula
 from partreg.data.reading import read_dataset
 from partreg.data.tables import Table
 from partreg.data.variables import Variable
-from partreg.estimation import Plan, analyse, analyse_groups
+from partreg.estimation import Analysis, Plan, analyse, analyse_groups
 from partreg.fits.basis import polynomial_exponents
 from partreg.fits.glm import Glm
 from partreg.fits.holding import read_at
+from partreg.fitted import Fitted
 from partreg.inference.error_types import choose_errors
 from partreg.inputs import Inputs
 from partreg.options import read_loss, read_settings
-from partreg.results.analysis import Analysis
 from partreg.results.groups import GroupedResults
 from partreg.results.parameters import Parameters
 from partreg.results.results import PartitionResults
@@ -87,7 +87,7 @@ class PartitionRegression:
     formula : str or None
     endog_names : str
     exog_names : list of str
-        Once fitted, the labels of ``params``. Before, the predictors.
+        The predictors, or for the ``model`` of results, the labels of ``params``.
     """
 
     def __init__(
@@ -157,7 +157,7 @@ class PartitionRegression:
         self._table: Table | None = source.table
         self._clusters = [] if cluster is None else read_clusters(source.table, cluster)
         self._periods = None if time is None else read_periods(source.table, time)
-        self._fitted: Analysis | None = None
+        self._fitted: Fitted | None = None
 
     @classmethod
     def from_formula(
@@ -212,7 +212,7 @@ class PartitionRegression:
 
     @property
     def exog_names(self) -> list[str]:
-        """Once fitted, the labels of ``params``. Before, the predictors."""
+        """The predictors, or for the ``model`` of results, the labels of ``params``."""
         if self._fitted is None:
             return [variable.name for variable in self.variables]
         return Parameters(self._fitted).labels
@@ -228,7 +228,7 @@ class PartitionRegression:
         cluster: Any = None,
         maxlags: int | None = None,
         time: Any = None,
-    ) -> Any:
+    ) -> PartitionResults | GroupedResults:
         """Choose the cells and fit in them.
 
         Parameters
@@ -277,13 +277,19 @@ class PartitionRegression:
         return self._table
 
     def _results(self, analysis: Analysis) -> PartitionResults:
-        # The labels depend on the cells, so each further fit gets a model of its own.
-        model = self if self._fitted is None else copy.copy(self)
-        model._fitted, model._table = analysis, self._table
-        return PartitionResults(model, analysis)
+        # Table makers read the labels of the cells from the model, so each fit has its own copy.
+        model = copy.copy(self)
+        model._fitted, model._table = analysis[0], self._table
+        return PartitionResults(model, *analysis)
 
 
-def fit(formula: str, data: Any, *, context: int | Mapping[str, Any] = 0, **options: Any) -> Any:
+@overload
+def fit(formula: str, data: Any, *, by: None = None, **options: Any) -> PartitionResults: ...
+@overload
+def fit(formula: str, data: Any, *, by: Collection[Any], **options: Any) -> GroupedResults: ...
+def fit(
+    formula: str, data: Any, *, context: int | Mapping[str, Any] = 0, **options: Any
+) -> PartitionResults | GroupedResults:
     """Fit a regression on a partition, choosing the rule and its size unless they are given.
 
     Parameters

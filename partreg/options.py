@@ -8,7 +8,7 @@ from partreg.fits.basis import MAX_DEGREE
 from partreg.fits.glm import Glm
 from partreg.fits.least_squares import LeastSquares
 from partreg.fits.quantile import Quantile
-from partreg.results.analysis import Settings
+from partreg.fitted import Settings
 
 
 def read_settings(degree: Any, smoothness: Any, truncate: Any, empty: Any, seed: Any) -> Settings:

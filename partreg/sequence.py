@@ -30,11 +30,14 @@ from partreg.dyadic.variation import (
 )
 from partreg.results.summary import Summary
 from partreg.storage.archive import File, write_archive
-from partreg.storage.values import Encoder
+from partreg.storage.values import Encoder, Records
 
 _NOTHING_RANDOM = "There are no standard errors, because nothing is assumed to be random."
 _Estimator = AdaptiveEstimator | StoppingEstimator | Snapshot
-SEQUENCE_RECORDS = (Snapshot, DyadicCells)
+SEQUENCE_RECORDS: Records = {
+    "Snapshot": (Snapshot, "level cells table notes stopping_times stalled lacks"),
+    "DyadicCells": (DyadicCells, "level rows"),
+}
 
 
 class StableSequence:
@@ -305,9 +308,10 @@ class StableSequence:
         write_archive(path, "sequence", encode(content), encode.arrays)
 
     @classmethod
-    def _from_file(
+    def from_saved(
         cls, state: Mapping[str, Any], snapshot: Snapshot | None, variation: Variation | None
     ) -> "StableSequence":
+        """Restore a sequence from what ``save`` wrote. ``partreg.load`` calls this."""
         has_points = "cells" in state or "x" in state
         if snapshot is None or (has_points and (variation is not None or "variation" in state)):
             return cls.from_state(state, variation)

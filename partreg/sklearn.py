@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from sklearn.utils.validation import (
 from partreg.arrays import Floats, Integers
 from partreg.data.tables import Table, is_frame, named_columns
 from partreg.model import PartitionRegression
+from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
 
 _PREFIX = "partition__"
@@ -99,7 +100,7 @@ class _PartitionEstimator(BaseEstimator):
         options = self.get_params(deep=False)
         model = PartitionRegression(y, columns, weights=weights, missing="raise", **options)
         model._plan = replace(model._plan, rule=_using_all_rows(model._plan.rule))
-        self.results_ = model.fit()
+        self.results_ = cast(PartitionResults, model.fit())
         self.partition_ = self.results_.partition
         return self
 

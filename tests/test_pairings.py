@@ -129,8 +129,7 @@ class Reference:
 
     @classmethod
     def of(cls, results, rule, options):
-        # No public name tells which rows an honest split left for estimation.
-        estimating = results._analysis.observations.estimating
+        estimating = results.input_rows.estimating
         rows = DATA.loc[results.resid.index][slice(None) if estimating is None else estimating]
         rows = rows.assign(weight=rows.wt / rows.wt.mean() if "weights" in options else 1.0)
         curve = curve_columns(results, rule, options, rows, rows)
@@ -165,7 +164,7 @@ class Reference:
         dual = optimize.linprog(-y, A_eq=design.T, b_eq=np.zeros(design.shape[1]), bounds=bounds)
         coefficients = -dual.eqlin.marginals
         residuals = y - design @ coefficients
-        width = results._analysis.loss.bandwidth[results.apply(self.rows)]
+        width = results.measured().loss.bandwidth[results.apply(self.rows)]
         density = np.exp(-((residuals / width) ** 2) / 2) / np.sqrt(2 * np.pi) / width
         density[np.abs(residuals) < 1e-8] /= 10
         score = weights * (LEVEL - (residuals < 1e-8))

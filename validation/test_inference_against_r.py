@@ -177,7 +177,7 @@ def test_absorbed_effects_match_fixest(data, effects, cluster, vcov):
     steps = np.eye(7)[1:] - np.outer([1] * 5 + [0], np.eye(7)[0])
     assert_allclose(steps @ fit.params, expected["coef"], rtol=EXACT)
     # Two-way variances can be negative, and cov_params() would then hide them as NaN.
-    covariance = fit._analysis.main.pointwise.uncertainty.covariance.dense(np.arange(7))
+    covariance = fit.measured("estimate").estimate.uncertainty.covariance.dense(np.arange(7))
     assert_allclose(np.diag(steps @ covariance @ steps.T), np.diag(expected["vcov"]), rtol=EXACT)
     assert_allclose(fit.fittedvalues, expected["fitted"], rtol=0, atol=EXACT)
 

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from partreg.fits.clipping import clip_limits
 from partreg.moments import cells
 from partreg.moments.distributions import quantile_rank
 from partreg.results import prediction
-from partreg.results.analysis import Analysis, Settings
 from partreg.rules.equal_mass import ceiling_rank
 from partreg.theory.counting import cells_across
 from partreg.trees import frontier
@@ -69,16 +69,12 @@ def _clipping(path, twin, truncate):
         path.assume(y <= high)
     if isinstance(truncate, float):
         path.assume(-truncate <= low, high <= truncate)
-    basis = SimpleNamespace(terms=2, is_spline=False)
-    analysis = SimpleNamespace(
-        settings=Settings(degree=1, truncate=truncate),
-        partition=SimpleNamespace(n_cells=1),
-        main=SimpleNamespace(curve=SimpleNamespace(basis=basis)),
-        loss=SimpleNamespace(has_link=False),
-        is_adjusted=False,
-        moments=SimpleNamespace(count=np.ones(1), low=_array([low]), high=_array([high])),
-    )
-    (clipped,) = prediction._clipped(Analysis.clip.func(analysis), _array(fitted), np.array([0]))
+    basis = SimpleNamespace(terms=2, is_spline=False, cells=1)
+    moments = SimpleNamespace(count=np.ones(1), low=_array([low]), high=_array([high]))
+    design = SimpleNamespace(basis=basis, moments=moments, is_adjusted=False)
+    fit = SimpleNamespace(design=design, loss=SimpleNamespace(has_link=False))
+    limits = clip_limits(fit, np.empty(0), truncate)
+    (clipped,) = prediction._clipped(limits, _array(fitted), np.array([0]))
     return (y - clipped) * (y - clipped) <= (y - fitted) * (y - fitted)
 
 

@@ -15,6 +15,6 @@ def map_rows(frame: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
     """Return a Dask collection of a function of each partition."""
     from partreg.data.passes import pack, run_packed
 
-    # This first call checks the columns at once, and fills the caches that the workers need.
+    # This first call checks the columns at once, and tells Dask the type of the output.
     empty = function(frame._meta)
     return frame.map_partitions(run_packed, pack(function), meta=empty)

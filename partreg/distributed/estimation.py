@@ -13,11 +13,11 @@ from partreg.distributed.ordering import RowOrderError, is_shuffled
 from partreg.distributed.reading import Source, refuse_unsupported
 from partreg.distributed.survey import survey
 from partreg.distributed.training import ShardedTraining
-from partreg.estimation import Plan, conclude
+from partreg.estimation import Analysis, Plan, conclude
 from partreg.fits.budget import most_cells
+from partreg.fitted import InputRows, Solved
 from partreg.inference.error_types import choose_errors
 from partreg.parallel import serial_blas
-from partreg.results.analysis import Analysis, Observations
 
 
 @serial_blas
@@ -43,8 +43,8 @@ def analyse_on_dask(
         choice, shards = choose_on_dask(training)
         design = ShardedDesign.build(shards, choice.partition, *sizes, training.histogram)
         fit = plan.loss.fit(design)
-        observations = Observations(fit, dataset.sample, None, dataset.index, design.clusters())
-        return conclude(plan, dataset, choice, observations, errors)
+        given = InputRows(dataset.sample, None, dataset.index)
+        return conclude(plan, dataset, choice, given, Solved(fit, design.clusters()), errors)
 
     try:
         return analyse(shuffled)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -149,6 +150,18 @@ class Fit:
     def derivatives(self, chunk: Chunk) -> tuple[Floats, Floats]:
         """Return each row's weighted score, and its weight in the bread."""
         return self.loss.derivatives(chunk, self.linear(chunk))
+
+    def deviances(self) -> tuple[float, float]:
+        """Return the weighted loss of the fit, and of the model with one cell."""
+        loss = self.loss
+        null: Any = loss.null_fit(self.design)
+
+        def totals(chunk: Chunk) -> tuple[float, ...]:
+            fits = self.fitted(chunk), null[chunk.where] if np.ndim(null) else null
+            return tuple(float((chunk.weights * loss.deviance(chunk.y, f)).sum()) for f in fits)
+
+        left, overall = self.design.total(totals)
+        return left, overall
 
     def curvature(self, chunk: Chunk) -> Floats:
         """Return each row's weight in the bread."""

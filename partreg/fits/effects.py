@@ -37,6 +37,10 @@ class Effects:
     keys: Integers
     starts: Integers
 
+    def __post_init__(self) -> None:
+        if self.starts[-1] != len(self.keys):
+            raise ValueError("the terms' levels do not add up")
+
     @classmethod
     def of(cls, terms: Terms, values: Floats) -> "Effects":
         """Find the levels that occur."""

@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from partreg.arrays import Flags, Floats, Integers
 from partreg.fits.base import Fit, Loss
 from partreg.fits.basis import Basis
+from partreg.fits.design import Chunk
 from partreg.fits.matrices import Blocks
 from partreg.fits.rows import Rows
 from partreg.inference.covariance import Uncertainty, uncertainties
 from partreg.inference.error_types import ErrorType
-from partreg.inference.freedom import control_freedom
 from partreg.inference.units import Units
 from partreg.parallel import serial_blas
 
@@ -28,6 +28,11 @@ def t_quantile(freedom: Floats | float, level: float) -> Floats:
 
     knots = np.linspace(1e-15, 1, 2000)
     return np.exp(CubicSpline(knots, np.log(stdtrit(1 / knots, level)))(1 / freedom))
+
+
+def two_sided_pvalues(t: Floats, freedom: Floats) -> Floats:
+    """Return the p-values of t statistics."""
+    return 2 * stdtr(np.minimum(freedom, 1e15), -np.abs(t))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +55,23 @@ class Curve:
     kept: Flags
     null: Floats
     separated: Flags
+
+    @classmethod
+    def of(cls, fit: Fit, at: Floats | None = None) -> "Curve":
+        """Return a fit's curve, with the controls at ``at`` or else at their origin."""
+        basis, inverse = fit.design.basis, fit.inverse
+        separated = np.zeros(basis.cells, dtype=bool) if fit.separated is None else fit.separated
+        curve = cls(basis, fit.coefficients, inverse.kept, inverse.null, separated)
+        return curve.moved(fit.design.controls.mixed(at)) if at is not None and at.any() else curve
+
+    def moved(self, change: Floats) -> "Curve":
+        """Return the curve with the control columns held ``change`` higher."""
+        rise = change @ self.coefficients[self.basis.size :]
+        return replace(self, coefficients=self.coefficients + rise * self.constant)
+
+    def at_rows(self, chunk: Chunk) -> Floats:
+        """Return the curve at a chunk's x, without the chunk's own controls."""
+        return chunk.rows.curve_only().times(self.coefficients)
 
     @property
     def controls(self) -> int:
@@ -90,8 +112,8 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
-    """A curve with one covariance."""
+class Estimate:
+    """A curve with its uncertainty."""
 
     curve: Curve
     uncertainty: Uncertainty
@@ -110,57 +132,25 @@ class Spread:
         freedom = self.uncertainty.freedom.of(rows.cell, rows.local)
         return np.sqrt(np.where(usable, variance, np.nan)), freedom
 
-    def moved(self, change: Floats) -> "Spread":
-        """Return the curve with the control columns held ``change`` higher."""
+    def moved(self, change: Floats) -> "Estimate":
+        """Return the estimate with the control columns held ``change`` higher."""
         if not change.any():
             return self
-        covariance = self.uncertainty.covariance.shifted(*_shift(self.curve, change))
-        return Spread(move(self.curve, change), replace(self.uncertainty, covariance=covariance))
+        source = np.append(np.zeros(self.curve.basis.size), change)
+        covariance = self.uncertainty.covariance.shifted(self.curve.constant, source)
+        return Estimate(self.curve.moved(change), replace(self.uncertainty, covariance=covariance))
 
 
-def _shift(curve: Curve, change: Floats) -> tuple[Floats, Floats]:
-    return curve.constant, np.append(np.zeros(curve.basis.size), change)
+@serial_blas
+def estimates(fit: Fit, at: Floats, errors: ErrorType, clusters: list[Units]) -> list[Estimate]:
+    """Return a fit's curve at ``at``: first with the covariance for intervals, last for bands."""
+    found = uncertainties(
+        fit, list(dict.fromkeys([errors.name, errors.band])), errors.lags, clusters
+    )
+    curve, change = Curve.of(fit), fit.design.controls.mixed(at)
+    return [Estimate(curve, uncertainty).moved(change) for uncertainty in found]
 
 
-def move(curve: Curve, change: Floats) -> Curve:
-    """Return the curve with the control columns held ``change`` higher."""
-    target, source = _shift(curve, change)
-    return replace(curve, coefficients=curve.coefficients + target * (source @ curve.coefficients))
-
-
-class Estimate:
-    """A fit read at given controls. Its covariances are computed when first asked for."""
-
-    def __init__(self, fit: Fit, at: Floats, errors: ErrorType, clusters: list[Units]) -> None:
-        at = fit.design.controls.mixed(at)
-        self.fit, self.at, self.errors, self.clusters = fit, at, errors, clusters
-        basis, inverse = fit.design.basis, fit.inverse
-        separated = np.zeros(basis.cells, dtype=bool) if fit.separated is None else fit.separated
-        self._raw = Curve(basis, fit.coefficients, inverse.kept, inverse.null, separated)
-        self.curve = move(self._raw, at) if at.any() else self._raw
-
-    @cached_property
-    @serial_blas
-    def _spreads(self) -> list[Spread]:
-        names = list(dict.fromkeys([self.errors.name, self.errors.band]))
-        found = uncertainties(self.fit, names, self.errors.lags, self.clusters)
-        return [Spread(self._raw, each).moved(self.at) for each in found]
-
-    @cached_property
-    def pointwise(self) -> Spread:
-        """The curve with the covariance for single intervals."""
-        return self._spreads[0]
-
-    @cached_property
-    def uniform(self) -> Spread:
-        """The curve with the covariance for bands and tests."""
-        return self._spreads[-1]
-
-    @cached_property
-    def control_freedom(self) -> Floats:
-        """The degrees of freedom of each control's coefficient."""
-        freedom = self.pointwise.uncertainty.freedom
-        if freedom.sums is None or not self.curve.controls:
-            return np.full(self.curve.controls, freedom.most)
-        units = min(self.clusters, key=lambda way: way.count, default=Units())
-        return control_freedom(self.fit, units, freedom.most)
+def pointwise(fit: Fit, at: Floats, errors: ErrorType, clusters: list[Units]) -> Estimate:
+    """Return a fit's curve at ``at``, with the covariance for single intervals alone."""
+    return estimates(fit, at, replace(errors, band=errors.name), clusters)[0]

@@ -218,9 +218,11 @@ class FreedomBuilder:
 
 
 @serial_blas
-def control_freedom(fit: Fit, units: Units, most: float) -> Floats:
+def control_freedom(fit: Fit, clusters: list[Units], freedom: Freedom) -> Floats:
     """Return the degrees of freedom of each control's coefficient."""
-    inverse = fit.inverse
+    if freedom.sums is None or not len(fit.design.controls):
+        return np.full(len(fit.design.controls), freedom.most)
+    inverse, units = fit.inverse, min(clusters, key=lambda way: way.count, default=Units())
     written = fit.design.controls.as_written(inverse.factor[fit.design.basis.size :])
     influences = written @ inverse.factor.T
     influences /= np.maximum(np.abs(influences).max(axis=1, keepdims=True), 1e-300)
@@ -240,4 +242,4 @@ def control_freedom(fit: Fit, units: Units, most: float) -> Floats:
         return (found,)
 
     second, fourth = total_over_units(fit, units, powers)[0]
-    return np.clip(second**2 / np.maximum(fourth, 1e-300) - 1, 1, most)
+    return np.clip(second**2 / np.maximum(fourth, 1e-300) - 1, 1, freedom.most)

@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri, stdtr
 from partreg.arrays import Floats
 from partreg.fits.matrices import covariance_root
 from partreg.fits.rows import Rows, entry_matrix
-from partreg.inference.estimate import Spread, t_quantile
+from partreg.inference.estimate import Estimate, t_quantile
 from partreg.parallel import in_pieces, run_all, serial_blas
 
 DRAWS = 2000
@@ -25,14 +25,14 @@ _MAX_CORRELATED = 1500
 _ROUNDING = 3e-14
 
 
-def _root(spread: Spread) -> Any:
+def _root(estimate: Estimate) -> Any:
     """Return a square root of the covariance of all the cells' coefficients, cell by cell."""
-    basis = spread.curve.basis
+    basis = estimate.curve.basis
     if basis.size <= _MAX_CORRELATED:
-        covariance = spread.uncertainty.covariance.dense(np.arange(basis.size))
+        covariance = estimate.uncertainty.covariance.dense(np.arange(basis.size))
         return covariance_root(covariance)[basis.columns.ravel()]
     places = np.arange(basis.cells + 1)
-    return sparse.bsr_array((covariance_root(spread.blocks.within), places[:-1], places)).tocsr()
+    return sparse.bsr_array((covariance_root(estimate.blocks.within), places[:-1], places)).tocsr()
 
 
 def _variances(contrast: sparse.csr_array, root: Any) -> Floats:
@@ -67,17 +67,17 @@ class Process:
 
     @classmethod
     @serial_blas
-    def of(cls, spread: Spread, rows: Rows) -> "Process":
+    def of(cls, estimate: Estimate, rows: Rows) -> "Process":
         """Return the process of the given rows of a curve."""
-        basis = spread.curve.basis
+        basis = estimate.curve.basis
         index = rows.cell * basis.terms + np.arange(basis.terms, dtype=np.int32)[:, np.newaxis]
         contrast = entry_matrix(index, rows.local, basis.columns.size)
-        (se, freedom), root = spread.at(rows), _root(spread)
+        (se, freedom), root = estimate.at(rows), _root(estimate)
         # A two-way covariance can have negative eigenvalues, which the root takes as 0.
         se = np.maximum(se, np.sqrt(_variances(contrast, root)))
-        estimate = rows.times(spread.curve.coefficients)
-        rounding = _ROUNDING * float(np.abs(estimate[np.isfinite(se)]).max(initial=0.0))
-        return cls(estimate, se, freedom, contrast, root, rounding)
+        values = rows.times(estimate.curve.coefficients)
+        rounding = _ROUNDING * float(np.abs(values[np.isfinite(se)]).max(initial=0.0))
+        return cls(values, se, freedom, contrast, root, rounding)
 
     @classmethod
     def joined(cls, parts: Sequence["Process"], root: Floats | None = None) -> "Process":

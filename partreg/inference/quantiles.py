@@ -6,7 +6,7 @@ from partreg.arrays import Floats
 from partreg.fits.design import Design
 from partreg.fits.least_squares import LeastSquares
 from partreg.inference.error_types import ErrorType
-from partreg.inference.estimate import Estimate, t_quantile
+from partreg.inference.estimate import pointwise, t_quantile
 from partreg.inference.units import Units
 from partreg.moments.distributions import CellDistributions
 
@@ -39,9 +39,9 @@ def woodruff_limits(
         # At a cell's maximum every row is at or below the quantile, so count those below it.
         limit = np.where(quantile < tops, quantile, np.nextafter(quantile, -np.inf))
         indicator = design.with_response(lambda y, cell, limit=limit: 1.0 * (y <= limit[cell]))  # type: ignore[misc]
-        spread = Estimate(LeastSquares().fit(indicator), np.empty(0), errors, clusters).pointwise
+        share = pointwise(LeastSquares().fit(indicator), np.empty(0), errors, clusters)
         means = indicator.basis
-        se, freedom = spread.at(spread.curve.rows(means.center, means.columns[:, 0]))
+        se, freedom = share.at(share.curve.rows(means.center, means.columns[:, 0]))
         margins.append(se * t_quantile(freedom, 1 - alpha / 2))
     margin = np.transpose(margins)
     levels = np.hstack([q - margin, q + margin])

@@ -6,22 +6,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from partreg.arrays import Floats
 from partreg.checks import fraction
-from partreg.inference.estimate import t_quantile
-from partreg.results import parameters
-from partreg.results.analysis import Analysis
+from partreg.inference.estimate import t_quantile, two_sided_pvalues
+from partreg.results.measuring import Measuring
+from partreg.results.parameters import ParameterErrors, Parameters
+from partreg.results.restrictions import Restrictions
 
 
-class CoefficientResults:
+class CoefficientResults(Measuring):
     """Coefficients, their covariance, and measures of fit. Every access returns a fresh copy."""
 
-    def __init__(self, model: Any, analysis: Analysis) -> None:
-        self.model = model
-        self._analysis = analysis
+    @cached_property
+    def _parameters(self) -> Parameters:
+        return Parameters(self._fitted)
 
     @cached_property
-    def _parameters(self) -> parameters.Parameters:
-        return parameters.Parameters(self._analysis)
+    def _errors(self) -> ParameterErrors:
+        return ParameterErrors(self._parameters, self.measured("estimate"))
+
+    @cached_property
+    def _freedom(self) -> Floats:
+        return self._errors.freedom(self.measured("control_freedom"))
+
+    @property
+    def _restrictions(self) -> Restrictions:
+        return Restrictions(self._parameters, self._errors, self._freedom, self._fitted)
 
     @property
     def params(self) -> pd.Series:
@@ -31,49 +41,49 @@ class CoefficientResults:
     @property
     def bse(self) -> pd.Series:
         """Standard errors, with NaN where the data cannot give one."""
-        return self._parameters.series(self._parameters.errors)
+        return self._parameters.series(self._errors.values)
 
     @property
     def tvalues(self) -> pd.Series:
         """The coefficients over their standard errors."""
-        return self._parameters.series(self._parameters.values / self._parameters.errors)
+        return self._parameters.series(self._parameters.values / self._errors.values)
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values, each on its own degrees of freedom."""
-        found = parameters.two_sided_pvalues(self.tvalues.to_numpy(), self._parameters.freedom)
+        found = two_sided_pvalues(self.tvalues.to_numpy(), self._freedom)
         return self._parameters.series(found)
 
     @property
     def df_params(self) -> pd.Series:
         """The degrees of freedom of each coefficient's t statistic."""
-        return self._parameters.series(self._parameters.freedom)
+        return self._parameters.series(self._freedom)
 
     @property
     def cov_type(self) -> str:
         """The covariance in use."""
-        return self._analysis.errors.name
+        return self._fitted.errors.name
 
     @property
     def nobs(self) -> int:
         """The number of rows behind the estimates."""
-        return int(self._analysis.moments.count.sum())
+        return int(self._fitted.moments.count.sum())
 
     @property
     def df_model(self) -> int:
         """The number of parameters fitted, absorbed effects included, less one."""
-        return self._analysis.rank - 1
+        return self._fitted.rank - 1
 
     @property
     def df_resid(self) -> int:
         """The rows less the parameters fitted."""
-        return self.nobs - self._analysis.rank
+        return self.nobs - self._fitted.rank
 
     @property
     def rsquared(self) -> float:
         """The share of the one-cell model's loss (squares, deviance or check) that is removed."""
-        fitted, overall = self._analysis.deviances
-        return 1 - fitted / overall if overall > 0 else np.nan
+        left, overall = self.measured("deviances").deviances
+        return 1 - left / overall if overall > 0 else np.nan
 
     @property
     def rsquared_adj(self) -> float:
@@ -94,7 +104,7 @@ class CoefficientResults:
             Lower limits in column 0 and upper limits in column 1.
         """
         found = self._parameters
-        margin = found.errors * t_quantile(found.freedom, 1 - fraction("alpha", alpha) / 2)
+        margin = self._errors.values * t_quantile(self._freedom, 1 - fraction("alpha", alpha) / 2)
         return pd.DataFrame({0: found.values - margin, 1: found.values + margin}, found.labels)
 
     def cov_params(self) -> pd.DataFrame:
@@ -105,7 +115,7 @@ class CoefficientResults:
         DataFrame
         """
         labels = self._parameters.labels
-        return pd.DataFrame(self._parameters.covariance(np.arange(len(labels))), labels, labels)
+        return pd.DataFrame(self._errors.covariance(np.arange(len(labels))), labels, labels)
 
     def t_test(self, r_matrix: Any) -> Any:
         """Test linear restrictions on the coefficients, one at a time.
@@ -120,7 +130,7 @@ class CoefficientResults:
         -------
         statsmodels.stats.contrast.ContrastResults
         """
-        return parameters.t_test(self._parameters, r_matrix)
+        return self._restrictions.t_test(r_matrix)
 
     def wald_test(self, r_matrix: Any, use_f: bool = True, scalar: bool = True) -> Any:
         """Test linear restrictions on the coefficients jointly.
@@ -142,6 +152,6 @@ class CoefficientResults:
         -------
         statsmodels.stats.contrast.ContrastResults
         """
-        return parameters.wald_test(self._parameters, r_matrix, use_f)
+        return self._restrictions.wald_test(r_matrix, use_f)
 
     f_test = wald_test

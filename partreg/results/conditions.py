@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from datetime import timedelta
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,11 @@ import pandas as pd
 
 from partreg.arrays import Floats
 from partreg.checks import positive_number
+from partreg.data.sample import Sample
 from partreg.data.variables import Variable
-from partreg.fits.design import Design
 from partreg.fits.quantile import Quantile
-from partreg.moments.cells import CellMoments, cell_moments
-from partreg.results.analysis import Analysis
+from partreg.fitted import Fitted, Solved
+from partreg.moments.cells import cell_moments
 from partreg.results.neighbours import standard_deviations
 from partreg.results.summary import Summary
 from partreg.rules.guarantees import OPTIMAL_TREES
@@ -97,28 +96,24 @@ class Conditions:
         return self.summary().as_html()
 
 
-def conditions(analysis: Analysis, gamma: Any = None, delta: float = DELTA) -> Conditions:
-    """Evaluate the three conditions for a fit. See ``PartitionResults.conditions``."""
-    if isinstance(delta, bool) or not isinstance(delta, Real) or not 0 <= float(delta) < 1:
-        raise ValueError(f"delta must be at least 0 and below 1, not {delta!r}")
-    variables, guarantee = analysis.variables, analysis.record.guarantee
-    spread = standard_deviations(analysis.moments)
+def conditions(fitted: Fitted, inner: Floats | None, gamma: Any, delta: float) -> Conditions:
+    """Evaluate the three conditions, given the ``inner_extent`` of the cells if it is known."""
+    variables, guarantee = fitted.variables, fitted.provenance.guarantee
+    spread = standard_deviations(fitted.moments)
     lengths = spread if gamma is None else _read_gamma(gamma, len(variables))
-    n, cells, cells_per_row, complexity = _counts(analysis, delta)
-    notes = [*_theorem_notes(analysis), _gamma_note(variables, lengths)]
-    try:
-        kept = _trimmed(analysis.fit.design, variables, spread, delta)
-    except ValueError:
-        kept = analysis.moments
+    n, cells, cells_per_row, complexity = _counts(fitted, delta)
+    notes = [*_theorem_notes(fitted), _gamma_note(variables, lengths)]
+    if inner is None:
+        inner = np.array([fitted.moments.low[:-1], fitted.moments.high[:-1]])
         notes.append("The rows are on Dask or not saved, so (c) trims none and may read high.")
     notes.append("These are readings at one n of quantities that must tend to 0, and not a test.")
     return Conditions(
-        analysis.record.rule,
+        fitted.provenance.rule,
         n,
         cells,
         cells_per_row,
         complexity,
-        _wide_share(analysis, kept, lengths),
+        _wide_share(fitted, inner, lengths),
         tuple(lengths.tolist()),
         float(delta),
         guarantee.family,
@@ -127,9 +122,9 @@ def conditions(analysis: Analysis, gamma: Any = None, delta: float = DELTA) -> C
     )
 
 
-def conditions_note(analysis: Analysis) -> str:
+def conditions_note(fitted: Fitted) -> str:
     """Return the summary's line about the conditions, without reading the rows."""
-    theorem, cells_per_row = analysis.record.guarantee.theorem, _counts(analysis, DELTA)[2]
+    theorem, cells_per_row = fitted.provenance.guarantee.theorem, _counts(fitted, DELTA)[2]
     source = f"Nobel, {theorem}" if theorem else "no theorem applies"
     return f"Rule's consistency ({source}): {cells_per_row:.2g} cells per row; see conditions()."
 
@@ -143,12 +138,12 @@ def _read_gamma(gamma: Any, predictors: int) -> Floats:
     return np.array([positive_number("gamma", length) for length in days])
 
 
-def _counts(analysis: Analysis, delta: float) -> tuple[int, int, float, float]:
+def _counts(fitted: Fitted, delta: float) -> tuple[int, int, float, float]:
     """Return n, m, and the readings of (a) and (b)."""
-    moments, guarantee = analysis.moments, analysis.record.guarantee
+    moments, guarantee = fitted.moments, fitted.provenance.guarantee
     n, cells, family = int(moments.count.sum()), guarantee.cells, guarantee.family
     if isinstance(family, ShiftedCubes):
-        occupied, tail = analysis.occupied, delta / (2 * guarantee.dimension)
+        occupied, tail = fitted.occupied, delta / (2 * guarantee.dimension)
         low, high = (
             np.quantile(
                 ends[:-1, occupied], q, 1, weights=moments.count[occupied], method="inverted_cdf"
@@ -161,10 +156,15 @@ def _counts(analysis: Analysis, delta: float) -> tuple[int, int, float, float]:
     return n, cells, cells_per_row, family.log_partitioning_bound(n) / n if family else math.nan
 
 
-def _trimmed(
-    design: Design, variables: tuple[Variable, ...], spread: Floats, delta: float
-) -> CellMoments:
-    """Return the cells' moments within a box about the medians that leaves out at most delta."""
+def inner_extent(fitted: Fitted, solved: Solved, delta: float) -> Floats | None:
+    """Return the cells' extents within a box about the medians that leaves out at most delta."""
+    design, variables, spread = (
+        solved.fit.design,
+        fitted.variables,
+        standard_deviations(fitted.moments),
+    )
+    if type(design.sample) is not Sample:
+        return None
     x, n = design.sample.x, design.sample.n
     distance = np.zeros(n)
     for variable, values, unit in zip(variables, x, spread, strict=True):
@@ -173,13 +173,14 @@ def _trimmed(
     last = n - 1 - int(delta * n)
     inside = distance <= np.partition(distance, last)[last]
     columns = [values[inside] for values in x]
-    return cell_moments(design.cell[inside], len(design.moments.count), columns)
+    kept = cell_moments(design.cell[inside], len(design.moments.count), columns)
+    return np.array([kept.low, kept.high])
 
 
-def _wide_share(analysis: Analysis, kept: CellMoments, lengths: Floats) -> float:
-    variables, count = analysis.variables, analysis.moments.count
+def _wide_share(fitted: Fitted, inner: Floats, lengths: Floats) -> float:
+    variables, count = fitted.variables, fitted.moments.count
     categorical = np.array([variable.categorical for variable in variables])
-    sides = np.maximum(kept.high - kept.low, 0.0)[: len(variables)]
+    sides = np.maximum(inner[1] - inner[0], 0.0)
     with np.errstate(over="ignore"):
         diameter = np.linalg.norm((sides / lengths[:, np.newaxis])[~categorical], axis=0)
     return float(count[(diameter > 1) | sides[categorical].any(axis=0)].sum() / count.sum())
@@ -195,25 +196,25 @@ def _gamma_note(variables: tuple[Variable, ...], lengths: Floats) -> str:
     return f"A cell is wide if its rows span more than gamma: {', '.join(spans)}."
 
 
-def _departures(analysis: Analysis) -> list[str]:
+def _departures(fitted: Fitted) -> list[str]:
     """Return the features of a fit that the theorems do not allow for."""
-    settings, record = analysis.settings, analysis.record
-    quantile, polynomial = isinstance(analysis.loss, Quantile), settings.degree > 0
+    settings, provenance = fitted.settings, fitted.provenance
+    quantile, polynomial = isinstance(fitted.loss, Quantile), settings.degree > 0
     found = {
-        "weights": bool(record.weights),
-        "controls, effects or exposure": analysis.is_adjusted,
-        "dependent rows": bool(record.clusters) or analysis.errors.name == "HAC",
+        "weights": bool(provenance.weights),
+        "controls, effects or exposure": fitted.is_adjusted,
+        "dependent rows": bool(provenance.clusters) or fitted.errors.name == "HAC",
         "splines": settings.smoothness > 0,
         "unclipped polynomials": polynomial and settings.truncate is None,
-        "polynomials under a link": polynomial and analysis.loss.has_link,
+        "polynomials under a link": polynomial and fitted.loss.has_link,
         "polynomial quantiles": polynomial and quantile,
-        "quantiles in an optimal tree": quantile and record.guarantee.theorem == OPTIMAL_TREES,
+        "quantiles in an optimal tree": quantile and provenance.guarantee.theorem == OPTIMAL_TREES,
     }
     return [feature for feature, present in found.items() if present]
 
 
-def _theorem_notes(analysis: Analysis) -> list[str]:
-    guarantee = analysis.record.guarantee
+def _theorem_notes(fitted: Fitted) -> list[str]:
+    guarantee = fitted.provenance.guarantee
     if not guarantee.theorem:
         return [f"No theorem covers this rule: {guarantee.reason}."]
     notes = [
@@ -226,10 +227,10 @@ def _theorem_notes(analysis: Analysis) -> list[str]:
             notes.append("The automatic size is capped at that rate, but not forced to grow.")
     elif guarantee.automatic:
         notes.append("The automatic size is kept between limits that grow at such rates.")
-    if departures := _departures(analysis):
+    if departures := _departures(fitted):
         notes.append(f"The theory does not allow for this fit's {'; '.join(departures)}.")
-    elif analysis.settings.degree:
+    elif fitted.settings.degree:
         notes.append("Lemma 4 carries that over to clipped polynomials, as in Theorem 2.")
-    elif isinstance(analysis.loss, Quantile):
+    elif isinstance(fitted.loss, Quantile):
         notes.append("Theorem 3 carries that over to a quantile if the CDF rises just past it.")
     return notes

@@ -9,37 +9,19 @@ import pandas as pd
 
 from partreg.arrays import Floats
 from partreg.checks import fraction
-from partreg.inference.between import joint_root
-from partreg.inference.estimate import Estimate
+from partreg.fits.basis import TooLargeError
+from partreg.fitted import NO_ROWS, Fitted
+from partreg.inference.between import cross_covariances, joint_root, share_units
 from partreg.inference.hypotheses import CurveTest, differences, equality_test
 from partreg.inference.process import Process
 from partreg.results import bands
-from partreg.results.analysis import Analysis, RowsNotSavedError
 from partreg.results.points import place
 from partreg.results.results import PartitionResults
-from partreg.results.saving import save_fits
 from partreg.results.summary import Summary
 from partreg.storage.archive import File
+from partreg.storage.fits import Between, SavedFits, write_fits
 
 MAX_COMPARED = 30
-
-
-def _with_rows(analysis: Analysis) -> Estimate:
-    """Return the corrected estimate, fitted again if it came from a file."""
-    corrected = analysis.corrected
-    return corrected if hasattr(corrected, "fit") else analysis.refit(corrected.curve.basis)
-
-
-def _shared_root(analyses: list[Analysis]) -> Floats | None:
-    """Return the root of the curves' joint covariance, unless they are independent."""
-    if not analyses[0].record.clusters and analyses[0].errors.name != "HAC":
-        return None
-    try:
-        return joint_root([_with_rows(analysis) for analysis in analyses])
-    except RowsNotSavedError as error:
-        message = f"the groups are taken to share no clusters or periods. To check, {error}"
-        warnings.warn(message, stacklevel=4)
-        return None
 
 
 class GroupedResults(Mapping[Any, PartitionResults]):
@@ -54,9 +36,13 @@ class GroupedResults(Mapping[Any, PartitionResults]):
     """
 
     def __init__(
-        self, by: str, results: dict[Any, PartitionResults], set_aside: dict[Any, str] | None = None
+        self,
+        by: str,
+        results: dict[Any, PartitionResults],
+        set_aside: dict[Any, str],
+        between: Between = None,
     ) -> None:
-        self.by, self._results, self.set_aside = by, results, set_aside or {}
+        self.by, self._results, self.set_aside, self._between = by, results, set_aside, between
 
     def __getitem__(self, group: Any) -> PartitionResults:
         if group in self.set_aside:
@@ -96,7 +82,7 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         overview = {
             "group": list(reports),
             "n": [fit.nobs for fit in fits],
-            "cells": [len(fit._analysis.occupied) for fit in fits],
+            "cells": [len(fit.measured().occupied) for fit in fits],
             "R-squared": [fit.rsquared for fit in fits],
         }
         tables = [pd.DataFrame(overview)]
@@ -119,26 +105,53 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         facts = [*first.facts[:6], *totals.items(), first.facts[7]]
         return Summary(f"{first.title} by {self.by}", facts, tables, list(notes), max_rows)
 
-    def _differences(self, groups: tuple[Any, ...]) -> tuple[Analysis, Floats, Process]:
+    def _covariances(self, groups: tuple[Any, ...]) -> dict[tuple[Any, Any], Floats]:
+        """Return the covariance between each two of these groups that share clusters or periods."""
+        results = [self[group] for group in groups]
+        fits = [each.measured("correction") for each in results]
+        if isinstance(self._between, dict):
+            return self._between
+        if not fits[0].provenance.clusters and fits[0].errors.name != "HAC":
+            return {}
+        if not results[0].has_rows and self._between is None:
+            message = f"the groups are taken to share no clusters or periods. To check, {NO_ROWS}"
+            warnings.warn(message, stacklevel=4)
+            return {}
+        if not share_units([each.solved.fit for each in results], fits[0].errors):
+            return {}
+        if len(groups) > MAX_COMPARED:
+            raise TooLargeError(f"covariances are kept for up to {MAX_COMPARED} groups")
+        bases = [fitted.corrected.uniform.curve.basis for fitted in fits]
+        solved = [each.solved.refit(basis) for each, basis in zip(results, bases, strict=True)]
+        found = cross_covariances(solved, [fitted.at for fitted in fits], fits[0].errors)
+        return {(groups[a], groups[b]): block for (a, b), block in found.items()}
+
+    def _differences(self, groups: tuple[Any, ...]) -> tuple[Fitted, Floats, Process]:
         if unknown := [group for group in groups if group not in self]:
             raise ValueError(f"{self.by} has no group {unknown[0]!r}; it has {list(self)}")
         if not 2 <= len(set(groups)) == len(groups) <= MAX_COMPARED:
             raise ValueError(
                 f"compare from 2 to {MAX_COMPARED} different groups, not {len(groups)}"
             )
-        analyses = [self[group]._analysis for group in groups]
-        for group, analysis in zip(groups, analyses, strict=True):
-            if reason := analysis.record.incomparable:
+        fits = [self[group].measured("correction") for group in groups]
+        for group, fitted in zip(groups, fits, strict=True):
+            if reason := fitted.provenance.incomparable:
                 raise ValueError(
                     f"the difference of {self.by} = {group!r} from other groups is not identified: "
                     f"{reason}. Compare the others, or fit again on groups that share more"
                 )
-        grids = [bands.grid(analysis, bands.TEST_POINTS).x for analysis in analyses]
+        grids = [bands.grid(fitted, bands.TEST_POINTS).x for fitted in fits]
         x = np.unique(np.hstack(grids), axis=1)
         x = x[:, :: max(len(groups) // 2, 1)]
-        curves = [bands.curve_process(a, place(a, list(x)), strict=True) for a in analyses]
-        joined = Process.joined(curves, _shared_root(analyses))
-        return analyses[0], x, differences(joined, len(groups))
+        curves = [bands.curve_process(a, place(a, list(x)), strict=True) for a in fits]
+        cross = {
+            (groups.index(a), groups.index(b)): block
+            for (a, b), block in self._covariances(groups).items()
+            if a in groups and b in groups
+        }
+        root = joint_root([fitted.corrected.uniform for fitted in fits], cross) if cross else None
+        joined = Process.joined(curves, root)
+        return fits[0], x, differences(joined, len(groups))
 
     def compare(self, *groups: Any) -> CurveTest:
         """Test that the groups have the same regression function, wherever their data overlap.
@@ -154,8 +167,8 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         -------
         CurveTest
         """
-        analysis, _, gaps = self._differences(groups or tuple(self))
-        return equality_test(gaps, analysis.settings.seed)
+        fitted, _, gaps = self._differences(groups or tuple(self))
+        return equality_test(gaps, fitted.settings.seed)
 
     def difference(self, first: Any, second: Any, alpha: float = 0.05) -> pd.DataFrame:
         """Return a band for one group's curve less another's. A GLM is on its link's scale.
@@ -171,15 +184,11 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         DataFrame
             The predictors, ``estimate``, ``lower`` and ``upper``, where both groups have data.
         """
-        analysis, x, gap = self._differences((first, second))
-        margin = gap.half_widths(fraction("alpha", alpha), analysis.settings.seed)[gap.usable]
+        fitted, x, gap = self._differences((first, second))
+        margin = gap.half_widths(fraction("alpha", alpha), fitted.settings.seed)[gap.usable]
         estimate = gap.estimate[gap.usable]
         limits = {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}
-        return bands.band_frame(analysis, list(x[:, gap.usable]), **limits)
-
-    @property
-    def _analyses(self) -> dict[Any, Analysis]:
-        return {group: fit._analysis for group, fit in self.items()}
+        return bands.band_frame(fitted, list(x[:, gap.usable]), **limits)
 
     def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
         """Draw the groups' curves on one Axes, or any other kind in a panel for each group.
@@ -188,15 +197,27 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         """
         from partreg.results import plots
 
-        return plots.plot_groups(self.by, self._analyses, ax, kind, **options)
+        return plots.plot_groups(self.by, self, ax, kind, **options)
 
     def plot_data(self, kind: str | None = None, **options: Any) -> pd.DataFrame:
         """Return the frame that ``plot`` draws, given the same ``kind`` and options."""
         from partreg.results import plots
 
-        return plots.group_plot_data(self.by, self._analyses, kind, **options)
+        return plots.group_plot_data(self.by, self, kind, **options)
 
     def save(self, path: File, keep_data: bool = False) -> None:
         """Write all the groups' fits to one file. See ``PartitionResults.save``."""
-        formula = next(iter(self.values())).model.formula
-        save_fits(path, self._analyses, formula, self.by, keep_data, self.set_aside)
+        first, fits = (
+            next(iter(self.values())),
+            {g: fit.saved(keep_data) for g, fit in self.items()},
+        )
+        between = self._between
+        if first.has_rows:
+            comparable = [
+                g for g, (fitted, _) in fits.items() if not isinstance(fitted.correction, str)
+            ]
+            try:
+                between = self._covariances(tuple(comparable)) if len(comparable) > 1 else {}
+            except TooLargeError as error:
+                between = str(error)
+        write_fits(path, SavedFits(first.model.formula, fits, self.by, self.set_aside, between))

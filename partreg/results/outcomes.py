@@ -1,20 +1,24 @@
 """The distribution of y at a point: its quantiles, its CDF, and limits for a new y."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from partreg.arrays import Floats, Integers
 from partreg.data.variables import is_line
+from partreg.fits.base import Fit
 from partreg.fits.design import Chunk, Groups
 from partreg.fits.glm import Glm
+from partreg.fitted import Fitted
 from partreg.inference.estimate import t_quantile
 from partreg.moments.cells import CellMoments
-from partreg.moments.distributions import CellDistributions
-from partreg.results.analysis import Analysis
 from partreg.results.points import Points
 from partreg.results.strips import Strips
+
+# Gives a row of values for each point, given the predictions there.
+Reader = Callable[[Points, Floats], Floats]
 
 
 class Outcomes:
@@ -24,34 +28,33 @@ class Outcomes:
     prediction plus the residuals of the same strip, so that the spread too can change within a
     cell. Strips run along x if it is one number, and otherwise along the curve's own values.
 
-    Each pass over the rows is made once. Dask's workers, which ask again, cannot make any.
+    ``quantiles``, ``cdf`` and ``limits`` pass over the rows, and return a function that does not.
     """
 
-    def __init__(self, analysis: Analysis) -> None:
-        self._analysis, self._design, loss = analysis, analysis.fit.design, analysis.loss
+    def __init__(self, fitted: Fitted, fit: Fit) -> None:
+        self._fitted, self._fit, self._design, loss = fitted, fit, fit.design, fitted.loss
         self._is_curved = self._design.basis.terms > 1
-        self._is_constant = not (self._is_curved or analysis.is_adjusted)
+        self._is_constant = not (self._is_curved or fitted.is_adjusted)
         family = loss.family if isinstance(loss, Glm) else "Gaussian"
         # A positive y spreads out as its mean grows, so its residuals are shares of the mean.
         self._is_relative = family not in ("Gaussian", "Binomial") and not self._is_constant
-        self._support = (
-            -np.inf if family == "Gaussian" else 0.0,
-            1.0 if family == "Binomial" else np.inf,
-        )
+        support = -np.inf if family == "Gaussian" else 0.0, 1.0 if family == "Binomial" else np.inf
         whole_cells = Strips.at(np.empty((self._design.basis.cells, 0)))
         self.strips = Strips.of(self._design, self._position) if self._is_curved else whole_cells
-        self._limits: dict[float, Floats] = {}
-
-    @classmethod
-    def of(cls, analysis: Analysis) -> "Outcomes":
-        """Return an analysis's outcomes, which it keeps."""
-        if analysis.outcomes is None:
-            analysis.outcomes = cls(analysis)
-        return analysis.outcomes
+        self.moments = self._strip_moments() if self._is_curved else None
+        strips = self.moments or self._design.moments
+        low, high = strips.low[-1], strips.high[-1]
+        # An end of y's range that several strips reach is taken for a bound.
+        self._bounds = (
+            low.min() if (low == low.min()).sum() > 1 else support[0],
+            high.max() if (high == high.max()).sum() > 1 else support[1],
+        )
+        # A whole number stays one when its residuals are moved along a curve.
+        self._is_whole = self._is_curved and strips.high[1].max() == 0
 
     def _position(self, chunk: Chunk) -> Floats:
-        on_line = is_line(self._analysis.variables)
-        return chunk.x[0] if on_line else self._analysis.curve_at_rows(chunk)
+        on_line = is_line(self._fitted.variables)
+        return chunk.x[0] if on_line else self._fitted.curve.at_rows(chunk)
 
     def _strip(self, chunk: Chunk) -> Integers:
         cell = chunk.rows.cell
@@ -64,9 +67,9 @@ class Outcomes:
     def _locate(self, points: Points) -> Integers:
         if not self.strips.cuts.size:
             return points.source
-        analysis, curve = self._analysis, self._analysis.main.curve
-        x = points.coordinates(analysis, slice(None))
-        if is_line(analysis.variables):
+        fitted, curve = self._fitted, self._fitted.curve
+        x = points.coordinates(fitted, slice(None))
+        if is_line(fitted.variables):
             return self.strips.locate(points.source, x[0])
         level = curve.rows(x, points.source).times(curve.coefficients)
         return self.strips.locate(points.source, level)
@@ -77,37 +80,16 @@ class Outcomes:
     def _value(self, chunk: Chunk) -> Floats:
         if self._is_constant:
             return chunk.y
-        return self._residuals(chunk.y, self._analysis.fit.fitted(chunk))
+        return self._residuals(chunk.y, self._fit.fitted(chunk))
 
     @cached_property
-    def _distributions(self) -> Any:
-        if self._is_constant:
-            return self._analysis.distributions
-        return self._design.distributions(self._value, self._groups)
+    def distributions(self) -> Any:
+        """Of y in each cell for a constant fit, and otherwise of the residuals in each strip."""
+        return self._design.distributions(None if self._is_constant else self._value, self._groups)
 
-    @cached_property
-    def moments(self) -> CellMoments:
-        """In each strip, those of y, its fractional part, and a curve's position."""
-
-        def measure(chunk: Chunk) -> list[Floats]:
-            position = [self._position(chunk)] if self._is_curved else []
-            return [chunk.y, chunk.y % 1, *position]
-
-        return self._design.cell_moments(measure, self._groups)
-
-    @cached_property
-    def _bounds(self) -> tuple[float, float]:
-        """The ends of y's range that are bounds: the family's, or any that several strips reach."""
-        low, high = self.moments.low[0], self.moments.high[0]
-        return (
-            low.min() if (low == low.min()).sum() > 1 else self._support[0],
-            high.max() if (high == high.max()).sum() > 1 else self._support[1],
-        )
-
-    @cached_property
-    def _is_whole(self) -> bool:
-        """Whether y is a whole number, and stays one when its residuals are moved along a curve."""
-        return self._is_curved and self.moments.high[1].max() == 0
+    def _strip_moments(self) -> CellMoments:
+        """Return the moments in each strip of the position, y's fractional part, and y."""
+        return self._design.cell_moments(lambda c: [self._position(c), c.y % 1, c.y], self._groups)
 
     def _on_scale_of_y(self, by_strip: Floats, points: Points, predicted: Floats) -> Floats:
         values, predicted = by_strip[self._locate(points)], predicted[:, np.newaxis]
@@ -118,29 +100,31 @@ class Outcomes:
             return values
         return (np.ceil(values - 0.5) + 0.0 if self._is_whole else values).clip(*self._bounds)
 
-    def quantiles(self, levels: Floats, points: Points, predicted: Floats) -> Floats:
-        """Return the least a with F(a) >= q, with a row for each point and a column a level."""
-        return self._on_scale_of_y(self._distributions.quantiles(levels), points, predicted)
+    def quantiles(self, levels: Floats) -> Reader:
+        """Return a reader of the least a with F(a) >= q, with a column for each level."""
+        return partial(self._on_scale_of_y, self.distributions.quantiles(levels))
 
-    @cached_property
-    def _gathered(self) -> CellDistributions:
-        return self._distributions.gathered()
-
-    def cdf(self, values: Floats, points: Points, predicted: Floats) -> Floats:
-        """Return the share of y at or below each value, with a row for each point."""
+    def cdf(self, values: Floats) -> Reader:
+        """Return a reader of the share of y at or below each value."""
         if self._is_constant:
-            return self._distributions.cdf(values)[points.source]
+            by_cell = self.distributions.cdf(values)
+            return lambda points, _: by_cell[points.source]
+        residuals, (low, high) = self.distributions.gathered(), self._bounds
         reach = np.floor(values) + 0.5 if self._is_whole else values
-        limits = self._residuals(reach, predicted[:, np.newaxis])
-        shares, (low, high) = self._gathered.cdf(limits, self._locate(points)), self._bounds
-        return np.where(values < low, 0.0, np.where(values >= high, 1.0, shares))
 
-    def limits(self, alpha: float, points: Points, predicted: Floats) -> Floats:
-        """Return limits, with shape (m, 2), for a new y at points with these predictions."""
-        if alpha not in self._limits:
-            self._limits[alpha] = self._strip_limits(alpha)
-        limits = self._on_scale_of_y(self._limits[alpha], points, predicted)
-        return limits.clip(*self._bounds) if self._is_constant else limits
+        def read(points: Points, predicted: Floats) -> Floats:
+            limits = self._residuals(reach, predicted[:, np.newaxis])
+            shares = residuals.cdf(limits, self._locate(points))
+            return np.where(values < low, 0.0, np.where(values >= high, 1.0, shares))
+
+        return read
+
+    def limits(self, alpha: float) -> Reader:
+        """Return a reader of the lower and upper limits for a new y."""
+        limits = self._strip_limits(alpha)
+        return partial(
+            self._on_scale_of_y, limits.clip(*self._bounds) if self._is_constant else limits
+        )
 
     def _strip_limits(self, alpha: float) -> Floats:
         """Return the limits that a new y, or its residual, falls between in each strip.
@@ -153,9 +137,9 @@ class Outcomes:
         rows = weight / np.where(typical > 0, typical, weight)  # Kish's effective number
         rank = np.floor((rows + 1) * alpha / 2 + 1e-9)
         tail = np.maximum(rank - 0.5, 0) / rows
-        lower, upper = self._distributions.quantiles(np.column_stack([tail, 1 - tail])).T
+        lower, upper = self.distributions.quantiles(np.column_stack([tail, 1 - tail])).T
 
-        used = 0 * rows if self._is_constant else _share_used(self._analysis)[self.strips.cell]
+        used = 0 * rows if self._is_constant else _share_used(self._fitted)[self.strips.cell]
         spare = np.where(rows > 1 + 1e-9, rows - 1, np.nan)
         margin = np.sqrt(found.squares[0] / weight * (rows + 1) / spare)
         margin *= t_quantile(np.fmax(rows * (1 - used) - 1, 1), 1 - alpha / 2)
@@ -165,10 +149,10 @@ class Outcomes:
         return np.column_stack([lower, upper]) * np.sqrt((1 + used) / (1 - used))[:, np.newaxis]
 
 
-def _share_used(analysis: Analysis) -> Floats:
+def _share_used(fitted: Fitted) -> Floats:
     """Return each cell's parameters, beyond its level, per row. NaN if no residuals are left."""
-    curve, count = analysis.main.curve, analysis.moments.count
-    basis, fitted = curve.basis, curve.kept[: curve.basis.size].sum()
-    own = fitted / len(analysis.occupied) if basis.is_spline else curve.kept[basis.columns].sum(1)
-    used = np.maximum(own - 1, 0) / np.maximum(count, 1) + (analysis.rank - fitted) / count.sum()
+    curve, count = fitted.curve, fitted.moments.count
+    basis, columns = curve.basis, curve.kept[: curve.basis.size].sum()
+    own = columns / len(fitted.occupied) if basis.is_spline else curve.kept[basis.columns].sum(1)
+    used = np.maximum(own - 1, 0) / np.maximum(count, 1) + (fitted.rank - columns) / count.sum()
     return np.where((used < 1) & (count > own), used, np.nan)

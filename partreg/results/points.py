@@ -12,8 +12,8 @@ from partreg.data.variables import numbers
 from partreg.fits.aliases import MOVED
 from partreg.fits.rows import Rows
 from partreg.fits.separation import settled
+from partreg.fitted import Fitted, InputRows
 from partreg.inference.estimate import Curve
-from partreg.results.analysis import Analysis
 from partreg.results.neighbours import nearest_occupied
 
 
@@ -33,7 +33,7 @@ class Points:
         The points that lack a value, and those in an empty cell.
     controls : tuple of ndarray, optional
         The columns and values of the controls that the points bring.
-    released : ndarray
+    at_change : ndarray
         The change in ``at`` that takes those controls out of the curve.
     effects, levels : ndarray, optional
         The sum of the absorbed effects that the points bring, and their levels.
@@ -50,7 +50,7 @@ class Points:
     source: Integers
     unknown: Integers
     borrowed: Integers
-    released: Floats
+    at_change: Floats
     controls: tuple[Integers, Floats] | None = None
     effects: Floats | None = None
     levels: Integers | None = None
@@ -59,11 +59,11 @@ class Points:
     settled: tuple[Integers, Floats] | None = None
     beyond: Flags | None = None
 
-    def coordinates(self, analysis: Analysis, rows: slice) -> Floats:
+    def coordinates(self, fitted: Fitted, rows: slice) -> Floats:
         """Return the points to evaluate. One in an empty cell moves to its source's data."""
         x = np.array([column[rows] for column in self.x])
         if len(self.borrowed):
-            source, moments = self.source[rows], analysis.moments
+            source, moments = self.source[rows], fitted.moments
             inside = np.clip(x, moments.low[:-1, source], moments.high[:-1, source])
             x = np.where(source == self.cell[rows], x, inside)
         return np.nan_to_num(x) if len(self.unknown) else x
@@ -80,33 +80,33 @@ class Points:
             return self.effects
         coefficients = curve.coefficients[curve.basis.size :]
         index, value = self.controls
-        shift = (value * coefficients[index]).sum(axis=0) + self.released @ coefficients
+        shift = (value * coefficients[index]).sum(axis=0) + self.at_change @ coefficients
         return shift if self.effects is None else shift + self.effects
 
-    def extrapolated(self, analysis: Analysis) -> Flags:
+    def extrapolated(self, fitted: Fitted) -> Flags:
         """Tell which points lie in an empty cell or beyond the range of the data."""
-        flags, moments = np.zeros(len(self.cell), dtype=bool), analysis.moments
+        flags, moments = np.zeros(len(self.cell), dtype=bool), fitted.moments
         for column, low, high in zip(self.x, moments.low, moments.high, strict=False):
             flags |= (column < low.min()) | (column > high.max())
         flags[self.borrowed] = True
         return flags if self.beyond is None else flags | self.beyond
 
 
-def place(analysis: Analysis, x: Sequence[Floats], cell: Integers | None = None) -> Points:
+def place(fitted: Fitted, x: Sequence[Floats], cell: Integers | None = None) -> Points:
     """Find the cell of each point, and the occupied cell that it is read from."""
-    cell = analysis.partition.assign_columns(x) if cell is None else cell
+    cell = fitted.partition.assign_columns(x) if cell is None else cell
     source = cell
     unknown = borrowed = np.empty(0, dtype=np.intp)
     if cell.min(initial=0) < 0:
         unknown = np.flatnonzero(cell < 0)
-        source = np.where(cell < 0, analysis.occupied[0], cell)
-    if len(analysis.occupied) < analysis.partition.n_cells:
-        borrowed = np.flatnonzero(analysis.moments.count[source] == 0)
+        source = np.where(cell < 0, fitted.occupied[0], cell)
+    if len(fitted.occupied) < fitted.partition.n_cells:
+        borrowed = np.flatnonzero(fitted.moments.count[source] == 0)
     if len(borrowed):
         stranded = np.array([column[borrowed] for column in x])
-        variables, source = analysis.variables, source.copy()
-        source[borrowed] = nearest_occupied(analysis.moments, variables, stranded)
-    return Points(x, cell, source, unknown, borrowed, np.zeros(len(analysis.controls)))
+        variables, source = fitted.variables, source.copy()
+        source[borrowed] = nearest_occupied(fitted.moments, variables, stranded)
+    return Points(x, cell, source, unknown, borrowed, np.zeros(len(fitted.controls)))
 
 
 def _present(values: Mapping[int, Floats]) -> tuple[dict[int, Floats], Any]:
@@ -118,32 +118,32 @@ def _present(values: Mapping[int, Floats]) -> tuple[dict[int, Floats], Any]:
 
 
 def _with_controls(
-    analysis: Analysis, points: Points, values: Mapping[int, Floats], strict: bool
+    fitted: Fitted, points: Points, values: Mapping[int, Floats], strict: bool
 ) -> Points:
-    controls = analysis.controls
+    controls = fitted.controls
     terms = controls.given(values)
     filled, gaps = _present(values)
     index, value = controls.entries(filled, terms)
-    if separations := analysis.loss.separations:
+    if separations := fitted.loss.separations:
         separated, means = settled(separations, controls, filled)
         known = np.setdiff1d(np.flatnonzero(separated & ~gaps), points.unknown)
         points, gaps = replace(points, settled=(known, means[known])), gaps | separated
     if strict:
         controls.require_seen(index[:, ~gaps])
     gaps |= (controls.count[index] == 0).any(axis=0)
-    released = np.zeros(len(controls))
+    at_change = np.zeros(len(controls))
     for term in terms:
-        released[controls.spans[term]] = -analysis.at[controls.spans[term]]
+        at_change[controls.spans[term]] = -fitted.at[controls.spans[term]]
     unknown = np.union1d(points.unknown, np.flatnonzero(gaps))
     return replace(
-        points, controls=(index, value), released=controls.mixed(released), unknown=unknown
+        points, controls=(index, value), at_change=controls.mixed(at_change), unknown=unknown
     )
 
 
 def _with_effects(
-    analysis: Analysis, points: Points, values: Mapping[int, Floats], strict: bool
+    fitted: Fitted, points: Points, values: Mapping[int, Floats], strict: bool
 ) -> Points:
-    effects, estimates = analysis.effects, analysis.effect_values
+    effects, estimates = fitted.effects, fitted.effect_values
     assert effects is not None and estimates is not None
     variables = effects.terms.variables
     if absent := [variable.name for row, variable in enumerate(variables) if row not in values]:
@@ -152,7 +152,7 @@ def _with_effects(
     levels = effects.levels(filled)
     unseen = (levels < 0).any(axis=0) & ~gaps
     # The level of a dropped singleton has no effect either, but is no mistake of the caller's.
-    if strict and unseen.any() and not analysis.record.singletons:
+    if strict and unseen.any() and not fitted.provenance.singletons:
         first = slice(unseen.argmax(), unseen.argmax() + 1)
         found = {v.name: v.decode(filled[row][first])[0] for row, v in enumerate(variables)}
         raise ValueError(f"the fit has no absorbed effect for the levels {found}")
@@ -160,18 +160,16 @@ def _with_effects(
     return replace(points, effects=estimates[levels].sum(axis=0), levels=levels, unknown=unknown)
 
 
-def _without_unidentified(analysis: Analysis, points: Points, given: list[int]) -> Points:
+def _without_unidentified(fitted: Fitted, points: Points, given: list[int]) -> Points:
     """Mark as unknown the points that an alias moves, of those whose every term is given."""
-    curve, controls, aliases = analysis.main.curve, analysis.controls, analysis.aliases
+    curve, controls, aliases = fitted.curve, fitted.controls, fitted.aliases
     if not aliases.size:
         return points
     absent = np.ones(len(aliases), dtype=bool)
     absent[: curve.basis.size] = False
     absent[len(curve.kept) :] = points.levels is None
     absent[curve.basis.size : len(curve.kept)] = controls.depend_on_others(given)
-    rows = points.with_controls(
-        curve.rows(points.coordinates(analysis, slice(None)), points.source)
-    )
+    rows = points.with_controls(curve.rows(points.coordinates(fitted, slice(None)), points.source))
     moved = np.zeros(len(points.cell), dtype=bool)
     for alias in aliases[:, ~aliases[absent].any(axis=0)].T:
         coefficients, effects = np.split(alias, [len(curve.kept)])
@@ -182,14 +180,16 @@ def _without_unidentified(analysis: Analysis, points: Points, given: list[int]) 
     return replace(points, unknown=np.union1d(points.unknown, np.flatnonzero(moved)))
 
 
-def read_points(analysis: Analysis, new: Any, *, predictors_only: bool = False) -> Points:
-    """Read new data, or the training rows if it is None."""
-    schema, beyond = analysis.schema, None
-    if new is None:
-        sample = analysis.observations.everything
-        x, index, exposure = list(sample.x), analysis.observations.labels, sample.exposure
-        controls = {} if sample.controls is None else dict(enumerate(sample.controls))
-        effects = {} if sample.effects is None else dict(enumerate(sample.effects))
+def read_points(fitted: Fitted, new: Any, *, predictors_only: bool = False) -> Points:
+    """Read new data, or the model's own ``InputRows``."""
+    schema, beyond = fitted.schema, None
+    if own := isinstance(new, InputRows):
+        sample = new.sample
+        x, index, exposure = list(sample.x), new.labels, sample.exposure
+        controls, effects = (
+            {} if part is None or predictors_only else dict(enumerate(part))
+            for part in (sample.controls, sample.effects)
+        )
     else:
         table = schema.table(new)
         x, index = list(schema.predictors.encode(table).values()), table.index
@@ -203,11 +203,11 @@ def read_points(analysis: Analysis, new: Any, *, predictors_only: bool = False) 
                 exposure = numbers(schema.exposure, table[schema.exposure])
                 if ((exposure < 0) | np.isinf(exposure)).any():
                     raise ValueError(f"the exposure {schema.exposure} must be finite and 0 or more")
-    points = replace(place(analysis, x), index=index, exposure=exposure, beyond=beyond)
+    points = replace(place(fitted, x), index=index, exposure=exposure, beyond=beyond)
     if controls:
-        points = _with_controls(analysis, points, controls, strict=new is not None)
+        points = _with_controls(fitted, points, controls, strict=not own)
     if effects:
-        points = _with_effects(analysis, points, effects, strict=new is not None)
-    if (controls or effects) and (new is not None or analysis.record.choosing):
-        points = _without_unidentified(analysis, points, analysis.controls.given(controls))
+        points = _with_effects(fitted, points, effects, strict=not own)
+    if (controls or effects) and (not own or fitted.provenance.choosing):
+        points = _without_unidentified(fitted, points, fitted.controls.given(controls))
     return points

@@ -1,6 +1,7 @@
 """Predictions at new points, and their intervals."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,17 +11,17 @@ import pandas as pd
 from partreg.arrays import Floats, Integers
 from partreg.checks import fraction, whole_number
 from partreg.fits.rows import Rows
+from partreg.fitted import NO_ROWS, Fitted
 from partreg.inference.estimate import Curve, t_quantile
 from partreg.parallel import chunks, run_all
-from partreg.results.analysis import Analysis, RowsNotSavedError
 from partreg.results.neighbours import blend
-from partreg.results.outcomes import Outcomes
+from partreg.results.outcomes import Reader
 from partreg.results.points import Points
 
 
-def derivative_orders(analysis: Analysis, deriv: Any) -> Integers | None:
+def derivative_orders(fitted: Fitted, deriv: Any) -> Integers | None:
     """Return the order of derivative in each predictor, or None for the curve itself."""
-    variables = analysis.variables
+    variables = fitted.variables
     names = [variable.name for variable in variables]
     if isinstance(deriv, str):
         deriv = {deriv: 1}
@@ -36,18 +37,18 @@ def derivative_orders(analysis: Analysis, deriv: Any) -> Integers | None:
     for variable, order in zip(variables, orders, strict=True):
         if order and variable.categorical:
             raise ValueError(f"{variable.name!r} is categorical and has no derivative")
-    if orders.sum() > analysis.settings.degree:
+    if orders.sum() > fitted.settings.degree:
         raise ValueError(
             f"deriv={orders.sum()} needs degree={orders.sum()} or more, but the fit has degree "
-            f"{analysis.settings.degree}"
+            f"{fitted.settings.degree}"
         )
-    if analysis.loss.has_link and orders.sum() > 1:
+    if fitted.loss.has_link and orders.sum() > 1:
         raise ValueError("with family=, only first derivatives are available")
     return orders
 
 
 def _curve_values(
-    analysis: Analysis, curve: Curve, points: Points, deriv: Integers | None = None
+    fitted: Fitted, curve: Curve, points: Points, deriv: Integers | None = None
 ) -> Floats:
     """Return the curve at ``at``, on the scale of the link."""
     basis = curve.basis
@@ -56,7 +57,7 @@ def _curve_values(
     values = np.empty(len(points.source))
 
     def fill(rows: slice) -> None:
-        design = curve.rows(points.coordinates(analysis, rows), points.source[rows], deriv)
+        design = curve.rows(points.coordinates(fitted, rows), points.source[rows], deriv)
         values[rows] = design.times(curve.coefficients)
 
     run_all(fill, chunks(len(values), basis.columns.size, basis.terms))
@@ -67,23 +68,23 @@ def _clipped(clip: Floats | None, values: Floats, cell: Integers) -> Floats:
     return values if clip is None else np.clip(values, clip[0, cell], clip[1, cell])
 
 
-def fill_gaps(analysis: Analysis, points: Points, values: Floats) -> Floats:
+def fill_gaps(fitted: Fitted, points: Points, values: Floats) -> Floats:
     """Overwrite the values of points in empty cells, as ``empty`` asks, and of unknown points."""
-    if analysis.settings.empty != "nearest":
-        values[points.borrowed] = 0.0 if analysis.settings.empty == "zero" else np.nan
+    if fitted.settings.empty != "nearest":
+        values[points.borrowed] = 0.0 if fitted.settings.empty == "zero" else np.nan
     values[points.unknown] = np.nan
     return values
 
 
-def _smoothed(analysis: Analysis, points: Points) -> Floats:
-    for variable in analysis.variables:
+def _smoothed(fitted: Fitted, points: Points) -> Floats:
+    for variable in fitted.variables:
         if variable.categorical:
             raise ValueError(f"smooth=True needs distances, but {variable.name!r} is categorical")
-    curve, clip, total = analysis.main.curve, analysis.clip, np.zeros(len(points.cell))
+    curve, clip, total = fitted.curve, fitted.clip, np.zeros(len(points.cell))
 
     def fill(rows: slice) -> None:
         x = np.nan_to_num(np.array([column[rows] for column in points.x]))
-        for cells, weights in zip(*blend(analysis.moments, analysis.partition, x), strict=True):
+        for cells, weights in zip(*blend(fitted.moments, fitted.partition, x), strict=True):
             values = curve.rows(x, cells.astype(np.int32)).times(curve.coefficients)
             total[rows] += weights * _clipped(clip, values, cells)
 
@@ -91,13 +92,13 @@ def _smoothed(analysis: Analysis, points: Points) -> Floats:
     return total
 
 
-def _linear(analysis: Analysis, points: Points, values: Floats) -> Floats:
-    shift = points.shift(analysis.main.curve)
+def _linear(fitted: Fitted, points: Points, values: Floats) -> Floats:
+    shift = points.shift(fitted.curve)
     return values if shift is None else values + shift
 
 
 def predict(
-    analysis: Analysis,
+    fitted: Fitted,
     points: Points,
     deriv: Integers | None = None,
     *,
@@ -105,23 +106,23 @@ def predict(
     clipped: bool = True,
 ) -> Floats:
     """Return the estimate at each point, on the scale of y."""
-    curve, loss = analysis.main.curve, analysis.loss
+    curve, loss = fitted.curve, fitted.loss
     if smooth and (deriv is not None or curve.basis.is_spline):
         raise ValueError("smooth=True is for the level of separate polynomials, without deriv")
     if deriv is not None:
-        values = _curve_values(analysis, curve, points, deriv)
+        values = _curve_values(fitted, curve, points, deriv)
         if loss.has_link:
-            level = _linear(analysis, points, _curve_values(analysis, curve, points))
+            level = _linear(fitted, points, _curve_values(fitted, curve, points))
             values *= loss.response(level, 1)
     else:
-        values = _smoothed(analysis, points) if smooth else _curve_values(analysis, curve, points)
+        values = _smoothed(fitted, points) if smooth else _curve_values(fitted, curve, points)
         if clipped and not smooth:
-            values = _clipped(analysis.clip, values, points.source)
-        values = loss.response(_linear(analysis, points, values))
-    if analysis.has_confounding and (points.effects is None or deriv is not None):
-        rows = curve.rows(points.coordinates(analysis, slice(None)), points.source, deriv)
+            values = _clipped(fitted.clip, values, points.source)
+        values = loss.response(_linear(fitted, points, values))
+    if fitted.has_confounding and (points.effects is None or deriv is not None):
+        rows = curve.rows(points.coordinates(fitted, slice(None)), points.source, deriv)
         values[~curve.identifies(rows)] = np.nan
-    values = fill_gaps(analysis, points, values)
+    values = fill_gaps(fitted, points, values)
     if points.settled is not None:
         settled, means = points.settled
         values[settled] = means * (deriv is None)
@@ -129,10 +130,10 @@ def predict(
 
 
 def interval(
-    analysis: Analysis, linear: Floats, se: Floats, margin: Floats
+    fitted: Fitted, linear: Floats, se: Floats, margin: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Return an estimate, its standard error and its limits on the scale of y."""
-    loss = analysis.loss
+    loss = fitted.loss
     if not loss.has_link:
         return linear, se, linear - margin, linear + margin
     centre, lower, upper = (
@@ -143,13 +144,11 @@ def interval(
     return centre, se * np.abs(loss.response(linear, 1)), lower, upper
 
 
-def response_slopes(
-    analysis: Analysis, curve: Curve, level: Rows, slope: Rows
-) -> tuple[Floats, Rows]:
+def response_slopes(fitted: Fitted, curve: Curve, level: Rows, slope: Rows) -> tuple[Floats, Rows]:
     """Return a GLM's slope on the scale of y, and its rows. A separated cell has neither."""
     lost = curve.separated[slope.cell]
     level, slope = (replace(rows, local=rows.local * ~lost) for rows in (level, slope))
-    values, rows = curve.response_rows(analysis.loss, level, slope)
+    values, rows = curve.response_rows(fitted.loss, level, slope)
     return np.where(lost, np.nan, values), rows
 
 
@@ -168,25 +167,32 @@ class Prediction:
         The degrees of freedom of each point's interval.
     """
 
-    def __init__(self, analysis: Analysis, points: Points, deriv: Integers | None) -> None:
+    def __init__(
+        self,
+        fitted: Fitted,
+        points: Points,
+        deriv: Integers | None,
+        limits: Callable[[float], Reader] | None,
+    ) -> None:
         if points.effects is not None:
-            assert analysis.effects is not None
+            assert fitted.effects is not None
             raise ValueError(
-                f"absorbed effects have no standard errors. Leave {analysis.effects.names} out of "
+                f"absorbed effects have no standard errors. Leave {fitted.effects.names} out of "
                 "the new data, for intervals at the average effect"
             )
-        self._analysis, self._points, self._is_level = analysis, points, deriv is None
-        self.predicted_mean = predict(analysis, points, deriv)
-        spread = analysis.corrected.pointwise.moved(points.released)
-        curve, x = spread.curve, points.coordinates(analysis, slice(None))
+        self._fitted, self._points, self._is_level = fitted, points, deriv is None
+        self._has_limits = deriv is None and not (fitted.loss.has_link and fitted.is_adjusted)
+        self._limits, self.predicted_mean = limits, predict(fitted, points, deriv)
+        estimate = fitted.corrected.pointwise.moved(points.at_change)
+        curve, x = estimate.curve, points.coordinates(fitted, slice(None))
         rows = curve.rows(x, points.source, deriv)
         if deriv is None:
             rows = points.with_controls(rows)
         self._centre = rows.times(curve.coefficients)
-        if deriv is not None and analysis.loss.has_link:
+        if deriv is not None and fitted.loss.has_link:
             level = points.with_controls(curve.rows(x, points.source))
-            self._centre, rows = response_slopes(analysis, curve, level, rows)
-        self._se, self.df = spread.at(rows)
+            self._centre, rows = response_slopes(fitted, curve, level, rows)
+        self._se, self.df = estimate.at(rows)
         self._centre[~curve.identifies(rows)] = np.nan
         for values in (self._centre, self._se):
             values[points.borrowed] = values[points.unknown] = np.nan
@@ -195,7 +201,7 @@ class Prediction:
     def _intervals(self, margin: Floats) -> list[Floats]:
         found = self._centre, self._se, self._centre - margin, self._centre + margin
         if self._is_level:
-            found = interval(self._analysis, self._centre, self._se, margin)
+            found = interval(self._fitted, self._centre, self._se, margin)
         exposure = self._points.exposure
         return [values if exposure is None else values * exposure for values in found]
 
@@ -218,10 +224,12 @@ class Prediction:
         return np.column_stack(self._intervals(margin)[2:])
 
     def _observation_limits(self, alpha: float) -> Floats:
-        analysis, points = self._analysis, self._points
-        if not self._is_level or (analysis.loss.has_link and analysis.is_adjusted):
+        points = self._points
+        if not self._has_limits:
             return np.full((len(points.cell), 2), np.nan)
-        limits = Outcomes.of(analysis).limits(alpha, points, self.predicted_mean)
+        if self._limits is None:
+            raise ValueError(NO_ROWS)
+        limits = self._limits(alpha)(points, self.predicted_mean)
         limits[points.borrowed] = limits[points.unknown] = np.nan
         return limits
 
@@ -241,11 +249,11 @@ class Prediction:
             error. ``extrapolated`` marks points in an empty cell or beyond the data's range.
         """
         mean = self.conf_int(alpha=alpha)
-        try:
-            observed = self.conf_int(obs=True, alpha=alpha)
-        except RowsNotSavedError as error:
-            warnings.warn(f"obs_ci_lower and obs_ci_upper are NaN: {error}", stacklevel=2)
+        if self._limits is None and self._has_limits:
+            warnings.warn(f"obs_ci_lower and obs_ci_upper are NaN: {NO_ROWS}", stacklevel=2)
             observed = np.full_like(mean, np.nan)
+        else:
+            observed = self.conf_int(obs=True, alpha=alpha)
         columns = {
             "mean": self.predicted_mean,
             "mean_corrected": self.corrected_mean,
@@ -255,6 +263,6 @@ class Prediction:
             "obs_ci_lower": observed[:, 0],
             "obs_ci_upper": observed[:, 1],
             "cell": self._points.cell.astype(np.int64),
-            "extrapolated": self._points.extrapolated(self._analysis),
+            "extrapolated": self._points.extrapolated(self._fitted),
         }
         return pd.DataFrame(columns, index=self._points.index)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from partreg.data.expression import count_rows
 from partreg.fits.separation import describe_separations
-from partreg.results.analysis import Analysis
+from partreg.fitted import Fitted
 from partreg.results.cell_tables import cell_flags, cell_table
 from partreg.results.conditions import conditions_note
 from partreg.results.summary import Summary
@@ -23,75 +23,75 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
-def _local_fit(analysis: Analysis) -> str:
-    degree, smoothness = analysis.settings.degree, analysis.settings.smoothness
+def _local_fit(fitted: Fitted) -> str:
+    degree, smoothness = fitted.settings.degree, fitted.settings.smoothness
     if smoothness:
         return f"Spline, degree {degree}, smoothness {smoothness}"
     return f"Polynomial, degree {degree}" if degree else "Constant"
 
 
-def _facts(results: "PartitionResults", analysis: Analysis) -> list[tuple[str, str]]:
-    errors = analysis.errors
+def _facts(results: "PartitionResults", fitted: Fitted) -> list[tuple[str, str]]:
+    errors = fitted.errors
     lags = f" ({errors.lags} lags)" if errors.name == "HAC" else ""
     return [
-        ("Dep. Variable", analysis.schema.response),
+        ("Dep. Variable", fitted.schema.response),
         (
             "Predictors",
-            _listed([variable.name for variable in analysis.variables]),
+            _listed([variable.name for variable in fitted.variables]),
         ),
-        ("Partition", analysis.record.rule),
-        ("Fit in cells", _local_fit(analysis)),
-        ("Method", analysis.loss.name),
+        ("Partition", fitted.provenance.rule),
+        ("Fit in cells", _local_fit(fitted)),
+        ("Method", fitted.loss.name),
         ("Covariance Type", errors.name + lags),
         ("No. Observations", f"{results.nobs:,}"),
-        ("Dropped (missing)", f"{analysis.record.missing:,}"),
-        ("Cells", f"{len(analysis.occupied):,}"),
+        ("Dropped (missing)", f"{fitted.provenance.missing:,}"),
+        ("Cells", f"{len(fitted.occupied):,}"),
         ("Df Model", f"{results.df_model:,}"),
         ("Df Residuals", f"{results.df_resid:,}"),
         (
-            "R-squared" if analysis.loss.is_quadratic else "Pseudo R-squared",
+            "R-squared" if fitted.loss.is_quadratic else "Pseudo R-squared",
             f"{results.rsquared:.3f}",
         ),
     ]
 
 
-def _sample_notes(analysis: Analysis) -> list[str]:
-    record, notes = analysis.record, []
-    if record.weights:
-        dropped = f"; {count_rows(record.weightless)} with weight 0 dropped"
-        notes.append(f"Weighted by {record.weights}{dropped * bool(record.weightless)}.")
-    if record.singletons:
-        notes.append(f"Dropped as alone in an absorbed level: {count_rows(record.singletons)}.")
-    if record.choosing:
+def _sample_notes(fitted: Fitted) -> list[str]:
+    provenance, notes = fitted.provenance, []
+    if provenance.weights:
+        dropped = f"; {count_rows(provenance.weightless)} with weight 0 dropped"
+        notes.append(f"Weighted by {provenance.weights}{dropped * bool(provenance.weightless)}.")
+    if provenance.singletons:
+        notes.append(f"Dropped as alone in an absorbed level: {count_rows(provenance.singletons)}.")
+    if provenance.choosing:
         notes.append(
-            f"Honest fit: another {count_rows(record.choosing)} chose the cells, and the estimates "
-            "do not use them."
+            f"Honest fit: another {count_rows(provenance.choosing)} chose the cells, and the "
+            "estimates do not use them."
         )
-    if record.separated:
-        names = describe_separations(analysis.loss.separations, analysis.controls)
+    if provenance.separated:
+        names = describe_separations(fitted.loss.separations, fitted.controls)
         notes.append(
-            f"Set aside {count_rows(record.separated)} whose response the controls predict "
+            f"Set aside {count_rows(provenance.separated)} whose response the controls predict "
             f"perfectly (separation){': ' * bool(names)}{_listed(names)}."
         )
-    schema = analysis.schema
+    schema = fitted.schema
     for variable in (*schema.predictors.variables, *schema.controls.variables):
         if pair := variable.lookalikes():
             notes.append(
                 f"{variable.name} has both {pair[0]!r} and {pair[1]!r}, as separate levels."
             )
-    if record.clusters:
+    if provenance.clusters:
         ways = " and ".join(
-            f"{name} ({count:,} cluster{'s' * (count > 1)})" for name, count in record.clusters
+            f"{name} ({count:,} cluster{'s' * (count > 1)})" for name, count in provenance.clusters
         )
         notes.append(f"Errors are clustered by {ways}.")
     return notes
 
 
-def _adjustment_notes(analysis: Analysis) -> list[str]:
-    controls, curve, notes = analysis.controls, analysis.main.curve, []
+def _adjustment_notes(fitted: Fitted) -> list[str]:
+    controls, curve, notes = fitted.controls, fitted.curve, []
     if len(controls):
-        notes.append(f"The curve holds the controls at {analysis.record.at}.")
-        if both := [c for c in analysis.schema.predictors.columns if c in controls.terms.columns]:
+        notes.append(f"The curve holds the controls at {fitted.provenance.at}.")
+        if both := [c for c in fitted.schema.predictors.columns if c in controls.terms.columns]:
             notes.append(
                 f"The controls use {_listed(both)} too, and the cells leave that part out."
             )
@@ -100,56 +100,56 @@ def _adjustment_notes(analysis: Analysis) -> list[str]:
             names = controls.names
             listed = _listed([names[column] for column in np.flatnonzero(dropped)])
             notes.append(f"Dropped as collinear: {listed}.")
-    if analysis.effects is not None:
-        terms = zip(analysis.effects.names, np.diff(analysis.effects.starts), strict=True)
+    if fitted.effects is not None:
+        terms = zip(fitted.effects.names, np.diff(fitted.effects.starts), strict=True)
         listed = ", ".join(f"{name} ({levels:,} levels)" for name, levels in terms)
         notes.append(f"Absorbed effects, held at their average: {listed}.")
-        if cell_flags(analysis)["not identified"].any():
+        if cell_flags(fitted)["not identified"].any():
             notes.append(
                 "No absorbed level links the cells flagged as not identified to the rest. They "
                 "have no estimate, and the average effect leaves their rows out."
             )
-    if analysis.record.incomparable:
-        notes.append(f"Not comparable with other groups: {analysis.record.incomparable}.")
-    if analysis.loss.has_link:
-        unit = " per unit of exposure" * analysis.has_exposure
+    if fitted.provenance.incomparable:
+        notes.append(f"Not comparable with other groups: {fitted.provenance.incomparable}.")
+    if fitted.loss.has_link:
+        unit = " per unit of exposure" * fitted.has_exposure
         notes.append(f"Cell estimates are means of y{unit}; params are on the scale of the link.")
     return notes
 
 
-def _notes(analysis: Analysis) -> list[str]:
-    if analysis.errors.name == "none":
+def _notes(fitted: Fitted) -> list[str]:
+    if fitted.errors.name == "none":
         covers = (
             "No standard errors: with honest=False the same rows chose the cells and estimate "
             "them, so intervals would not cover."
         )
     else:
-        where = ", at its mean of x" * bool(analysis.settings.degree)
+        where = ", at its mean of x" * bool(fitted.settings.degree)
         covers = (
             f"Intervals cover each cell's population fit{where}. For the regression function "
             "itself, use get_prediction() or conf_band()."
         )
     flagged = [
         f"{name} ({count:,})"
-        for name, cells in cell_flags(analysis).items()
+        for name, cells in cell_flags(fitted).items()
         if (count := int(cells.sum()))
     ]
     trouble = [f"Flagged cells: {', '.join(flagged)}. See diagnostics()."] if flagged else []
-    remarks = [*analysis.record.remarks, *analysis.partition.remarks()]
-    setting = [*_sample_notes(analysis), *_adjustment_notes(analysis)]
-    return [covers, *remarks, *setting, *trouble, conditions_note(analysis)]
+    remarks = [*fitted.provenance.remarks, *fitted.partition.remarks()]
+    setting = [*_sample_notes(fitted), *_adjustment_notes(fitted)]
+    return [covers, *remarks, *setting, *trouble, conditions_note(fitted)]
 
 
 def summarise(
-    results: "PartitionResults", analysis: Analysis, alpha: float, max_rows: int | None
+    results: "PartitionResults", fitted: Fitted, alpha: float, max_rows: int | None
 ) -> Summary:
     """Return the summary of a fit."""
     limits = f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"
-    cells = cell_table(analysis, alpha).iloc[:, :6]
+    cells = cell_table(fitted, alpha).iloc[:, :6]
     tables = [cells.set_axis(["cell", "n", "estimate", "std err", *limits], axis=1)]
-    if controls := int(analysis.main.curve.kept[analysis.main.curve.basis.size :].sum()):
+    if controls := int(fitted.curve.kept[fitted.curve.basis.size :].sum()):
         columns = [results.params, results.bse, results.tvalues, results.pvalues]
         table = pd.concat([*columns, results.conf_int(alpha)], axis=1).tail(controls).reset_index()
         tables.append(table.set_axis(["control", "coef", "std err", "t", "P>|t|", *limits], axis=1))
     title = "Partition Regression Results"
-    return Summary(title, _facts(results, analysis), tables, _notes(analysis), max_rows)
+    return Summary(title, _facts(results, fitted), tables, _notes(fitted), max_rows)

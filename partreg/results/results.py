@@ -1,6 +1,7 @@
 """The results of one fit."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,24 @@ import pandas as pd
 
 from partreg.arrays import Floats
 from partreg.checks import fraction, one_of, whole_number
+from partreg.data.lazy import is_lazy
 from partreg.data.variables import Variable, is_line, numbers
-from partreg.fits.basis import MAX_DEGREE, polynomial_exponents
+from partreg.fits.basis import MAX_DEGREE, cell_polynomials, polynomial_exponents
+from partreg.fitted import Fitted, InputRows
+from partreg.inference.correction import Correction
+from partreg.inference.estimate import estimates
 from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, shape_test
 from partreg.partitions.base import Partition
 from partreg.results import bands, cell_tables, row_wise
 from partreg.results.coefficients import CoefficientResults
-from partreg.results.conditions import DELTA, Conditions, conditions
-from partreg.results.outcomes import Outcomes
-from partreg.results.points import read_points
-from partreg.results.prediction import Prediction, derivative_orders
+from partreg.results.conditions import DELTA, Conditions, conditions, inner_extent
+from partreg.results.outcomes import Reader
+from partreg.results.points import Points, read_points
+from partreg.results.prediction import Prediction, derivative_orders, fill_gaps, predict
 from partreg.results.report import summarise
-from partreg.results.saving import ModelNames, save_fits
 from partreg.results.summary import Summary
 from partreg.storage.archive import File
+from partreg.storage.fits import SavedFits, write_fits
 
 
 def _as_vector(name: str, values: Any) -> Floats:
@@ -33,6 +38,16 @@ def _levels(q: Any) -> Floats:
     if not len(levels) or not ((levels >= 0) & (levels <= 1)).all():
         raise ValueError(f"q must hold levels from 0 to 1, not {q!r}")
     return levels
+
+
+@dataclass(frozen=True)
+class ModelNames:
+    """What a loaded or unpickled fit keeps of its model. See ``PartitionRegression``."""
+
+    formula: str | None
+    endog_names: str
+    exog_names: list[str]
+    variables: tuple[Variable, ...]
 
 
 class PartitionResults(CoefficientResults):
@@ -50,44 +65,66 @@ class PartitionResults(CoefficientResults):
     """
 
     def __repr__(self) -> str:
-        analysis = self._analysis
-        cells = f"{analysis.record.rule}, cells={len(analysis.occupied):,}"
-        return f"<PartitionResults: {analysis.schema.response} by {cells}, nobs={self.nobs:,}>"
+        fitted = self._fitted
+        cells = f"{fitted.provenance.rule}, cells={len(fitted.occupied):,}"
+        return f"<PartitionResults: {fitted.schema.response} by {cells}, nobs={self.nobs:,}>"
 
     def __getstate__(self) -> dict[str, Any]:
         # The model holds the rule, whose functions may not pickle.
         names = (getattr(self.model, field.name) for field in fields(ModelNames))
-        return {"model": ModelNames(*names), "_analysis": self._analysis}
+        kept = {name: vars(self)[name] for name in ("_fitted", "_rows", "_solved")}
+        return {"model": ModelNames(*names), **kept}
 
     @property
     def partition(self) -> Partition:
         """The fitted partition, which assigns points to cells."""
-        return self._analysis.partition
+        return self._fitted.partition
 
     @property
     def variables(self) -> tuple[Variable, ...]:
         """The name and type of each predictor, control, absorbed effect and exposure."""
-        return self._analysis.schema.variables
+        return self._fitted.schema.variables
 
     @property
     def cells(self) -> pd.DataFrame:
         """A row for each occupied cell, indexed by its number, with a 95% interval."""
-        return cell_tables.cell_table(self._analysis, 0.05)
+        return cell_tables.cell_table(self.measured("estimate"), 0.05)
 
     @property
     def size_curve(self) -> pd.DataFrame:
         """The estimated risk of each size that the rule considered. Empty if it was given one."""
-        return pd.DataFrame(self._analysis.record.size_curve, columns=["size", "risk"], dtype=float)
+        return pd.DataFrame(
+            self._fitted.provenance.size_curve, columns=["size", "risk"], dtype=float
+        )
 
     @property
     def fittedvalues(self) -> pd.Series:
         """The unclipped fit at each training row, with its own controls and effects."""
-        return row_wise.fitted_values(self._analysis)
+        fitted = self._predicting(None)
+        return self._each_row(
+            fitted, None, lambda points, _: predict(fitted, points, clipped=False)
+        )
 
     @property
     def resid(self) -> pd.Series:
         """The response less ``fittedvalues``."""
-        return row_wise.residuals(self._analysis)
+        fitted = self._predicting(None)
+
+        def residuals(points: Points, rows: Any) -> Floats:
+            return row_wise.response_of(rows) - predict(fitted, points, clipped=False)
+
+        return self._each_row(fitted, None, residuals)
+
+    def _predicting(self, new: Any) -> Fitted:
+        """Return the fitted value for predictions. Estimation rows need no aliases."""
+        own = isinstance(self._rows_of(new), InputRows) and not self._fitted.provenance.choosing
+        return self._fitted if own or not self._fitted.is_adjusted else self.measured("aliases")
+
+    def _rows_of(self, new: Any) -> Any:
+        return row_wise.own_rows(self.input_rows) if new is None else new
+
+    def _each_row(self, fitted: Fitted, new: Any, read: Any, **options: Any) -> Any:
+        return row_wise.for_each_row(fitted, self._rows_of(new), read, **options)
 
     def summary(self, alpha: float = 0.05, max_rows: int | None = 60) -> Summary:
         """Return a report that prints as text, with ``as_html``, ``as_latex`` and ``as_csv``.
@@ -103,7 +140,7 @@ class PartitionResults(CoefficientResults):
         Summary
         """
         max_rows = None if max_rows is None else whole_number("max_rows", max_rows)
-        return summarise(self, self._analysis, fraction("alpha", alpha), max_rows)
+        return summarise(self, self.measured("estimate"), fraction("alpha", alpha), max_rows)
 
     def diagnostics(self) -> pd.DataFrame:
         """Return what may make each cell's estimate unreliable.
@@ -115,7 +152,7 @@ class PartitionResults(CoefficientResults):
             that they span, ``resid_sd``, ``max_leverage``, the ``rank`` of its polynomial,
             ``share_clipped``, ``lack_of_fit_p`` against one degree more, and ``flags``.
         """
-        return cell_tables.diagnostic_table(self._analysis)
+        return self.measured("diagnostics").diagnostics.copy()
 
     def conditions(self, gamma: Any = None, delta: float = DELTA) -> Conditions:
         """Evaluate the three conditions of Nobel's Theorem 1 for this fit.
@@ -133,7 +170,12 @@ class PartitionResults(CoefficientResults):
         -------
         Conditions
         """
-        return conditions(self._analysis, gamma, delta)
+        if isinstance(delta, bool) or not isinstance(delta, Real) or not 0 <= float(delta) < 1:
+            raise ValueError(f"delta must be at least 0 and below 1, not {delta!r}")
+        inner = self.measured("inner_extent").inner_extent
+        if delta != DELTA and inner is not None:
+            inner = inner_extent(self._fitted, self.solved, delta)
+        return conditions(self._fitted, inner, gamma, delta)
 
     def predict(self, new: Any = None, deriv: Any = 0, smooth: bool = False) -> Any:
         """Return the estimate at each row of ``new``.
@@ -154,8 +196,8 @@ class PartitionResults(CoefficientResults):
         Series or ndarray
             A Series if ``new`` has an index. NaN where a value is missing.
         """
-        orders = derivative_orders(self._analysis, deriv)
-        return row_wise.predictions(self._analysis, new, orders, smooth)
+        orders, fitted = derivative_orders(self._fitted, deriv), self._predicting(new)
+        return self._each_row(fitted, new, lambda at, _: predict(fitted, at, orders, smooth=smooth))
 
     def apply(self, new: Any = None) -> Any:
         """Return the cell of each row of ``new``.
@@ -169,7 +211,9 @@ class PartitionResults(CoefficientResults):
         Series or ndarray of int
             Numbers as in the index of ``cells``, and -1 where a predictor is missing.
         """
-        return row_wise.cell_numbers(self._analysis, new)
+        return self._each_row(
+            self._fitted, new, lambda points, _: points.cell.astype(np.int64), predictors_only=True
+        )
 
     def get_prediction(
         self, new: Any = None, deriv: Any = 0
@@ -186,10 +230,26 @@ class PartitionResults(CoefficientResults):
         Prediction
             Call its ``summary_frame(alpha)``.
         """
-        return row_wise.intervals(self._analysis, new, derivative_orders(self._analysis, deriv))
+        orders, rows = derivative_orders(self._fitted, deriv), self._rows_of(new)
+        fitted = self.measured("correction", "aliases")
+        limits = self._outcome_limits if self.has_rows else None
+        if is_lazy(rows):
+            return row_wise.LazyPrediction(fitted, rows, orders, limits)
+        return Prediction(fitted, read_points(fitted, rows), orders, limits)
+
+    def _outcome_limits(self, alpha: float) -> Reader:
+        return self.outcomes.limits(alpha)
+
+    def _distribution(self, new: Any, reader: Reader, columns: Floats) -> pd.DataFrame:
+        fitted = self._fitted
+
+        def read(points: Points, _: Any) -> Floats:
+            return fill_gaps(fitted, points, reader(points, predict(fitted, points)))
+
+        return self._each_row(fitted, new, read, columns=columns, predictors_only=True)
 
     def _require_unadjusted(self, method: str) -> None:
-        if self._analysis.is_adjusted:
+        if self._fitted.is_adjusted:
             raise ValueError(
                 f"{method} reads the distribution of y in a cell, which would ignore the controls,"
                 " effects or exposure. Fit with quantile= for a quantile that accounts for controls"
@@ -212,8 +272,7 @@ class PartitionResults(CoefficientResults):
             A row for each row of ``new`` and a column for each level.
         """
         self._require_unadjusted("quantile")
-        analysis, levels = self._analysis, _levels(q)
-        return row_wise.distribution(analysis, new, Outcomes.of(analysis).quantiles, levels)
+        return self._distribution(new, self.outcomes.quantiles(levels := _levels(q)), levels)
 
     def cdf(self, values: Any, new: Any = None) -> pd.DataFrame:
         """Return the weighted share of y at or below each value, at each point. See ``quantile``.
@@ -229,8 +288,8 @@ class PartitionResults(CoefficientResults):
             A row for each row of ``new`` and a column for each value.
         """
         self._require_unadjusted("cdf")
-        analysis, values = self._analysis, _as_vector("values", values)
-        return row_wise.distribution(analysis, new, Outcomes.of(analysis).cdf, values)
+        values = _as_vector("values", values)
+        return self._distribution(new, self.outcomes.cdf(values), values)
 
     def cell_quantiles(self, q: Any, alpha: float = 0.05) -> pd.DataFrame:
         """Return quantiles of y in each cell, with intervals.
@@ -249,7 +308,9 @@ class PartitionResults(CoefficientResults):
             A row a cell and level: ``cell``, ``q``, ``estimate``, ``ci_lower``, ``ci_upper``.
         """
         self._require_unadjusted("cell_quantiles")
-        return cell_tables.quantile_table(self._analysis, _levels(q), fraction("alpha", alpha))
+        return cell_tables.quantile_table(
+            self._fitted, self.solved, _levels(q), fraction("alpha", alpha)
+        )
 
     def conf_band(self, alpha: float = 0.05, deriv: Any = 0, new: Any = None) -> pd.DataFrame:
         """Return a band that covers the whole regression function, or a derivative of it.
@@ -266,14 +327,22 @@ class PartitionResults(CoefficientResults):
         DataFrame
             The predictors, the bias-corrected ``estimate``, ``lower`` and ``upper``.
         """
-        analysis, alpha = self._analysis, fraction("alpha", alpha)
-        orders = derivative_orders(analysis, deriv)
+        alpha, orders = fraction("alpha", alpha), derivative_orders(self._fitted, deriv)
+        fitted = self.measured("correction")
         points = (
-            bands.grid(analysis)
-            if new is None
-            else read_points(analysis, new, predictors_only=True)
+            bands.grid(fitted) if new is None else read_points(fitted, new, predictors_only=True)
         )
-        return bands.confidence_band(analysis, points, alpha, orders)
+        return bands.confidence_band(fitted, points, alpha, orders)
+
+    def _free_of(self, degree: int) -> Fitted:
+        """Return the fitted value with a correction that can depart from such a polynomial."""
+        fitted, variables = self.measured("correction"), self._fitted.variables
+        size = fitted.corrected.uniform.curve.basis.size
+        if not degree or size > len(polynomial_exponents(variables, degree)):
+            return fitted
+        fit = self.solved.refit(cell_polynomials(fitted.moments, variables, degree + 2))
+        found = estimates(fit, fitted.at, fitted.errors, self.solved.clusters)
+        return fitted.having(correction=Correction(found[0], found[-1]))
 
     def test_polynomial(self, degree: int) -> CurveTest:
         """Test that the regression function is a polynomial. A GLM is tested on its link's scale.
@@ -286,12 +355,12 @@ class PartitionResults(CoefficientResults):
         -------
         CurveTest
         """
-        analysis = self._analysis
+        fitted = self._fitted
         degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
-        exponents = polynomial_exponents(analysis.variables, degree)
-        points = bands.grid(analysis, bands.TEST_POINTS)
-        process = bands.curve_process(analysis, points, strict=True, against=degree)
-        return polynomial_test(process, np.array(points.x), exponents, analysis.settings.seed)
+        exponents = polynomial_exponents(fitted.variables, degree)
+        points = bands.grid(fitted, bands.TEST_POINTS)
+        process = bands.curve_process(self._free_of(degree), points, strict=True)
+        return polynomial_test(process, np.array(points.x), exponents, fitted.settings.seed)
 
     def test_shape(self, shape: str) -> CurveTest:
         """Test that the regression function has a shape. A GLM is tested on its link's scale.
@@ -305,14 +374,14 @@ class PartitionResults(CoefficientResults):
         -------
         CurveTest
         """
-        analysis, shape = self._analysis, one_of("shape", shape, SHAPES)
-        if not is_line(analysis.variables):
+        fitted, shape = self._fitted, one_of("shape", shape, SHAPES)
+        if not is_line(fitted.variables):
             raise ValueError("test_shape needs one numeric predictor")
-        points = bands.grid(analysis, bands.TEST_POINTS)
+        points = bands.grid(fitted, bands.TEST_POINTS)
         flat = 1 if shape in ("convex", "concave") else 0
-        process = bands.curve_process(analysis, points, strict=True, against=flat)
+        process = bands.curve_process(self._free_of(flat), points, strict=True)
         return shape_test(
-            process, points.x[0], shape, analysis.settings.seed, analysis.loss.is_reversed
+            process, points.x[0], shape, fitted.settings.seed, fitted.loss.is_reversed
         )
 
     def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
@@ -333,13 +402,20 @@ class PartitionResults(CoefficientResults):
         """
         from partreg.results import plots
 
-        return plots.plot(self._analysis, ax, kind, **options)
+        return plots.plot(self, ax, kind, **options)
 
     def plot_data(self, kind: str | None = None, **options: Any) -> pd.DataFrame:
         """Return the frame that ``plot`` draws, given the same ``kind`` and options."""
         from partreg.results import plots
 
-        return plots.plot_data(self._analysis, kind, **options)
+        return plots.plot_data(self, kind, **options)
+
+    def saved(self, keep_data: bool) -> tuple[Fitted, InputRows | None]:
+        """Return what ``save`` writes: the complete fitted value, and the rows if they are kept."""
+        rows = self.input_rows if keep_data else None
+        if rows is not None and is_lazy(row_wise.own_rows(rows)):
+            raise ValueError("keep_data=True needs the rows in memory, and they are on Dask")
+        return self.measured(*(field.name for field in fields(Fitted))), rows
 
     def save(self, path: File, keep_data: bool = False) -> None:
         """Write one versioned file, without pickle, that ``partreg.load`` opens.
@@ -350,4 +426,4 @@ class PartitionResults(CoefficientResults):
         keep_data : bool, default False
             Store the rows too. Quantiles, prediction intervals and residuals need them.
         """
-        save_fits(path, {None: self._analysis}, self.model.formula, None, keep_data)
+        write_fits(path, SavedFits(self.model.formula, {None: self.saved(keep_data)}))

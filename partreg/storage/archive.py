@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 FORMAT = "partreg"
-VERSION = 1
+VERSION = 2
 _MANIFEST = "manifest.json"
 
 File = str | os.PathLike[str] | BinaryIO
@@ -30,6 +30,7 @@ def _write_zip(file: BinaryIO, manifest: Mapping[str, Any], arrays: Sequence[np.
 def write_archive(file: File, kind: str, content: Any, arrays: Sequence[np.ndarray]) -> None:
     """Write a model. A path keeps its old contents until the new ones are complete."""
     manifest = {"format": FORMAT, "version": VERSION, "kind": kind, "content": content}
+    manifest["shapes"] = [array.shape for array in arrays]
     if not isinstance(file, str | os.PathLike):
         _write_zip(file, manifest, arrays)
         return
@@ -58,8 +59,8 @@ class DamagedFileError(ValueError):
         super().__init__(f"the file is truncated, damaged or not a saved partreg model ({cause})")
 
 
-def read_archive(file: File) -> tuple[str, Any, list[np.ndarray]]:
-    """Return a file's kind of model, its content and its arrays."""
+def read_archive(file: File) -> tuple[int, str, Any, list[np.ndarray]]:
+    """Return a file's format version, its kind of model, its content and its arrays."""
     data = (
         Path(file).expanduser().read_bytes() if isinstance(file, str | os.PathLike) else file.read()
     )
@@ -75,6 +76,9 @@ def read_archive(file: File) -> tuple[str, Any, list[np.ndarray]]:
             count = len(archive.namelist()) - 1 if version <= VERSION else 0
             members = (io.BytesIO(archive.read(f"{number}.npy")) for number in range(count))
             arrays = [np.load(member, allow_pickle=False) for member in members]
+            shapes = [list(array.shape) for array in arrays]
+            if version == VERSION and manifest["shapes"] != shapes:
+                raise ValueError("its arrays do not have the shapes that were saved")
     except Exception as error:
         raise DamagedFileError(error) from error
     if version > VERSION:
@@ -82,4 +86,4 @@ def read_archive(file: File) -> tuple[str, Any, list[np.ndarray]]:
             f"the file has format version {version}, and this partreg reads up to {VERSION}. "
             "Upgrade partreg to open it"
         )
-    return manifest.get("kind"), manifest.get("content"), arrays
+    return version, manifest.get("kind"), manifest.get("content"), arrays

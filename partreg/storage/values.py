@@ -3,8 +3,7 @@
 import datetime
 import math
 import zoneinfo
-from collections.abc import Callable, Iterable
-from dataclasses import fields, is_dataclass
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -51,7 +50,7 @@ def _frame_parts(frame: pd.DataFrame) -> list[Any]:
 
 
 def _frame(columns: dict[str, Any], index: pd.Index, nullable: list[str]) -> pd.DataFrame:
-    return pd.DataFrame(columns, index).astype(dict.fromkeys(nullable, "Int64"))
+    return pd.DataFrame(columns).set_axis(index).astype(dict.fromkeys(nullable, "Int64"))
 
 
 def _ufunc_parts(function: np.ufunc) -> list[str]:
@@ -89,17 +88,26 @@ _TYPES: dict[str, tuple[Any, Callable[[Any], Iterable[Any]], Callable[..., Any]]
 }
 
 
+# Each record's name in a file, its class, and its fields, as "name" or "name:shape".
+Records = Mapping[str, tuple[type, str]]
+
+
+def shapes_of(fields: str) -> dict[str, str]:
+    """Return the shape of each field of a record, or "" where none is stated."""
+    return {name: shape for name, _, shape in (field.partition(":") for field in fields.split())}
+
+
 class Encoder:
     """Turns values into JSON, and collects their arrays in ``arrays``.
 
     Parameters
     ----------
-    records : iterable of type
-        The dataclasses that may be stored, each under its name.
+    records : mapping, optional
+        The records that may be stored.
     """
 
-    def __init__(self, records: Iterable[type] = ()) -> None:
-        self._records = set(records)
+    def __init__(self, records: Records | None = None) -> None:
+        self._records = {kind: (name, fields) for name, (kind, fields) in (records or {}).items()}
         self._numbers: dict[int, int] = {}
         self.arrays: list[np.ndarray] = []
 
@@ -118,18 +126,17 @@ class Encoder:
             return {"array": self._numbers[id(value)]}
         if isinstance(value, list | np.ndarray):
             return [self(item) for item in value]
-        if type(value) in self._records and is_dataclass(value):
-            stored = {field.name: self(getattr(value, field.name)) for field in fields(value)}
-            return {type(value).__name__: stored}
+        if type(value) in self._records:
+            name, fields = self._records[type(value)]
+            return {name: {field: self(getattr(value, field)) for field in shapes_of(fields)}}
         for tag, (kind, parts, _) in _TYPES.items():
             if isinstance(value, kind):
                 return {tag: [self(part) for part in parts(value)]}
         raise TypeError(f"cannot save a {type(value).__name__}; pickle the model instead")
 
 
-def decode(value: Any, arrays: list[np.ndarray], records: Iterable[type] = ()) -> Any:
+def decode(value: Any, arrays: list[np.ndarray], records: Records) -> Any:
     """Return the value that an ``Encoder`` with the same records stored."""
-    named = {record.__name__: record for record in records}
 
     def restore(item: Any) -> Any:
         if isinstance(item, list):
@@ -139,8 +146,8 @@ def decode(value: Any, arrays: list[np.ndarray], records: Iterable[type] = ()) -
         ((tag, parts),) = item.items()
         if tag == "array":
             return arrays[parts]
-        if tag in named:
-            return named[tag](**{name: restore(part) for name, part in parts.items()})
+        if tag in records:
+            return records[tag][0](**{name: restore(part) for name, part in parts.items()})
         return _TYPES[tag][2](*restore(parts))
 
     return restore(value)

@@ -122,15 +122,13 @@ def test_the_notes_say_what_is_and_is_not_covered(options, phrase):
 
 
 @pytest.mark.parametrize("rule", [pr.EqualCount(10), pr.Cubic(3), pr.OptimalTree(5)], ids=str)
-def test_a_saved_model_reads_the_same_but_trims_no_rows(skewed, rule, tmp_path):
+def test_a_saved_model_reads_the_same_or_asks_for_its_rows(skewed, rule, tmp_path):
     result = pr.fit("y ~ x", skewed, partition=rule)
     result.save(tmp_path / "fit")
     saved = pr.load(tmp_path / "fit")
-    found = saved.conditions(delta=0.2)
-    assert saved.summary().notes[-1] == result.summary().notes[-1]
-    assert found.cells == result.conditions(delta=0.2).cells
-    assert found.wide_share == result.conditions(delta=0).wide_share > 0
-    assert "not saved" in " ".join(found.notes)
+    assert saved.conditions(gamma=2) == result.conditions(gamma=2)
+    with pytest.raises(ValueError, match="keep_data=True"):
+        saved.conditions(delta=0.2)
 
 
 def test_the_summarys_line(skewed):

@@ -80,15 +80,14 @@ def test_groups_that_share_clusters_or_periods_are_compared_as_one_regression(
     assert_allclose(found.upper - found.lower, band.upper - band.lower, rtol=0.015)
 
 
-def test_a_loaded_comparison_uses_the_rows_or_says_that_it_cannot(panel):
+def test_a_loaded_comparison_allows_for_shared_clusters(panel):
     groups = pr.fit("y ~ x", panel, partition=FOUR, by="side", cluster="firm")
     whole, bare = io.BytesIO(), io.BytesIO()
     groups.save(whole, keep_data=True)
     groups.save(bare)
     assert pr.load(io.BytesIO(whole.getvalue())).compare() == groups.compare()
-    with pytest.warns(UserWarning, match="share no clusters"):
-        independent = pr.load(io.BytesIO(bare.getvalue())).compare()
-    assert groups.compare().pvalue < 0.05 < independent.pvalue
+    assert pr.load(io.BytesIO(bare.getvalue())).compare() == groups.compare()
+    assert groups.compare().pvalue < 0.05
 
 
 def test_two_way_clusters_with_a_way_of_single_rows_compare_as_one_way(panel):

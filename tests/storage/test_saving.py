@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 import os
@@ -7,12 +8,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import partreg as pr
+from partreg.sequence import SEQUENCE_RECORDS
 from partreg.storage import archive
+from partreg.storage.records import RECORDS
+from partreg.storage.values import shapes_of
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -151,11 +158,94 @@ def test_every_truncation_is_refused(tmp_path):
         pr.load(io.BytesIO(whole[:100] + b"?" + whole[101:]))
 
 
+def with_array_shortened(whole, member):
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(whole)) as source, zipfile.ZipFile(file, "w") as target:
+        for name in source.namelist():
+            with target.open(name, "w") as stream:
+                if name == member:
+                    np.save(stream, np.load(io.BytesIO(source.read(name)))[..., :-1])
+                else:
+                    stream.write(source.read(name))
+    return io.BytesIO(file.getvalue())
+
+
+@pytest.mark.parametrize("name", ["absorbed", "spline", "tree", "version1-logit", "version1-tree"])
+def test_a_file_with_any_array_shortened_is_refused(name):
+    if name in MODELS:
+        fitted(name).save(file := io.BytesIO(), keep_data=True)
+    whole = file.getvalue() if name in MODELS else (FIXTURES / f"{name}.partreg").read_bytes()
+    with zipfile.ZipFile(io.BytesIO(whole)) as archive:
+        arrays = [m for m in archive.namelist()[1:] if np.load(io.BytesIO(archive.read(m))).size]
+    assert len(arrays) > 20
+    for member in arrays:
+        with pytest.raises(ValueError, match="damaged"):
+            pr.load(with_array_shortened(whole, member))
+
+
+def test_the_schema_lists_every_field_of_every_record():
+    for kind, stored in (RECORDS | SEQUENCE_RECORDS).values():
+        assert list(shapes_of(stored)) == [field.name for field in dataclasses.fields(kind)]
+
+
+@pytest.mark.parametrize(
+    "errors",
+    [
+        {"cluster": "g"},
+        {"cluster": ["g", "w"]},
+        {"cov_type": "HAC"},
+        {"cluster": DATA.index.to_numpy()},
+    ],
+)
+def test_groups_compare_as_they_did_before_saving(errors):
+    groups = pr.fit("y ~ x", DATA, by="h", controls="z", partition=pr.EqualCount(3), **errors)
+    for loaded in (reloaded(groups), reloaded(reloaded(groups))):
+        for chosen in ((), ("é", "a")):
+            found, expected = loaded.compare(*chosen), groups.compare(*chosen)
+            assert_allclose(found.statistic, expected.statistic)
+            assert found.pvalue == expected.pvalue
+        assert_frame_equal(loaded.difference("b", "a"), groups.difference("b", "a"))
+
+
+QUESTIONS = [
+    lambda fit: fit.summary(max_rows=None).as_text(),
+    lambda fit: str(fit.conditions()),
+    lambda fit: str(fit.conditions(delta=0.3)),
+    lambda fit: fit.diagnostics().to_string(),
+    lambda fit: fit.cov_params().round(9).to_string(),
+    lambda fit: fit.predict(DATA[::40]).round(9).to_string(),
+    lambda fit: fit.conf_band().to_string(),
+    lambda fit: str(fit.test_polynomial(3)),
+    lambda fit: str(fit.test_shape("convex")),
+    lambda fit: fit.plot_data().to_string(),
+    lambda fit: fit.quantile(0.3, DATA[:5]).round(9).to_string(),
+]
+
+
+def answer(question, fit):
+    try:
+        return question(fit)
+    except ValueError as error:
+        return str(error)
+
+
+@settings(max_examples=20)
+@given(st.sampled_from(list(MODELS)), st.integers(60, 600), st.booleans(), st.booleans())
+def test_whatever_a_loaded_model_answers_is_what_the_original_did(name, rows, keep_data, polars):
+    formula, options = MODELS[name]
+    fit = pr.fit(formula, pl.from_pandas(DATA[:rows]) if polars else DATA[:rows], **options)
+    loaded = reloaded(fit, keep_data)
+    assert type(loaded) is type(fit)
+    for question in QUESTIONS:
+        found = answer(question, loaded)
+        assert found == answer(question, fit) or (not keep_data and "keep_data=True" in found)
+
+
 def test_a_newer_file_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(archive, "VERSION", 2)
+        patch.setattr(archive, "VERSION", 99)
         fitted("means").save(tmp_path / "fit")
-    with pytest.raises(ValueError, match="version 2.*Upgrade"):
+    with pytest.raises(ValueError, match="version 99.*Upgrade"):
         pr.load(tmp_path / "fit")
 
 

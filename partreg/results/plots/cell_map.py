@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.checks import one_of
-from partreg.results.analysis import Analysis
+from partreg.results.measuring import Measuring
 from partreg.results.plots import canvas
 from partreg.results.plots.curve import estimates
 from partreg.results.plots.outlines import outlines
@@ -15,20 +15,21 @@ _MOST_BORDERS = 1500
 _MOST_TICKS = 40
 
 
-def map_data(analysis: Analysis, *, value: str = "estimate") -> pd.DataFrame:
+def map_data(results: Measuring, *, value: str = "estimate") -> pd.DataFrame:
     """Return a row for each corner of each polygon, in order, with its cell's value and mean."""
-    variables, response = analysis.variables, analysis.schema.response
+    fitted = results.measured("estimate")
+    variables, response = fitted.variables, fitted.schema.response
     if len(variables) != 2:
         raise ValueError(f"kind='map' needs two predictors, not {len(variables)}")
     names = {"estimate": response, "se": f"standard error of {response}", "n": "rows"}
-    values = estimates(analysis, 0.05).set_index("cell")[one_of("value", value, names)]
-    cells, polygons = zip(*outlines(analysis), strict=True)
+    values = estimates(fitted, 0.05).set_index("cell")[one_of("value", value, names)]
+    cells, polygons = zip(*outlines(fitted), strict=True)
     piece = np.repeat(np.arange(len(cells)), [len(polygon) for polygon in polygons])
     cell, corners = np.array(cells)[piece], np.array([c for polygon in polygons for c in polygon])
     x, y = map(canvas.shown, variables, corners.T)
     columns = {"piece": piece, "cell": cell, "x": x, "y": y, "value": values[cell].to_numpy(float)}
     for row, (name, variable) in enumerate(zip(("x_mean", "y_mean"), variables, strict=True)):
-        columns[name] = canvas.shown(variable, analysis.moments.mean[row, cell])
+        columns[name] = canvas.shown(variable, fitted.moments.mean[row, cell])
     across, up = ([str(level) for level in variable.levels] for variable in variables)
     details = {"value_label": names[value], "x_levels": across, "y_levels": up}
     x_label, y_label = map(canvas.axis_name, variables)

@@ -6,19 +6,19 @@ import pandas as pd
 
 from partreg.checks import one_of
 from partreg.data.variables import is_line
-from partreg.results.analysis import Analysis
-from partreg.results.cell_tables import diagnostic_table
+from partreg.results.measuring import Measuring
 from partreg.results.plots import canvas
 
 
-def diagnostic_data(analysis: Analysis, *, value: str = "resid_sd") -> pd.DataFrame:
+def diagnostic_data(results: Measuring, *, value: str = "resid_sd") -> pd.DataFrame:
     """Return one column of the diagnostics, against x if there is one and else by cell."""
-    table = diagnostic_table(analysis)
+    fitted = results.measured("diagnostics")
+    table = fitted.diagnostics
     values = table[one_of("value", value, list(table.select_dtypes("number")))]
     x, name = table.index, "cell"
-    if is_line(analysis.variables):
-        variable = analysis.variables[0]
-        x = canvas.shown(variable, analysis.moments.mean[0, analysis.occupied])
+    if is_line(fitted.variables):
+        variable = fitted.variables[0]
+        x = canvas.shown(variable, fitted.moments.mean[0, fitted.occupied])
         name = canvas.axis_name(variable)
     columns = {"cell": table.index, "x": x, "value": values, "flags": table["flags"]}
     return canvas.labelled(pd.DataFrame(columns), name, value)
@@ -43,14 +43,15 @@ def mark(ax: Any, x: Any, y: Any, label: str) -> None:
     canvas.add_to_legend(ax, [(rings, label)])
 
 
-def size_data(analysis: Analysis) -> pd.DataFrame:
+def size_data(results: Measuring) -> pd.DataFrame:
     """Return the estimated risk of each size that the rule considered."""
-    if not analysis.record.size_curve:
+    fitted = results.measured()
+    if not fitted.provenance.size_curve:
         raise ValueError(
-            f"{analysis.record.rule} compared no sizes. kind='size' needs a rule that chose its own"
+            f"{fitted.provenance.rule} compared no sizes. kind='size' needs an automatic size"
         )
-    frame = pd.DataFrame(analysis.record.size_curve, columns=["size", "risk"], dtype=float)
-    return canvas.labelled(frame, f"size of {analysis.record.rule}", "estimated risk")
+    frame = pd.DataFrame(fitted.provenance.size_curve, columns=["size", "risk"], dtype=float)
+    return canvas.labelled(frame, f"size of {fitted.provenance.rule}", "estimated risk")
 
 
 def draw_size(ax: Any, frame: pd.DataFrame, color: Any) -> Any:

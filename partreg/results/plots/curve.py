@@ -1,5 +1,6 @@
 """One numeric predictor: dots and intervals, the fitted curve and its band, and a quantile fan."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,12 @@ from partreg.checks import fraction, whole_number
 from partreg.data.variables import Variable, is_line
 from partreg.fits.basis import MAX_DEGREE
 from partreg.fits.design import build_design
-from partreg.inference.estimate import Estimate
+from partreg.fitted import Fitted
+from partreg.inference.estimate import Curve
 from partreg.partitions.intervals import IntervalPartition
 from partreg.results import bands
-from partreg.results.analysis import Analysis
 from partreg.results.cell_tables import cell_table
-from partreg.results.outcomes import Outcomes
+from partreg.results.measuring import Measuring
 from partreg.results.plots import canvas
 from partreg.results.points import Points, place
 from partreg.results.prediction import derivative_orders, predict
@@ -24,56 +25,60 @@ _COLUMNS = ["layer", "piece", "cell", "x", "estimate", "lower", "upper"]
 _POLYNOMIAL_POINTS = 200
 
 
-def _predictor(analysis: Analysis, kind: str) -> Variable:
-    if not is_line(analysis.variables):
+def _predictor(fitted: Fitted, kind: str) -> Variable:
+    if not is_line(fitted.variables):
         raise ValueError(f"kind={kind!r} needs one numeric predictor. Try kind='forest'")
-    return analysis.variables[0]
+    return fitted.variables[0]
 
 
-def estimates(analysis: Analysis, alpha: float) -> pd.DataFrame:
+def estimates(fitted: Fitted, alpha: float) -> pd.DataFrame:
     """Return each occupied cell's number, rule, rows, estimate and limits."""
-    table = cell_table(analysis, fraction("alpha", alpha)).reset_index()
+    table = cell_table(fitted, fraction("alpha", alpha)).reset_index()
     table = table.rename(columns={"ci_lower": "lower", "ci_upper": "upper"})
     return table[["cell", "rule", "n", "estimate", "se", "lower", "upper"]]
 
 
-def _pieces(analysis: Analysis, points: Points, continuous: bool) -> Any:
+def _pieces(fitted: Fitted, points: Points, continuous: bool) -> Any:
     """Number the stretches of points that a line may join."""
-    lattice = analysis.partition.lattice()
+    lattice = fitted.partition.lattice()
     if continuous and lattice is not None:
         return np.append(0, np.cumsum(lattice.breaks[0]))[lattice.position[0, points.cell]]
     return np.cumsum(np.diff(points.cell, prepend=points.cell[0]) != 0)
 
 
-def _on_grid(analysis: Analysis, points: Points, fit: Estimate, **values: Any) -> pd.DataFrame:
-    piece = _pieces(analysis, points, fit.curve.basis.is_spline)
+def _on_grid(fitted: Fitted, points: Points, curve: Curve, **values: Any) -> pd.DataFrame:
+    piece = _pieces(fitted, points, curve.basis.is_spline)
     return pd.DataFrame({"piece": piece, "cell": points.cell, "x": points.x[0], **values})
 
 
-def _has_band(analysis: Analysis, points: Points, deriv: Any) -> bool:
+def _has_band(fitted: Fitted, points: Points, deriv: Any) -> bool:
     """Tell whether any point has a standard error, which none has if y is fitted exactly."""
-    if analysis.errors.name == "none":
+    if fitted.errors.name == "none":
         return False
-    spread = analysis.corrected.uniform
-    se, _ = spread.at(spread.curve.rows(np.array(points.x), points.source, deriv))
+    estimate = fitted.corrected.uniform
+    se, _ = estimate.at(estimate.curve.rows(np.array(points.x), points.source, deriv))
     return bool(np.isfinite(se).any())
 
 
-def _polynomial(analysis: Analysis, degree: int, ends: Floats, deriv: Any) -> pd.DataFrame:
+def _polynomial(results: Measuring, degree: int, ends: Floats, deriv: Any) -> pd.DataFrame:
     """Fit one polynomial to all the rows, with the fit's own loss, controls and effects."""
     degree = whole_number("polynomial", degree, least=0, most=MAX_DEGREE)
     if deriv is not None:
         raise ValueError("polynomial= overlays the curve itself, so it cannot go with deriv=")
-    sample, whole_line = analysis.fit.design.sample, IntervalPartition([])
-    fit = analysis.loss.fit(build_design(analysis.schema, sample, whole_line, degree, 0))
-    curve = Estimate(fit, analysis.at, analysis.errors, analysis.observations.clusters).curve
+    fitted, design, whole_line = (
+        results.measured(),
+        results.solved.fit.design,
+        IntervalPartition([]),
+    )
+    overall = build_design(fitted.schema, design.sample, whole_line, degree, 0)
+    curve = Curve.of(fitted.loss.fit(replace(overall, absorber=design.absorber)), fitted.at)
     x = np.linspace(ends[0], ends[-1], _POLYNOMIAL_POINTS)
     linear = curve.rows(x[np.newaxis], whole_line.assign(x)).times(curve.coefficients)
-    return pd.DataFrame({"x": x, "estimate": analysis.loss.response(linear)})
+    return pd.DataFrame({"x": x, "estimate": fitted.loss.response(linear)})
 
 
 def curve_data(
-    analysis: Analysis,
+    results: Measuring,
     *,
     alpha: float = 0.05,
     dots: bool = True,
@@ -84,30 +89,31 @@ def curve_data(
     deriv: int = 0,
 ) -> pd.DataFrame:
     """Return the layers "dots", "curve", "band" and "polynomial", one below another."""
-    variable, alpha = _predictor(analysis, "curve"), fraction("alpha", alpha)
-    orders, points, layers = derivative_orders(analysis, deriv), bands.grid(analysis), {}
+    fitted = results.measured("estimate", *["correction"] * band)
+    variable, alpha = _predictor(fitted, "curve"), fraction("alpha", alpha)
+    orders, points, layers = derivative_orders(fitted, deriv), bands.grid(fitted), {}
     if dots:
-        means = analysis.moments.mean[0, analysis.occupied]
-        table = estimates(analysis, alpha).assign(x=means)
+        means = fitted.moments.mean[0, fitted.occupied]
+        table = estimates(fitted, alpha).assign(x=means)
         if orders is not None:
-            table["estimate"] = predict(analysis, place(analysis, [means]), orders)
+            table["estimate"] = predict(fitted, place(fitted, [means]), orders)
         with_limits = intervals and orders is None
         layers["dots"] = table if with_limits else table.drop(columns=["lower", "upper"])
     if curve:
-        fitted = predict(analysis, points, orders)
-        layers["curve"] = _on_grid(analysis, points, analysis.main, estimate=fitted)
-    if band and _has_band(analysis, points, orders):
-        found = bands.confidence_band(analysis, points, alpha, orders).iloc[:, 1:]
-        layers["band"] = _on_grid(analysis, points, analysis.corrected, **found)
+        values = predict(fitted, points, orders)
+        layers["curve"] = _on_grid(fitted, points, fitted.curve, estimate=values)
+    if band and _has_band(fitted, points, orders):
+        found = bands.confidence_band(fitted, points, alpha, orders).iloc[:, 1:]
+        layers["band"] = _on_grid(fitted, points, fitted.corrected.uniform.curve, **found)
     if polynomial is not None:
-        layers["polynomial"] = _polynomial(analysis, polynomial, points.x[0], orders)
+        layers["polynomial"] = _polynomial(results, polynomial, points.x[0], orders)
     if not layers:
         raise ValueError("there is nothing to plot: ask for dots, curve, band or polynomial")
     frame = pd.concat([layer.assign(layer=name) for name, layer in layers.items()])
     frame = frame.reindex(columns=_COLUMNS).fillna({"piece": 0, "cell": -1})
     frame = frame.astype({"piece": np.int64, "cell": np.int64})
     frame["x"] = canvas.shown(variable, frame["x"].to_numpy())
-    response = analysis.schema.response
+    response = fitted.schema.response
     name = response if orders is None else f"derivative {orders[0]} of {response}"
     return canvas.labelled(frame, canvas.axis_name(variable), name)
 
@@ -139,10 +145,11 @@ def draw_curve(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
     return points if len(dots) else line
 
 
-def fan_data(analysis: Analysis, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.DataFrame:
+def fan_data(results: Measuring, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.DataFrame:
     """Return quantiles of y at the mean of x in each cell, or in each strip of a curve."""
-    variable, cells = _predictor(analysis, "fan"), analysis.occupied
-    if analysis.is_adjusted:
+    fitted = results.measured()
+    variable, cells = _predictor(fitted, "fan"), fitted.occupied
+    if fitted.is_adjusted:
         raise ValueError(
             "the fan shows the distribution of y in each cell, which would ignore the controls, "
             "effects or exposure. Plot fits with quantile= on one Axes instead"
@@ -150,11 +157,11 @@ def fan_data(analysis: Analysis, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.
     levels = np.unique([fraction("q", level) for level in np.ravel(q).tolist()])
     if not len(levels):
         raise ValueError("q must hold at least one level")
-    moments, outcomes = analysis.moments, Outcomes.of(analysis)
-    x, is_curved = moments.mean[0, cells], analysis.settings.degree > 0
-    if is_curved:
+    moments, outcomes = fitted.moments, results.outcomes
+    x, is_curved = moments.mean[0, cells], fitted.settings.degree > 0
+    if outcomes.moments is not None:
         strips = np.flatnonzero(outcomes.moments.count)
-        x, cells = outcomes.moments.mean[-1, strips], outcomes.strips.cell[strips]
+        x, cells = outcomes.moments.mean[0, strips], outcomes.strips.cell[strips]
     if is_curved or len(cells) == 1:
         # A curve runs to the ends of the data, as does a lone cell, which has no neighbour to join.
         inner = slice(None) if is_curved else slice(0)
@@ -162,14 +169,14 @@ def fan_data(analysis: Analysis, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.
         cells = np.r_[cells[:1], cells[inner], cells[-1:]]
         x, distinct = np.unique(x, return_index=True)
         cells = cells[distinct]
-    points = place(analysis, [x], cells)
+    points = place(fitted, [x], cells)
     columns = {
         "q": np.repeat(levels, len(cells)),
         "cell": np.tile(cells.astype(np.int64), len(levels)),
         "x": canvas.shown(variable, np.tile(x, len(levels))),
-        "estimate": outcomes.quantiles(levels, points, predict(analysis, points)).T.ravel(),
+        "estimate": outcomes.quantiles(levels)(points, predict(fitted, points)).T.ravel(),
     }
-    names = canvas.axis_name(variable), analysis.schema.response
+    names = canvas.axis_name(variable), fitted.schema.response
     return canvas.labelled(pd.DataFrame(columns), *names)
 
 

@@ -10,8 +10,9 @@ import pandas as pd
 
 from partreg.checks import one_of
 from partreg.data.variables import is_line
+from partreg.fitted import Fitted
 from partreg.partitions.tree import TreePartition
-from partreg.results.analysis import Analysis
+from partreg.results.measuring import Measuring
 from partreg.results.plots import canvas, cell_map, checking, curve, forest
 
 MAX_PANELS = 36
@@ -34,21 +35,21 @@ _KINDS = {
 }
 
 
-def _default_kind(analysis: Analysis) -> str:
-    if is_line(analysis.variables):
+def _default_kind(fitted: Fitted) -> str:
+    if is_line(fitted.variables):
         return "curve"
-    if analysis.partition.n_predictors == 2:
+    if fitted.partition.n_predictors == 2:
         return "map"
-    return "tree" if isinstance(analysis.partition, TreePartition) else "forest"
+    return "tree" if isinstance(fitted.partition, TreePartition) else "forest"
 
 
-def plot_data(analysis: Analysis, kind: str | None = None, **options: Any) -> pd.DataFrame:
+def plot_data(results: Measuring, kind: str | None = None, **options: Any) -> pd.DataFrame:
     """Return what a plot shows. ``attrs`` holds its ``kind`` and the labels of its axes."""
-    kind = _default_kind(analysis) if kind is None else one_of("kind", kind, _KINDS)
+    kind = _default_kind(results.measured()) if kind is None else one_of("kind", kind, _KINDS)
     known = list(inspect.signature(_KINDS[kind].data).parameters)[1:]
     if unknown := [name for name in options if name not in known]:
         raise TypeError(f"kind={kind!r} has no option {unknown[0]!r}; it has {known}")
-    frame = _KINDS[kind].data(analysis, **options)
+    frame = _KINDS[kind].data(results, **options)
     frame.attrs["kind"] = kind
     return frame
 
@@ -60,7 +61,7 @@ def _draw(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
 
 
 def plot(
-    analysis: Analysis,
+    results: Measuring,
     ax: Any = None,
     kind: str | None = None,
     *,
@@ -69,7 +70,7 @@ def plot(
     **options: Any,
 ) -> Any:
     """Draw a fit on the Axes, or on a new figure, and return the Axes."""
-    frame = plot_data(analysis, kind, **options)
+    frame = plot_data(results, kind, **options)
     if ax is None:
         (ax,) = canvas.new_axes(_KINDS[frame.attrs["kind"]].size(frame))
     artist = _draw(ax, frame, color)
@@ -79,16 +80,16 @@ def plot(
 
 
 def _group_frames(
-    analyses: Mapping[Any, Analysis], kind: str | None, options: dict[str, Any]
+    fits: Mapping[Any, Measuring], kind: str | None, options: dict[str, Any]
 ) -> dict[Any, pd.DataFrame]:
-    return {group: plot_data(analysis, kind, **options) for group, analysis in analyses.items()}
+    return {group: plot_data(results, kind, **options) for group, results in fits.items()}
 
 
 def group_plot_data(
-    by: str, analyses: Mapping[Any, Analysis], kind: str | None = None, **options: Any
+    by: str, fits: Mapping[Any, Measuring], kind: str | None = None, **options: Any
 ) -> pd.DataFrame:
     """Return every group's ``plot_data``, one below another, after a column ``group``."""
-    frames = _group_frames(analyses, kind, options)
+    frames = _group_frames(fits, kind, options)
     stacked = pd.concat(frames.values(), ignore_index=True)
     stacked.insert(0, "group", [group for group, rows in frames.items() for _ in range(len(rows))])
     stacked.attrs = {**next(iter(frames.values())).attrs, "group_label": by}
@@ -122,7 +123,7 @@ def _panels(frames: list[pd.DataFrame], axes: Any) -> Any:
 
 def plot_groups(
     by: str,
-    analyses: Mapping[Any, Analysis],
+    fits: Mapping[Any, Measuring],
     ax: Any = None,
     kind: str | None = None,
     *,
@@ -130,7 +131,7 @@ def plot_groups(
     **options: Any,
 ) -> Any:
     """Draw the groups' curves on one Axes, or any other kind on an array with one for each."""
-    frames = _group_frames(analyses, kind, options)
+    frames = _group_frames(fits, kind, options)
     kind = next(iter(frames.values())).attrs["kind"]
     if kind == "curve" and np.ndim(ax) == 0:
         ax = canvas.new_axes(canvas.SIZE)[0] if ax is None else ax

@@ -9,8 +9,8 @@ import pandas as pd
 from partreg.checks import whole_number
 from partreg.partitions.tree import TreePartition
 from partreg.partitions.tree_labels import branch_conditions
-from partreg.results.analysis import Analysis
 from partreg.results.formats.layout import wrap_rule
+from partreg.results.measuring import Measuring
 from partreg.results.plots import canvas
 from partreg.results.plots.curve import estimates
 
@@ -29,13 +29,14 @@ def _shortened(condition: str) -> str:
     return condition if len(condition) <= _LINE_LENGTH else f"{condition[: _LINE_LENGTH - 3]}..."
 
 
-def forest_data(analysis: Analysis, *, alpha: float = 0.05, sort: bool = False) -> pd.DataFrame:
+def forest_data(results: Measuring, *, alpha: float = 0.05, sort: bool = False) -> pd.DataFrame:
     """Return the cells from top to bottom. Those too many to name are sorted by estimate."""
-    table = estimates(analysis, alpha).drop(columns="se")
+    fitted = results.measured("estimate")
+    table = estimates(fitted, alpha).drop(columns="se")
     many = len(table) > _MOST_NAMED
     if sort or many:
         table = table.sort_values("estimate", ascending=False, kind="stable")
-    return canvas.labelled(table, analysis.schema.response, "cells, ranked by estimate" * many)
+    return canvas.labelled(table, fitted.schema.response, "cells, ranked by estimate" * many)
 
 
 def forest_size(frame: pd.DataFrame) -> tuple[float, float]:
@@ -80,20 +81,23 @@ def _opened(tree: TreePartition, rows: Any, leaves: int) -> set[int]:
     return opened
 
 
-def tree_data(analysis: Analysis, *, alpha: float = 0.05, leaves: int = 20) -> pd.DataFrame:
+def tree_data(results: Measuring, *, alpha: float = 0.05, leaves: int = 20) -> pd.DataFrame:
     """Return a row for each node from top to bottom, with at most ``leaves`` ends.
 
     A branch that is not opened has the range of its cells' estimates as its limits.
     """
-    tree = analysis.partition
+    fitted = results.measured("estimate")
+    tree = fitted.partition
     if not isinstance(tree, TreePartition):
-        raise ValueError(f"kind='tree' needs a tree, not {analysis.record.rule}. Try kind='forest'")
-    table = estimates(analysis, alpha).set_index("cell")
+        raise ValueError(
+            f"kind='tree' needs a tree, not {fitted.provenance.rule}. Try kind='forest'"
+        )
+    table = estimates(fitted, alpha).set_index("cell")
     first, last = tree.first_cell, tree.last_cell
-    before = np.append(0, np.cumsum(analysis.moments.count))
+    before = np.append(0, np.cumsum(fitted.moments.count))
     rows = before[last + 1] - before[first]
     opened = _opened(tree, rows, whole_number("leaves", leaves))
-    conditions = branch_conditions(tree, analysis.observed)
+    conditions = branch_conditions(tree, fitted.observed)
     nodes, stack = [], [(0, -1, 0)]
     while stack:
         node, parent, depth = stack.pop()
@@ -111,7 +115,7 @@ def tree_data(analysis: Analysis, *, alpha: float = 0.05, leaves: int = 20) -> p
         nodes.append(found)
     names = ["node", "parent", "depth", "role", "rule", "n", "cells", "cell"]
     frame = pd.DataFrame(nodes, columns=[*names, "estimate", "lower", "upper"])
-    return canvas.labelled(frame, analysis.schema.response, "")
+    return canvas.labelled(frame, fitted.schema.response, "")
 
 
 def _node_texts(frame: pd.DataFrame) -> tuple[list[str], float]:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Floats
+from partreg.fitted import Fitted
 from partreg.partitions.levels import LevelPartition
 from partreg.partitions.tree import LEAF, OBLIQUE, TreePartition
 from partreg.partitions.voronoi import VoronoiPartition
-from partreg.results.analysis import Analysis
 
 Polygon = list[tuple[float, float]]
 Outlines = Iterator[tuple[int, Polygon]]
@@ -36,10 +36,10 @@ def _clip(polygon: Polygon, a: float, b: float, limit: float) -> Polygon:
     return kept
 
 
-def _extent(analysis: Analysis) -> Floats:
+def _extent(fitted: Fitted) -> Floats:
     """Return the two ends of each axis, with shape (2, 2)."""
-    moments, cells, ends = analysis.moments, analysis.occupied, []
-    for row, variable in enumerate(analysis.variables):
+    moments, cells, ends = fitted.moments, fitted.occupied, []
+    for row, variable in enumerate(fitted.variables):
         low, high = moments.low[row, cells].min(), moments.high[row, cells].max()
         # The margin keeps a cell visible when its rows all lie on the edge of the range.
         margin = 0.5 if variable.categorical or low == high else 0.01 * (high - low)
@@ -102,37 +102,37 @@ def _voronoi(partition: VoronoiPartition, extent: Floats) -> Outlines:
         yield cell, ((np.reshape(polygon, (-1, 2)) + center) * scale + origin).tolist()
 
 
-def _squares(analysis: Analysis) -> Outlines:
-    for cell in analysis.occupied.tolist():
-        yield cell, _rectangle(*(analysis.moments.low[:2, cell, np.newaxis] + [-0.5, 0.5]))
+def _squares(fitted: Fitted) -> Outlines:
+    for cell in fitted.occupied.tolist():
+        yield cell, _rectangle(*(fitted.moments.low[:2, cell, np.newaxis] + [-0.5, 0.5]))
 
 
-def _rasterised(analysis: Analysis, extent: Floats) -> Outlines:
+def _rasterised(fitted: Fitted, extent: Floats) -> Outlines:
     """Trace a partition of unknown shape, as runs of pixels that share a cell."""
-    variables = analysis.variables
+    variables = fitted.variables
     across, up = (
         np.arange(low, high + 1) if variable.categorical else np.linspace(low, high, _PIXELS + 1)
         for variable, (low, high) in zip(variables, extent, strict=True)
     )
     x = (across[1:] + across[:-1]) / 2
     for band in pairwise(up):
-        cells = analysis.partition.assign_columns([x, np.full(len(x), sum(band) / 2)])
+        cells = fitted.partition.assign_columns([x, np.full(len(x), sum(band) / 2)])
         for start, stop in _runs(cells):
             yield int(cells[start]), _rectangle(across[[start, stop]], band)
 
 
-def outlines(analysis: Analysis) -> list[tuple[int, Polygon]]:
+def outlines(fitted: Fitted) -> list[tuple[int, Polygon]]:
     """Return (cell, polygon) pairs that make up the occupied cells. A level is a unit strip."""
-    partition, extent = analysis.partition, _extent(analysis)
+    partition, extent = fitted.partition, _extent(fitted)
     if isinstance(partition, TreePartition):
         found = _leaves(partition, extent)
     elif isinstance(partition, VoronoiPartition):
         found = _voronoi(partition, extent)
     elif isinstance(partition, LevelPartition):
-        found = _squares(analysis)
+        found = _squares(fitted)
     elif hasattr(partition, "boxes"):
         found = _boxes(partition, extent)
     else:
-        found = _rasterised(analysis, extent)
-    occupied = (pair for pair in found if analysis.moments.count[pair[0]])
+        found = _rasterised(fitted, extent)
+    occupied = (pair for pair in found if fitted.moments.count[pair[0]])
     return sorted(occupied, key=lambda pair: pair[0])

@@ -1,0 +1,54 @@
+"""The fit behind bands, curve intervals and tests, whose bias is small beside its error."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from partreg.data.variables import Variable
+from partreg.fits.basis import Basis, TooLargeError, cell_polynomials
+from partreg.fits.design import Design
+from partreg.fits.matrices import MAX_DENSE
+from partreg.fits.splines import corrective_splines, splines
+from partreg.inference.error_types import ErrorType
+from partreg.inference.estimate import Estimate
+from partreg.partitions.base import Partition
+from partreg.partitions.tree import TreePartition
+
+_ROWS_A_TERM = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """The bias-corrected curve, with the covariance for single intervals and that for bands."""
+
+    pointwise: Estimate
+    uniform: Estimate
+
+
+def corrective_basis(
+    design: Design,
+    partition: Partition,
+    variables: Sequence[Variable],
+    sizes: tuple[int, int],
+    errors: ErrorType,
+) -> Basis:
+    """Return functions of one degree more than a fit's degree and smoothness, on the same cells."""
+    moments, (degree, smoothness) = design.moments, sizes
+    lattice = partition.lattice()
+    if lattice is not None and smoothness:
+        return splines(lattice, moments, degree + 1, smoothness + 1)
+    if lattice is not None and partition.n_predictors <= 2:
+        # With too many cells to join, separate polynomials correct the bias too, less tightly.
+        with suppress(TooLargeError):
+            return corrective_splines(lattice, moments, degree + 1)
+    if isinstance(partition, TreePartition):
+        # A tree leaves a cell wide just where the next degree adds little, as over a hump, so
+        # the bias lies in the degree after it.
+        with suppress(TooLargeError):
+            basis = cell_polynomials(moments, variables, degree + 2)
+            ample = np.median(moments.count[moments.count > 0]) >= _ROWS_A_TERM * basis.terms
+            if ample and not (errors.dependent and basis.size + len(design.controls) > MAX_DENSE):
+                return basis
+    return cell_polynomials(moments, variables, degree + 1)

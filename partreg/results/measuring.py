@@ -1,0 +1,85 @@
+"""The lazy work of results: passes over the rows, each made when it is first needed."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from partreg.estimation import solve_again
+from partreg.fits.aliases import find_aliases
+from partreg.fitted import NO_ROWS, PENDING, Fitted, InputRows, Solved
+from partreg.inference.correction import Correction, corrective_basis
+from partreg.inference.estimate import estimates, pointwise
+from partreg.inference.freedom import control_freedom
+from partreg.parallel import serial_blas
+from partreg.results.cell_tables import diagnose
+from partreg.results.conditions import DELTA, inner_extent
+from partreg.results.outcomes import Outcomes
+
+
+def _correction(fitted: Fitted, solved: Solved) -> Correction | str:
+    sizes = fitted.settings.degree, fitted.settings.smoothness
+    try:
+        basis = corrective_basis(
+            solved.fit.design, fitted.partition, fitted.variables, sizes, fitted.errors
+        )
+        found = estimates(solved.refit(basis), fitted.at, fitted.errors, solved.clusters)
+    except ValueError as error:
+        return str(error)
+    return Correction(found[0], found[-1])
+
+
+# How each part of ``Fitted`` is measured, and the parts that this reads.
+_PARTS: dict[str, tuple[Callable[[Fitted, Solved], Any], tuple[str, ...]]] = {
+    "estimate": (lambda f, s: pointwise(s.fit, f.at, f.errors, s.clusters), ()),
+    "control_freedom": (
+        lambda f, s: control_freedom(s.fit, s.clusters, f.estimate.uncertainty.freedom),
+        ("estimate",),
+    ),
+    "correction": (_correction, ()),
+    "aliases": (lambda f, s: find_aliases(s.fit), ()),
+    "deviances": (lambda f, s: s.fit.deviances(), ()),
+    "diagnostics": (diagnose, ("estimate",)),
+    "inner_extent": (lambda f, s: inner_extent(f, s, DELTA), ()),
+}
+
+
+class Measuring:
+    """A fitted value, with the rows that made it unless it came from a file without them."""
+
+    def __init__(
+        self, model: Any, fitted: Fitted, rows: InputRows | None, solved: Solved | None = None
+    ) -> None:
+        self.model, self._fitted, self._rows, self._solved = model, fitted, rows, solved
+
+    def measured(self, *parts: str) -> Fitted:
+        """Return the fitted value, measuring the named parts on the rows if need be."""
+        for part in parts:
+            if getattr(self._fitted, part) is PENDING:
+                measure, needs = _PARTS[part]
+                found = serial_blas(measure)(self.measured(*needs), self.solved)
+                self._fitted = self._fitted.having(**{part: found})
+        return self._fitted
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the rows are at hand, as they are unless this was loaded without them."""
+        return self._rows is not None
+
+    @property
+    def input_rows(self) -> InputRows:
+        """The rows that the model was given."""
+        if self._rows is None:
+            raise ValueError(NO_ROWS)
+        return self._rows
+
+    @property
+    def solved(self) -> Solved:
+        """The fit to the estimation rows. After loading, it is found again in the stored cells."""
+        if self._solved is None:
+            self._solved = solve_again(self._fitted, self.input_rows)
+        return self._solved
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """The distribution of y about the fit."""
+        return Outcomes(self._fitted, self.solved.fit)

@@ -1,0 +1,73 @@
+"""Writing fits to a file, and reading them back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from partreg.arrays import Floats
+from partreg.data.expression import Expression
+from partreg.data.schema import Terms
+from partreg.fitted import Fitted, InputRows
+from partreg.storage.archive import File, write_archive
+from partreg.storage.expressions import without_code
+from partreg.storage.records import RECORDS, require_shapes
+from partreg.storage.values import Encoder
+
+# The covariances between groups, or the reason that they are not stored. Format 1 has neither.
+Between = dict[tuple[Any, Any], Floats] | str | None
+
+
+@dataclass(frozen=True)
+class SavedFits:
+    """What a file of results holds: one fit under the key None, or one for each group."""
+
+    formula: str | None
+    fits: dict[Any, tuple[Fitted, InputRows | None]]
+    by: str | None = None
+    set_aside: dict[Any, str] = field(default_factory=dict)
+    between: Between = None
+
+
+def write_fits(file: File, saved: SavedFits) -> None:
+    """Write fits, less the caller's functions and whatever would show single rows."""
+    fits = {}
+    for group, (fitted, rows) in saved.fits.items():
+        # The least and greatest y of a cell are two rows' own values, and nothing saved needs them.
+        moments, blank = fitted.moments, np.full((1, fitted.partition.n_cells), np.nan)
+        low, high = (np.vstack([ends[:-1], blank]) for ends in (moments.low, moments.high))
+        fitted = _with_expressions(fitted, partial(without_code, keep_data=rows is not None))
+        # The terms of controls and effects are stored once, in the schema.
+        fitted = _with_terms(fitted, Terms(), Terms())
+        fits[group] = fitted.having(moments=replace(moments, low=low, high=high)), rows
+    encode = Encoder(RECORDS)
+    write_archive(file, "results", encode(vars(saved) | {"fits": fits}), encode.arrays)
+
+
+def read_fits(content: dict[str, Any], prepare: Callable[[Expression], Expression]) -> SavedFits:
+    """Return the fits in a file's decoded content, with each expression prepared to run."""
+    fits = {}
+    for group, (fitted, rows) in content["fits"].items():
+        partition = fitted.partition
+        require_shapes(
+            [fitted, rows], {"2": 2, "K": partition.n_cells, "d": partition.n_predictors}
+        )
+        fitted = _with_expressions(fitted, prepare)
+        fits[group] = _with_terms(fitted, fitted.schema.controls, fitted.schema.effects), rows
+    return replace(SavedFits(**content), fits=fits)
+
+
+def _with_expressions(fitted: Fitted, change: Callable[[Expression], Expression]) -> Fitted:
+    sides = {name: getattr(fitted.schema, name) for name in ("predictors", "controls", "effects")}
+    changed: dict[str, Any] = {
+        name: replace(terms, expressions=tuple(map(change, terms.expressions)))
+        for name, terms in sides.items()
+    }
+    return fitted.having(schema=replace(fitted.schema, **changed))
+
+
+def _with_terms(fitted: Fitted, controls: Terms, effects: Terms) -> Fitted:
+    absorbed = fitted.effects and replace(fitted.effects, terms=effects)
+    return fitted.having(controls=replace(fitted.controls, terms=controls), effects=absorbed)

@@ -1,0 +1,40 @@
+"""Reading the fits of format 1, which version 0.2.0 wrote as loose fields."""
+
+from typing import Any
+
+import numpy as np
+
+from partreg.fitted import Fitted, InputRows
+from partreg.inference.correction import Correction
+from partreg.inference.estimate import Estimate
+
+_UNCHANGED = (
+    *("schema", "partition", "settings", "errors", "loss", "controls", "has_exposure", "moments"),
+    *("at", "rank", "clip", "effects", "effect_values", "deviances", "diagnostics"),
+)
+
+
+def upgrade(content: dict[str, Any]) -> dict[str, Any]:
+    """Return the decoded content of a file of format 1 as format 2 has it."""
+    fits = {group: _fit(stored) for group, stored in content["fits"].items()}
+    formula = next(iter(content["fits"].values()))["formula"]
+    return {"formula": formula, "by": content["by"], "fits": fits}
+
+
+def _fit(stored: dict[str, Any]) -> tuple[Fitted, InputRows | None]:
+    main, correction, rows = stored["main"], stored["corrected"], stored["rows"]
+    if not isinstance(correction, str):
+        pair = (Estimate(correction["curve"], correction[use]) for use in ("pointwise", "uniform"))
+        correction = Correction(*pair)
+    fitted = Fitted(
+        **{name: stored[name] for name in _UNCHANGED},
+        provenance=stored["record"],
+        curve=main["curve"],
+        estimate=Estimate(main["curve"], main["pointwise"]),
+        control_freedom=main["control_freedom"],
+        correction=correction,
+    )
+    if rows is None:
+        # With the rows, these are measured when they are needed.
+        return fitted.having(aliases=np.empty((0, 0)), inner_extent=None), None
+    return fitted, InputRows(*rows)

@@ -1,0 +1,111 @@
+"""The schema of saved fits: each record's name, its fields, and the shapes of their arrays.
+
+This table is the file format, and the classes only have to accept it. A field that a file lacks
+takes its class's default. Renaming or removing one needs a new format version.
+
+In a shape, a letter stands for a size that must be the same throughout a fit, and ``_`` for any:
+K cells, d predictors, v for those and y, q functions on a cell, N coefficients, c control
+columns, L absorbed levels, n rows, e edges and t nodes. The size r belongs to one
+record, and the correction has sizes of its own.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from partreg.data.expression import Expression
+from partreg.data.sample import Sample
+from partreg.data.schema import Schema, Terms
+from partreg.data.variables import Variable
+from partreg.fits.basis import Basis
+from partreg.fits.controls import Controls
+from partreg.fits.effects import Effects
+from partreg.fits.glm import Glm
+from partreg.fits.least_squares import LeastSquares
+from partreg.fits.matrices import Symmetric
+from partreg.fits.quantile import Quantile
+from partreg.fits.separation import Separation
+from partreg.fitted import Fitted, InputRows, Provenance, Settings
+from partreg.inference.correction import Correction
+from partreg.inference.covariance import Uncertainty
+from partreg.inference.error_types import ErrorType
+from partreg.inference.estimate import Curve, Estimate
+from partreg.inference.freedom import Freedom
+from partreg.moments.cells import CellMoments
+from partreg.partitions.grid import GridPartition
+from partreg.partitions.intervals import IntervalPartition
+from partreg.partitions.levels import LevelPartition
+from partreg.partitions.slabs import SlabPartition
+from partreg.partitions.tree import TreePartition
+from partreg.partitions.voronoi import VoronoiPartition
+from partreg.rules.guarantees import Guarantee
+from partreg.storage.archive import DamagedFileError
+from partreg.storage.values import Records, shapes_of
+
+RECORDS: Records = {
+    "Fitted": (
+        Fitted,
+        "schema partition settings errors provenance loss controls has_exposure moments curve at:c "
+        "rank clip:2K extent:2dK effects effect_values:L effect_shares:L estimate "
+        "control_freedom:c correction aliases deviances diagnostics inner_extent:2dK",
+    ),
+    "Schema": (Schema, "response predictors controls effects exposure positional"),
+    "Terms": (Terms, "expressions variables sources products"),
+    "Expression": (Expression, "code is_column columns state context modules"),
+    "Variable": (Variable, "name kind levels zone"),
+    "Settings": (Settings, "degree smoothness truncate empty seed"),
+    "ErrorType": (ErrorType, "name band lags"),
+    "Record": (
+        Provenance,
+        "rule guarantee remarks size_curve missing weightless choosing weights at clusters "
+        "separated singletons incomparable",
+    ),
+    "Guarantee": (Guarantee, "kind cells dimension width theorem reason automatic"),
+    "IntervalPartition": (IntervalPartition, "edges:e goes_right:e breaks:e"),
+    "LevelPartition": (LevelPartition, "sizes:d keys"),
+    "SlabPartition": (SlabPartition, "upper"),
+    "GridPartition": (GridPartition, "width:d offset:d cubes:d_"),
+    "VoronoiPartition": (VoronoiPartition, "centers:Kd scale:d risk optimal"),
+    "TreePartition": (
+        TreePartition,
+        "dimension axis:t threshold:t left:t right:t normal:t_ level_bits:t_ gap note",
+    ),
+    "LeastSquares": (LeastSquares, ""),
+    "Glm": (Glm, "family link alpha bound_margin var_power link_power quasi separations"),
+    "Separation": (Separation, "column pivot below above"),
+    "Quantile": (Quantile, "level bandwidth:K"),
+    "Controls": (Controls, "terms origin:c mean:c count:c mixing:rr"),
+    "Effects": (Effects, "terms keys:L starts"),
+    "CellMoments": (CellMoments, "count:K weight:K mean:vK squares:vK low:vK high:vK"),
+    "Basis": (Basis, "exponents:qd center:dK scale:dK columns:Kq pieces:Kqq"),
+    "Curve": (Curve, "basis coefficients:N kept:N null:N_ separated:K"),
+    "Estimate": (Estimate, "curve uncertainty"),
+    "Correction": (Correction, "pointwise uniform"),
+    "Uncertainty": (Uncertainty, "covariance freedom supported:K"),
+    "Symmetric": (Symmetric, "local:NN left:Nr right:Nr"),
+    "Freedom": (Freedom, "most sums:Krr spare:K leverage:Kqq constant:q"),
+    "InputRows": (InputRows, "sample estimating:n index"),
+    "Sample": (
+        Sample,
+        "y:n x:dn weights:n controls:_n effects:_n exposure:n groups:n clusters:_n periods:n "
+        "positions:n",
+    ),
+}
+_SHAPES = {kind: shapes_of(fields) for kind, fields in RECORDS.values()}
+
+
+def require_shapes(value: Any, sizes: dict[str, int]) -> None:
+    """Refuse records whose arrays do not fit each other, or the sizes that are already known."""
+    for item in value if isinstance(value, list) else [value]:
+        own = {"2": 2, "d": sizes["d"]} if isinstance(item, Correction) else sizes
+        own.pop("r", None)
+        for name, shape in _SHAPES.get(type(item), {}).items():
+            part = getattr(item, name)
+            if not shape or not isinstance(part, np.ndarray | sparse.csr_array):
+                require_shapes(part, own)
+                continue
+            pairs = zip(shape, part.shape, strict=False)
+            unequal = any(own.setdefault(name, size) != size for name, size in pairs if name != "_")
+            if unequal or len(shape) != part.ndim:
+                raise DamagedFileError(f"{name} has the shape {part.shape}")
