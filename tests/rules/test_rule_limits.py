@@ -77,7 +77,7 @@ def test_thresholds_are_quantiles():
     assert rule._grids(rule._problem(training), training)[0].tolist() == [9.5, 19.5, 29.5]
 
 
-@pytest.mark.parametrize(("outlier", "spread"), [(99, 99), (1e6, 8 * (74 - 25))])
+@pytest.mark.parametrize(("outlier", "spread"), [(99, 99), (500, 8 * (74 - 25)), (1e6, 98)])
 def test_an_automatic_width_divides_the_range_or_eight_quartile_ranges(outlier, spread):
     x = np.append(np.arange(99.0), outlier)
     training = training_set([x + 50, np.zeros(100)], np.sin(x / 9))
