@@ -1,6 +1,5 @@
 """Whole objects, to and from R and partreg's files. ``package/R/exchange.R`` is the other end."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -43,4 +42,4 @@ def read(path: str, variation: Any, trusted: bool) -> dict[str, Any]:
     value = partreg.load(path, variation=variation, trusted=trusted)
     if isinstance(value, partreg.StableSequence):
         return {"sequence": value.state()}
-    return {"fit": fits.adopt(value, Path(path).read_bytes())}
+    return {"fit": fits.adopt(value)}

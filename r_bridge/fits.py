@@ -17,6 +17,7 @@ _FAMILIES = {
     "Gamma": "Gamma",
     "inverse.gaussian": "InverseGaussian",
     "negative.binomial": "NegativeBinomial",
+    "Tweedie": "Tweedie",
 }
 _LINKS = {
     "logit": "Logit",
@@ -25,6 +26,10 @@ _LINKS = {
     "cauchit": "Cauchy",
     "log": "Log",
     "identity": "Identity",
+    "sqrt": "Sqrt",
+    "inverse": "InversePower",
+    "1/mu^2": "InverseSquared",
+    "power": "Power",
 }
 
 _held: dict[str, Any] = {}
@@ -42,12 +47,17 @@ def release(tokens: Iterable[str]) -> None:
         _held.pop(token, None)
 
 
-def _hold(fit: Any) -> dict[str, Any]:
+def each_group(fit: Any) -> list[Any]:
+    """Return the fit of each group, or the one fit if there are no groups."""
+    return list(fit.values()) if isinstance(fit, partreg.GroupedResults) else [fit]
+
+
+def hold(fit: Any) -> dict[str, Any]:
     """Keep a fit. Return its token, and the little that an R object stores."""
     grouped = isinstance(fit, partreg.GroupedResults)
     parts = [
         {"labels": params.index, "values": params, "nobs": one.nobs, "df_resid": one.df_resid}
-        for one in (fit.values() if grouped else [fit])
+        for one in each_group(fit)
         for params in [one.params]
     ]
     # Unlike a counter, this cannot clash with a token from a fork or from an earlier process.
@@ -67,19 +77,25 @@ def describe_rule(name: str, options: dict[str, Any]) -> str:
     return str(make_rule(name, options))
 
 
-def _family(family: str, link: str, theta: float | None) -> Any:
+def _family(
+    family: str, link: str, theta: float | None, power: float | None = None, **extra: float
+) -> Any:
     from statsmodels.genmod import families
 
-    for option, value, known in (("family", family, _FAMILIES), ("link", link, _LINKS)):
+    name = family.removeprefix("quasi")
+    for option, value, known in (("family", name, _FAMILIES), ("link", link, _LINKS)):
         if value not in known:
             raise ValueError(f"{option} must be one of {', '.join(known)}, not {value}")
-    extra = {} if theta is None else {"alpha": 1 / theta}
-    return getattr(families, _FAMILIES[family])(getattr(families.links, _LINKS[link])(), **extra)
+    function = getattr(families.links, _LINKS[link])(*[] if power is None else [power])
+    extra |= {} if theta is None else {"alpha": 1 / theta}
+    made = getattr(families, _FAMILIES[name])(function, check_link=False, **extra)
+    made.quasi = name != family
+    return made
 
 
 def _model_options(
     data: pd.DataFrame,
-    partition: dict[str, Any] | None,
+    partition: Any,
     family: dict[str, Any] | None,
     controls: list[list[str]],
     absorb: list[list[str]],
@@ -88,7 +104,7 @@ def _model_options(
 ) -> dict[str, Any]:
     """Return R's options as the model takes them. A term lists the columns that it multiplies."""
     return {
-        "partition": partition and make_rule(**partition),
+        "partition": make_rule(**partition) if isinstance(partition, dict) else partition,
         "family": family and _family(**family),
         "controls": list(map(tuple, controls)) or None,
         "absorb": list(map(tuple, absorb)) or None,
@@ -97,12 +113,17 @@ def _model_options(
     }
 
 
-def fit(data: pd.DataFrame, response: str, predictors: list[str], **options: Any) -> dict[str, Any]:
+def run(data: pd.DataFrame, response: str, predictors: list[str], **options: Any) -> Any:
     """Fit columns that R has evaluated."""
     options = _model_options(data, **options)
     model = partreg.PartitionRegression.from_columns(data, response, predictors, **options)
     # A copy of the model does not refer to the frame, so R can free what it sent.
-    return _hold(copy.copy(model).fit())
+    return copy.copy(model).fit()
+
+
+def fit(**options: Any) -> dict[str, Any]:
+    """Fit, and hold the result."""
+    return hold(run(**options))
 
 
 def conditions_path(
@@ -124,9 +145,9 @@ def conditions_path(
     return partreg.conditions_path(formula, data.assign(**aliases), **options).reset_index()
 
 
-def as_bytes(value: Any) -> bytes:
-    """Return a fit in partreg's file format, with its rows if it has them."""
-    file = io.BytesIO()
+def snapshot(token: str) -> bytes:
+    """Return a held fit in partreg's file format, with its rows if it has them."""
+    value, file = _held[token], io.BytesIO()
     try:
         value.save(file, keep_data=True)
     except ValueError:
@@ -135,20 +156,14 @@ def as_bytes(value: Any) -> bytes:
     return file.getvalue()
 
 
-def adopt(fit: Any, saved: bytes | None = None) -> dict[str, Any]:
-    """Hold a fit that R did not make, and so cannot make again."""
-    first = next(iter(fit.values())) if isinstance(fit, partreg.GroupedResults) else fit
-    predictors = [variable.name for variable in first.model.variables]
-    names = {"response": first.model.endog_names, "predictors": predictors}
-    return {**_hold(fit), **names, "saved": saved or as_bytes(fit)}
-
-
-def snapshot(handle: dict[str, Any]) -> bytes:
-    """Return the bytes from which ``revive`` restores a held fit."""
-    return as_bytes(find(**handle))
+def adopt(fit: Any) -> dict[str, Any]:
+    """Hold a fit that R did not make, and name its variables."""
+    model = each_group(fit)[0].model
+    predictors = [variable.name for variable in model.variables]
+    return {**hold(fit), "response": model.endog_names, "predictors": predictors}
 
 
 def revive(saved: bytes) -> dict[str, Any]:
     """Hold the fit that some bytes contain."""
     # They come from an R object, which could hold any code itself.
-    return _hold(partreg.load(io.BytesIO(saved), trusted=True))
+    return hold(partreg.load(io.BytesIO(saved), trusted=True))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import partreg
-from r_bridge.fits import find
+from r_bridge.fits import each_group, find
 
 Handle = dict[str, Any]
 
@@ -56,11 +56,22 @@ def coefficients(handle: Handle, alpha: float) -> pd.DataFrame:
     """Return the coefficients with their tests and intervals, under broom's names."""
 
     def table_of(fit: Any) -> pd.DataFrame:
-        columns = [fit.params, fit.bse, fit.tvalues, fit.pvalues, *fit.conf_int(alpha).T.to_numpy()]
-        names = ["estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high"]
-        return pd.DataFrame(np.column_stack(columns), columns=names)
+        columns = {"estimate": fit.params, "std.error": fit.bse, "statistic": fit.tvalues}
+        columns |= {"p.value": fit.pvalues, "df": fit.df_params}
+        limits = fit.conf_int(alpha).to_numpy().T
+        return pd.DataFrame({**columns, "conf.low": limits[0], "conf.high": limits[1]})
 
-    return _stacked(find(**handle), table_of).iloc[:, -6:]
+    return pd.concat(map(table_of, each_group(find(**handle))))
+
+
+def reading(handle: Handle) -> dict[str, Any]:
+    """Return the names of a fit's variables, and of those that R made from logical ones."""
+    fit = find(**handle)
+    levels = {v.name: v.levels for one in each_group(fit) for v in one.variables}
+    if isinstance(fit, partreg.GroupedResults):
+        levels[fit.by] = tuple(fit)
+    logical = [name for name, found in levels.items() if found and {*found} <= {"FALSE", "TRUE"}]
+    return {"names": list(levels), "categories": logical}
 
 
 def covariance(handle: Handle) -> np.ndarray:
@@ -125,7 +136,8 @@ def between_groups(handle: Handle, name: str, groups: list[int], **options: Any)
 
 def _intervals(fit: Any, new: Any, deriv: Any, obs: bool, alpha: float) -> np.ndarray:
     found = fit.get_prediction(new, deriv)
-    return np.column_stack([found.predicted_mean, found.conf_int(obs, alpha), found.se_mean])
+    limits = found.conf_int(obs, alpha)
+    return np.column_stack([found.predicted_mean, limits, found.se_mean, found.df])
 
 
 def _values(fit: Any, name: str, new: pd.DataFrame | None, options: dict[str, Any]) -> Any:

@@ -59,7 +59,10 @@ def _encode_column(column: pd.Series) -> Message:
         return _message("duration", _doubles(pd.TimedeltaIndex(column).total_seconds()))
     if held in ("boolean", "integer", "floating", "mixed-integer-float"):
         values = _doubles(column.to_numpy(np.float64, na_value=np.nan))
-        return _message({"boolean": "logical", "integer": "integer"}.get(held, "double"), values)
+        # Doubles would merge long identifiers, so those go as text.
+        if held != "integer" or not (np.abs(values) >= 2**53).any():
+            kind = {"boolean": "logical", "integer": "integer"}.get(held, "double")
+            return _message(kind, values)
     codes, levels = pd.factorize(column)
     return _message("text", np.where(codes < 0, np.nan, codes + 1.0), _pack(levels))
 
@@ -90,10 +93,17 @@ def _decode_column(message: Message) -> Any:
     (kind,), values = _unpack(message[0]), message[1].view()
     # The array may be R's own memory.
     values.flags.writeable = False
+    if kind == "integer64":
+        # bit64 keeps its integers in the bits of doubles, with the least of them for NA.
+        whole = values.view(np.int64).copy()
+        return pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min)
+    missing = np.isnan(values)
+    if kind in ("double", "date") and missing.any():
+        # R's NA is a signalling NaN, at which numpy would warn.
+        values = np.where(missing, np.nan, values)
     if kind == "double":
         return values
     if kind in ("integer", "logical"):
-        missing = np.isnan(values)
         dtype: Any = np.int64 if kind == "integer" else bool
         if not missing.any():
             return values.astype(dtype)
@@ -102,12 +112,11 @@ def _decode_column(message: Message) -> Any:
     if kind == "duration":
         return _ticks(values)
     if kind == "date":
-        with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN.
-            return _EPOCH + _ticks(values * _SECONDS_A_DAY)
+        return _EPOCH + _ticks(values * _SECONDS_A_DAY)
     labels = _unpack(message[2])
     if kind == "time":
         return pd.DatetimeIndex(_EPOCH + _ticks(values), tz="UTC").tz_convert(labels[0])
-    codes = np.where(np.isnan(values), 0, values).astype(np.int32) - 1
+    codes = np.where(missing, 0, values).astype(np.int32) - 1
     if kind == "text":
         return pd.Series(np.array([*labels, None], dtype=object)[codes], dtype=object, copy=False)
     return pd.Categorical.from_codes(codes, labels, ordered=kind == "ordered")

@@ -105,6 +105,8 @@ class Glm(Loss):
             getattr(family, "alpha", None),
             var_power=getattr(family, "var_power", None),
             link_power=float(power) if power and link == "Power" else None,
+            # statsmodels has no quasi families, so R's are marked with this attribute.
+            quasi=getattr(family, "quasi", False),
         )
 
     @cached_property

@@ -4,6 +4,7 @@ import dataclasses
 import gc
 import inspect
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ import r_bridge
 from r_bridge import fits
 
 r = robjects.r
+RELEASED = Path(__file__).with_name("testthat") / "fixtures" / "version-0.2.0.rds"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -146,3 +148,43 @@ def test_r_has_every_rule_and_option_with_the_same_default():
     found = defaults("partreg")
     for option in list(inspect.signature(pr.PartitionRegression).parameters.values())[2:]:
         assert option.name == "missing" or same(option.default, found[option.name])
+
+
+# The option that sets each rule's size, and a size that it would not choose.
+OTHER_SIZES = {
+    pr.EqualCount: ("cells", 3),
+    pr.KSpacing: ("k", 200),
+    pr.KThreshold: ("k", 200),
+    pr.Dyadic: ("level", 1),
+    pr.Gessaman: ("cells", 2),
+    pr.Cubic: ("width", 300.0),
+    pr.Voronoi: ("cells", 3),
+    pr.Tree: ("leaves", 2),
+}
+
+
+def test_old_fits_keep_their_cells_when_the_automatic_sizes_change(monkeypatch):
+    def changed(build, option, size):
+        def build_otherwise(rule, training):
+            if getattr(rule, option) is None and getattr(rule, "max_depth", None) is None:
+                unbounded = {"variation": None} if isinstance(rule, pr.Dyadic) else {}
+                rule = dataclasses.replace(rule, **{option: size}, **unbounded)
+            return build(rule, training)
+
+        return build_otherwise
+
+    for rule, other in OTHER_SIZES.items():
+        monkeypatch.setattr(rule, "build", changed(rule.build, *other))
+    assert len(r("coef(partreg(waiting ~ eruptions, faithful))")) == 3
+    differing = r("""function(file) {
+        released <- readRDS(file)
+        corrected <- c("labelled", "difftime", "singletons", "by_absorb")
+        # A group's fit goes first, so that the fit that it shares its rows with must start again.
+        Filter(function(name) {
+            fit <- released$fits[[name]]
+            given <- released$answers[[name]]
+            same <- function(a, b) isTRUE(all.equal(a, b, tolerance = 1e-7))
+            !same(predict(fit, type = "cell"), given$cell) || !same(residuals(fit), given$residuals)
+        }, setdiff(c("one_group", names(released$fits)), corrected))
+    }""")
+    assert list(differing(str(RELEASED))) == []

@@ -3,7 +3,6 @@
 adopted_fit <- function(made) {
   release_discarded()
   source <- new.env(parent = emptyenv())
-  source$saved <- made$saved
   attach_token(source, made$token)
   formula <- call("~", as.name(made$response), sum_of(made$predictors))
   new_fit(source, made, list(terms = stats::terms(eval(formula, globalenv()))))

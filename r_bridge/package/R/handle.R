@@ -1,8 +1,7 @@
 # A fit in R, and its link to the fit in Python.
 #
-# `source` is an environment that copies of a fit share. It has the token of the Python object, and
-# what it takes to make that object again in another process: the model frame and the options, or
-# the bytes of a saved fit where running it again might not give the same cells.
+# `source` is an environment that copies of a fit share. It has the model frame, the options, the
+# token of the Python object, and once R has serialised it, that object as `saved` bytes.
 
 # The tokens of the fits that Python holds: TRUE while R has a handle, then FALSE until released.
 held <- new.env()
@@ -22,7 +21,7 @@ release_discarded <- function() {
 }
 
 model_columns <- function(source) {
-  data <- plain_columns(source$frame, nrow(source$frame), source$categories)
+  data <- plain_columns(source$frame, nrow(source$frame), source)
   data[[1]] <- response_values(data[[1]], source$options$family)
   data
 }
@@ -38,41 +37,41 @@ make_room <- function(frame) {
   release_discarded()
 }
 
-run_fit <- function(source) {
-  rows <- list(data = model_columns(source))
-  made <- python("fits", "fit", c(rows, source$options))
-  attach_token(source, made$token)
-  made
+# Saving a model can take longer than fitting it, so it waits until R serialises the fit. R has no
+# hook for that, but serialize() looks up this name in each environment to see if it is a namespace.
+save_when_serialised <- function(source) {
+  if (is.null(source$saved)) source$saved <- NULL
+  makeActiveBinding(".__NAMESPACE__.", function() save_model(source), source)
+}
+
+save_model <- function(source) {
+  if (is.null(source$saved) && isTRUE(held[[source$token]])) {
+    source$saved <- python("fits", "snapshot", list(token = source$token))
+  }
+  NULL
 }
 
 # As in glm(), a factor's first level is failure.
 response_values <- function(y, family) {
-  if (is.factor(y) && identical(family$family, "binomial")) as.integer(y) > 1 else y
+  binary <- isTRUE(family$family %in% c("binomial", "quasibinomial"))
+  if (is.factor(y) && binary) as.integer(y) > 1 else y
 }
 
-estimates <- function(made) unlist(lapply(made$parts, `[[`, "values"))
-
-revive <- function(source) {
-  if (!is.null(source$saved)) {
-    return(attach_token(source, python("fits", "revive", list(saved = source$saved))$token))
+# Return a fit's source, once Python holds its model.
+opened <- function(fit) {
+  source <- as_fit(fit)$source
+  if (lacks_model(fit)) refit_old(fit)
+  if (!isTRUE(held[[source$token]])) {
+    attach_token(source, python("fits", "revive", list(saved = source$saved))$token)
   }
-  make_room(source$frame)
-  made <- run_fit(source)
-  if (!isTRUE(all.equal(estimates(made), source$estimates))) {
-    mark_released(source)
-    fail(paste(
-      "this fit was saved by partreg %s, and this installation does not reproduce it. Fit it again",
-      "with update(), or move it with write_partreg() from where it was made"
-    ), source$version)
-  }
+  source
 }
 
 as_fit <- function(x) require_class(x, "partreg", "a fit from partreg()")
 
 handle <- function(fit) {
   release_discarded()
-  if (!isTRUE(held[[as_fit(fit)$source$token]])) revive(fit$source)
-  list(token = fit$source$token, group = fit$group)
+  list(token = opened(fit)$token, group = fit$group)
 }
 
 # The dots keep an option such as `q` from being matched to one of these two arguments.
@@ -102,9 +101,13 @@ control_names <- function(source, calls) {
 }
 
 new_fit <- function(source, made, fields) {
-  source$estimates <- estimates(made)
-  source$version <- unname(getNamespaceVersion("partreg"))
-  renamed <- control_names(source, fields$replay$controls$calls)
+  save_when_serialised(source)
+  structure(c(own_fields(source, made, fields$replay), fields, source = source), class = "partreg")
+}
+
+# Return the fields that hold a fit's numbers.
+own_fields <- function(source, made, replay) {
+  renamed <- control_names(source, replay$controls$calls)
   parts <- lapply(made$parts, function(part) {
     labels <- part$labels
     found <- match(labels, names(renamed), 0)
@@ -113,7 +116,7 @@ new_fit <- function(source, made, fields) {
     list(coefficients = coefficients, nobs = part$nobs, df.residual = part$df_resid)
   })
   own <- if (is.null(made$by)) parts[[1]] else join_groups(parts, made)
-  structure(c(own, fields, list(na.action = source$na.action, source = source)), class = "partreg")
+  c(own, list(na.action = source$na.action))
 }
 
 join_groups <- function(parts, made) {
@@ -123,7 +126,7 @@ join_groups <- function(parts, made) {
   labels <- paste0(prefix, unlist(lapply(coefficients, names)))
   total <- function(name) sum(vapply(parts, `[[`, 0, name))
   list(
-    coefficients = stats::setNames(estimates(made), labels),
+    coefficients = stats::setNames(unlist(coefficients, use.names = FALSE), labels),
     nobs = total("nobs"), df.residual = total("df.residual"), by = made$by, parts = parts
   )
 }
@@ -148,7 +151,14 @@ group_fits <- function(fit) {
     weights = used_weights(x),
     cells = cells(x),
     groups = group_fits(x),
-    coef = .subset2(x, "coefficients"),
+    # lmtest's diagnostics look here first, and would go on to build the matrix of lm(y ~ x).
+    x = no_design_matrix(),
+    coef = x$coefficients,
+    coefficients = ,
+    nobs = ,
+    df.residual = ,
+    parts = ,
+    na.action = current_field(x, name),
     .subset2(x, name)
   )
 }

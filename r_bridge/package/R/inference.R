@@ -10,11 +10,17 @@ from_one <- function(table) {
 
 cells <- function(x, ...) UseMethod("cells")
 
-cells.partreg <- function(x, ...) from_one(ask(x, "table", name = "cells"))
+cells.partreg <- function(x, ...) {
+  no_more_arguments(...)
+  from_one(ask(x, "table", name = "cells"))
+}
 
 diagnostics <- function(x, ...) UseMethod("diagnostics")
 
-diagnostics.partreg <- function(x, ...) from_one(ask(x, "table", name = "diagnostics"))
+diagnostics.partreg <- function(x, ...) {
+  no_more_arguments(...)
+  from_one(ask(x, "table", name = "diagnostics"))
+}
 
 cell_quantiles <- function(fit, probs = c(0.25, 0.5, 0.75), level = 0.95) {
   from_one(ask(fit, "table", name = "cell_quantiles", q = probs, alpha = alpha_of(level)))

@@ -5,23 +5,40 @@ coefficient_table <- function(fit, level = 0.95) {
   data.frame(term = names(fit$coefficients), table)
 }
 
-vcov.partreg <- function(object, ...) {
+coefficient_matrix <- function(table) {
+  names <- c("Estimate", "Std. Error", "t value", "Pr(>|t|)")
+  structure(as.matrix(table[2:5]), dimnames = list(table$term, names))
+}
+
+vcov.partreg <- function(object, complete = TRUE, ...) {
+  no_more_arguments(...)
   labels <- names(object$coefficients)
-  structure(ask(object, "covariance"), dimnames = list(labels, labels))
+  kept <- complete | !is.na(object$coefficients)
+  structure(ask(object, "covariance"), dimnames = list(labels, labels))[kept, kept, drop = FALSE]
 }
 
 confint.partreg <- function(object, parm, level = 0.95, ...) {
+  no_more_arguments(...)
   table <- coefficient_table(object, level)
   limits <- cbind(table$conf.low, table$conf.high)
   dimnames(limits) <- list(table$term, percent(c(1 - level, 1 + level) / 2, " "))
   if (missing(parm)) limits else limits[parm, , drop = FALSE]
 }
 
-nobs.partreg <- function(object, ...) object$nobs
+# A fit always knows its rows, so there is nothing to fall back on.
+nobs.partreg <- function(object, use.fallback = FALSE, ...) {
+  no_more_arguments(...)
+  object$nobs
+}
 
-formula.partreg <- function(x, ...) stats::formula(x$terms)
+formula.partreg <- function(x, ...) {
+  no_more_arguments(...)
+  stats::formula(x$terms)
+}
 
 model.frame.partreg <- function(formula, ...) {
+  no_more_arguments(...)
+  if (lacks_model(formula)) refit_old(formula)
   source <- formula$source
   frame <- source$frame
   if (is.null(frame)) {
@@ -38,6 +55,12 @@ model.frame.partreg <- function(formula, ...) {
 used_weights <- function(fit) {
   name <- fit$source$options$weights
   if (!is.null(name)) model.frame.partreg(fit)[[name]]
+}
+
+weights.partreg <- function(object, ...) {
+  no_more_arguments(...)
+  found <- used_weights(object)
+  if (!is.null(found)) stats::napredict(object$na.action, found)
 }
 
 update.partreg <- function(object, formula., ..., evaluate = TRUE) {
@@ -76,6 +99,7 @@ print_rows <- function(table, max_rows, digits) {
 }
 
 print.partreg <- function(x, digits = max(3, getOption("digits") - 3), max_rows = 30, ...) {
+  no_more_arguments(...)
   print_call(x)
   cat("Coefficients:\n")
   table <- list2DF(list(term = names(x$coefficients), Estimate = unname(x$coefficients)))
@@ -85,15 +109,14 @@ print.partreg <- function(x, digits = max(3, getOption("digits") - 3), max_rows 
 }
 
 summary.partreg <- function(object, level = 0.95, ...) {
+  no_more_arguments(...)
   if (!is.null(object$by)) {
     summaries <- lapply(object$groups, summary.partreg, level)
     names(summaries) <- paste(object$by, "=", names(summaries))
     return(structure(summaries, class = "listof"))
   }
   found <- ask(object, "summary", alpha = alpha_of(level))
-  table <- coefficient_table(object, level)
-  coefficients <- as.matrix(table[2:5])
-  dimnames(coefficients) <- list(table$term, c("Estimate", "Std. Error", "t value", "Pr(>|t|)"))
+  coefficients <- coefficient_matrix(coefficient_table(object, level))
   facts <- unlist(found$facts)
   facts[["Partition"]] <- rule_in_r(facts[["Partition"]])
   structure(class = "summary.partreg", list(
@@ -106,7 +129,8 @@ summary.partreg <- function(object, level = 0.95, ...) {
 }
 
 print.summary.partreg <- function(x, digits = max(3, getOption("digits") - 3), max_rows = 60,
-                                  ...) {
+                                  signif.stars = getOption("show.signif.stars"), ...) {
+  no_more_arguments(...)
   print_call(x)
   cat(paste(format(paste0(names(x$facts), ":")), x$facts), "", "Cells:", sep = "\n")
   limits <- percent(c(1 - x$level, 1 + x$level) / 2, " ")
@@ -114,7 +138,7 @@ print.summary.partreg <- function(x, digits = max(3, getOption("digits") - 3), m
   print_rows(shown, max_rows, digits)
   if (nrow(x$controls)) {
     cat("\nControls:\n")
-    stats::printCoefmat(x$controls, digits = digits, ...)
+    stats::printCoefmat(x$controls, digits = digits, signif.stars = signif.stars)
   }
   cat("", strwrap(x$notes, exdent = 2), "", sep = "\n")
   invisible(x)

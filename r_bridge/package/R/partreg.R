@@ -9,7 +9,7 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
   if (!is.null(data) && !is.list(data) && !is.environment(data)) {
     fail("data must be a data frame, not %s", class(data)[1])
   }
-  if (!is.null(partition)) partition$options <- lapply(as_rule(partition)$options, remembering)
+  if (!is.null(partition)) as_rule(partition)
   model <- read_model(formula, data)
   side <- function(option, expression, env) {
     read_side(option, expression, data, env, nrow(model$frame))
@@ -24,27 +24,28 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
     cluster = side("cluster", substitute(cluster), caller),
     time = side("time", substitute(time), caller)
   ))
-  frame <- join_parts(parts, eval(substitute(subset), data, environment(formula)))
+  marked <- with_gaps_marked(substitute(subset), data, environment(formula))
+  frame <- join_parts(parts, eval(substitute(subset), marked$data, marked$env))
   # data.table changes columns in place, which would reach the fit's own frame.
   if (inherits(data, "data.table")) frame <- data.table::copy(frame)
 
   design <- describe_design(parts)
-  options <- list(
-    partition = partition, family = read_family(family), at = read_at(at, design),
+  make_room(frame)
+  source <- list2env(apply_na_action(frame, na.action), parent = emptyenv())
+  roles <- column_roles(parts, frame)
+  source$categories <- design$categories
+  source$units <- time_units(frame, roles)
+  source$options <- c(roles, list(
+    partition = partition, family = read_family(family), at = read_at(at, design, source),
     degree = degree, smoothness = smoothness, deriv = deriv, truncate = truncate, empty = empty,
     quantile = quantile, shared_cells = shared_cells, seed = seed, cov_type = cov_type,
     maxlags = maxlags
-  )
-  make_room(frame)
-  source <- list2env(apply_na_action(frame, na.action), parent = emptyenv())
-  source$categories <- design$categories
-  source$options <- c(column_roles(parts, frame), options)
-  made <- run_fit(source)
-  # A search against the clock may give other cells another time.
-  if (!is.null(partition$options$time_limit)) {
-    source$saved <- python("fits", "snapshot", list(handle = list(token = source$token)))
-  }
-  new_fit(source, made, c(list(call = without_environments(match.call())), design))
+  ))
+  made <- python("fits", "fit", c(list(data = model_columns(source)), source$options))
+  attach_token(source, made$token)
+  source$options["partition"] <- list(detached(partition))
+  call <- detached_call(match.call(), unlist(lapply(parts, `[[`, "variables")))
+  new_fit(source, made, c(list(call = call), design))
 }
 
 read_model <- function(formula, data) {
@@ -111,22 +112,32 @@ read_family <- function(family) {
   if (!inherits(family, "family")) fail("family must be a family such as binomial() or poisson()")
   theta <- if (startsWith(family$family, "Negative Binomial")) environment(family$variance)$.Theta
   name <- if (is.null(theta)) family$family else "negative.binomial"
-  list(family = name, link = family$link, theta = theta)
+  if (name == "quasi") {
+    name <- switch(family$varfun,
+      constant = "gaussian",
+      "mu(1-mu)" = "quasibinomial",
+      mu = "quasipoisson",
+      "mu^2" = "Gamma",
+      "mu^3" = "inverse.gaussian",
+      fail("quasi() must have one of R's own variance functions")
+    )
+  }
+  read <- list(family = name, link = family$link, theta = theta)
+  # The names of these give their exponents rounded, or not at all.
+  if (startsWith(family$link, "mu^")) {
+    read$link <- if (family$link == "mu^0") "log" else "power"
+    if (read$link == "power") read$power <- log2(family$linkfun(2))
+  }
+  if (name == "Tweedie") read$var_power <- log2(family$variance(2))
+  read
 }
 
-read_at <- function(at, design) {
+read_at <- function(at, design, source) {
   if (is.null(names(at))) {
     return(at)
   }
   unknown <- setdiff(names(at), unlist(design$replay$controls$inputs))
   if (length(unknown)) fail("at names '%s', which no control uses", unknown[1])
-  new_columns(design, as.list(at), "controls")
-}
-
-# A formula in a call, as do.call() and update() leave there, would drag its environment along.
-without_environments <- function(call) {
-  as.call(lapply(as.list(call), function(argument) {
-    if (inherits(argument, "formula")) attributes(argument) <- NULL
-    argument
-  }))
+  at <- as.list(at)
+  plain_columns(replay_variables(design$replay$controls, at), max(lengths(at)), source)
 }

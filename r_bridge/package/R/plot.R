@@ -7,13 +7,14 @@ joined <- function(points) {
   list(x = as.double(points$x)[rows], y = points$y[rows])
 }
 
-draw_marks <- function(points, colour) {
+draw_marks <- function(points, colour, style) {
   layers <- split(points, factor(points$mark, c("area", "line", "dashed", "bar", "dot")))
   shade <- grDevices::adjustcolor(colour, 0.2)
   if (nrow(layers$area)) graphics::polygon(joined(layers$area), col = shade, border = NA)
-  graphics::lines(joined(rbind(layers$line, layers$bar)), col = colour)
-  graphics::lines(joined(layers$dashed), col = colour, lty = "dashed")
-  graphics::points(layers$dot$x, layers$dot$y, col = colour, pch = 16)
+  pen <- function(draw, at, ...) do.call(draw, c(list(at), utils::modifyList(list(...), style)))
+  pen(graphics::lines, joined(rbind(layers$line, layers$bar)), col = colour)
+  pen(graphics::lines, joined(layers$dashed), col = colour, lty = "dashed")
+  pen(graphics::points, list(x = layers$dot$x, y = layers$dot$y), col = colour, pch = 16)
 }
 
 draw_tiles <- function(points, scene) {
@@ -29,7 +30,7 @@ draw_tiles <- function(points, scene) {
   )
 }
 
-draw_panel <- function(panel, title, scene, ...) {
+draw_panel <- function(panel, title, scene, colours, style, ...) {
   points <- panel$points
   ticks <- panel$y_ticks
   font <- if (scene$kind == "tree") "mono" else ""
@@ -54,27 +55,36 @@ draw_panel <- function(panel, title, scene, ...) {
   if (scene$kind == "map") {
     draw_tiles(points, scene)
   } else {
-    Map(draw_marks, split(points, points$group), group_colours(nlevels(points$group)))
+    Map(draw_marks, split(points, points$group), colours, MoreArgs = list(style = style))
   }
 }
 
 plot.partreg <- function(x, kind = NULL, ...) {
   options <- list(...)
+  if (sum(nzchar(names(options))) < length(options)) fail("the options of a plot must be named")
   graphical <- names(options) %in% c(names(formals(graphics::plot.default)), names(graphics::par()))
   data <- do.call(plot_data, c(list(x, kind = kind), options[!graphical]))
   scene <- scene_of(data)
+  groups <- levels(scene$points$group)
+  of_marks <- names(options) %in% c("col", "lty", "lwd", "pch", "cex", "bg")
+  for (name in names(options)[names(options) == "type" | of_marks & scene$kind == "map"]) {
+    fail("a plot of kind '%s' cannot obey %s", scene$kind, name)
+  }
+  style <- options[of_marks & names(options) != "col"]
+  colours <- c(options[["col"]], if (is.null(options[["col"]])) group_colours(length(groups)))
+  colours <- rep_len(colours, length(groups))
   titles <- list(NULL)
   if (length(scene$panels) > 1) {
     old <- graphics::par(mfrow = rev(grDevices::n2mfrow(length(scene$panels))))
     on.exit(graphics::par(old))
     titles <- paste(scene$group_label, "=", names(scene$panels))
   }
-  Map(draw_panel, scene$panels, titles, MoreArgs = c(list(scene = scene), options[graphical]))
-  groups <- levels(scene$points$group)
+  shared <- c(list(scene = scene, colours = colours, style = style), options[graphical & !of_marks])
+  Map(draw_panel, scene$panels, titles, MoreArgs = shared)
   if (scene$kind == "curve" && length(groups) > 1) {
     graphics::legend(
       "topleft",
-      legend = groups, col = group_colours(length(groups)), pch = 16,
+      legend = groups, col = colours, pch = c(style[["pch"]], 16)[1],
       title = scene$group_label, bty = "n"
     )
   }

@@ -8,6 +8,8 @@ fail <- function(template, ...) {
   stop(errorCondition(sprintf(template, ...), class = "partreg_error"))
 }
 
+warn <- function(text) warning(warningCondition(text, class = "partreg_warning"))
+
 require_class <- function(x, class, wanted) {
   if (!inherits(x, class)) fail("expected %s, not %s", wanted, class(x)[1])
   x
@@ -90,7 +92,7 @@ python <- function(module, name, arguments) {
   ensure_python()
   request <- encode(list(module = module, "function" = name, arguments = arguments))
   reply <- lapply(session$serve(request), decode)
-  for (text in reply[[3]]) warning(warningCondition(in_r_terms(text), class = "partreg_warning"))
+  for (text in reply[[3]]) warn(in_r_terms(text))
   if (!is.null(reply[[2]])) fail("%s", in_r_terms(reply[[2]]))
   reply[[1]]
 }

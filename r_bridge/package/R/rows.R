@@ -80,15 +80,15 @@ columns <- function(rows, names) {
   structure(rows$values[, seq_along(names), drop = FALSE], dimnames = list(rows$labels, names))
 }
 
-fitted.partreg <- function(object, ...) column(training_rows(object, "fittedvalues"))
+fitted.partreg <- function(object, ...) {
+  no_more_arguments(...)
+  column(training_rows(object, "fittedvalues"))
+}
 
-residuals.partreg <- function(object, ...) column(training_rows(object, "resid"))
-
-alpha_of <- function(level) {
-  if (!is.numeric(level) || length(level) != 1 || !isTRUE(level > 0 && level < 1)) {
-    fail("level must be a number between 0 and 1, not %s", deparse1(level))
-  }
-  round(1 - level, 15)
+residuals.partreg <- function(object, type = "response", ...) {
+  no_more_arguments(...)
+  one_of("type", type, "response")
+  column(training_rows(object, "resid"))
 }
 
 read_deriv <- function(deriv) if (is.null(names(deriv))) deriv else as.list(deriv)
@@ -96,12 +96,14 @@ read_deriv <- function(deriv) if (is.null(names(deriv))) deriv else as.list(deri
 predict.partreg <- function(object, newdata = NULL, se.fit = FALSE,
                             interval = c("none", "confidence", "prediction"), level = 0.95,
                             type = c("response", "cell"), deriv = 0, smooth = FALSE, ...) {
-  chkDots(...)
-  interval <- match.arg(interval)
+  no_more_arguments(...)
+  interval <- one_of("interval", interval, c("none", "confidence", "prediction"))
   plain <- !se.fit && interval == "none"
   deriv <- read_deriv(deriv)
-  if (match.arg(type) == "cell") {
-    if (!plain) fail("cell numbers have no se.fit or interval")
+  if (one_of("type", type, c("response", "cell")) == "cell") {
+    if (!plain || !identical(deriv, 0) || !isFALSE(smooth)) {
+      fail("cell numbers have no se.fit, interval, deriv or smooth")
+    }
     rows <- by_row(object, newdata, "apply")
     return(stats::setNames(from_one(list(cell = as.integer(rows$values)))$cell, rows$labels))
   }
@@ -114,13 +116,13 @@ predict.partreg <- function(object, newdata = NULL, se.fit = FALSE,
     deriv = deriv, obs = interval == "prediction", alpha = alpha_of(level)
   )
   fit <- if (interval == "none") column(rows) else columns(rows, c("fit", "lwr", "upr"))
-  if (se.fit) list(fit = fit, se.fit = column(rows, 4), df = object$df.residual) else fit
+  if (se.fit) list(fit = fit, se.fit = column(rows, 4), df = column(rows, 5)) else fit
 }
 
 percent <- function(share, sep = "") paste(formatC(100 * share, format = "fg"), "%", sep = sep)
 
 quantile.partreg <- function(x, probs = c(0.25, 0.5, 0.75), newdata = NULL, ...) {
-  chkDots(...)
+  no_more_arguments(...)
   columns(by_row(x, newdata, "quantile", q = probs), percent(probs))
 }
 

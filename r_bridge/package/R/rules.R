@@ -56,9 +56,13 @@ rule_in_r <- function(text) {
   paste0(sub("^levels$", "level_cells", name), gsub(",)", ")", options, fixed = TRUE))
 }
 
-format.partreg_rule <- function(x, ...) rule_in_r(python("fits", "describe_rule", unclass(x)))
+format.partreg_rule <- function(x, ...) {
+  no_more_arguments(...)
+  rule_in_r(python("fits", "describe_rule", unclass(x)))
+}
 
 print.partreg_rule <- function(x, ...) {
+  no_more_arguments(...)
   cat(format(x), "\n", sep = "")
   invisible(x)
 }

@@ -15,6 +15,7 @@ plot_data.partreg <- function(x, kind = NULL, level = NULL, probs = NULL, ...) {
 }
 
 plot_data.stable_sequence <- function(x, kind = NULL, ...) {
+  no_more_arguments(...)
   labelled(ask_sequence(x, "plot_data", kind = kind))
 }
 

@@ -2,7 +2,7 @@
 
 new_sequence <- function(state, variation = NULL) {
   structure(
-    list(state = state, variation = if (is.function(variation)) variation),
+    list(state = state, variation = if (is.function(variation)) detached(variation)),
     class = "stable_sequence"
   )
 }
@@ -30,17 +30,18 @@ ask_sequence <- function(sequence, query, ...) {
 }
 
 update.stable_sequence <- function(object, x, y, ...) {
-  chkDots(...)
+  no_more_arguments(...)
   points <- plain_columns(list(x = x, y = y), length(x))
   new_sequence(ask_sequence(object, "update", points = points), object$variation)
 }
 
 merge.stable_sequence <- function(x, y, ...) {
+  no_more_arguments(...)
   new_sequence(ask_sequence(x, "merge", other = stored(y)), x$variation)
 }
 
 predict.stable_sequence <- function(object, x, ...) {
-  chkDots(...)
+  no_more_arguments(...)
   ask_sequence(object, "predict", points = plain_columns(list(x = x), length(x)))
 }
 
@@ -48,11 +49,20 @@ discrepancy <- function(sequence, other) {
   ask_sequence(sequence, "discrepancy", other = stored(other))
 }
 
-cells.stable_sequence <- function(x, ...) from_one(ask_sequence(x, "member", name = "cells"))
+cells.stable_sequence <- function(x, ...) {
+  no_more_arguments(...)
+  from_one(ask_sequence(x, "member", name = "cells"))
+}
 
-diagnostics.stable_sequence <- function(x, ...) ask_sequence(x, "member", name = "diagnostics")
+diagnostics.stable_sequence <- function(x, ...) {
+  no_more_arguments(...)
+  ask_sequence(x, "member", name = "diagnostics")
+}
 
-nobs.stable_sequence <- function(object, ...) object$state$nobs
+nobs.stable_sequence <- function(object, ...) {
+  no_more_arguments(...)
+  object$state$nobs
+}
 
 `$.stable_sequence` <- function(x, name) {
   switch(name,
@@ -68,6 +78,7 @@ nobs.stable_sequence <- function(object, ...) object$state$nobs
 }
 
 print.stable_sequence <- function(x, ...) {
+  no_more_arguments(...)
   level <- if (x$nobs > 0) sprintf(", level %d", x$level) else ""
   points <- format(x$nobs, big.mark = ",", scientific = FALSE)
   cat(sprintf("Stable sequence (%s): %s points%s\n", x$method, points, level))

@@ -28,6 +28,7 @@ subject_call <- function(x) {
 }
 
 print.partreg_theory <- function(x, ...) {
+  no_more_arguments(...)
   cat("<", deparse1(subject_call(x)), ">\n", sep = "")
   invisible(x)
 }
@@ -83,6 +84,7 @@ conditions <- function(fit, gamma = NULL, delta = 0.05) {
 }
 
 print.partreg_conditions <- function(x, ...) {
+  no_more_arguments(...)
   cat(x$report, "\n", sep = "")
   invisible(x)
 }

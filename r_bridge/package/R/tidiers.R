@@ -4,14 +4,24 @@ as_tidy <- function(table) {
   if (requireNamespace("tibble", quietly = TRUE)) tibble::as_tibble(table) else table
 }
 
-tidy.partreg <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
+# modelsummary hands all its own options to tidy() and glance(), and applies them itself.
+in_modelsummary <- function() {
+  "modelsummary" %in% vapply(sys.frames(), function(frame) environmentName(topenv(frame)), "")
+}
+
+tidy.partreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...) {
+  if (!in_modelsummary()) no_more_arguments(...)
   table <- coefficient_table(x, conf.level)
-  as_tidy(if (conf.int) table else table[1:5])
+  limits <- c("conf.low", "conf.high")
+  if (exponentiate) table[c("estimate", limits)] <- exp(table[c("estimate", limits)])
+  as_tidy(table[c(names(table)[1:5], if (conf.int) limits)])
 }
 
 glance.partreg <- function(x, ...) {
+  if (!in_modelsummary()) no_more_arguments(...)
   if (!is.null(x$by)) {
-    return(as_tidy(data.frame(groups = length(x$parts), unclass(x)[c("df.residual", "nobs")])))
+    totals <- data.frame(groups = length(x$parts), df.residual = x$df.residual, nobs = x$nobs)
+    return(as_tidy(totals))
   }
   found <- summary.partreg(x)
   squares <- "R-squared" %in% names(found$facts)
@@ -40,6 +50,7 @@ matching_rows <- function(data, labels) {
 augment.partreg <- function(x, data = stats::model.frame(x), newdata = NULL, se_fit = FALSE,
                             interval = c("none", "confidence", "prediction"), conf.level = 0.95,
                             ...) {
+  no_more_arguments(...)
   interval <- match.arg(interval)
   if (is.null(newdata) && is.null(x$source$frame)) {
     # Nothing says which rows of `data` Python fitted, so they are all read as new.
@@ -56,7 +67,9 @@ augment.partreg <- function(x, data = stats::model.frame(x), newdata = NULL, se_
   if (is.null(newdata)) {
     added$.resid <- stats::residuals(x)
   } else if (all(all.vars(response) %in% names(newdata))) {
-    y <- eval(response, newdata, environment(x$terms))
+    y <- eval(response, lapply(newdata, mark_gaps), environment(x$terms))
+    name <- names(x$source$frame)[1]
+    if (isTRUE(name %in% names(x$source$units))) y <- in_unit(y, x$source$units[[name]], name)
     added$.resid <- as.double(response_values(y, x$source$options$family)) - added$.fitted
   }
   added$.cell <- stats::predict(x, newdata, type = "cell")

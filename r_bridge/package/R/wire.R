@@ -28,10 +28,22 @@ can_cross <- function(x) {
   inherits(x, "POSIXlt") || typeof(x) %in% c("double", "integer", "logical", "character")
 }
 
+# Return a name that Python's database of zones has. TZ may also be a path, or a rule such as GMT+2.
 time_zone <- function(x) {
-  zones <- c(attr(x, "tzone")[1], Sys.getenv("TZ"))
-  zone <- if (any(nzchar(zones))) zones[nzchar(zones)][1] else Sys.timezone()
-  if (is.na(zone)) "UTC" else zone
+  given <- c(attr(x, "tzone")[1], Sys.getenv("TZ"))
+  zone <- if (any(nzchar(given))) given[nzchar(given)][1] else Sys.timezone()
+  if (is.na(zone)) {
+    return("UTC")
+  }
+  if (is.null(session$zones)) session$zones <- OlsonNames()
+  path <- sub("^:", "", zone)
+  linked <- sub(".*/zoneinfo/", "", normalizePath(path, "/", mustWork = FALSE))
+  seasons <- as.POSIXct(c("2020-01-01", "2020-07-01"), tz = "UTC")
+  clocks <- as.POSIXct(format(seasons, "%F %T", tz = zone), tz = "UTC")
+  behind <- unique(as.double(seasons - clocks, units = "hours"))
+  fixed <- if (length(behind) == 1 && behind != 0) sprintf("Etc/GMT%+g", behind)
+  # The instants are exact in any zone, and a printed time names its own.
+  c(intersect(c(path, linked, fixed), session$zones), "UTC")[1]
 }
 
 encode_column <- function(x, name = "an option") {
@@ -50,6 +62,8 @@ encode_column <- function(x, name = "an option") {
     wire("time", doubles(x), pack(time_zone(x)))
   } else if (inherits(x, "difftime")) {
     wire("duration", doubles(as.double(x, units = "secs")))
+  } else if (inherits(x, "integer64")) {
+    wire("integer64", doubles(unclass(x)))
   } else {
     wire(typeof(x), doubles(x))
   }
@@ -65,22 +79,14 @@ encode_function <- function(f) {
   wire("function", answer, pack(gsub("\\s+", " ", deparse1(f, control = NULL))))
 }
 
-# Return a function that will repeat its answers, even where its variables are gone or have changed.
-remembering <- function(f) {
-  if (typeof(f) == "closure") attr(f, "memory") <- new.env(parent = emptyenv())
-  f
-}
-
+# Version 0.2.0 saved what a rule's function returned, since its variables may be gone or changed.
 recall <- function(f, x) {
-  memory <- attr(f, "memory")
-  for (known in memory$answers) {
+  for (known in attr(f, "memory")$answers) {
     if (identical(known$x, x)) {
       return(known$values)
     }
   }
-  values <- at_each(f, x)
-  if (!is.null(memory)) memory$answers <- c(memory$answers, list(list(x = x, values = values)))
-  values
+  at_each(f, x)
 }
 
 # A function that uses `if` or max() takes one number at a time.

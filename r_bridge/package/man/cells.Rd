@@ -18,7 +18,7 @@ size_curve(fit)
 \item{fit}{A fit.}
 \item{probs}{Levels of quantiles.}
 \item{level}{The confidence level.}
-\item{...}{Not used.}
+\item{...}{Any other argument is an error.}
 }
 \value{
 \code{cells} gives each cell's \code{rule}, \code{n}, \code{estimate}, \code{se}, 95\% limits and

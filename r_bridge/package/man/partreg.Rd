@@ -32,13 +32,13 @@ partreg(formula, data = NULL, partition = NULL, subset = NULL, weights = NULL,
 \item{empty}{The prediction in a cell without data: \code{"nearest"}, \code{"nan"} or
   \code{"zero"}.}
 \item{controls}{A one-sided formula of linear terms, such as \code{~ poly(age, 2) + state * sex}.
-  Factors always get treatment contrasts. A dot means the columns that \code{formula} does not use.}
+  Factors get treatment contrasts, from the baseline that \code{relevel} or \code{C} sets. A
+  dot means the columns that \code{formula} does not use.}
 \item{absorb}{A one-sided formula of fixed effects, such as \code{~ firm + year}.}
 \item{at}{Where the controls are held when the curve is reported: \code{"mean"}, \code{"median"},
   \code{"zero"}, or a named list of values for some columns.}
-\item{family}{\code{binomial}, \code{poisson}, \code{gaussian}, \code{Gamma},
-  \code{inverse.gaussian} or \code{MASS::negative.binomial(theta)}, given as in \code{\link{glm}},
-  with a logit, probit, cloglog, cauchit, log or identity link.}
+\item{family}{Any family that \code{\link{glm}} has, quasi families and power links included, or
+  \code{MASS::negative.binomial(theta)}.}
 \item{exposure}{For a log link, what multiplies the mean. Evaluated as \code{weights} is.}
 \item{quantile}{A level: fit this conditional quantile and not the mean.}
 \item{by}{Fit each group apart. A column, its name, a one-sided formula or a vector.}

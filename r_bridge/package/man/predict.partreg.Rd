@@ -23,15 +23,19 @@ cdf(fit, values, newdata = NULL)
 \item{smooth}{Average neighbouring cells' fits, so that the result is continuous.}
 \item{probs}{Levels of quantiles. Each is the least y whose share reaches the level.}
 \item{values}{Values of y.}
-\item{...}{Not used.}
+\item{...}{Any other argument is an error.}
 }
 \details{
 Standard errors and confidence intervals are bias-corrected: they belong to a fit of one degree
 more, so an interval is not centred on \code{fit} and need not contain it.
+
+A term keeps what it learnt from the fitted rows, such as the mean in \code{I(x - mean(x))}. One that
+depends on the other rows in any further way, such as \code{rank(x)}, is refused on new data.
 }
 \value{
 \code{predict} returns a vector, a matrix with \code{fit}, \code{lwr} and \code{upr}, or a list, as
-\code{\link{predict.lm}} does. \code{quantile} and \code{cdf} return a matrix with a column for each
+\code{\link{predict.lm}} does, with \code{df} for each row.
+\code{quantile} and \code{cdf} return a matrix with a column for each
 level or value. A row with a missing value gives \code{NA}.
 }
 \examples{

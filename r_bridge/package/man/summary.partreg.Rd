@@ -4,18 +4,21 @@
 \alias{print.partreg}
 \alias{confint.partreg}
 \alias{vcov.partreg}
+\alias{residuals.partreg}
 \alias{update.partreg}
 \title{Summaries and Coefficients of a Partition Regression}
 \description{
-These work as they do for \code{\link{lm}}, and so do \code{coef}, \code{fitted}, \code{residuals},
+These work as they do for \code{\link{lm}}, and so do \code{coef}, \code{fitted},
 \code{nobs}, \code{df.residual}, \code{weights}, \code{formula} and \code{model.frame}.
 }
 \usage{
 \method{summary}{partreg}(object, level = 0.95, ...)
-\method{print}{summary.partreg}(x, digits = max(3, getOption("digits") - 3), max_rows = 60, ...)
+\method{print}{summary.partreg}(x, digits = max(3, getOption("digits") - 3), max_rows = 60,
+        signif.stars = getOption("show.signif.stars"), ...)
 \method{print}{partreg}(x, digits = max(3, getOption("digits") - 3), max_rows = 30, ...)
 \method{confint}{partreg}(object, parm, level = 0.95, ...)
-\method{vcov}{partreg}(object, ...)
+\method{vcov}{partreg}(object, complete = TRUE, ...)
+\method{residuals}{partreg}(object, type = "response", ...)
 \method{update}{partreg}(object, formula., ..., evaluate = TRUE)
 }
 \arguments{
@@ -23,14 +26,21 @@ These work as they do for \code{\link{lm}}, and so do \code{coef}, \code{fitted}
 \item{level}{The confidence level.}
 \item{digits}{Significant digits to print.}
 \item{max_rows}{Longer tables show only their ends.}
+\item{signif.stars}{Whether to mark small p-values.}
+\item{complete}{Whether to keep the coefficients that are \code{NA}.}
+\item{type}{Residuals are always y less its fitted mean, also with a \code{family}.}
 \item{parm}{Names or numbers of coefficients. By default, all.}
 \item{formula., evaluate}{As in \code{\link{update}}.}
-\item{...}{For \code{update}, the arguments to change.}
+\item{...}{For \code{update}, the arguments to change. Elsewhere, any other argument is an error.}
 }
 \details{
 The cells' coefficients come first, named by their rules. The controls follow, named as \code{lm}
 would name them. Each coefficient has its own degrees of freedom. For an honest rule, \code{nobs}
 counts the rows behind the estimates, and fitted values cover all rows.
+
+lmtest's \code{coeftest} and \code{coefci} give the fit's own tests and intervals. Functions that need
+a design matrix, such as \code{model.matrix}, lmtest's diagnostics and sandwich's covariances, stop
+with an error.
 }
 \value{
 The summary has \code{coefficients}, \code{cells}, \code{r.squared}, \code{adj.r.squared},

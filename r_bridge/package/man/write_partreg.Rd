@@ -24,12 +24,14 @@ from_python(x)
 \item{trusted}{Allow a file from Python whose formula holds any code. That code will run.}
 }
 \details{
-A fit holds its model frame. After \code{readRDS}, its first use runs the fit again and checks that
-the coefficients are the same. It remembers what a rule's R function returned. An optimal tree,
-whose search runs against the clock, holds the finished Python fit instead.
+\code{saveRDS} stores the fitted model and the model frame, and nothing is fitted again on opening.
+A fit that version 0.2.0 saved has no model, so its first use finds its cells and fits in them. If a
+fault fixed since had changed its numbers, it warns and shows the corrected ones.
 
-Python and the file know each term by its name, not by its R code. After a fit of
-\code{y ~ log(x)}, new data there needs a column called \code{log(x)}.
+partreg's file knows each term by its name. \code{read_partreg} evaluates names made of arithmetic,
+comparisons, \code{factor} and common functions such as \code{log}. For any other term, such as
+\code{poly(age, 2)}, and for every term in Python, new data needs a column of that name. It is an
+error to give the term's input without it.
 }
 \value{The object read or converted. \code{write_partreg} returns \code{x} invisibly.}
 \examples{

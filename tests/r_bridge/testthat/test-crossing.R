@@ -73,7 +73,6 @@ test_that("Python's errors are conditions with a message and no traceback", {
   expect_refusal(partreg(y ~ x, transform(people, x = NA_real_)), "x is missing")
   expect_refusal(partreg(y ~ x, people, weights = -w), "must not be negative")
   expect_refusal(partreg(g ~ x, people), "'g' must hold numbers")
-  expect_refusal(partreg(y ~ x, people, family = quasipoisson), "not quasipoisson")
   expect_refusal(partreg(y ~ x, people, k_threshold(9, function(y) stop("mine"))), "failed: mine")
 })
 

@@ -81,12 +81,20 @@ test_that("families agree with glm()", {
   data <- transform(people, sign = factor(y > 0, labels = c("down", "up")))
   cases <- list(
     list(sign ~ x, binomial("cloglog")), list(w ~ x, Gamma("log")),
-    list(count ~ x, MASS::negative.binomial(2))
+    list(count ~ x, MASS::negative.binomial(2)), list(count ~ x, quasipoisson()),
+    list(count ~ x, quasipoisson("sqrt")), list(sign ~ x, quasibinomial("probit")),
+    list(w ~ x, Gamma()), list(w ~ x, inverse.gaussian()), list(w ~ x, gaussian("inverse")),
+    list(count ~ x, poisson(power(1 / 3))), list(w ~ x, quasi("log", "mu^2"))
   )
   for (case in cases) {
     fit <- partreg(case[[1]], data, thirds, controls = ~z, family = case[[2]])
+    fit <- update(fit, cov_type = "nonrobust")
     peer <- glm(update(case[[1]], . ~ third(x) + z), case[[2]], data, epsilon = 1e-15, maxit = 99)
     expect_equal(fitted(fit), fitted(peer), tolerance = 1e-6)
+    # A known theta fixes the dispersion, though summary.glm() would estimate one.
+    known <- if (startsWith(case[[2]]$family, "Negative")) 1
+    errors <- coef(summary(peer, dispersion = known))["z", 1:2]
+    expect_equal(coef(summary(fit))["z", 1:2], errors, tolerance = 1e-5)
   }
 })
 

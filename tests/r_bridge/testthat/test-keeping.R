@@ -47,13 +47,38 @@ test_that("a saved fit does not take the caller's variables along", {
   expect_identical(make(numeric(1e6)), make(0))
 })
 
-test_that("a fit that does not repeat is refused", {
-  saved <- serialize(partreg(y ~ x, people, thirds), NULL)
+test_that("a saved fit holds no column that its model does not use", {
+  big <- cbind(people, unused = "a private value")
+  twice <- function(v) 2 * v
+  steps <- function(v, n) if (n) steps(twice(v), n - 1) else v - mean(big$x)
+  floored <- (function(big, ...) function(v) pmax(v, ...))(big, 0.2)
+  family <- (function(big) binomial())(big)
+  fits <- list(
+    do.call(partreg, list(y ~ x, big, subset = quote(age > 30), cluster = "firm")),
+    do.call("partreg", list(y > 0 ~ x, list2env(big), family = family, controls = ~g)),
+    partreg(y ~ steps(floored(x), 2), big), partreg(y ~ I(x - mean(big$x)), big[1:99, ]),
+    partreg(y ~ x, big, k_threshold(99, function(y) twice(1 + abs(y)))),
+    do.call(partreg, list(y ~ x, big, k_threshold(99, function(y) twice(1 + abs(y)))))
+  )
+  for (fit in c(fits, list(summary(fits[[1]]), stable_sequence(twice)))) {
+    expect_length(grepRaw("a private value", serialize(fit, NULL), fixed = TRUE), 0)
+  }
+  for (fit in fits) {
+    copy <- unserialize(serialize(fit, NULL))
+    expect_equal(predict(copy, big[1:3, ]), predict(fit, big[1:3, ]))
+    expect_equal(coef(update(copy)), coef(fit))
+  }
+})
+
+test_that("a saved fit is not fitted again", {
+  fit <- partreg(y ~ x, people, k_threshold(200, function(y) 1 + stats::runif(length(y))))
+  expected <- list(cells(fit), conf_band(fit), residuals(fit))
+  saved <- serialize(fit, NULL)
+  rm(fit)
   gc()
   fit <- unserialize(saved)
   fit$source$frame$y[1] <- 100
-  expect_refusal(cells(fit), "does not reproduce it")
-  expect_refusal(cells(fit), "does not reproduce it")
+  expect_identical(list(cells(fit), conf_band(fit), residuals(fit)), expected)
 })
 
 test_that("mclapply() works after a fit, and its fits work in the parent", {

@@ -1,5 +1,5 @@
 released <- readRDS(test_path("fixtures", "version-0.2.0.rds"))
-corrected <- c("singletons", "by_absorb", "labelled", "difftime", "integer64")
+corrected <- c("singletons", "by_absorb", "labelled", "difftime")
 
 # The text of a cell's rule may be printed with other digits, so it is not compared.
 expect_as_released <- function(name, fit = released$fits[[name]]) {
@@ -18,7 +18,38 @@ test_that("the fits that version 0.2.0 saved give the answers that they gave", {
   for (name in setdiff(names(released$fits), corrected)) expect_as_released(name)
 })
 
+test_that("such a fit still names its rule and the theorem that covers it", {
+  fit <- released$fits$default_two
+  expect_identical(summary(fit)$facts[["Partition"]], "gessaman()")
+  expect_no_match(conditions(fit)$report, "No theorem")
+})
+
 test_that("a sequence that version 0.2.0 saved resumes", {
   resumed <- cells(update(released$stream, released$rows$z, released$rows$y))
   expect_equal(resumed[c("n", "estimate")], released$resumed[c("n", "estimate")])
+})
+
+test_that("a fit that a fault had changed opens with corrected numbers, and says so once", {
+  rows <- released$rows
+  open <- function(name) {
+    fit <- released$fits[[name]]
+    expect_warning(coef(fit), "shows the corrected ones", class = "partreg_warning")
+    fit
+  }
+  fit <- open("labelled")
+  peer <- partreg(y ~ x, rows[!is.na(haven::zap_missing(rows$coded)), ], equal_count(4))
+  expect_equal(coef(fit), coef(peer))
+  expect_equal(residuals(fit), residuals(peer))
+  expect_identical(nrow(model.frame(fit)), nobs(peer))
+  expect_equal(coef(unserialize(serialize(fit, NULL))), coef(peer))
+
+  fit <- open("singletons")
+  expect_identical(nobs(fit), 400L)
+  expect_identical(nrow(cells(fit)), nrow(released$answers$singletons$cells))
+  fit <- open("by_absorb")
+  expect_identical(predict(fit, type = "cell"), released$answers$by_absorb$cell)
+
+  fit <- open("difftime")
+  expect_equal(coef(fit)[["wait"]], released$answers$difftime$coefficients[["wait"]] / 24)
+  expect_equal(predict(fit, released$new), released$answers$difftime$predicted)
 })

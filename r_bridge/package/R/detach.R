@@ -1,0 +1,101 @@
+# Keeping the caller's data out of a fit. R saves a function or formula with its whole environment.
+
+# Copy the variables that a function uses into `scope`. `seen` holds the functions being copied,
+# since they may call each other.
+copy_variables <- function(f, scope, value_of, seen = list()) {
+  used <- suppressWarnings(codetools::findGlobals(f, merge = FALSE))
+  used$variables <- c(used$variables, read_before_assigned(body(f), names(formals(f))))
+  for (name in unique(unlist(used))) {
+    value <- value_of(name, if (name %in% used$variables) "any" else "function")
+    if (!is.null(value) && !is.primitive(value)) {
+      scope[[name]] <- detached(columns_used(value, name, body(f)), seen)
+    }
+  }
+  scope
+}
+
+# findGlobals() takes any name that a function assigns to as local, even in `k <- k + 1`.
+read_before_assigned <- function(code, arguments) {
+  statements <- if (is.call(code) && identical(code[[1]], as.name("{"))) code[-1] else list(code)
+  Filter(x = setdiff(codetools::findLocals(code), arguments), function(name) {
+    first <- Find(function(statement) name %in% all.vars(statement), as.list(statements))
+    sets <- is.call(first) && deparse1(first[[1]]) %in% c("<-", "=", "for")
+    !sets || !identical(first[[2]], as.name(name)) || name %in% all.vars(first[[3]])
+  })
+}
+
+# Return a value whose functions and formulas hold only the local variables that they use.
+detached <- function(x, seen = list()) {
+  if (typeof(x) == "closure") {
+    detached_function(x, seen)
+  } else if (inherits(x, "formula")) {
+    `environment<-`(x, topenv(environment(x)))
+  } else if (typeof(x) == "list" && !is.data.frame(x)) {
+    `attributes<-`(lapply(unclass(x), detached, seen), attributes(x))
+  } else {
+    x
+  }
+}
+
+detached_function <- function(f, seen) {
+  env <- environment(f)
+  if (identical(env, topenv(env))) {
+    return(f)
+  }
+  for (known in seen) {
+    if (identical(known$original, f)) {
+      return(known$copy)
+    }
+  }
+  copy <- utils::removeSource(f)
+  inherits_dots <- "..." %in% setdiff(all.names(body(f)), names(formals(f))) && exists("...", env)
+  dots <- if (inherits_dots) detached(eval(quote(list(...)), env), seen)
+  new_frame <- `environment<-`(utils::removeSource(function(...) environment()), topenv(env))
+  environment(copy) <- do.call(new_frame, as.list(dots), quote = TRUE, envir = baseenv())
+  seen <- c(seen, list(list(original = f, copy = copy)))
+  copy_variables(f, environment(copy), function(name, mode) local_value(name, env, mode), seen)
+  copy
+}
+
+local_value <- function(name, env, mode) {
+  while (!identical(env, topenv(env)) && !identical(env, emptyenv())) {
+    # An argument that was not given has no value.
+    value <- tryCatch(get0(name, env, mode, inherits = FALSE), error = function(condition) NULL)
+    if (!is.null(value)) {
+      return(value)
+    }
+    env <- parent.env(env)
+  }
+}
+
+# If code reads a data frame only as name$column, return just those columns.
+columns_used <- function(value, name, code) {
+  read <- function(code) {
+    if (!is.call(code)) {
+      if (identical(code, as.name(name))) NA
+    } else if (identical(code[[1]], as.name("$")) && identical(code[[2]], as.name(name))) {
+      as.character(code[[3]])
+    } else {
+      unlist(lapply(as.list(code), read))
+    }
+  }
+  columns <- if (is.data.frame(value)) unique(read(code))
+  if (length(columns) && all(columns %in% names(value))) as.list(value)[columns] else value
+}
+
+# do.call() and update() leave values in a call. Of its data, keep the `used` columns.
+detached_call <- function(call, used) {
+  # A function written in the call would bring the text of the whole script.
+  call <- as.list(utils::removeSource(call))
+  if (is.function(call[[1]])) call[[1]] <- quote(partreg::partreg)
+  data <- call[["data"]]
+  if (is.list(data) || is.environment(data)) {
+    call$data <- as.list(data)[intersect(names(data), c(used, all.vars(call[["subset"]])))]
+    if (is.data.frame(data)) {
+      call$data <- structure(call$data, class = "data.frame", row.names = .row_names_info(data, 0L))
+    }
+  }
+  as.call(lapply(call, function(argument) {
+    if (inherits(argument, "formula")) `attributes<-`(argument, NULL) else detached(argument)
+  }))
+}

@@ -1,0 +1,70 @@
+fit <- partreg(y ~ x, people, thirds, controls = ~z, cluster = ~ I(firm %% 5))
+
+test_that("every method refuses an argument that it does not know", {
+  withr::local_pdf(NULL)
+  objects <- list(
+    partreg = fit, summary.partreg = summary(fit), partreg_rule = thirds,
+    stable_sequence = update(monotone_sequence(9), people$x, people$y),
+    partreg_theory = interval_family(3), partreg_conditions = conditions(fit)
+  )
+  methods <- getNamespaceInfo("partreg", "S3methods")
+  for (row in seq_len(nrow(methods))) {
+    name <- methods[[row, 3]]
+    if (!startsWith(name, "$") && !startsWith(name, "no_")) {
+      method <- get(name, asNamespace("partreg"))
+      expect_error(method(objects[[methods[[row, 2]]]], unheard_of = 1), "unheard_of", label = name)
+    }
+  }
+})
+
+test_that("the arguments of lm()'s and glm()'s methods are obeyed or refused", {
+  expect_refusal(residuals(fit, type = "deviance"), 'type must be "response"')
+  expect_identical(residuals(fit, "response"), residuals(fit))
+  expect_refusal(vcov(fit, type = "HC1"), "unused argument 'type'")
+  expect_refusal(summary(fit, cluster = ~g), "unused argument 'cluster'")
+  expect_refusal(cells(fit, level = 0.9), "unused argument 'level'")
+  expect_refusal(predict(fit, data = people), "unused argument 'data'")
+  expect_refusal(predict(fit, type = "link"), "type must be")
+  expect_refusal(model.frame(fit, data = people[1:3, ]), "unused argument 'data'")
+  expect_refusal(fitted(fit, people), "unused argument 'people'")
+  logit <- partreg(y > 0 ~ x, people, thirds, controls = ~z, family = binomial)
+  odds <- broom::tidy(logit, conf.int = TRUE, exponentiate = TRUE)
+  expect_equal(odds$estimate, unname(exp(coef(logit))))
+  expect_equal(odds$conf.high, unname(exp(confint(logit)[, 2])))
+})
+
+test_that("other packages give this fit's own answer", {
+  tested <- lmtest::coeftest(fit)
+  expect_equal(unclass(tested)[, ], coef(summary(fit)))
+  expect_equal(confint(tested), confint(fit))
+  expect_equal(lmtest::coefci(fit, "z", 0.9), confint(fit, "z", 0.9))
+  found <- predict(fit, people[1:3, ], se.fit = TRUE, interval = "confidence")
+  expect_equal(found$fit[, "upr"] - found$fit[, "lwr"], 2 * qt(0.975, found$df) * found$se.fit)
+  expect_lte(max(found$df), 4)
+})
+
+test_that("other packages do not test another model", {
+  peers <- c(
+    lmtest::dwtest, lmtest::bptest, lmtest::bgtest, lmtest::resettest, lmtest::gqtest,
+    lmtest::raintest, lmtest::harvtest, lmtest::hmctest, lmtest::waldtest, model.matrix, deviance,
+    sigma, sandwich::vcovHC, sandwich::vcovCL, sandwich::vcovBS, sandwich::vcovJK,
+    sandwich::NeweyWest, sandwich::sandwich, sandwich::bread
+  )
+  for (peer in peers) expect_refusal(peer(fit), "not available for a partreg fit")
+  expect_refusal(lmtest::coeftest(fit, df = Inf), "its own errors")
+  for (peer in c(anova, AIC, hatvalues, rstandard, drop1, simulate)) expect_error(peer(fit))
+})
+
+test_that("a plot's marks take their colour, width and symbol from its arguments", {
+  drawn <- function(...) {
+    file <- withr::local_tempfile()
+    withr::with_pdf(file, compress = FALSE, plot(fit, ...))
+    grep("Date", readLines(file, warn = FALSE), value = TRUE, invert = TRUE, useBytes = TRUE)
+  }
+  expect_identical(drawn(), drawn())
+  expect_match(drawn(col = "red"), "1.000 0.000 0.000 SCN", all = FALSE, useBytes = TRUE)
+  for (style in list(list(lwd = 3), list(pch = 2), list(lty = 3), list(cex = 2))) {
+    expect_false(identical(do.call(drawn, style), drawn()))
+  }
+  expect_refusal(drawn(type = "l"), "cannot obey type")
+})
