@@ -17,13 +17,18 @@ from partreg.fits.separation import Separation
 class Loss(ABC):
     """What a fit minimises."""
 
+    # The method's name in summaries.
+    name: str
+    # Whether this is squared error.
+    is_quadratic = False
+    # Whether the coefficients are on another scale than y.
+    has_link = False
+    # Whether the mean falls as the linear predictor rises.
+    is_reversed = False
+    # Whether the model fixes the variance of y given its mean.
+    known_dispersion = False
     # Once fitted, the controls whose rows a GLM set aside.
     separations: tuple[Separation, ...] = ()
-
-    @property
-    @abstractmethod
-    def name(self) -> str:
-        """The method's name in summaries."""
 
     @abstractmethod
     def fit(self, design: Design) -> "Fit":
@@ -44,26 +49,6 @@ class Loss(ABC):
     def response(self, linear: Floats, deriv: int = 0) -> Floats:
         """Return the curve on the scale of y, or a derivative of that map."""
         return linear if deriv == 0 else np.full_like(linear, deriv == 1)
-
-    @property
-    def is_quadratic(self) -> bool:
-        """Whether this is squared error."""
-        return False
-
-    @property
-    def has_link(self) -> bool:
-        """Whether the coefficients are on another scale than y."""
-        return False
-
-    @property
-    def is_reversed(self) -> bool:
-        """Whether the mean falls as the linear predictor rises."""
-        return False
-
-    @property
-    def known_dispersion(self) -> bool:
-        """Whether the model fixes the variance of y given its mean."""
-        return False
 
 
 @dataclass(frozen=True, eq=False)

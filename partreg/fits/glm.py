@@ -73,6 +73,8 @@ class Glm(Loss):
     quasi: bool = False
     separations: tuple[Separation, ...] = ()
 
+    has_link = True
+
     def __post_init__(self) -> None:
         if self.family not in _FAMILIES or self.link not in _LINKS:
             raise ValueError(
@@ -129,7 +131,7 @@ class Glm(Loss):
             return NegativeBinomialVariance(self.alpha or 1.0)
         return PowerVariance(_VARIANCE_POWERS.get(self.family, self.var_power or 0.0))
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The method's name in summaries."""
         family = "Quasi-" * self.quasi + self.family
@@ -138,12 +140,7 @@ class Glm(Loss):
         link += "" if self.link_power is None else f"({self.link_power:g})"
         return f"{family}, {link.replace('inversesquared', 'inverse squared')} link"
 
-    @property
-    def has_link(self) -> bool:
-        """Whether the coefficients are on another scale than y."""
-        return True
-
-    @property
+    @cached_property
     def is_reversed(self) -> bool:
         """Whether the mean falls as the linear predictor rises."""
         return (self._power or 0.0) < 0
@@ -155,7 +152,7 @@ class Glm(Loss):
             return self._power == 1 - self.variance.power
         return (self.family, self.link) == ("Binomial", "Logit")
 
-    @property
+    @cached_property
     def known_dispersion(self) -> bool:
         """Whether the model fixes the variance of y given its mean."""
         return self.family in ("Binomial", "Poisson", "NegativeBinomial") and not self.quasi

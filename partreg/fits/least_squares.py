@@ -19,15 +19,8 @@ _ILL_CONDITIONED = 1e-4
 class LeastSquares(Loss):
     """Squared error."""
 
-    @property
-    def name(self) -> str:
-        """The method's name in summaries."""
-        return "Least squares"
-
-    @property
-    def is_quadratic(self) -> bool:
-        """Whether this is squared error."""
-        return True
+    name = "Least squares"
+    is_quadratic = True
 
     def derivatives(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
         """Return the weighted residuals and the weights."""

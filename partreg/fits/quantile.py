@@ -1,6 +1,7 @@
 """Quantile regression on the shared design, and the density that its covariance needs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Quantile(Loss):
     level: float
     bandwidth: Floats | None = None
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The method's name in summaries."""
         return f"Quantile {self.level:g}"
