@@ -4,10 +4,11 @@ Automatic sizes may have changed since, but a rule at a given size has not. So s
 one reproduces the estimates. The formulas here say what a size meant in that version.
 """
 
+import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -20,6 +21,8 @@ from r_bridge import fits
 
 # The number of cells does not always rise with the size, so bisection may miss by a few.
 _NEIGHBOURS = 12
+# A tree was pruned at one of this many prices.
+_PRICES = 200
 
 
 def _default_rule(predictors: pd.DataFrame) -> partreg.Rule:
@@ -43,8 +46,8 @@ def _spreads(rows: TrainingSet) -> np.ndarray:
     return np.where(bulk > 0, np.minimum(bulk, extent), extent) * (1 + 1e-6)
 
 
-def _pruned_tree(rule: partreg.Tree, rows: TrainingSet, size: int) -> Partition:
-    """Grow a tree in full, and prune it at a price for each leaf that falls with ``size``."""
+def _prunings(rule: partreg.Tree, rows: TrainingSet) -> Callable[[int], Partition]:
+    """Grow a tree in full. Return it pruned at a price for each leaf that falls with the size."""
     axes = [axis for axis, variable in enumerate(rows.variables) if not variable.categorical]
     degrees = range(rows.degree + 1)
     terms = [list(term) for p in degrees for term in combinations_with_replacement(axes, p)]
@@ -62,73 +65,80 @@ def _pruned_tree(rule: partreg.Tree, rows: TrainingSet, size: int) -> Partition:
         response = y[own] * roots[own]
         return np.square(response - design @ np.linalg.lstsq(design, response, None)[0]).sum()
 
-    cost, left = np.array([*map(squared_error, range(len(tree.left)))]), tree.left.copy()
-    cost += cost[0] * 2 ** ((1 - size) / 4)
-    for node in np.flatnonzero(left >= 0)[::-1]:
-        if (below := cost[left[node]] + cost[tree.right[node]]) < cost[node]:
-            cost[node] = below
-        else:
-            left[node] = -1
-    return tree.relinked(left, tree.right)
+    risks = np.array([*map(squared_error, range(len(tree.left)))])
+
+    def pruned(size: int) -> Partition:
+        cost, left = risks + risks[0] * 2 ** ((1 - size) / 4), tree.left.copy()
+        for node in np.flatnonzero(left >= 0)[::-1]:
+            if (below := cost[left[node]] + cost[tree.right[node]]) < cost[node]:
+                cost[node] = below
+            else:
+                left[node] = -1
+        return tree.relinked(left, tree.right)
+
+    return pruned
 
 
-def _at_size(rule: Any) -> Callable[[TrainingSet, int], Partition] | None:
+def _at_size(rule: Any, rows: TrainingSet) -> Callable[[int], Partition] | None:
     """Return how a rule made its cells at each size from 1 up, or None if it was given a size."""
 
-    def given(options: Callable[[Any, int], dict[str, Any]]) -> Any:
-        return lambda rows, size: replace(rule, **options(rows, size)).build(rows)
-
-    def threshold(rows: TrainingSet, size: int) -> dict[str, Any]:
-        masses = _weights(rows) * (rule.weight(rows.y) if rule.weight else 1)
-        return {"k": masses.sum() / size}
-
-    def level(rows: TrainingSet, size: int) -> dict[str, Any]:
-        # At size 1, a cell is hundreds of times as wide as the data.
-        return {"level": size - 10 - math.frexp(np.ptp(rows.x))[1], "variation": None}
+    def given(options: Callable[[int], dict[str, Any]]) -> Callable[[int], Partition]:
+        return lambda size: replace(rule, **options(size)).build(rows)
 
     match rule:
         case partreg.EqualCount(cells=None):
-            return given(lambda _, size: {"cells": size + len(rule.breaks)})
+            return given(lambda size: {"cells": size + len(rule.breaks)})
         case partreg.KSpacing(k=None):
-            return given(lambda rows, size: {"k": math.ceil(rows.n / size)})
+            return given(lambda size: {"k": math.ceil(rows.n / size)})
         case partreg.KThreshold(k=None):
-            return given(threshold)
+            mass = (_weights(rows) * (rule.weight(rows.y) if rule.weight else 1)).sum()
+            return given(lambda size: {"k": mass / size})
         case partreg.Dyadic(level=None):
-            return given(level)
+            # At the first level, a cell is hundreds of times as wide as the data.
+            first = -10 - math.frexp(np.ptp(rows.x))[1]
+            return given(lambda size: {"level": first + size, "variation": None})
         case partreg.Gessaman(cells=None):
-            return given(lambda _, size: {"cells": size})
+            return given(lambda size: {"cells": size})
         case partreg.Cubic(width=None):
-            return given(lambda rows, size: {"width": [s / size or 1.0 for s in _spreads(rows)]})
+            return given(lambda size: {"width": [side / size or 1.0 for side in _spreads(rows)]})
         case partreg.Voronoi(cells=None):
             effort = [rule.effort or "medium", rule.effort or "low"]
-            return given(lambda _, size: {"cells": size, "effort": effort[size > 500]})
+            return given(lambda size: {"cells": size, "effort": effort[size > 500]})
         case partreg.Tree(leaves=None, max_depth=None):
-            return partial(_pruned_tree, rule)
+            prunings = cache(lambda: _prunings(rule, rows))
+            return lambda size: prunings()(size)
     return None
 
 
 class _Search:
-    """The size of one partition, found by bisection on the number of coefficients.
+    """The least size that gives some estimates, found by bisection on their number.
 
     Size 0, which is tried first, leaves the choice to the rule.
     """
 
-    def __init__(self, estimates: Any, most: int) -> None:
-        self.size, self.done = 0, estimates is None
-        self._estimates, self._most = np.array(estimates, float, ndmin=1), most
+    def __init__(self, rule: Any, rows: TrainingSet, group: int, estimates: Any) -> None:
+        if isinstance(rule, partreg.Tree):
+            # Splits were chosen by least squares, whatever the family.
+            seen = rows.x, rows.adjusted_y, rows.variables, rows.weights, rows.clusters
+            rows = TrainingSet(*seen, degree=rows.degree, seed=rows.seed)
+        self.rows, self.group, self.at_size = rows, group, _at_size(rule, rows)
+        self.size, self.done = 0, estimates is None or self.at_size is None
+        self._wanted = np.array(estimates, float, ndmin=1)
         self._excess: dict[int, float] = {}
+        self._matches: list[int] = []
 
     def advance(self, found: Any) -> None:
         """Take the estimates at this size, or None if it was too large, and move to the next."""
-        wanted, tried = self._estimates, self._excess
+        wanted, tried = self._wanted, self._excess
         tried[self.size] = math.inf if found is None else len(found) - len(wanted)
         scale = np.abs(np.nan_to_num(wanted)).max()
         if tried[self.size] == 0 and np.allclose(found, wanted, 0, 1e-7 * scale, equal_nan=True):
-            self.done = True
-            return
-        low = max((size for size in tried if tried[size] < 0), default=0)
+            self._matches.append(self.size)
+        low = max((size for size in tried if tried[size] < 0 < size), default=0)
         high = min((size for size in tried if size > low), default=0)
-        if not high and low < self._most:
+        if 0 in self._matches or (self._matches and high <= low + 1):
+            self.size, self.done = min(self._matches), True
+        elif not high and low < max(self.rows.n, _PRICES):
             self.size = low + low // 2 + 1
         elif high > low + 1:
             self.size = (low + high) // 2
@@ -145,20 +155,18 @@ def refit(
     """Fit in the cells that gave ``estimates``: those of each group from ``first_group`` on."""
     given = options["partition"]
     rule: Any = fits.make_rule(**given) if given else _default_rule(data[options["predictors"]])
-    at_size, shared = _at_size(rule), options["shared_cells"]
-    known = dict(enumerate(estimates, first_group - 1)) if at_size else {}
-    searches: dict[bytes, tuple[int, _Search]] = {}
+    known = dict(enumerate(estimates, first_group - 1))
+    searches: dict[bytes, _Search] = {}
 
     def build(rows: TrainingSet) -> Partition:
-        group = first_group - 1 if shared else len(searches)
-        key = rows.x[:, :1000].tobytes() + rows.y[:1000].tobytes()
-        new = group, _Search(known.get(group), max(rows.n, 200))
-        size = searches.setdefault(key, new)[1].size
-        if isinstance(rule, partreg.Tree):
-            # Splits were chosen by least squares, whatever the family.
-            seen = rows.x, rows.adjusted_y, rows.variables, rows.weights, rows.clusters
-            rows = TrainingSet(*seen, degree=rows.degree, seed=rows.seed)
-        return at_size(rows, size) if at_size and size else rule.build(rows)
+        key = hashlib.sha256(rows.x.tobytes() + rows.y.tobytes()).digest()
+        if key not in searches:
+            group = first_group - 1 if options["shared_cells"] else len(searches)
+            searches[key] = _Search(rule, rows, group, known.get(group))
+        search = searches[key]
+        if search.at_size and search.size:
+            return search.at_size(search.size)
+        return rule.build(search.rows if isinstance(rule, partreg.Tree) else rows)
 
     # It stays the same class with the same options, so the summary and conditions() read as before.
     recalled = replace(rule)
@@ -166,14 +174,13 @@ def refit(
     while True:
         try:
             fit = fits.run(data, **options | {"partition": recalled})
-            found = [one.params for one in fits.each_group(fit)]
         except ValueError:
-            if all(search.done for _, search in searches.values()):
+            if all(search.done for search in searches.values()):
                 raise
             fit = None
-        sizes = [search.size for _, search in searches.values()]
-        for group, search in searches.values():
+        sizes = [search.size for search in searches.values()]
+        for search in searches.values():
             if not search.done:
-                search.advance(None if fit is None else found[group])
-        if fit is not None and sizes == [search.size for _, search in searches.values()]:
+                search.advance(None if fit is None else fits.each_group(fit)[search.group].params)
+        if fit is not None and sizes == [search.size for search in searches.values()]:
             return fits.hold(fit)

@@ -23,7 +23,8 @@ plot_data(x, ...)
 \item{...}{Options of the kind. A curve has the switches \code{dots}, \code{intervals}, \code{curve}
   and \code{band}, a \code{polynomial} degree to overlay, and \code{deriv}. A map and the
   diagnostics have the \code{value} to show, a tree the most \code{leaves}, and a forest
-  \code{sort}. \code{plot} also takes graphical parameters such as \code{main} and \code{ylim}.}
+  \code{sort}. \code{plot} also takes graphical parameters such as \code{main}, \code{ylim} and
+  \code{col}.}
 }
 \value{
 \code{plot_data} returns the data frame that a plot shows, and \code{plot} returns it invisibly.
