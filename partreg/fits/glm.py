@@ -131,8 +131,8 @@ class Glm(Loss):
             return NegativeBinomialVariance(self.alpha or 1.0)
         return PowerVariance(_VARIANCE_POWERS.get(self.family, self.var_power or 0.0))
 
-    @cached_property
-    def name(self) -> str:
+    @property
+    def name(self) -> str:  # type: ignore[override]
         """The method's name in summaries."""
         family = "Quasi-" * self.quasi + self.family
         family += "" if self.var_power is None else f"({self.var_power:g})"
@@ -140,8 +140,8 @@ class Glm(Loss):
         link += "" if self.link_power is None else f"({self.link_power:g})"
         return f"{family}, {link.replace('inversesquared', 'inverse squared')} link"
 
-    @cached_property
-    def is_reversed(self) -> bool:
+    @property
+    def is_reversed(self) -> bool:  # type: ignore[override]
         """Whether the mean falls as the linear predictor rises."""
         return (self._power or 0.0) < 0
 
@@ -152,8 +152,8 @@ class Glm(Loss):
             return self._power == 1 - self.variance.power
         return (self.family, self.link) == ("Binomial", "Logit")
 
-    @cached_property
-    def known_dispersion(self) -> bool:
+    @property
+    def known_dispersion(self) -> bool:  # type: ignore[override]
         """Whether the model fixes the variance of y given its mean."""
         return self.family in ("Binomial", "Poisson", "NegativeBinomial") and not self.quasi
 

@@ -1,7 +1,6 @@
 """Quantile regression on the shared design, and the density that its covariance needs."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -42,8 +41,8 @@ class Quantile(Loss):
     level: float
     bandwidth: Floats | None = None
 
-    @cached_property
-    def name(self) -> str:
+    @property
+    def name(self) -> str:  # type: ignore[override]
         """The method's name in summaries."""
         return f"Quantile {self.level:g}"
 
