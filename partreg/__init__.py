@@ -11,12 +11,14 @@ from partreg.partitions.voronoi import VoronoiPartition
 from partreg.results.escaping import escape_labels
 from partreg.results.groups import GroupedResults
 from partreg.results.results import PartitionResults
-from partreg.rules.base import Rule
+from partreg.rule_checks import check_rule
+from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.cubic import Cubic
 from partreg.rules.dyadic import Dyadic
 from partreg.rules.edges import Edges
 from partreg.rules.equal_count import EqualCount
 from partreg.rules.gessaman import Gessaman
+from partreg.rules.guarantees import Theorem
 from partreg.rules.k_spacing import KSpacing
 from partreg.rules.k_threshold import KThreshold
 from partreg.rules.levels import Levels
@@ -29,6 +31,7 @@ from partreg.sequence import StableSequence
 __version__ = "0.2.0"
 
 __all__ = [
+    "Choice",
     "Cubic",
     "Dyadic",
     "Edges",
@@ -45,11 +48,14 @@ __all__ = [
     "PartitionResults",
     "Rule",
     "StableSequence",
+    "Theorem",
     "TrainingSet",
+    "Traits",
     "Tree",
     "TreePartition",
     "Voronoi",
     "VoronoiPartition",
+    "check_rule",
     "conditions_path",
     "escape_labels",
     "fit",

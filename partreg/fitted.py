@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Flags, Floats, Integers
-from partreg.data.sample import Sample
+from partreg.arrays import Floats, Integers
+from partreg.backends.base import Backend
+from partreg.backends.selection import Selection
 from partreg.data.schema import Schema
 from partreg.data.variables import Variable
 from partreg.fits.base import Fit, Loss
@@ -19,8 +20,9 @@ from partreg.fits.effects import Effects
 from partreg.inference.correction import Correction
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Curve, Estimate
-from partreg.inference.units import Units
+from partreg.inference.units import Clustering
 from partreg.moments.cells import CellMoments
+from partreg.options import Settings
 from partreg.parallel import serial_blas
 from partreg.partitions.base import Partition
 from partreg.partitions.labels import Observed
@@ -29,17 +31,6 @@ from partreg.rules.guarantees import Guarantee
 # Stands for a part of ``Fitted`` that has not been measured yet.
 PENDING: Any = ...
 NO_ROWS = "this needs the rows, which the file does not hold. Save with keep_data=True"
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The options that still matter once the cells are chosen. See ``PartitionRegression``."""
-
-    degree: int = 0
-    smoothness: int = 0
-    truncate: str | float | None = "range"
-    empty: str = "nearest"
-    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -197,21 +188,21 @@ class InputRows:
 
     Attributes
     ----------
-    sample : Sample
-    estimating : ndarray of bool, optional
+    data : Backend
+    estimating : Selection, optional
         Which of them are the estimation rows, if not all.
     index : pandas.Index
         The labels of all the input's rows.
     """
 
-    sample: Sample
-    estimating: Flags | None
+    data: Backend
+    estimating: Selection | None
     index: pd.Index
 
     @property
     def labels(self) -> pd.Index:
-        """The labels of the rows in ``sample``."""
-        positions = self.sample.positions
+        """The labels of the rows in memory."""
+        positions = self.data.in_memory().positions
         return self.index.copy() if positions is None else self.index[positions]
 
 
@@ -220,7 +211,12 @@ class Solved:
     """The fit to the estimation rows, and their clusters, from which the rest is measured."""
 
     fit: Fit
-    clusters: list[Units]
+    clusters: list[Clustering]
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Solved":
+        """Return a fit with the clusters of its rows."""
+        return cls(fit, Clustering.ways_of(fit.design.data))
 
     @serial_blas
     def refit(self, basis: Basis) -> Fit:

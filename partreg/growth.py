@@ -1,16 +1,11 @@
 """The conditions for consistency, followed along growing subsamples."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
 import pandas as pd
 
 from partreg.checks import whole_number
-from partreg.data.lazy import is_lazy
-from partreg.estimation import analyse
-from partreg.inference.error_types import NO_ERRORS
 from partreg.model import PartitionRegression
 from partreg.results.conditions import DELTA
 from partreg.results.results import PartitionResults
@@ -64,19 +59,13 @@ def conditions_path(
         partition=None if schedule else partition,
         **options,
     )
-    if is_lazy(data):
-        raise ValueError("conditions_path needs the rows in memory, and they are on Dask")
-    plan, dataset = model._plan, model._dataset
-    # A stream of its own keeps the subsamples independent of the rule's random steps.
-    place = np.random.default_rng([plan.settings.seed, 2]).permutation(dataset.sample.n)
     rows = {}
-    for size in _sizes(sizes, dataset.sample.n):
-        rule = schedule(size) if schedule else plan.rule
+    for size in _sizes(sizes, model.nobs):
+        rule = schedule(size) if schedule else model.rule
         if not isinstance(rule, Rule):
             raise TypeError(f"partition({size}) must return a rule, not {rule!r}")
-        subsample = replace(dataset, sample=dataset.sample.take(place < size).with_unit_weights())
-        fit = analyse(replace(plan, rule=rule), subsample, NO_ERRORS)
-        found = PartitionResults(model, *fit).conditions(gamma, delta)
+        fit = cast(PartitionResults, model.with_rule(rule).subsample(size).fit())
+        found = fit.conditions(gamma, delta)
         gamma = found.gamma
         rows[size] = [getattr(found, name) for name in _COLUMNS]
     return pd.DataFrame(list(rows.values()), pd.Index(rows, name="size"), _COLUMNS).sort_index()

@@ -7,7 +7,7 @@ from typing import Any
 
 from partreg.data.expression import Expression
 from partreg.dyadic.variation import Variation
-from partreg.fitted import Fitted, InputRows
+from partreg.fitted import Fitted
 from partreg.results.groups import GroupedResults
 from partreg.results.parameters import Parameters
 from partreg.results.results import ModelNames, PartitionResults
@@ -17,6 +17,7 @@ from partreg.storage.expressions import NOT_STORED, is_safe
 from partreg.storage.fits import read_fits
 from partreg.storage.format1 import upgrade
 from partreg.storage.records import RECORDS
+from partreg.storage.rows import SavedRows
 from partreg.storage.values import decode
 
 
@@ -38,9 +39,9 @@ def _runnable(expression: Expression, trusted: bool, context: Mapping[str, Any])
     return replace(expression, context=expression.context | given)
 
 
-def _results(formula: str | None, fitted: Fitted, rows: InputRows | None) -> PartitionResults:
+def _results(formula: str | None, fitted: Fitted, rows: SavedRows | None) -> PartitionResults:
     names = ModelNames(formula, fitted.schema.response, Parameters(fitted).labels, fitted.variables)
-    return PartitionResults(names, fitted, rows)
+    return PartitionResults(names, fitted, None if rows is None else rows.opened())
 
 
 def load(

@@ -6,24 +6,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, overload
 
+import numpy as np
 from formulaic.utils.context import capture_context
 
 from partreg.checks import one_of, whole_number
 from partreg.choosing import default_rule
-from partreg.data.dependence import read_clusters, read_periods, with_dependence
 from partreg.data.expression import Expression
 from partreg.data.formula import parse_formula
 from partreg.data.reading import read_dataset
-from partreg.data.tables import Table
 from partreg.data.variables import Variable
-from partreg.estimation import Analysis, Plan, analyse, analyse_groups
+from partreg.estimation import Analysis, analyse, analyse_groups
 from partreg.fits.basis import polynomial_exponents
 from partreg.fits.glm import Glm
 from partreg.fits.holding import read_at
 from partreg.fitted import Fitted
 from partreg.inference.error_types import choose_errors
-from partreg.inputs import Inputs
-from partreg.options import read_loss, read_settings
+from partreg.inputs import Inputs, ModelData
+from partreg.options import Plan, read_loss, read_settings
 from partreg.results.groups import GroupedResults
 from partreg.results.parameters import Parameters
 from partreg.results.results import PartitionResults
@@ -128,7 +127,7 @@ class PartitionRegression:
             raise ValueError("at needs controls=")
         if shared_cells and by is None:
             raise ValueError("shared_cells needs by=")
-        self._missing = one_of("missing", missing, ("drop", "raise"))
+        one_of("missing", missing, ("drop", "raise"))
 
         source = endog if isinstance(endog, Inputs) else Inputs.of_arrays(endog, exog)
         sides = {"weights": weights, "controls": controls, "absorb": absorb, "exposure": exposure}
@@ -152,11 +151,8 @@ class PartitionRegression:
         weighted = "" if weights is None else weights if isinstance(weights, str) else "an array"
         rule = partition or default_rule(variables)
         self._plan = Plan(rule, loss, settings, int(deriv), at, weighted, bool(shared_cells))
-        self._dataset, self._cov_type, self._maxlags = dataset, cov_type, maxlags
-        self._on_dask, self._cluster = source.on_dask, cluster if source.on_dask else None
-        self._table: Table | None = source.table
-        self._clusters = [] if cluster is None else read_clusters(source.table, cluster)
-        self._periods = None if time is None else read_periods(source.table, time)
+        data = ModelData(dataset, missing, source.table, source.on_dask)
+        self._data, self._cov_type, self._maxlags = data.depending(cluster, time), cov_type, maxlags
         self._fitted: Fitted | None = None
 
     @classmethod
@@ -208,7 +204,7 @@ class PartitionRegression:
     @property
     def variables(self) -> tuple[Variable, ...]:
         """The name and type of each predictor, which a partition needs to describe its cells."""
-        return self._dataset.schema.predictors.variables
+        return self._data.dataset.schema.predictors.variables
 
     @property
     def exog_names(self) -> list[str]:
@@ -217,9 +213,34 @@ class PartitionRegression:
             return [variable.name for variable in self.variables]
         return Parameters(self._fitted).labels
 
+    @property
+    def rule(self) -> Rule:
+        """The rule that was given, or the default for these predictors."""
+        return self._plan.rule
+
+    def with_rule(self, rule: Rule) -> "PartitionRegression":
+        """Return the same model with another rule, without reading the data again."""
+        model = copy.copy(self)
+        model._plan, model._data, model._fitted = replace(self._plan, rule=rule), self._data, None
+        return model
+
+    @property
+    def nobs(self) -> int:
+        """The number of usable rows, which must be in memory."""
+        return self._data.in_memory().n
+
+    def subsample(self, size: int) -> "PartitionRegression":
+        """Return the model of a seeded subsample of the rows, which contains every smaller one."""
+        # A stream of its own keeps the subsamples independent of the rule's random steps.
+        place = np.random.default_rng([self._plan.settings.seed, 2]).permutation(self.nobs)
+        sample = self._data.in_memory().take(place < size).with_unit_weights()
+        model = self.with_rule(self.rule)
+        model._data = replace(self._data, dataset=replace(self._data.dataset, sample=sample))
+        return model
+
     def __getstate__(self) -> dict[str, Any]:
         # The table is kept only so that fit() can look up a cluster, and has unused columns.
-        return {**vars(self), "_table": None}
+        return {**vars(self), "_data": replace(self._data, table=None)}
 
     def fit(
         self,
@@ -247,39 +268,21 @@ class PartitionRegression:
         -------
         PartitionResults, or GroupedResults with ``by``
         """
-        if self._on_dask is not None:
-            from partreg.distributed.estimation import analyse_on_dask
-
-            cluster = self._cluster if cluster is None else cluster
-            given = {"cov_type": cov_type or self._cov_type, "maxlags": maxlags, "time": time}
-            return self._results(
-                analyse_on_dask(self._plan, self._on_dask, self._dataset, cluster, given)
-            )
-        clusters = self._clusters if cluster is None else read_clusters(self._columns(), cluster)
-        periods = self._periods if time is None else read_periods(self._columns(), time)
-        dataset, plan = self._dataset, self._plan
-        if clusters or periods:
-            dataset = with_dependence(dataset, clusters, periods, self._missing)
-            dataset = replace(dataset, sample=dataset.sample.with_dense_clusters())
+        plan, cov_type = self._plan, cov_type or self._cov_type
         maxlags = self._maxlags if maxlags is None else maxlags
-        errors = choose_errors(
-            cov_type or self._cov_type, maxlags, dataset.sample, plan.loss, plan.weights
-        )
-        if dataset.group is None:
-            return self._results(analyse(plan, dataset, errors))
-        analyses, set_aside = analyse_groups(plan, dataset, errors)
-        fits = {group: self._results(analysis) for group, analysis in analyses.items()}
-        return GroupedResults(dataset.group.name, fits, set_aside)
-
-    def _columns(self) -> Table:
-        if self._table is None:
-            raise ValueError("a copied model has no frame: give cluster and time when building it")
-        return self._table
+        data = self._data.depending(cluster, time, cov_type=cov_type, maxlags=maxlags)
+        outline, run = data.open()
+        errors = choose_errors(cov_type, maxlags, outline, plan.loss, plan.weights)
+        if (group := data.dataset.group) is None:
+            return self._results(run(partial(analyse, plan, errors=errors)))
+        analyses, set_aside = run(partial(analyse_groups, plan, errors=errors))
+        fits = {level: self._results(analysis) for level, analysis in analyses.items()}
+        return GroupedResults(group.name, fits, set_aside)
 
     def _results(self, analysis: Analysis) -> PartitionResults:
         # Table makers read the labels of the cells from the model, so each fit has its own copy.
-        model = copy.copy(self)
-        model._fitted, model._table = analysis[0], self._table
+        model = self.with_rule(self.rule)
+        model._fitted = analysis[0]
         return PartitionResults(model, *analysis)
 
 

@@ -1,5 +1,6 @@
 """A model's options, checked and gathered."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from partreg.checks import fraction, one_of, positive_number, whole_number
@@ -8,7 +9,31 @@ from partreg.fits.basis import MAX_DEGREE
 from partreg.fits.glm import Glm
 from partreg.fits.least_squares import LeastSquares
 from partreg.fits.quantile import Quantile
-from partreg.fitted import Settings
+from partreg.rules.base import Rule
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that still matter once the cells are chosen. See ``PartitionRegression``."""
+
+    degree: int = 0
+    smoothness: int = 0
+    truncate: str | float | None = "range"
+    empty: str = "nearest"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A model's validated options. See ``PartitionRegression``."""
+
+    rule: Rule
+    loss: Loss
+    settings: Settings
+    deriv: int
+    at: str | dict[str, Any]
+    weights: str
+    shared_cells: bool
 
 
 def read_settings(degree: Any, smoothness: Any, truncate: Any, empty: Any, seed: Any) -> Settings:

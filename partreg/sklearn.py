@@ -99,8 +99,7 @@ class _PartitionEstimator(BaseEstimator):
         weights = None if weights is None else np.asarray(weights)
         options = self.get_params(deep=False)
         model = PartitionRegression(y, columns, weights=weights, missing="raise", **options)
-        model._plan = replace(model._plan, rule=_using_all_rows(model._plan.rule))
-        self.results_ = cast(PartitionResults, model.fit())
+        self.results_ = cast(PartitionResults, model.with_rule(_using_all_rows(model.rule)).fit())
         self.partition_ = self.results_.partition
         return self
 

@@ -53,7 +53,7 @@ def _prunings(rule: partreg.Tree, rows: TrainingSet) -> Callable[[int], Partitio
     terms = [list(term) for p in degrees for term in combinations_with_replacement(axes, p)]
     least = max(2 * len(terms) - 1 + 4 * rule.honest, math.ceil(math.log(rows.n) ** 1.5 / 4), 2)
     leaves = min(rows.n, 10**6)
-    tree = replace(rule, leaves=leaves, min_leaf=rule.min_leaf or least).build(rows)
+    tree: Any = replace(rule, leaves=leaves, min_leaf=rule.min_leaf or least).build(rows)
     cell = tree.assign(rows.x.T)
     order, starts = np.argsort(cell), np.append(0, np.bincount(cell).cumsum())
     x, y, roots = rows.x[:, order], rows.adjusted_y[order], np.sqrt(_weights(rows))[order]
@@ -119,8 +119,7 @@ class _Search:
     def __init__(self, rule: Any, rows: TrainingSet, group: int, estimates: Any) -> None:
         if isinstance(rule, partreg.Tree):
             # Splits were chosen by least squares, whatever the family.
-            seen = rows.x, rows.adjusted_y, rows.variables, rows.weights, rows.clusters
-            rows = TrainingSet(*seen, degree=rows.degree, seed=rows.seed)
+            rows = TrainingSet(rows.data, rows.variables, rows.degree, seed=rows.seed, way=rows.way)
         self.rows, self.group, self.at_size = rows, group, _at_size(rule, rows)
         self.size, self.done = 0, estimates is None or self.at_size is None
         self._wanted = np.array(estimates, float, ndmin=1)
@@ -157,20 +156,24 @@ def refit(
     rule: Any = fits.make_rule(**given) if given else _default_rule(data[options["predictors"]])
     known = dict(enumerate(estimates, first_group - 1))
     searches: dict[bytes, _Search] = {}
+    theorem = partreg.Theorem("", "its cells were found again from saved estimates")
 
-    def build(rows: TrainingSet) -> Partition:
+    def choose(rows: TrainingSet) -> partreg.Choice:
+        nonlocal theorem
         key = hashlib.sha256(rows.x.tobytes() + rows.y.tobytes()).digest()
         if key not in searches:
             group = first_group - 1 if options["shared_cells"] else len(searches)
             searches[key] = _Search(rule, rows, group, known.get(group))
         search = searches[key]
         if search.at_size and search.size:
-            return search.at_size(search.size)
-        return rule.build(search.rows if isinstance(rule, partreg.Tree) else rows)
+            return partreg.Choice(search.at_size(search.size), theorem)
+        choice = rule.choose(search.rows if isinstance(rule, partreg.Tree) else rows)
+        theorem = choice.theorem
+        return choice
 
     # It stays the same class with the same options, so the summary and conditions() read as before.
     recalled = replace(rule)
-    vars(recalled)["build"] = build
+    vars(recalled).update(choose=choose, traits=lambda: replace(rule.traits(), from_sums=False))
     while True:
         try:
             fit = fits.run(data, **options | {"partition": recalled})

@@ -14,11 +14,10 @@ from scipy.stats import kstwo
 
 import partreg as pr
 from partreg import theory
-from partreg.rules.guarantees import guarantee_of
 from partreg.rules.tree import rows_per_leaf
 from validation import enumerators, rates
 from validation.stable_sequences import autoregression, markov_chain, mixture
-from validation.training import training_set
+from validation.training import guarantee_of, training_set
 
 POINTS = [(0,), (1,), (2,), (3,)]
 
@@ -177,7 +176,7 @@ def test_every_automatic_size_satisfies_a_and_b(rule, d, cap):
         training = training_set(x, x.sum(axis=0))
         partition = rule.build(training)
         assert math.sqrt(n) / 2 < partition.n_cells <= cap(n)
-    guarantee = guarantee_of(rule, partition, training.variables)
+    guarantee = guarantee_of(rule, training)
     readings = []
     for n in (10**4, 10**8, 10**12, 10**50, 10**150):
         # On a bounded set, a grid of any width is a tree.

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 
 import partreg as pr
 from partreg import theory
-from partreg.rules.guarantees import guarantee_of
 from validation import enumerators
-from validation.training import training_set
+from validation.training import guarantee_of, training_set
 
 COLLINEAR = [(i, 2 * i) for i in range(5)]
 REPEATED = [(0, 0), (0, 0), (1, 2), (1, 2), (2, 1)]
@@ -188,7 +187,7 @@ def test_a_fitted_partition_lies_in_its_declared_family(rule, d, most, data):
     y = data.draw(st.lists(st.integers(-3, 3), min_size=len(points), max_size=len(points)))
     training = training_set(np.transpose(points), y)
     partition = rule.build(training)
-    family = guarantee_of(rule, partition, training.variables).family
+    family = guarantee_of(rule, training).family
     cells = enumerators.induced(points, partition.assign(points).tolist())
     assert sum(map(len, cells)) == len(set(points))
     assert cells in members(family, points)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from partreg.backends.memory import InMemory
 from partreg.data.variables import Variable
-from partreg.rules.leave_out import CellFit
-from partreg.rules.training import TrainingSet
+from partreg.rules.size_search.leave_out import CellFit
+from partreg.rules.training import AdjustedSample, TrainingSet
 
 
 def training_set(x, y=None, weights=None, **options):
@@ -14,7 +15,11 @@ def training_set(x, y=None, weights=None, **options):
     options.setdefault("variables", tuple(Variable(f"x{axis + 1}") for axis in range(len(x))))
     if weights is not None:
         weights = weights / np.mean(weights)
-    return TrainingSet(x, y, weights=weights, **options)
+    columns = {"y": y, "x": x, "weights": weights}
+    if (clusters := options.pop("clusters", None)) is not None:
+        columns["clusters"] = np.array([clusters], dtype=np.int32)
+    sample = AdjustedSample(**columns, adjusted_y=options.pop("adjusted_y", y))
+    return TrainingSet(InMemory(sample), **options)
 
 
 def cells_of(rule, x, y=None, weights=None, **options):
@@ -28,3 +33,9 @@ def leave_out_errors(training, cell, cells):
     errors = np.full(training.n, np.nan)
     CellFit.of(training, cell, cells).leave_out(training, cell, errors)
     return errors
+
+
+def guarantee_of(rule, training):
+    """Return what the theory says about the partition that a rule makes."""
+    choice = rule.choose(training)
+    return choice.theorem.guarantee(choice.partition, training.variables, rule.traits().automatic)

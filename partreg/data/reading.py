@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,8 @@ from partreg.parallel import CHUNK_ROWS, run_all
 # Squares of larger values, summed over many rows, would overflow.
 LARGEST_VALUE = 1e140
 
+Rows = TypeVar("Rows")
+
 
 class NoRowsError(ValueError):
     """No usable rows. ``weightless`` counts those that lacked only a weight."""
@@ -33,13 +35,14 @@ class Parsed(tuple[Term, ...]):
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Dataset(Generic[Rows]):
     """A sample, how it was read, and what was left out.
 
     Attributes
     ----------
     schema : Schema
-    sample : Sample
+    sample : Sample or Backend
+        A back end, once the data is opened for fitting.
     index : pandas.Index
         The labels of all the input's rows.
     missing, weightless : int
@@ -52,7 +55,7 @@ class Dataset:
     """
 
     schema: Schema
-    sample: Sample
+    sample: Rows
     index: pd.Index = field(repr=False)
     missing: int = 0
     weightless: int = 0

@@ -1,5 +1,6 @@
 """The validated rows that a model is fitted to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -46,9 +47,16 @@ class Sample:
         """The number of rows."""
         return len(self.y)
 
-    def lazy_rows(self, response: str) -> Any:
-        """Return the rows as a Dask DataFrame if that is where they are, with y under this name."""
-        return None
+    @staticmethod
+    def joined(parts: Sequence["Sample"]) -> "Sample":
+        """Return several samples as one, which forgets where its rows stood."""
+        names = [name for name, column in vars(parts[0]).items() if column is not None]
+        columns: dict[str, Any] = {
+            name: np.hstack([getattr(part, name) for part in parts])
+            for name in names
+            if name != "positions"
+        }
+        return type(parts[0])(**columns)
 
     def with_dense_clusters(self) -> "Sample":
         """Return the sample with no gaps in its cluster codes, which dropped rows can leave."""
@@ -65,7 +73,7 @@ class Sample:
         """Return the rows with these numbers, in this order."""
         arrays = {column.name: getattr(self, column.name) for column in fields(self)}
         taken = {name: a.take(rows, axis=-1) for name, a in arrays.items() if a is not None}
-        return Sample(**{"positions": rows, **taken})
+        return type(self)(**{"positions": rows, **taken})
 
     def with_unit_weights(self) -> "Sample":
         """Return the sample with its weights scaled to mean 1, or removed if they are equal."""

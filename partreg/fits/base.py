@@ -107,7 +107,7 @@ class Fit:
     def is_plain_means(self) -> bool:
         """Whether this is unweighted cell means, whose sums over rows the moments already hold."""
         design = self.design
-        return design.is_cell_means and design.sample.weights is None and self.loss.is_quadratic
+        return design.is_cell_means and not design.data.has("weights") and self.loss.is_quadratic
 
     @cached_property
     def bread(self) -> Blocks:

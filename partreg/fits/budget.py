@@ -2,17 +2,18 @@
 
 from math import comb, prod
 
+from partreg.backends.base import Backend
 from partreg.checks import MAX_CELLS
-from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms
-from partreg.fits.basis import MAX_ENTRIES, MAX_TERMS
+from partreg.fits.basis import MAX_ENTRIES, MAX_TERMS, Basis
+from partreg.fits.design import Design
 from partreg.fits.effects import Effects
 from partreg.fits.matrices import MAX_DENSE, MAX_JOINT
 from partreg.fits.normal_equations import MAX_ABSORBED_ENTRIES
 
 
 def most_cells(
-    schema: Schema, sample: Sample, degree: int, smoothness: int, *, dependent: bool
+    schema: Schema, data: Backend, degree: int, smoothness: int, *, dependent: bool
 ) -> int:
     """Return the most cells with which the fit, and the band's fit of one degree more, can run.
 
@@ -22,23 +23,33 @@ def most_cells(
     # Cells of a spline share no parameters at worst, as when they lie apart on a grid.
     own, band = ((p + 1) ** axes if smoothness else comb(axes + p, p) for p in (degree, degree + 1))
     terms = band if band <= MAX_TERMS else own
-    controls = _columns(schema.controls)
-    parameters = [MAX_ENTRIES // max(terms, controls)]
+    controls, levels = _columns(schema.controls), _columns(schema.effects)
+    if levels * MAX_JOINT > MAX_ABSORBED_ENTRIES and (rows := data.in_memory().effects) is not None:
+        # Only the levels that occur count, and finding them takes a pass over the rows.
+        levels = len(Effects.of(schema.effects, rows))
+    parameters = [MAX_ENTRIES // max(terms, controls), _most_joint(controls, levels, dependent)]
     if smoothness:
         parameters.append(MAX_JOINT)
-    if dependent:
-        parameters.append(MAX_DENSE - controls)
-    if dependent and sample.groups is not None:
+    if dependent and data.has("groups"):
         # The difference of two groups needs their joint covariance.
         parameters.append(MAX_JOINT // 2)
-    if sample.effects is not None:
-        levels = _columns(schema.effects)
-        if levels * MAX_JOINT > MAX_ABSORBED_ENTRIES:
-            # Only the levels that occur count, and finding them takes a pass over the rows.
-            levels = len(Effects.of(schema.effects, sample.effects))
-        parameters.append(min(MAX_JOINT, MAX_ABSORBED_ENTRIES // levels) - controls)
     # One cell is left for the remainder of a threshold rule, or for the rest of a grid.
     return max(min(min(parameters) // terms, MAX_CELLS) - 1, 1)
+
+
+def has_room(design: Design, basis: Basis, *, dependent: bool) -> bool:
+    """Tell whether a design stays within the limits with another basis on its cells."""
+    controls = len(design.controls)
+    levels = 0 if design.absorber is None else len(design.absorber.effects)
+    products = basis.columns.size * controls
+    return products <= MAX_ENTRIES and basis.size <= _most_joint(controls, levels, dependent)
+
+
+def _most_joint(controls: int, levels: int, dependent: bool) -> int:
+    """Return the most parameters of the curve, where they share a dense matrix with controls."""
+    if levels:
+        return min(MAX_JOINT, MAX_ABSORBED_ENTRIES // levels) - controls
+    return MAX_DENSE - controls if dependent else MAX_ENTRIES
 
 
 def _columns(terms: Terms) -> int:

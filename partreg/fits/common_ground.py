@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Flags, Floats
+from partreg.backends.memory import InMemory
 from partreg.data.sample import Sample
 from partreg.fits.aliases import MOVED, find_aliases
 from partreg.fits.base import Fit
@@ -46,16 +47,16 @@ def hold_alike(
     """Return each group's fit held at common values, and the number of reference rows."""
     aliases = {group: _level_aliases(fit) for group, fit in fits.items()}
     reference, members = sample, []
-    for group in sorted(fits, key=lambda group: -fits[group].design.sample.n):
+    for group in sorted(fits, key=lambda group: -fits[group].design.n):
         known = _identified(fits[group], aliases[group], reference)
-        lost, own = reference.n - int(known.sum()), fits[group].design.sample.n
+        lost, own = reference.n - int(known.sum()), fits[group].design.n
         if lost < reference.n and lost <= max(reference.n / 2, _COST_TO_OTHERS * own):
             reference = reference.take(known) if lost else reference
             members.append(group)
     if len(members) < 2:
         reference, members = sample, members * (len(fits) == 1)
     pooled = Controls.of(next(iter(fits.values())).design.controls.terms, reference)
-    values = held_values(at, pooled, reference) + pooled.origin
+    values = held_values(at, pooled, InMemory(reference)) + pooled.origin
     held = {
         group: _held(fit, aliases[group], values, reference if group in members else None)
         for group, fit in fits.items()

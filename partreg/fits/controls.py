@@ -55,9 +55,15 @@ class Controls:
     @classmethod
     def of(cls, terms: Terms, sample: Sample) -> "Controls":
         """Lay out the terms, and measure them on a sample."""
-        values = sample.controls
-        if values is None:
+        if sample.controls is None:
             return cls.none()
+        return cls.from_sums(terms, *cls.sums(terms, sample))
+
+    @classmethod
+    def sums(cls, terms: Terms, sample: Sample) -> tuple[Floats, Integers, float, list[Floats]]:
+        """Return what ``from_sums`` needs of some rows. It adds up over parts of the rows."""
+        values = sample.controls
+        assert values is not None
         widths = [_width(terms, term) for term in terms.products]
         if sum(widths) > MAX_CONTROLS:
             raise TooLargeError(
@@ -82,15 +88,18 @@ class Controls:
             return found
 
         total, count = np.sum(list(in_order(totals, chunks(sample.n))), axis=0)
-        mean = total / (sample.n if sample.weights is None else sample.weights.sum())
-        return cls.centred(terms, mean, count.astype(np.int64), example_rows(values))
+        weight = sample.n if sample.weights is None else sample.weights.sum()
+        return total, count.astype(np.int64), weight, [example_rows(values)]
 
     @classmethod
-    def centred(cls, terms: Terms, mean: Floats, count: Integers, examples: Floats) -> "Controls":
-        """Return well-conditioned controls, given their columns' means and some rows' variables."""
+    def from_sums(
+        cls, terms: Terms, total: Floats, count: Integers, weight: float, examples: list[Floats]
+    ) -> "Controls":
+        """Return well-conditioned controls, given their columns' sums and some rows' variables."""
         widths = np.array([_width(terms, term) for term in terms.products], dtype=np.intp)
+        mean = total / weight
         origin = np.where(np.repeat(widths, widths) == 1, mean, 0.0)
-        return cls(terms, origin, mean - origin, count, mixing_of(terms, examples))
+        return cls(terms, origin, mean - origin, count, mixing_of(terms, np.hstack(examples)))
 
     def __len__(self) -> int:
         return len(self.origin)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from partreg.arrays import Floats, Integers
+from partreg.backends.base import Backend
+from partreg.backends.memory import InMemory
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
 from partreg.data.variables import Variable
@@ -76,12 +78,13 @@ def _part(array: Any, where: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A sample, its cells, and the columns to fit.
+    """Some rows, their cells, and the columns to fit.
 
     Attributes
     ----------
-    sample : Sample
-    cell : ndarray of int32, shape (n,)
+    data : Backend
+    locate : callable
+        Gives the cells of one part of the rows, as int32.
     moments : CellMoments
         Of the predictors and then y.
     basis : Basis
@@ -89,8 +92,8 @@ class Design:
     absorber : Absorber, optional
     """
 
-    sample: Sample
-    cell: Integers
+    data: Backend
+    locate: Callable[[Sample], Integers]
     moments: CellMoments
     basis: Basis
     controls: Controls
@@ -102,6 +105,21 @@ class Design:
                 f"{self.basis.cells:,} cells with {len(self.controls):,} control columns need "
                 f"{entries:,} cross-products, and the limit is {MAX_ENTRIES:,}"
             )
+
+    @property
+    def n(self) -> int:
+        """The number of rows."""
+        return int(self.moments.count.sum())
+
+    @property
+    def sample(self) -> Sample:
+        """The rows, for the fits that run only in memory."""
+        return self.data.in_memory()
+
+    @property
+    def cell(self) -> Integers:
+        """The cell of each row of ``sample``."""
+        return self.locate(self.sample)
 
     @property
     def size(self) -> int:
@@ -151,12 +169,17 @@ class Design:
 
         A large ``size`` of what it returns makes the chunks larger to match.
         """
-        slices = min(self.slices, chunks(self.sample.n, size), key=len) if size else self.slices
-        return add_up(in_order(lambda where: function(self.chunk(where)), slices))
 
-    def over_parts(self, function: Callable[["Design"], tuple[Any, ...]]) -> tuple[Any, ...]:
-        """Add up what a function returns for each part of the rows. In memory they are one part."""
-        return function(self)
+        def of_part(part: Design) -> tuple[Any, ...]:
+            slices = min(part.slices, chunks(part.sample.n, size), key=len) if size else part.slices
+            return add_up(in_order(lambda where: function(part.chunk(where)), slices))
+
+        return self.data.total(lambda sample: of_part(self.part(sample)))
+
+    def part(self, sample: Sample) -> "Design":
+        """Return the design of one part of the rows, in memory."""
+        data = InMemory(sample)
+        return replace(self, data=data, locate=data.remember(self.locate))
 
     def cell_moments(
         self, function: Callable[[Chunk], list[Floats]], groups: Groups | None = None
@@ -173,19 +196,21 @@ class Design:
         self, values: Reading | None = None, groups: Groups | None = None
     ) -> CellDistributions:
         """Return the distribution of y, or of a function of the rows, in each cell or group."""
-        found = self.sample.y if values is None else self.per_row(values)
-        group, count = self.cell, self.moments.count
-        if groups is not None:
-            group = self.per_row(groups[0]).astype(np.int32)
-            count = np.bincount(group, None, groups[1])
-        return CellDistributions.of(group, count, found, self.sample.weights)
+
+        def read(sample: Sample) -> tuple[Integers, Floats]:
+            part = self.part(sample)
+            group = part.cell if groups is None else part.per_row(groups[0]).astype(np.int32)
+            return group, sample.y if values is None else part.per_row(values)
+
+        return self.data.distributions(read, self.basis.cells if groups is None else groups[1])
 
     def with_response(self, response: Callable[[Floats, Integers], Floats]) -> "Design":
         """Return the design of cell means for a function of y and the cell."""
-        sample = replace(self.sample, y=response(self.sample.y, self.cell))
-        moments = cell_moments(self.cell, self.basis.cells, [*sample.x, sample.y], sample.weights)
-        basis = cell_polynomials(moments, [Variable("")] * len(sample.x), 0)
-        return replace(self, sample=sample, moments=moments, basis=basis)
+        locate, cells = self.locate, self.basis.cells
+        data = self.data.mapped(lambda rows: replace(rows, y=response(rows.y, locate(rows))))
+        (moments,) = data.total(lambda rows: (_measure(rows, locate(rows), cells),))
+        basis = cell_polynomials(moments, [Variable("")] * len(self.basis.center), 0)
+        return replace(self, data=data, moments=moments, basis=basis)
 
     def per_row(self, function: Callable[[Chunk], Floats]) -> Floats:
         """Join what a function returns for each chunk into one value for each row."""
@@ -213,20 +238,30 @@ def make_basis(
     return splines(lattice, moments, degree, smoothness)
 
 
-def measure_cells(partition: Partition, sample: Sample) -> tuple[Integers, CellMoments]:
-    """Return each row's cell, and each cell's moments of the predictors and then y."""
-    cell = partition.assign_finite(sample.x)
-    return cell, cell_moments(cell, partition.n_cells, [*sample.x, sample.y], sample.weights)
+def _cells_of(partition: Partition, sample: Sample) -> Integers:
+    return partition.assign_finite(sample.x)
+
+
+def _measure(sample: Sample, cell: Integers, cells: int) -> CellMoments:
+    return cell_moments(cell, cells, [*sample.x, sample.y], sample.weights)
 
 
 def build_design(
-    schema: Schema, sample: Sample, partition: Partition, degree: int, smoothness: int
+    schema: Schema, data: Backend, partition: Partition, degree: int, smoothness: int
 ) -> Design:
-    """Place a sample in its cells, and lay out the columns to fit."""
-    cell, moments = measure_cells(partition, sample)
+    """Place the rows in their cells, and lay out the columns to fit, in one pass at most."""
+    locate, controls, absorber = data.remember(partial(_cells_of, partition)), Controls.none(), None
+
+    def measure(sample: Sample) -> tuple[Any, ...]:
+        sums = () if sample.controls is None else Controls.sums(schema.controls, sample)
+        return _measure(sample, locate(sample), partition.n_cells), *sums
+
+    known = None if data.has("controls") else data.known_moments(partition)
+    moments, *sums = [known] if known else data.total(measure)
     basis = make_basis(partition, moments, schema, degree, smoothness)
-    absorber = None
-    if sample.effects is not None:
+    if sums:
+        controls = Controls.from_sums(schema.controls, *sums)
+    if data.has("effects") and (sample := data.in_memory()).effects is not None:
         effects = Effects.of(schema.effects, sample.effects)
         absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
-    return Design(sample, cell, moments, basis, Controls.of(schema.controls, sample), absorber)
+    return Design(data, locate, moments, basis, controls, absorber)

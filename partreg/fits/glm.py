@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from partreg.arrays import Flags, Floats
+from partreg.backends.memory import InMemory
 from partreg.data.sample import Sample
 from partreg.fits.base import Fit, Loss, level_start, newton_system
 from partreg.fits.controls import Controls
@@ -291,7 +292,7 @@ def _without(design: Design, aside: Flags | None) -> Design:
         return design
     sample = design.sample
     weights = np.where(aside, 0.0, 1.0 if sample.weights is None else sample.weights)
-    return replace(design, sample=replace(sample, weights=weights))
+    return replace(design, data=InMemory(replace(sample, weights=weights)))
 
 
 def _jointly_separated(fit: Fit, lost: Flags) -> tuple[list[Separation], Flags]:

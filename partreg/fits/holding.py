@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from partreg.arrays import Floats
+from partreg.backends.base import Backend
 from partreg.checks import one_of
-from partreg.data.sample import Sample
 from partreg.data.schema import Terms
 from partreg.data.tables import Table, is_frame
 from partreg.fits.controls import Controls
@@ -67,14 +67,16 @@ def _at_zero(controls: Controls) -> Floats:
     return held
 
 
-def held_values(at: str | Mapping[str, Any], controls: Controls, sample: Sample) -> Floats:
+def held_values(at: str | Mapping[str, Any], controls: Controls, data: Backend) -> Floats:
     """Return the value at which each control column is held."""
-    if sample.controls is None or at == "mean":
+    if not data.has("controls") or at == "mean":
         return controls.mean
     if at == "zero":
         return _at_zero(controls)
     held = controls.mean.copy()
     if isinstance(at, str):
+        sample = data.in_memory("at='median'")
+        assert sample.controls is not None
         # A category has no median, and keeps its shares.
         for term, span in enumerate(controls.spans):
             if span.stop - span.start == 1:

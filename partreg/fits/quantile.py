@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
+from partreg.backends.memory import InMemory
 from partreg.fits.base import Fit, Loss, level_start, newton_system
 from partreg.fits.design import Chunk, Design
 from partreg.fits.interior_point import InteriorPoint
@@ -101,7 +102,7 @@ class Quantile(Loss):
             if len(wild):
                 columns = [*sample.x, drawn]
                 moments = cell_moments(design.cell, design.basis.cells, columns, sample.weights)
-                tame = replace(design, sample=replace(sample, y=drawn), moments=moments)
+                tame = replace(design, data=InMemory(replace(sample, y=drawn)), moments=moments)
             start = LeastSquares().fit(tame)
             solver = InteriorPoint(start, self.level)
             coefficients = start.coefficients + solver.solve()

@@ -43,7 +43,7 @@ class Scoring:
 
         misfit, size = design.total(pearson)
         # The tolerance follows the units of y, and stays above what rounding alone leaves.
-        dispersion = min(misfit / design.sample.n, 1.0 if loss.has_zeros else np.inf)
+        dispersion = min(misfit / design.n, 1.0 if loss.has_zeros else np.inf)
         self.tolerance = float(_CONVERGED * dispersion + _ROUNDING**2 * size)
 
     def _means(self, chunk: Chunk, coefficients: Floats) -> Floats:

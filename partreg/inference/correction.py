@@ -8,8 +8,8 @@ import numpy as np
 
 from partreg.data.variables import Variable
 from partreg.fits.basis import Basis, TooLargeError, cell_polynomials
+from partreg.fits.budget import has_room
 from partreg.fits.design import Design
-from partreg.fits.matrices import MAX_DENSE
 from partreg.fits.splines import corrective_splines, splines
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Estimate
@@ -42,13 +42,15 @@ def corrective_basis(
     if lattice is not None and partition.n_predictors <= 2:
         # With too many cells to join, separate polynomials correct the bias too, less tightly.
         with suppress(TooLargeError):
-            return corrective_splines(lattice, moments, degree + 1)
+            basis = corrective_splines(lattice, moments, degree + 1)
+            if has_room(design, basis, dependent=errors.dependent):
+                return basis
     if isinstance(partition, TreePartition):
         # A tree leaves a cell wide just where the next degree adds little, as over a hump, so
         # the bias lies in the degree after it.
         with suppress(TooLargeError):
             basis = cell_polynomials(moments, variables, degree + 2)
             ample = np.median(moments.count[moments.count > 0]) >= _ROWS_A_TERM * basis.terms
-            if ample and not (errors.dependent and basis.size + len(design.controls) > MAX_DENSE):
+            if ample and has_room(design, basis, dependent=errors.dependent):
                 return basis
     return cell_polynomials(moments, variables, degree + 1)

@@ -16,7 +16,7 @@ from partreg.fits.quantile import Quantile
 from partreg.inference.cluster_leverage import SATURATED
 from partreg.inference.freedom import Freedom, FreedomBuilder
 from partreg.inference.outer_products import SMALL_TABLE, lagged_products, outer_products
-from partreg.inference.units import Batch, Units, total_over_units
+from partreg.inference.units import Batch, Clustering, Units, total_over_units
 from partreg.parallel import add_up, in_order
 
 _LEVERAGE_POWER = {"HC2": 1, "HC3": 2}
@@ -42,11 +42,11 @@ class Uncertainty:
 
 
 def uncertainties(
-    fit: Fit, names: list[str], lags: int, clusters: list[Units]
+    fit: Fit, names: list[str], lags: int, clusters: list[Clustering]
 ) -> list[Uncertainty]:
     """Return a covariance of each given type. Only HC2 and HC3 come together, and share a pass."""
     design, name = fit.design, names[0]
-    residual = design.sample.n - fit.rank
+    residual = design.n - fit.rank
     supported = design.moments.count > 0
     if fit.separated is not None:
         supported &= ~fit.separated
@@ -82,7 +82,7 @@ def uncertainties(
     found = []
     for meat in meats:
         covariance = fit.robust_inverse.sandwich(
-            meat * (design.sample.n / residual) if name == "HC1" else meat
+            meat * (design.n / residual) if name == "HC1" else meat
         )
         if nested:
             covariance = _with_level_noise(fit, covariance, residual)
@@ -100,7 +100,7 @@ def _no_residuals(fit: Fit) -> Flags:
     design = fit.design
     exhausted = design.moments.count <= (1 if design.basis.is_spline else fit.inverse.cell_rank)
     constant = design.moments.low[-1] == design.moments.high[-1]
-    return exhausted | (constant & (not design.is_adjusted and design.sample.exposure is None))
+    return exhausted | (constant & (not design.is_adjusted and not design.data.has("exposure")))
 
 
 def _pearson(fit: Fit, chunk: Chunk) -> float:
@@ -156,7 +156,7 @@ def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:
 def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
     """Return Newey and West's meat, the periods in each cell, and its degrees of freedom."""
     design, periods = fit.design, Units(fit.design.sample.periods)
-    rows = design.sample.n
+    rows = design.n
     # A run must outweigh both its table of products and the earlier periods that it reads.
     earlier = lags * (1 if periods.codes is None else rows // periods.count)
     runs = periods.runs(
@@ -176,15 +176,15 @@ def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
 
 
 def _clustered(
-    builder: FreedomBuilder, name: str, ways: list[Units], nested: int
+    builder: FreedomBuilder, name: str, ways: list[Clustering], nested: int
 ) -> tuple[Any, Freedom, Integers]:
     """Return the meat, the degrees of freedom, and the fewest clusters of any way in each cell."""
     fit, fewest = builder.fit, min(ways, key=lambda way: way.count)
     meat: Any = 0
     in_cells, moments = [], np.empty(0)
-    for way in ways if len(ways) == 1 else [*ways, ways[0].intersect(ways[1])]:
+    for way in ways if len(ways) == 1 else [*ways, ways[0].intersect(ways[1], fit.design.data)]:
 
-        def collect(batch: Batch, way: Units = way) -> tuple[Any, Integers, Any]:
+        def collect(batch: Batch, way: Clustering = way) -> tuple[Any, Integers, Any]:
             scores = batch.scores(corrected=name == "CR2")
             powers = builder.cluster_sums(batch) if way is fewest else 0
             return outer_products(fit, scores), _units_under(fit, scores), powers
@@ -196,13 +196,13 @@ def _clustered(
         moments = powers if way is fewest else moments
     if name == "CR1":
         # As in fixest, an effect that is nested within clusters costs no parameters.
-        rows, rank = fit.design.sample.n, max(fit.rank - nested, int(fit.inverse.kept.sum()))
+        rows, rank = fit.design.n, max(fit.rank - nested, int(fit.inverse.kept.sum()))
         meat = meat * ((rows - 1) / (rows - rank))
     freedom = builder.from_clusters(max(fewest.count - 1, 1), moments)
     return meat, freedom, np.min(in_cells, axis=0)
 
 
-def _nested_levels(fit: Fit, ways: list[Units]) -> int:
+def _nested_levels(fit: Fit, ways: list[Clustering]) -> int:
     """Count the parameters of the absorbed effects whose every level lies within one cluster."""
     absorber = fit.design.absorber
     if absorber is None:
@@ -211,7 +211,10 @@ def _nested_levels(fit: Fit, ways: list[Units]) -> int:
     return sum(
         int(sizes[term]) - 1
         for term in absorber.distinct_terms
-        if any(is_nested(absorber.levels[term], np.asarray(way.codes)) for way in ways)
+        if any(
+            is_nested(absorber.levels[term], np.asarray(way.units(fit.design.sample).codes))
+            for way in ways
+        )
     )
 
 
@@ -228,6 +231,6 @@ def _with_level_noise(fit: Fit, covariance: Symmetric, residual: int) -> Symmetr
     def squares(chunk: Chunk) -> tuple[float]:
         return (((fit.derivatives(chunk)[0] * averaging[chunk.levels].sum(axis=0)) ** 2).sum(),)
 
-    variance = design.total(squares)[0] * design.sample.n / residual
+    variance = design.total(squares)[0] * design.n / residual
     level = np.append(design.basis.constant, np.zeros(len(design.controls)))
     return covariance.plus(level * variance / 2, level)

@@ -14,7 +14,7 @@ from partreg.fits.matrices import Blocks
 from partreg.fits.rows import Rows
 from partreg.inference.covariance import Uncertainty, uncertainties
 from partreg.inference.error_types import ErrorType
-from partreg.inference.units import Units
+from partreg.inference.units import Clustering
 from partreg.parallel import serial_blas
 
 
@@ -142,7 +142,9 @@ class Estimate:
 
 
 @serial_blas
-def estimates(fit: Fit, at: Floats, errors: ErrorType, clusters: list[Units]) -> list[Estimate]:
+def estimates(
+    fit: Fit, at: Floats, errors: ErrorType, clusters: list[Clustering]
+) -> list[Estimate]:
     """Return a fit's curve at ``at``: first with the covariance for intervals, last for bands."""
     found = uncertainties(
         fit, list(dict.fromkeys([errors.name, errors.band])), errors.lags, clusters
@@ -151,6 +153,6 @@ def estimates(fit: Fit, at: Floats, errors: ErrorType, clusters: list[Units]) ->
     return [Estimate(curve, uncertainty).moved(change) for uncertainty in found]
 
 
-def pointwise(fit: Fit, at: Floats, errors: ErrorType, clusters: list[Units]) -> Estimate:
+def pointwise(fit: Fit, at: Floats, errors: ErrorType, clusters: list[Clustering]) -> Estimate:
     """Return a fit's curve at ``at``, with the covariance for single intervals alone."""
     return estimates(fit, at, replace(errors, band=errors.name), clusters)[0]

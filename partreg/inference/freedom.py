@@ -18,7 +18,7 @@ from partreg.fits.base import Fit
 from partreg.fits.basis import Basis
 from partreg.fits.design import Chunk
 from partreg.fits.rows import cell_gram
-from partreg.inference.units import Batch, Units, total_over_units
+from partreg.inference.units import Batch, Clustering, total_over_units
 from partreg.parallel import in_pieces, serial_blas
 
 # A unit's loading on a distant spline is dropped below this correlation.
@@ -35,7 +35,7 @@ def _is_ample(fit: Fit) -> bool:
     """Tell whether every cell has so many rows, none far out, that t is all but normal anyway."""
     moments = fit.design.moments
     used = moments.count > 0
-    if moments.count[used].min() < _AMPLE_ROWS or fit.design.sample.weights is not None:
+    if moments.count[used].min() < _AMPLE_ROWS or fit.design.data.has("weights"):
         return False
     extent = (moments.high - moments.low)[:-1, used]
     variance = moments.squares[:-1, used] / moments.count[used]
@@ -164,7 +164,7 @@ class FreedomBuilder:
     def _only_counts(self) -> bool:
         """Whether every row of a cell adds the same, so that no pass is needed."""
         fit = self.fit
-        alike = fit.design.sample.weights is None and fit.loss.is_quadratic
+        alike = not fit.design.data.has("weights") and fit.loss.is_quadratic
         return alike and (self.basis.terms == 1 or not self.exact)
 
     def row_sums(self, chunk: Chunk, curvature: Floats) -> Any:
@@ -189,7 +189,7 @@ class FreedomBuilder:
             np.add.at(found, target, bordered @ own[source] @ bordered.mT)
         fitted = fit.inverse.kept[: self.basis.size].sum()
         used = fitted / np.count_nonzero(count) if self.basis.is_spline else fit.inverse.cell_rank
-        spare = 1 - used / np.maximum(count, 1) - (fit.rank - fitted) / design.sample.n
+        spare = 1 - used / np.maximum(count, 1) - (fit.rank - fitted) / design.n
         return Freedom(most, found, spare, *self._normal_model())
 
     @cached_property
@@ -218,11 +218,11 @@ class FreedomBuilder:
 
 
 @serial_blas
-def control_freedom(fit: Fit, clusters: list[Units], freedom: Freedom) -> Floats:
+def control_freedom(fit: Fit, clusters: list[Clustering], freedom: Freedom) -> Floats:
     """Return the degrees of freedom of each control's coefficient."""
     if freedom.sums is None or not len(fit.design.controls):
         return np.full(len(fit.design.controls), freedom.most)
-    inverse, units = fit.inverse, min(clusters, key=lambda way: way.count, default=Units())
+    inverse, units = fit.inverse, min(clusters, key=lambda way: way.count, default=None)
     written = fit.design.controls.as_written(inverse.factor[fit.design.basis.size :])
     influences = written @ inverse.factor.T
     influences /= np.maximum(np.abs(influences).max(axis=1, keepdims=True), 1e-300)
@@ -237,7 +237,7 @@ def control_freedom(fit: Fit, clusters: list[Units], freedom: Freedom) -> Floats
             if absorbed is not None:
                 loadings -= absorbed[column][chunk.levels].sum(axis=0)
             squares = variances * loadings**2
-            squares = squares if units.codes is None else np.add.reduceat(squares, starts)
+            squares = squares if units is None else np.add.reduceat(squares, starts)
             found[:, column] = squares.sum(), (squares * squares).sum()
         return (found,)
 

@@ -7,7 +7,7 @@ from partreg.fits.design import Design
 from partreg.fits.least_squares import LeastSquares
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import pointwise, t_quantile
-from partreg.inference.units import Units
+from partreg.inference.units import Clustering
 from partreg.moments.distributions import CellDistributions
 
 
@@ -29,7 +29,7 @@ def woodruff_limits(
     alpha: float,
     design: Design,
     errors: ErrorType,
-    clusters: list[Units],
+    clusters: list[Clustering],
 ) -> tuple[Floats, Floats]:
     """Return the quantiles at the ends of a robust interval for the CDF."""
     if errors.name in ("density", "nonrobust"):

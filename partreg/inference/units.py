@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ import pandas as pd
 from scipy import sparse
 
 from partreg.arrays import Flags, Floats, Integers
+from partreg.backends.base import Backend
 from partreg.data.sample import Sample
 from partreg.fits.base import Fit
-from partreg.fits.design import Chunk, Design
+from partreg.fits.design import Chunk
 from partreg.fits.rows import entry_matrix
 from partreg.inference.cluster_leverage import correct_for_leverage
 from partreg.inference.runs import add_rows, fixed_entries, list_columns
@@ -31,11 +32,6 @@ class Units:
     """
 
     codes: Integers | None = None
-
-    @classmethod
-    def clusters_of(cls, sample: Sample) -> list["Units"]:
-        """Return a sample's ways of clustering."""
-        return [] if sample.clusters is None else [cls(way) for way in sample.clusters]
 
     @cached_property
     def _grouping(self) -> Grouping:
@@ -71,19 +67,51 @@ class Units:
         starts = self.starts[run.start : run.stop + 1]
         return Batch(fit, fit.design.chunk(self.order[starts[0] : starts[-1]]), starts - starts[0])
 
-    def together(self, design: Design) -> Design:
-        """Return the design with no unit split between its parts."""
-        return design
-
-    def within(self, sample: Sample) -> "Units":
-        """Return the units of one such part."""
-        return self
-
     def intersect(self, other: "Units") -> "Units":
         """Return the units whose rows share both groupings."""
         assert self.codes is not None and other.codes is not None
         pairs = self.codes.astype(np.int64) * len(other.starts) + other.codes
         return Units(pd.factorize(pairs)[0].astype(np.int32))
+
+
+def _clusters(way: int, sample: Any) -> Units:
+    return Units(sample.clusters[way])
+
+
+def _crossed(first: "Clustering", second: "Clustering", sample: Sample) -> Units:
+    return first.units(sample).intersect(second.units(sample))
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    """One way of clustering all the rows.
+
+    Attributes
+    ----------
+    way : int
+    units : callable
+        Groups a part of the rows that splits no cluster of that way.
+    count : int
+        The number of clusters that have rows.
+    """
+
+    way: int
+    units: Callable[[Sample], Units]
+    count: int
+
+    @classmethod
+    def ways_of(cls, data: Backend) -> list["Clustering"]:
+        """Return the rows' ways of clustering."""
+        return [
+            cls(way, data.remember(partial(_clusters, way)), int(present.sum()))
+            for way, present in enumerate(data.clusters_present)
+        ]
+
+    def intersect(self, other: "Clustering", data: Backend) -> "Clustering":
+        """Return the clusters whose rows share both ways."""
+        units = data.remember(partial(_crossed, self, other))
+        (count,) = data.total(lambda sample: (units(sample).count,), together=self.way)
+        return Clustering(self.way, units, count)
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -159,14 +187,15 @@ class Batch:
 
 
 def total_over_units(
-    fit: Fit, units: Units, function: Callable[[Batch], tuple[Any, ...]]
+    fit: Fit, clusters: Clustering | None, function: Callable[[Batch], tuple[Any, ...]]
 ) -> tuple[Any, ...]:
-    """Add up what a function returns for each batch of whole units, item by item."""
+    """Add up what a function returns for each batch of whole clusters, or else of rows."""
 
-    def of_part(part: Design) -> tuple[Any, ...]:
-        return add_up(over_units(replace(fit, design=part), units.within(part.sample), function))
+    def of_part(sample: Sample) -> tuple[Any, ...]:
+        units = Units() if clusters is None else clusters.units(sample)
+        return add_up(over_units(replace(fit, design=fit.design.part(sample)), units, function))
 
-    return units.together(fit.design).over_parts(of_part)
+    return fit.design.data.total(of_part, together=None if clusters is None else clusters.way)
 
 
 def over_units(fit: Fit, units: Units, function: Callable[[Batch], Any]) -> Iterator[Any]:

@@ -65,6 +65,11 @@ class Grouping:
         return out if values is None else out.view(values.dtype)
 
 
+def group_sizes(key: Integers, groups: int) -> Integers:
+    """Count the rows of each group, given each row's group as int32."""
+    return np.diff(Grouping(key, groups).starts)
+
+
 def batches(starts: Integers, rows: int = CHUNK_ROWS) -> list[slice]:
     """Split groups into runs of about ``rows`` rows, given where each group starts."""
     later = np.searchsorted(starts, np.arange(rows, starts[-1], rows), side="right") - 1

@@ -57,7 +57,7 @@ def quantile_table(fitted: Fitted, solved: Solved, q: Floats, alpha: float) -> p
     estimates = cells.quantiles(q)
     if errors.name == "none":
         lower = upper = np.full_like(estimates, np.nan)
-    elif design.sample.weights is None and design.sample.clusters is None and errors.name != "HAC":
+    elif not (design.data.has("weights") or design.data.has("clusters") or errors.name == "HAC"):
         lower, upper = binomial_limits(cells, q, alpha)
     else:
         lower, upper = woodruff_limits(cells, q, alpha, design, errors, solved.clusters)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from partreg.arrays import Floats
+from partreg.backends.memory import InMemory
 from partreg.checks import positive_number
-from partreg.data.sample import Sample
 from partreg.data.variables import Variable
 from partreg.fits.quantile import Quantile
 from partreg.fitted import Fitted, Solved
@@ -163,7 +163,7 @@ def inner_extent(fitted: Fitted, solved: Solved, delta: float) -> Floats | None:
         fitted.variables,
         standard_deviations(fitted.moments),
     )
-    if type(design.sample) is not Sample:
+    if not isinstance(design.data, InMemory):
         return None
     x, n = design.sample.x, design.sample.n
     distance = np.zeros(n)

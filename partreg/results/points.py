@@ -184,7 +184,7 @@ def read_points(fitted: Fitted, new: Any, *, predictors_only: bool = False) -> P
     """Read new data, or the model's own ``InputRows``."""
     schema, beyond = fitted.schema, None
     if own := isinstance(new, InputRows):
-        sample = new.sample
+        sample = new.data.in_memory()
         x, index, exposure = list(sample.x), new.labels, sample.exposure
         controls, effects = (
             {} if part is None or predictors_only else dict(enumerate(part))

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from partreg.arrays import Floats
+from partreg.backends.lazy import is_lazy
 from partreg.checks import fraction, one_of, whole_number
-from partreg.data.lazy import is_lazy
 from partreg.data.variables import Variable, is_line, numbers
 from partreg.fits.basis import MAX_DEGREE, cell_polynomials, polynomial_exponents
 from partreg.fitted import Fitted, InputRows
@@ -27,6 +27,7 @@ from partreg.results.report import summarise
 from partreg.results.summary import Summary
 from partreg.storage.archive import File
 from partreg.storage.fits import SavedFits, write_fits
+from partreg.storage.rows import SavedRows
 
 
 def _as_vector(name: str, values: Any) -> Floats:
@@ -410,11 +411,9 @@ class PartitionResults(CoefficientResults):
 
         return plots.plot_data(self, kind, **options)
 
-    def saved(self, keep_data: bool) -> tuple[Fitted, InputRows | None]:
+    def saved(self, keep_data: bool) -> tuple[Fitted, SavedRows | None]:
         """Return what ``save`` writes: the complete fitted value, and the rows if they are kept."""
-        rows = self.input_rows if keep_data else None
-        if rows is not None and is_lazy(row_wise.own_rows(rows)):
-            raise ValueError("keep_data=True needs the rows in memory, and they are on Dask")
+        rows = SavedRows.of(self.input_rows) if keep_data else None
         return self.measured(*(field.name for field in fields(Fitted))), rows
 
     def save(self, path: File, keep_data: bool = False) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from partreg.arrays import Floats
-from partreg.data.lazy import is_lazy, map_rows
+from partreg.backends.lazy import is_lazy, map_rows
 from partreg.fitted import Fitted, InputRows
 from partreg.results.points import Points, read_points
 from partreg.results.prediction import Prediction
@@ -17,13 +17,13 @@ _RESPONSE = "__partreg_response__"
 
 def own_rows(rows: InputRows) -> Any:
     """Return a model's own rows as its methods take new ones: as a frame if they are on Dask."""
-    lazy = rows.sample.lazy_rows(_RESPONSE)
+    lazy = rows.data.lazy_rows(_RESPONSE)
     return rows if lazy is None else lazy
 
 
 def response_of(rows: Any) -> Floats:
     """Return y in what ``own_rows`` gave, or in a block of it."""
-    return rows.sample.y if isinstance(rows, InputRows) else rows[_RESPONSE].to_numpy()
+    return rows.data.in_memory().y if isinstance(rows, InputRows) else rows[_RESPONSE].to_numpy()
 
 
 def for_each_row(

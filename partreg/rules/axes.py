@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.rules.training import Training
+from partreg.rules.training import Training, UnsupportedError
 
 
 def one_or_each(value: Any, check: Callable[[Any], Any]) -> Any:
@@ -20,7 +20,7 @@ def for_each_axis(name: str, value: Any, training: Training) -> tuple[Any, ...]:
     names = [variable.name for variable in training.variables]
     values = value if isinstance(value, tuple) else (value,) * len(names)
     if len(values) != len(names):
-        raise ValueError(
+        raise UnsupportedError(
             f"{name} has {len(values)} values, but needs one, or one for each of {names}"
         )
     return values

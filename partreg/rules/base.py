@@ -1,14 +1,68 @@
-"""What a rule is."""
+"""What a rule is, what it declares, and what it returns."""
 
-from abc import ABC, abstractmethod
-from dataclasses import fields, is_dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any
 
 from partreg.partitions.base import Partition
-from partreg.rules.training import TrainingSet
+from partreg.rules.guarantees import UNKNOWN, Theorem
+from partreg.rules.training import Training, TrainingSet
 
 
-class Rule(ABC):
-    """A way to cut the predictor space. A rule of your own defines only ``build``.
+@dataclass(frozen=True)
+class Traits:
+    """What a rule supports and needs. The defaults are safe for any rule.
+
+    Attributes
+    ----------
+    numeric : bool
+        Whether every predictor must be a number or a date.
+    single : bool
+        Whether there must be only one predictor, which is numeric.
+    automatic : bool
+        Whether the size is chosen from the data. It must then keep to ``training.most_cells``.
+    reads_y : bool
+        Whether the rule reads ``adjusted_y``, which can take a pilot fit. An automatic size does.
+    from_sums : bool
+        Whether it reads the rows only through ``training.total`` and ``training.data``. It then
+        sees all the rows of a Dask DataFrame, and not a sample of them.
+    """
+
+    numeric: bool = False
+    single: bool = False
+    automatic: bool = False
+    reads_y: bool = True
+    from_sums: bool = False
+
+    def check(self, rule: "Rule", training: Training) -> None:
+        """Refuse predictors that the rule does not support."""
+        if self.numeric or self.single:
+            training.require_numeric(rule, single=self.single)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A partition, and what its rule has to say about it.
+
+    Attributes
+    ----------
+    partition : Partition
+    theorem : Theorem
+        What ``conditions()`` reports.
+    size_curve : mapping
+        The estimated risk of each size that was tried.
+    remarks : tuple of str
+        Sentences for the summary.
+    """
+
+    partition: Partition
+    theorem: Theorem = UNKNOWN
+    size_curve: Mapping[float, float] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
+
+
+class Rule:
+    """A way to cut the predictor space. A rule of your own defines ``build`` or ``choose``.
 
     Attributes
     ----------
@@ -21,17 +75,32 @@ class Rule(ABC):
 
     honest: bool = True
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Derive whichever of ``build`` and ``choose`` a class leaves out from the other."""
+        super().__init_subclass__(**options)
+        own, derived = vars(cls), dict[str, Any]()
+
+        def build(self: Rule, training: TrainingSet) -> Partition:
+            cls.traits(self).check(self, training)
+            return cls.choose(self, training).partition
+
+        if "choose" in own:
+            derived = {"build": build}
+        elif "build" in own:
+            # A new build may make any cells from any input, so it inherits no claims.
+            derived = {"choose": Rule.choose, "traits": Rule.traits}
+        for name in derived.keys() - own.keys():
+            setattr(cls, name, derived[name])
+
     @property
     def follows_y(self) -> bool:
         """Whether the cells are placed to fit y."""
         return False
 
-    @property
-    def automatic(self) -> bool:
-        """Whether the size is chosen from the data, up to ``training.most_cells``."""
-        return False
+    def traits(self) -> Traits:
+        """Return what the rule supports and needs."""
+        return Traits()
 
-    @abstractmethod
     def build(self, training: TrainingSet) -> Partition:
         """Make a partition.
 
@@ -43,6 +112,21 @@ class Rule(ABC):
         -------
         Partition
         """
+        raise TypeError(f"{type(self).__name__} must define build or choose")
+
+    def choose(self, training: Any) -> Choice:
+        """Make a partition, and say how it was chosen.
+
+        Parameters
+        ----------
+        training : TrainingSet
+            Without its arrays, if the rule declares ``from_sums``.
+
+        Returns
+        -------
+        Choice
+        """
+        return Choice(self.build(training))
 
     def __str__(self) -> str:
         """Return the rule's name and the options that differ from their defaults."""

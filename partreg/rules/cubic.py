@@ -15,10 +15,11 @@ from partreg.data.variables import Variable
 from partreg.moments.wild import tame_range
 from partreg.partitions.grid import MAX_INDEX, GridPartition
 from partreg.rules.axes import for_each_axis, one_or_each
-from partreg.rules.base import Rule
+from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.best_offset import best_offset
+from partreg.rules.guarantees import CHOSEN_CUBES, given_cubes
 from partreg.rules.size_search import search_size
-from partreg.rules.training import Training, TrainingSet, most_drawn
+from partreg.rules.training import Training, TrainingSet
 
 _DURATIONS = (timedelta, np.timedelta64)
 _TINY = 1e-280
@@ -60,23 +61,26 @@ class Cubic(Rule):
         """Whether the offset is placed to fit y."""
         return isinstance(self.offset, str) and self.offset == "optimal"
 
-    @property
-    def automatic(self) -> bool:
-        """Whether the size is chosen from the data."""
-        return self.width is None
+    def traits(self) -> Traits:
+        """Return what the rule supports and needs."""
+        return Traits(
+            numeric=True,
+            automatic=self.width is None,
+            reads_y=self.follows_y,
+            from_sums=not self.follows_y,
+        )
 
-    def build(self, training: Training) -> GridPartition:
+    def choose(self, training: Training) -> Choice:
         """Lay the grid and store the cubes that hold rows."""
-        training.require_numeric(self)
-        low, high = training.corners
+        low, high = training.data.corners
         offset = low
         if self.offset is not None and not self.follows_y:
             offset = _encode("offset", self.offset, training)
         finest = np.abs([low, high, offset]).max(axis=0, initial=_TINY) * (4 / MAX_INDEX)
         if self.width is None:
-            width = _automatic_width(training, offset, high - low, finest)
+            width, curve = _automatic_width(training, offset, high - low, finest)
         else:
-            width = _encode("width", self.width, training)
+            width, curve = _encode("width", self.width, training), {}
         for variable, side, least in zip(training.variables, width, finest, strict=True):
             if side < least:
                 raise ValueError(
@@ -90,10 +94,12 @@ class Cubic(Rule):
             if self.follows_y:
                 assert isinstance(training, TrainingSet)
                 grid = _empty_grid(width, best_offset(grid, training))
-            grid = training.covering(grid)
+            grid = training.data.covering(grid)
+            if self.width is not None:
+                return Choice(grid, given_cubes(*width.tolist()))
             # Rows in the tails fill more cubes than a search on a subsample can foresee.
-            if not self.automatic or grid.n_cells - 1 <= most or (width > high - low).all():
-                return grid
+            if grid.n_cells - 1 <= most or (width > high - low).all():
+                return Choice(grid, CHOSEN_CUBES, curve)
             width = width * max(((grid.n_cells - 1) / most) ** (1 / len(width)), 1.1)
 
 
@@ -101,8 +107,10 @@ def _empty_grid(width: Floats, offset: Floats) -> GridPartition:
     return GridPartition(width, offset, np.empty((len(width), 0), dtype=np.int64))
 
 
-def _automatic_width(training: Training, offset: Floats, extent: Floats, finest: Floats) -> Floats:
-    drawn = training.thinned(most_drawn() / training.n)
+def _automatic_width(
+    training: Training, offset: Floats, extent: Floats, finest: Floats
+) -> tuple[Floats, dict[float, float]]:
+    drawn = training.thinned()
     tame = np.array([np.ptp(tame_range(values)) for values in drawn.x])
     extent = np.where((tame > 0) & (tame < np.ptp(drawn.x, axis=1)), tame, extent)
     # Limiting the spread by the quartiles makes the cubes shrink even when x has long tails.
@@ -117,7 +125,8 @@ def _automatic_width(training: Training, offset: Floats, extent: Floats, finest:
     def build(rows: TrainingSet, size: int) -> GridPartition:
         return _empty_grid(width(size), offset).covering(rows.x)
 
-    return width(search_size(training, build, per_axis=True))
+    size = search_size(training, build, per_axis=True)
+    return width(size), size.curve
 
 
 def _interquartile_range(values: Floats) -> float:

@@ -10,8 +10,13 @@ from partreg.arrays import Floats
 from partreg.checks import one_of, within_cell_limit
 from partreg.data.variables import Variable
 from partreg.partitions.intervals import IntervalPartition
-from partreg.rules.base import Rule
+from partreg.rules.base import Choice, Rule, Traits
+from partreg.rules.guarantees import Theorem
 from partreg.rules.training import Training
+
+_THEOREM = Theorem(
+    "Theorem 1", "the edges are refined as n grows, and their number grows more slowly", "fixed"
+)
 
 
 def as_points(name: str, points: Any) -> tuple[Any, ...]:
@@ -55,8 +60,11 @@ class Edges(Rule):
         object.__setattr__(self, "edges", as_points("edges", self.edges))
         one_of("closed", self.closed, ("right", "left"))
 
-    def build(self, training: Training) -> IntervalPartition:
+    def traits(self) -> Traits:
+        """Return what the rule supports and needs."""
+        return Traits(single=True, reads_y=False, from_sums=True)
+
+    def choose(self, training: Training) -> Choice:
         """Return the intervals, whatever the data."""
-        training.require_numeric(self, single=True)
         edges = encode_points("edges", self.edges, training.variables[0])
-        return IntervalPartition(edges, goes_right=self.closed == "left")
+        return Choice(IntervalPartition(edges, goes_right=self.closed == "left"), _THEOREM)

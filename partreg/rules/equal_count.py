@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from partreg.checks import MAX_CELLS, whole_number
-from partreg.partitions.intervals import IntervalPartition
-from partreg.rules.base import Rule
+from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.edges import as_points, encode_points
-from partreg.rules.plug_in import interval_count
+from partreg.rules.guarantees import EQUAL_COUNTS
+from partreg.rules.size_search.ladder import Size
+from partreg.rules.size_search.plug_in import interval_count
 from partreg.rules.training import Training
 
 
@@ -40,14 +41,13 @@ class EqualCount(Rule):
             if self.cells <= len(set(self.breaks)):
                 raise ValueError(f"cells={self.cells} is too few for {len(self.breaks)} breaks")
 
-    @property
-    def automatic(self) -> bool:
-        """Whether the size is chosen from the data."""
-        return self.cells is None
+    def traits(self) -> Traits:
+        """Return what the rule supports and needs."""
+        return Traits(single=True, automatic=self.cells is None, reads_y=False, from_sums=True)
 
-    def build(self, training: Training) -> IntervalPartition:
+    def choose(self, training: Training) -> Choice:
         """Cut the predictor at its quantiles."""
-        training.require_numeric(self, single=True)
         breaks = np.unique(encode_points("breaks", self.breaks, training.variables[0]))
-        cells = self.cells or max(interval_count(training), len(breaks) + 1)
-        return training.quantile_intervals(cells, breaks.tolist())
+        cells = Size(self.cells) if self.cells else interval_count(training)
+        partition = training.data.quantile_intervals(max(cells, len(breaks) + 1), breaks.tolist())
+        return Choice(partition, EQUAL_COUNTS, cells.curve)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from partreg.arrays import Floats
 from partreg.checks import MAX_CELLS, whole_number, within_cell_limit
+from partreg.cuts.equal_mass import equal_mass_cuts
+from partreg.cuts.order_statistics import quantile_edges
 from partreg.moments.atoms import atoms_of
 from partreg.moments.grouping import Grouping, batches
 from partreg.parallel import run_all
@@ -15,12 +17,16 @@ from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.slabs import SlabPartition
 from partreg.rules.axes import for_each_axis, one_or_each
-from partreg.rules.base import Rule
-from partreg.rules.equal_mass import equal_mass_cuts
-from partreg.rules.order_statistics import quantile_edges
+from partreg.rules.base import Choice, Rule, Traits
+from partreg.rules.guarantees import EQUAL_COUNTS, Theorem
 from partreg.rules.size_search import search_size
 from partreg.rules.training import TrainingSet
 from partreg.rules.y_weights import WeightFunction, check_weight_function, row_masses
+
+_THEOREM = Theorem(
+    "the remark after Theorem 5",
+    "x has a density, the parts on every axis grow without bound, and m log(n) / n tends to 0",
+)
 
 
 @dataclass(frozen=True)
@@ -46,17 +52,24 @@ class Gessaman(Rule):
         cells = one_or_each(self.cells, lambda count: whole_number("cells", count, most=MAX_CELLS))
         object.__setattr__(self, "cells", cells)
 
-    @property
-    def automatic(self) -> bool:
-        """Whether the size is chosen from the data."""
-        return self.cells is None
+    def traits(self) -> Traits:
+        """Return what the rule supports and needs."""
+        return Traits(numeric=True, automatic=self.cells is None, reads_y=False)
 
-    def build(self, training: TrainingSet) -> Partition:
+    def choose(self, training: TrainingSet) -> Choice:
         """Cut the predictor space into boxes, or into intervals if there is one predictor."""
-        training.require_numeric(self)
-        masses, cells = row_masses(training, self.weight), self.cells
-        if cells is None:
-            return self._search(training)
+        theorem = _THEOREM if len(training.x) > 1 else EQUAL_COUNTS
+        if self.cells is not None:
+            return Choice(self._boxes(training, self.cells), theorem)
+        found = search_size(training, self._boxes, per_axis=True)
+        size = int(found)
+        # All the rows may have more distinct values, and so more cells, than those searched.
+        while (boxes := self._boxes(training, size)).n_cells > training.most_cells:
+            size = int(0.9 * size)
+        return Choice(boxes, theorem, found.curve)
+
+    def _boxes(self, training: TrainingSet, cells: int | Sequence[int]) -> Partition:
+        masses = row_masses(training, self.weight)
         counts = for_each_axis("cells", cells, training)
         within_cell_limit(min(math.prod(counts), training.n), f"Gessaman(cells={cells})")
         upper = _upper_edges(training.x[0], masses, counts[0])
@@ -66,16 +79,6 @@ class Gessaman(Rule):
             upper = np.concatenate([upper, *parts])
             slabs = SlabPartition(upper)
         return slabs
-
-    def _search(self, training: TrainingSet) -> Partition:
-        def build(rows: TrainingSet, size: int) -> Partition:
-            return replace(self, cells=size).build(rows)
-
-        size = search_size(training, build, per_axis=True)
-        # All the rows may have more distinct values, and so more cells, than those searched.
-        while (boxes := build(training, size)).n_cells > training.most_cells:
-            size = int(0.9 * size)
-        return boxes
 
 
 def _upper_edges(values: Floats, masses: Floats | None, cells: int) -> Floats:

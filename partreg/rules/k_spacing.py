@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from partreg.checks import whole_number
-from partreg.partitions.intervals import IntervalPartition
-from partreg.rules.base import Rule
-from partreg.rules.plug_in import interval_count
+from partreg.rules.base import Choice, Rule, Traits
+from partreg.rules.guarantees import THRESHOLDS
+from partreg.rules.size_search.ladder import Size
+from partreg.rules.size_search.plug_in import interval_count
 from partreg.rules.training import Training
 
 
@@ -28,13 +29,12 @@ class KSpacing(Rule):
         if self.k is not None:
             object.__setattr__(self, "k", whole_number("k", self.k))
 
-    @property
-    def automatic(self) -> bool:
-        """Whether the size is chosen from the data."""
-        return self.k is None
+    def traits(self) -> Traits:
+        """Return what the rule supports and needs."""
+        return Traits(single=True, automatic=self.k is None, reads_y=False, from_sums=True)
 
-    def build(self, training: Training) -> IntervalPartition:
+    def choose(self, training: Training) -> Choice:
         """Close an interval at every k-th point."""
-        training.require_numeric(self, single=True)
-        k = self.k or -(-training.n // interval_count(training))
-        return training.threshold_intervals(k)
+        cells = Size(0) if self.k else interval_count(training)
+        k = self.k or -(-training.n // cells)
+        return Choice(training.data.threshold_intervals(k), THRESHOLDS, cells.curve)

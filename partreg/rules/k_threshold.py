@@ -1,13 +1,14 @@
 """Intervals that close when a sum of weights of y reaches a threshold."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from partreg.checks import positive_number
+from partreg.cuts.thresholds import threshold_intervals
 from partreg.moments.atoms import atoms_of
-from partreg.partitions.intervals import IntervalPartition
-from partreg.rules.base import Rule
-from partreg.rules.plug_in import interval_count
-from partreg.rules.thresholds import threshold_intervals
+from partreg.rules.base import Choice, Rule, Traits
+from partreg.rules.guarantees import THRESHOLDS
+from partreg.rules.size_search.ladder import Size
+from partreg.rules.size_search.plug_in import interval_count
 from partreg.rules.training import TrainingSet
 from partreg.rules.y_weights import WeightFunction, check_weight_function, row_masses
 
@@ -36,18 +37,20 @@ class KThreshold(Rule):
         if self.k is not None:
             positive_number("k", self.k)
 
-    @property
-    def automatic(self) -> bool:
-        """Whether the size is chosen from the data."""
-        return self.k is None
+    def traits(self) -> Traits:
+        """Return what the rule supports and needs."""
+        return Traits(single=True, automatic=self.k is None, reads_y=False)
 
-    def build(self, training: TrainingSet) -> IntervalPartition:
+    def choose(self, training: TrainingSet) -> Choice:
         """Close an interval each time that its sum reaches the threshold."""
-        training.require_numeric(self, single=True)
         # A copy frees the distribution that the automatic size sorts out, where another is needed.
-        cells = 0 if self.k else interval_count(replace(training) if self.weight else training)
+        searched = training.holding(training.data.sample) if self.weight else training
+        cells = Size(0) if self.k else interval_count(searched)
+        del searched
         masses = row_masses(training, self.weight)
-        atoms = training.atoms if masses is training.weights else atoms_of(training.x[0], masses)
+        atoms = (
+            training.data.atoms if masses is training.weights else atoms_of(training.x[0], masses)
+        )
         del masses
         k = self.k * training.portion if self.k else atoms.cumulative[-1] / cells
-        return threshold_intervals(atoms, k)
+        return Choice(threshold_intervals(atoms, k), THRESHOLDS, cells.curve)

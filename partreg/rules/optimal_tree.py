@@ -7,9 +7,11 @@ import numpy as np
 
 from partreg.arrays import Floats
 from partreg.checks import MAX_CELLS, positive_number, whole_number
+from partreg.cuts.equal_mass import equal_mass_cuts
 from partreg.moments.atoms import atoms_of
 from partreg.partitions.tree import TreePartition
-from partreg.rules.equal_mass import equal_mass_cuts
+from partreg.rules.base import Choice
+from partreg.rules.guarantees import OPTIMAL_TREES, Theorem
 from partreg.rules.training import TrainingSet
 from partreg.rules.tree import CROSS_VALIDATED, TreeRule
 from partreg.trees.clock import Clock, running
@@ -17,6 +19,15 @@ from partreg.trees.greedy import grow
 from partreg.trees.interval_count import cross_validated_count
 from partreg.trees.optimal import Outcome, exact_search, oblique_search
 from partreg.trees.problem import Problem
+
+_THEOREM = Theorem(
+    OPTIMAL_TREES,
+    "m grows without bound while m log(n) / n tends to 0, and any limits on depth, leaf size "
+    "and thresholds let the cells become arbitrarily fine",
+)
+_UNPROVED = Theorem(
+    "", "Theorem 7 needs the tree of least risk, and this one is not proved to be it"
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ class OptimalTree(TreeRule):
             count = whole_number("thresholds", self.thresholds, most=MAX_CELLS)
             object.__setattr__(self, "thresholds", count)
 
-    def build(self, training: TrainingSet) -> TreePartition:
+    def choose(self, training: TrainingSet) -> Choice:
         """Search for the tree."""
         with running(self.time_limit) as clock:
             problem = self._problem(training)
@@ -65,7 +76,8 @@ class OptimalTree(TreeRule):
         risk = 0.0 if outcome.proved else problem.risk(outcome.tree)
         gap = float(max(1 - outcome.floor / risk, np.finfo(float).eps)) if risk else 0.0
         note = self._verdict(outcome, gap, problem, training)
-        return replace(outcome.tree, gap=gap, note=f"{CROSS_VALIDATED} " * self.automatic + note)
+        tree = replace(outcome.tree, gap=gap, note=f"{CROSS_VALIDATED} " * self.automatic + note)
+        return self._choice(tree, training, _UNPROVED if gap else _THEOREM)
 
     def _grids(self, problem: Problem, training: TrainingSet) -> dict[int, Floats]:
         if self.thresholds is None:

@@ -10,7 +10,8 @@ from partreg.arrays import Flags
 from partreg.checks import MAX_CELLS, one_of, whole_number, within_cell_limit
 from partreg.fits.basis import polynomial_exponents
 from partreg.partitions.tree import TreePartition
-from partreg.rules.base import Rule
+from partreg.rules.base import Choice, Rule, Traits
+from partreg.rules.guarantees import Theorem
 from partreg.rules.training import TrainingSet
 from partreg.trees.greedy import grow
 from partreg.trees.problem import Problem, leaf_cost
@@ -19,6 +20,7 @@ from partreg.trees.pruning import cross_validated, held_out_folds
 MAX_LEVELS = 20_000
 CROSS_VALIDATED = "The number of leaves was chosen by cross-validation."
 _HONEST_MIN_LEAF = 5
+_GREEDY = Theorem("", "a greedy tree need not have the least risk, nor cells that shrink")
 
 
 def rows_per_leaf(n: int) -> int:
@@ -56,6 +58,16 @@ class TreeRule(Rule):
     def automatic(self) -> bool:
         """Whether the size is chosen from the data."""
         return self.leaves is None and self.max_depth is None
+
+    def traits(self) -> Traits:
+        """Return what the rule supports and needs."""
+        return Traits(automatic=self.automatic)
+
+    def _choice(self, tree: TreePartition, training: TrainingSet, theorem: Theorem) -> Choice:
+        if any(variable.categorical for variable in training.variables):
+            theorem = Theorem("", "the counts for trees leave out splits on categories")
+        oblique = self.oblique and len(training.x) > 1
+        return Choice(tree, replace(theorem, family="oblique trees" * oblique))
 
     def _problem(self, training: TrainingSet) -> Problem:
         n, levels = training.n, np.array([len(v.levels) for v in training.variables])
@@ -113,9 +125,11 @@ class Tree(TreeRule):
         both, and there are no standard errors.
     """
 
-    def build(self, training: TrainingSet) -> TreePartition:
+    def choose(self, training: TrainingSet) -> Choice:
         """Grow the tree."""
         problem = self._problem(training)
         if self.automatic:
-            return replace(self._pruned(problem, training)[0], note=CROSS_VALIDATED)
-        return grow(problem)[0]
+            tree = replace(self._pruned(problem, training)[0], note=CROSS_VALIDATED)
+        else:
+            tree = grow(problem)[0]
+        return self._choice(tree, training, _GREEDY)

@@ -15,9 +15,12 @@ from partreg.data.variables import Variable
 from partreg.moments.atoms import atoms_of
 from partreg.moments.cells import cell_moments
 from partreg.moments.wild import tame_range
+from partreg.partitions.base import Partition
 from partreg.partitions.voronoi import VoronoiPartition
-from partreg.rules.base import Rule
+from partreg.rules.base import Choice, Rule, Traits
+from partreg.rules.guarantees import Theorem
 from partreg.rules.size_search import search_size
+from partreg.rules.size_search.ladder import Size
 from partreg.rules.training import TrainingSet
 
 MAX_SEARCHED_CELLS = 50_000
@@ -25,6 +28,12 @@ MAX_SEARCHED_CELLS = 50_000
 _MANY_AUTOMATIC_CELLS = 500
 # Wild values are left out of a standard deviation that they would inflate by more than this.
 _MOST_INFLATION = 1.5
+_THEOREM = Theorem(
+    "Theorem 6",
+    "x has a finite variance, and m grows without bound while m^2 log(n) / n tends to 0. "
+    "With the sharper count used here, m log(n) / n tending to 0 is enough",
+)
+_LOCAL = Theorem("", "Theorem 6 needs the best centres, and these come from a local search")
 
 
 @dataclass(frozen=True)
@@ -62,21 +71,19 @@ class Voronoi(Rule):
         one_of("standardize", self.standardize, (True, False))
         one_of("effort", self.effort, (*EFFORTS, None))
 
-    @property
-    def automatic(self) -> bool:
-        """Whether the size is chosen from the data."""
-        return self.cells is None
+    def traits(self) -> Traits:
+        """Return what the rule supports and needs."""
+        return Traits(numeric=True, automatic=self.cells is None, reads_y=False)
 
-    def build(self, training: TrainingSet) -> VoronoiPartition:
+    def choose(self, training: TrainingSet) -> Choice:
         """Cluster the predictors."""
-        training.require_numeric(self)
-        cells = self.cells
-        if cells is None:
-            cells = min(search_size(training, self._draft), MAX_SEARCHED_CELLS)
-        cells = min(cells, training.n)
+        size = Size(self.cells) if self.cells else search_size(training, self._draft)
+        cells = min(self.cells or min(size, MAX_SEARCHED_CELLS), training.n)
         if len(training.x) == 1:
-            return self._solve(training, cells)
-        return self._search(training, whole_number("cells", cells, most=MAX_SEARCHED_CELLS))
+            found = self._solve(training, cells)
+        else:
+            found = self._search(training, whole_number("cells", cells, most=MAX_SEARCHED_CELLS))
+        return Choice(found, _THEOREM if found.optimal else _LOCAL, size.curve)
 
     def _solve(self, training: TrainingSet, cells: int) -> VoronoiPartition:
         scale = self._scale(training.x, training.weights, training.variables)
@@ -102,7 +109,7 @@ class Voronoi(Rule):
         centers += origin
         return VoronoiPartition(centers.T[np.lexsort(centers[::-1])], scale, risk)
 
-    def _draft(self, rows: TrainingSet, cells: int) -> VoronoiPartition:
+    def _draft(self, rows: TrainingSet, cells: int) -> Partition:
         return replace(self, cells=min(cells, MAX_SEARCHED_CELLS), effort="low").build(rows)
 
     def _scale(self, x: Floats, weights: Floats | None, variables: Sequence[Variable]) -> Floats:

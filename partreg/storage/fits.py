@@ -10,10 +10,11 @@ import numpy as np
 from partreg.arrays import Floats
 from partreg.data.expression import Expression
 from partreg.data.schema import Terms
-from partreg.fitted import Fitted, InputRows
+from partreg.fitted import Fitted
 from partreg.storage.archive import File, write_archive
 from partreg.storage.expressions import without_code
 from partreg.storage.records import RECORDS, require_shapes
+from partreg.storage.rows import SavedRows
 from partreg.storage.values import Encoder
 
 # The covariances between groups, or the reason that they are not stored. Format 1 has neither.
@@ -25,7 +26,7 @@ class SavedFits:
     """What a file of results holds: one fit under the key None, or one for each group."""
 
     formula: str | None
-    fits: dict[Any, tuple[Fitted, InputRows | None]]
+    fits: dict[Any, tuple[Fitted, SavedRows | None]]
     by: str | None = None
     set_aside: dict[Any, str] = field(default_factory=dict)
     between: Between = None

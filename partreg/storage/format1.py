@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from partreg.fitted import Fitted, InputRows
+from partreg.fitted import Fitted
 from partreg.inference.correction import Correction
 from partreg.inference.estimate import Estimate
+from partreg.storage.rows import SavedRows
 
 _UNCHANGED = (
     *("schema", "partition", "settings", "errors", "loss", "controls", "has_exposure", "moments"),
@@ -21,7 +22,7 @@ def upgrade(content: dict[str, Any]) -> dict[str, Any]:
     return {"formula": formula, "by": content["by"], "fits": fits}
 
 
-def _fit(stored: dict[str, Any]) -> tuple[Fitted, InputRows | None]:
+def _fit(stored: dict[str, Any]) -> tuple[Fitted, SavedRows | None]:
     main, correction, rows = stored["main"], stored["corrected"], stored["rows"]
     if not isinstance(correction, str):
         pair = (Estimate(correction["curve"], correction[use]) for use in ("pointwise", "uniform"))
@@ -37,4 +38,4 @@ def _fit(stored: dict[str, Any]) -> tuple[Fitted, InputRows | None]:
     if rows is None:
         # With the rows, these are measured when they are needed.
         return fitted.having(aliases=np.empty((0, 0)), inner_extent=None), None
-    return fitted, InputRows(*rows)
+    return fitted, SavedRows(*rows)

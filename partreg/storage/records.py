@@ -26,13 +26,14 @@ from partreg.fits.least_squares import LeastSquares
 from partreg.fits.matrices import Symmetric
 from partreg.fits.quantile import Quantile
 from partreg.fits.separation import Separation
-from partreg.fitted import Fitted, InputRows, Provenance, Settings
+from partreg.fitted import Fitted, Provenance
 from partreg.inference.correction import Correction
 from partreg.inference.covariance import Uncertainty
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Curve, Estimate
 from partreg.inference.freedom import Freedom
 from partreg.moments.cells import CellMoments
+from partreg.options import Settings
 from partreg.partitions.grid import GridPartition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.levels import LevelPartition
@@ -41,6 +42,7 @@ from partreg.partitions.tree import TreePartition
 from partreg.partitions.voronoi import VoronoiPartition
 from partreg.rules.guarantees import Guarantee
 from partreg.storage.archive import DamagedFileError
+from partreg.storage.rows import SavedRows
 from partreg.storage.values import Records, shapes_of
 
 RECORDS: Records = {
@@ -85,7 +87,7 @@ RECORDS: Records = {
     "Uncertainty": (Uncertainty, "covariance freedom supported:K"),
     "Symmetric": (Symmetric, "local:NN left:Nr right:Nr"),
     "Freedom": (Freedom, "most sums:Krr spare:K leverage:Kqq constant:q"),
-    "InputRows": (InputRows, "sample estimating:n index"),
+    "InputRows": (SavedRows, "sample estimating:n index"),
     "Sample": (
         Sample,
         "y:n x:dn weights:n controls:_n effects:_n exposure:n groups:n clusters:_n periods:n "

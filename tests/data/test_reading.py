@@ -50,7 +50,7 @@ def test_one_mask_covers_the_side_arrays(data):
 def test_clusters_can_be_given_when_fitting(data):
     model = pr.PartitionRegression.from_formula("y ~ x", data, partition=FOUR)
     first, second = model.fit(), model.fit("CR1", cluster="g")
-    assert first.model is model
+    assert_array_equal(first.bse, pr.fit("y ~ x", data, partition=FOUR).bse)
     assert_array_equal(
         second.bse, pr.fit("y ~ x", data, partition=FOUR, cov_type="CR1", cluster="g").bse
     )

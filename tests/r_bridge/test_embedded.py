@@ -164,17 +164,17 @@ OTHER_SIZES = {
 
 
 def test_old_fits_keep_their_cells_when_the_automatic_sizes_change(monkeypatch):
-    def changed(build, option, size):
-        def build_otherwise(rule, training):
+    def changed(choose, option, size):
+        def choose_otherwise(rule, training):
             if getattr(rule, option) is None and getattr(rule, "max_depth", None) is None:
                 unbounded = {"variation": None} if isinstance(rule, pr.Dyadic) else {}
                 rule = dataclasses.replace(rule, **{option: size}, **unbounded)
-            return build(rule, training)
+            return choose(rule, training)
 
-        return build_otherwise
+        return choose_otherwise
 
     for rule, other in OTHER_SIZES.items():
-        monkeypatch.setattr(rule, "build", changed(rule.build, *other))
+        monkeypatch.setattr(rule, "choose", changed(rule.choose, *other))
     assert len(r("coef(partreg(waiting ~ eruptions, faithful))")) == 3
     differing = r("""function(file) {
         released <- readRDS(file)

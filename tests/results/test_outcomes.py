@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import partreg as pr
-from partreg.distributed import distributions
+from partreg.backends.on_dask import distributions
 
 LEVELS, AT = [0.1, 0.5, 0.9], np.array([0.1, 0.3, 0.6, 0.9])
 ONE_LINE = {"partition": pr.EqualCount(1), "degree": 1}

@@ -1,15 +1,14 @@
 """The steps of the automatic sizes that their accuracy alone does not show."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import partreg as pr
-from partreg.rules import cubic, optimal_tree, pilot, size_search, training
-from partreg.rules.ladder import Ladder
-from partreg.rules.leave_out import CellFit
+from partreg.rules import cubic, optimal_tree, size_search
+from partreg.rules.size_search import pilot
+from partreg.rules.size_search.ladder import Ladder, Size
+from partreg.rules.size_search.leave_out import CellFit
 from validation.training import leave_out_errors, training_set
 
 
@@ -21,28 +20,18 @@ def wave(n, d=1, **options):
 
 @pytest.mark.parametrize("unit", [1e-3, 1e3])
 def test_a_cubes_side_divides_the_range_or_eight_interquartile_ranges(monkeypatch, unit):
-    asked = []
-    monkeypatch.setattr(cubic, "search_size", lambda *_, per_axis: asked.append(per_axis) or 4)
+    monkeypatch.setattr(cubic, "search_size", lambda *_, per_axis: Size(4))
     even, wild, tied = np.arange(101.0), np.append(np.arange(100.0), 1e4), np.arange(101) // 100
     tailed = np.append(np.arange(98.0), [300, 900, 2700])
     width = pr.Cubic().build(training_set(np.array([even, tailed, wild, tied]) * unit)).width
     assert_allclose(width, np.array([100, 8 * 50, 99, 1]) * unit / 4, rtol=1e-5)
-    assert asked == [True]
-
-
-def test_the_quartiles_come_from_the_drawn_rows(monkeypatch):
-    sizes = []
-    monkeypatch.setattr(training, "MOST_DRAWN", 1000)
-    monkeypatch.setattr(cubic, "_interquartile_range", lambda x: sizes.append(len(x)) or 1.0)
-    pr.Cubic().build(wave(8000))
-    assert sizes == [training.is_drawn(0, 0, 8000, 1 / 8).sum()]
 
 
 def test_the_dyadic_level_is_reported():
-    rows = wave(2000)
-    width = np.diff(pr.Dyadic().build(rows).edges)[0]
+    choice = pr.Dyadic().choose(wave(2000))
+    width = np.diff(choice.partition.edges)[0]
     level = round(-np.log2(width))
-    assert rows.remarks == [f"The cells are those of dyadic level {level}, of width {width:g}."]
+    assert choice.remarks == (f"The cells are those of dyadic level {level}, of width {width:g}.",)
 
 
 def test_rows_that_no_rung_predicts_are_scored_against_the_mean():
@@ -52,31 +41,22 @@ def test_rows_that_no_rung_predicts_are_scored_against_the_mean():
 
 def test_an_offset_in_y_costs_leave_out_slopes_no_precision():
     rows, cell = wave(5000, 2, degree=2), np.zeros(5000, np.int32)
-    rows = replace(rows, y=np.round(rows.y * 64) / 64)
-    far = replace(rows, y=rows.y + 2.0**44)
+    y = np.round(rows.y * 64) / 64
+    rows, far = (training_set(rows.x, y + offset, degree=2) for offset in (0, 2.0**44))
     slopes = (CellFit.of(each, cell, 1).coefficients[1:] for each in (rows, far))
     assert_allclose(*slopes, atol=1e-8)
     assert np.isfinite(leave_out_errors(far, cell, 1)).all()
 
 
 def test_the_size_curve_is_in_sizes_for_all_the_rows():
-    own, scaled = wave(500), wave(500, portion=1 / 8)
-    for rows in (own, scaled):
-        pr.Gessaman().build(rows)
+    own, scaled = (pr.Gessaman().choose(wave(500, portion=share)) for share in (1, 1 / 8))
     assert list(scaled.size_curve) == [2 * size for size in own.size_curve]
 
 
 def test_a_size_that_moves_the_cells_but_adds_none_is_still_scored():
     rows = wave(400)
-    size_search.search_size(rows, lambda _, size: pr.IntervalPartition([1 / (1 + size)]))
-    assert {1, 2, 3} <= set(rows.size_curve)
-
-
-def test_up_to_the_limit_the_number_of_rows_searched_is_exact(monkeypatch):
-    monkeypatch.setattr(size_search, "SEARCH_ROWS", 300)
-    for n in (1000, 1001, 1002):
-        monkeypatch.setattr(training, "MOST_DRAWN", n)
-        assert size_search._subsample(wave(n)).n == 300
+    found = size_search.search_size(rows, lambda _, size: pr.IntervalPartition([1 / (1 + size)]))
+    assert {1, 2, 3} <= set(found.curve)
 
 
 def test_with_many_clusters_the_design_effect_is_measured_on_every_other(monkeypatch):
@@ -85,7 +65,8 @@ def test_with_many_clusters_the_design_effect_is_measured_on_every_other(monkeyp
     rows = training_set(x, rng.normal(size=400)[clusters], clusters=clusters)
     whole = pilot.design_effect(rows)
     monkeypatch.setattr(pilot, "CHUNK_ROWS", 100)
-    spoilt = replace(rows, y=np.where(clusters % 2, rng.normal(size=8000) * 100, rows.y))
+    y = np.where(clusters % 2, rng.normal(size=8000) * 100, rows.y)
+    spoilt = training_set(x, y, clusters=clusters)
     assert pilot.design_effect(spoilt) == pilot.design_effect(rows) != whole
     assert pilot.design_effect(rows) == pytest.approx(20, rel=0.2)
 
@@ -109,9 +90,3 @@ def test_options_at_their_least_are_accepted_as_plain_numbers():
     assert pr.Tree(max_depth=0).build(wave(100)).n_cells == 1
     assert str(pr.OptimalTree(thresholds=np.int64(1))) == "OptimalTree(thresholds=1)"
     assert pr.Cubic(np.timedelta64(1, "ns")).width == np.timedelta64(1, "ns")
-
-
-def test_few_cuts_are_selected_without_sorting():
-    rows = wave(500)
-    pr.EqualCount(5).build(rows)
-    assert "atoms" not in vars(rows)

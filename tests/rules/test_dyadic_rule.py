@@ -53,18 +53,18 @@ def test_the_weighted_loss_is_that_of_refitting_without_each_row():
     x, y = wave(60).to_numpy().T
     weights = np.random.default_rng(1).lognormal(size=60)
     training = training_set(x, y, weights)
-    Dyadic().build(training)
+    choice = Dyadic().choose(training)
     for level in range(3):
         cell = np.ceil(x * 2**level)
         others = (cell[:, None] == cell) * (1 - np.eye(60)) * weights
         expected = np.average((y - others @ y / others.sum(axis=1)) ** 2, weights=weights)
-        assert training.size_curve[2**level] == pytest.approx(expected)
+        assert choice.size_curve[2**level] == pytest.approx(expected)
 
 
 def test_nearly_equal_weights_give_the_unweighted_losses():
     x, y = wave(500).to_numpy().T
-    plain, weighted = (training_set(x**4, y, w) for w in (None, 1 + 1e-9 * x))
-    assert Dyadic().build(plain) == Dyadic().build(weighted)
+    plain, weighted = (Dyadic().choose(training_set(x**4, y, w)) for w in (None, 1 + 1e-9 * x))
+    assert plain.partition == weighted.partition
     for cells, loss in weighted.size_curve.items():
         assert loss == pytest.approx(plain.size_curve[cells])
 

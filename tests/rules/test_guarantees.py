@@ -8,8 +8,8 @@ import partreg as pr
 from partreg import theory
 from partreg.data.variables import Variable
 from partreg.partitions.voronoi import VoronoiPartition
-from partreg.rules.guarantees import Guarantee, guarantee_of
-from validation.training import training_set
+from partreg.rules.guarantees import UNKNOWN, Guarantee
+from validation.training import guarantee_of, training_set
 
 
 class Halves(pr.Rule):
@@ -20,17 +20,14 @@ class Halves(pr.Rule):
 
 
 class Altered(pr.EqualCount):
-    pass
+    def build(self, training):
+        return super().build(training)
 
 
 def rows(d):
     generator = np.random.default_rng(1)
     x = generator.uniform(size=(d, 60))
     return training_set(x, np.sin(6 * x[0]) + generator.normal(size=60))
-
-
-def guarantee(rule, training):
-    return guarantee_of(rule, rule.build(training), training.variables)
 
 
 @pytest.mark.parametrize(
@@ -57,14 +54,14 @@ def guarantee(rule, training):
     ids=str,
 )
 def test_each_rule_has_its_family_and_theorem(rule, d, family, theorem):
-    found = guarantee(rule, rows(d))
+    found = guarantee_of(rule, rows(d))
     assert (found.family, found.theorem, found.automatic) == (family, theorem, False)
     saved = json.loads(json.dumps(asdict(found)))
     assert Guarantee(**saved | {"width": tuple(saved["width"])}) == found
 
 
 def test_an_automatic_count_keeps_its_theorem():
-    found = guarantee(pr.EqualCount(), rows(1))
+    found = guarantee_of(pr.EqualCount(), rows(1))
     assert (found.theorem, found.automatic) == ("Theorem 1", True)
 
 
@@ -73,23 +70,22 @@ def test_an_automatic_count_keeps_its_theorem():
     [(pr.Cubic(), 2, ""), (pr.Cubic(), 1, "intervals"), (pr.Dyadic(), 1, "intervals")],
 )
 def test_a_width_from_the_data_has_no_theorem(rule, d, kind):
-    found = guarantee(rule, rows(d))
+    found = guarantee_of(rule, rows(d))
     assert (found.kind, found.theorem, found.width) == (kind, "", ())
     assert "before the data" in found.reason
 
 
 def test_one_rescaled_axis_makes_a_scaled_family():
     partition = VoronoiPartition([[0, 0], [1, 1]], scale=[1, 2])
-    assert guarantee_of(pr.Voronoi(2), partition, rows(2).variables).family.scaled
+    assert UNKNOWN.guarantee(partition, rows(2).variables, False).family.scaled
 
 
 def test_a_variation_bound_points_to_the_theory_of_sequences():
-    assert "StableSequence" in guarantee(pr.Dyadic(variation=5), rows(1)).reason
+    assert "StableSequence" in guarantee_of(pr.Dyadic(variation=5), rows(1)).reason
 
 
 def test_a_tree_that_is_not_proved_optimal_has_no_theorem():
-    rule, training = pr.OptimalTree(3), rows(2)
-    found = guarantee_of(rule, replace(rule.build(training), gap=0.01), training.variables)
+    found = guarantee_of(pr.OptimalTree(12, time_limit=1e-9), rows(3))
     assert not found.theorem and "not proved" in found.reason
 
 
@@ -97,7 +93,7 @@ def test_categories():
     levels = Variable("g", "category", ("a", "b", "c"))
     training = training_set(np.arange(60.0)[None] % 3, np.arange(60.0) % 3)
     training = replace(training, variables=(levels,))
-    assert guarantee(pr.Levels(), training).family == theory.Fixed(4)
-    assert guarantee(pr.Levels(), training).theorem == "Theorem 1"
-    found = guarantee(pr.OptimalTree(2), training)
+    assert guarantee_of(pr.Levels(), training).family == theory.Fixed(4)
+    assert guarantee_of(pr.Levels(), training).theorem == "Theorem 1"
+    found = guarantee_of(pr.OptimalTree(2), training)
     assert (found.family, found.theorem) == (None, "") and "categories" in found.reason

@@ -6,7 +6,7 @@ import pytest
 from numpy.polynomial import legendre
 from numpy.testing import assert_allclose
 
-from partreg.rules import pilot, plug_in
+from partreg.rules.size_search import pilot, plug_in
 from validation.training import training_set
 
 
@@ -113,9 +113,10 @@ def test_the_count_is_near_the_closed_form_optimum_on_two_periods(degree, consta
     training = training_set(x, np.sin(4 * np.pi * x) + rng.normal(size=n), degree=degree)
     bias = (4 * np.pi) ** (2 * degree + 2) / 2 / constant
     best = (2 * bias * n) ** (1 / (2 * degree + 3))
-    assert plug_in.interval_count(training) == pytest.approx(best, rel=0.2)
+    size = plug_in.interval_count(training)
+    assert size == pytest.approx(best, rel=0.2)
     least = bias / best ** (2 * degree + 2) + (degree + 1) * best / n
-    assert min(training.size_curve.values()) == pytest.approx(least, rel=0.15)
+    assert min(size.curve.values()) == pytest.approx(least, rel=0.15)
 
 
 def test_a_constant_response_gets_the_floor():

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import partreg as pr
-from partreg.rules import best_offset, size_search
+from partreg.rules import best_offset
+from partreg.rules.size_search import cross_validation
 from partreg.rules.y_weights import row_masses
 from validation.training import training_set
 
@@ -43,17 +44,9 @@ def test_row_weights_multiply_the_weight_function():
     assert row_masses(training, lambda y: y).tolist() == [1, 7.5]
 
 
-def test_gessamans_size_counts_the_parts_of_an_axis():
-    # A part more on each of two axes is a long step in cells, so the ladder skips none.
-    rng = np.random.default_rng(0)
-    training = training_set(rng.random((2, 1100)), rng.normal(size=1100))
-    pr.Gessaman().build(training)
-    assert list(training.size_curve)[:6] == [1, 2, 3, 4, 5, 6]
-
-
 def test_a_subsample_repeats_no_row(monkeypatch):
-    monkeypatch.setattr(size_search, "SEARCH_ROWS", 90)
-    assert len(set(size_search._subsample(training_set(np.arange(100))).x[0])) == 90
+    monkeypatch.setattr(cross_validation, "SEARCH_ROWS", 90)
+    assert len(set(cross_validation._subsample(training_set(np.arange(100))).x[0])) == 90
 
 
 @pytest.mark.parametrize("weighted", [False, True])

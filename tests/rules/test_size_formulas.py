@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from partreg.rules import pilot, plug_in
+from partreg.rules.size_search import pilot, plug_in
 from validation.training import training_set
 
 

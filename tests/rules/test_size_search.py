@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from partreg.rules.gessaman import Gessaman
-from partreg.rules.size_search import SEARCH_ROWS, search_size
+from partreg.rules.size_search import search_size
+from partreg.rules.size_search.cross_validation import SEARCH_ROWS
 from validation.training import leave_out_errors, training_set
 
 
@@ -92,7 +93,7 @@ def test_weights_and_the_adjusted_response_are_what_counts():
     x, y = wave(4000, noise=0.2)
     spoilt = np.where(np.arange(4000) % 2, y, 100 * np.random.default_rng(1).normal(size=4000))
     plain = size_of(x, y)
-    assert size_of(x, spoilt, adjust=lambda: y) == plain
+    assert size_of(x, spoilt, adjusted_y=y) == plain
     assert size_of(x, spoilt) < plain / 3
     assert 0.5 < size_of(x, spoilt, np.where(np.arange(4000) % 2, 1, 1e-9)) / plain < 1.5
 
@@ -128,8 +129,9 @@ def test_tiny_samples_get_one_cell(n, degree):
 def test_the_risk_of_each_size_is_recorded():
     x, y = wave(1000)
     training = training_set(x, y)
-    assert search_size(training, boxes) in training.size_curve
-    assert training.size_curve[1] == pytest.approx(y.var() * (1000 / 999) ** 2)
+    size = search_size(training, boxes)
+    assert size in size.curve
+    assert size.curve[1] == pytest.approx(y.var() * (1000 / 999) ** 2)
 
 
 def test_too_many_terms_are_refused_before_the_search():

@@ -129,7 +129,7 @@ def test_adjacent_floats_are_parted():
 
 def test_splits_follow_the_adjusted_response():
     x = np.arange(40.0)
-    cell = cells_of(Tree(leaves=2), x, x > 9, adjust=lambda: (x > 29) * 1.0)
+    cell = cells_of(Tree(leaves=2), x, x > 9, adjusted_y=(x > 29) * 1.0)
     assert np.array_equal(cell, x > 29)
 
 

@@ -19,7 +19,7 @@ TARGET = 0.9
 TESTS = ["tests/theory", "tests/rules", "validation/test_optimal_offset.py"]
 
 parser = argparse.ArgumentParser(prog="python dev.py mutation", description=__doc__)
-parser.add_argument("paths", nargs="*", type=Path, help="default: partreg/theory partreg/rules")
+parser.add_argument("paths", nargs="*", type=Path, help="default: partreg/theory, rules and cuts")
 parser.add_argument("--tests", nargs="+", default=TESTS, help="default: %(default)s")
 parser.add_argument("--sample", type=int, help="try only this many mutants, drawn at random")
 parser.add_argument("--seed", type=int, default=0, help="the seed of the sample")
@@ -43,7 +43,7 @@ def run_in_a_copy():
 
 
 def run(options):
-    paths = options.paths or [Path("partreg/theory"), Path("partreg/rules")]
+    paths = options.paths or [Path("partreg/theory"), Path("partreg/rules"), Path("partreg/cuts")]
     if any(path.is_absolute() or not path.exists() for path in paths):
         parser.error("give paths that exist, relative to the top of the checkout")
     files = [file for path in paths for file in sorted(path.glob("*.py")) or [path]]

@@ -70,7 +70,7 @@ def _polynomial(results: Measuring, degree: int, ends: Floats, deriv: Any) -> pd
         results.solved.fit.design,
         IntervalPartition([]),
     )
-    overall = build_design(fitted.schema, design.sample, whole_line, degree, 0)
+    overall = build_design(fitted.schema, design.data, whole_line, degree, 0)
     curve = Curve.of(fitted.loss.fit(replace(overall, absorber=design.absorber)), fitted.at)
     x = np.linspace(ends[0], ends[-1], _POLYNOMIAL_POINTS)
     linear = curve.rows(x[np.newaxis], whole_line.assign(x)).times(curve.coefficients)

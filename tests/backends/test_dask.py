@@ -12,9 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import partreg as pr
-from partreg.data.passes import Frame
-from partreg.distributed import distributions, histogram, survey
-from partreg.rules import dyadic, size_search, training
+from partreg.backends.on_dask import backend, distributions, histogram, survey
+from partreg.backends.on_dask.passes import Frame
+from partreg.rules import training
+from partreg.rules.size_search import cross_validation, dyadic_level
 from validation.designs import curve
 
 CLOSE = {"rtol": 1e-9, "atol": 1e-11}
@@ -99,8 +100,9 @@ def test_equal_to_the_fit_in_memory(data, formula, options):
 @pytest.mark.parametrize("most", [2000, 10_000])
 def test_searched_sizes_equal_those_in_memory(data, monkeypatch, formula, rule, options, most):
     monkeypatch.setattr(training, "MOST_DRAWN", most)
-    monkeypatch.setattr(size_search, "SEARCH_ROWS", 1000)
-    monkeypatch.setattr(dyadic, "DEFAULT_MAX_CELLS", 500)
+    monkeypatch.setattr(cross_validation, "MOST_DRAWN", most)
+    monkeypatch.setattr(cross_validation, "SEARCH_ROWS", 1000)
+    monkeypatch.setattr(dyadic_level, "DEFAULT_MAX_CELLS", 500)
     # One has levels in an order of its own, and the other loses whole clusters to missing y.
     data = data.assign(ranked=pd.Categorical(data.t, list("lkjabcdefghi")), run=data.index // 7)
     found, expected = (
@@ -157,7 +159,7 @@ def test_row_wise_outputs_are_lazy(data):
 
 @pytest.mark.parametrize("cluster", [None, "g"])
 def test_other_rules_learn_from_a_sample(data, monkeypatch, cluster):
-    monkeypatch.setattr(training, "MOST_DRAWN", 1000)
+    monkeypatch.setattr(backend, "MOST_COLLECTED", 1000)
     usable = data.dropna()
     boxes = pr.fit("y ~ x + w1", split(data), partition=pr.Gessaman(3), cluster=cluster)
     assert_allclose(boxes.params, usable.y.groupby(boxes.apply(usable)).mean(), **CLOSE)
@@ -180,7 +182,7 @@ def test_other_rules_learn_from_a_sample(data, monkeypatch, cluster):
     ids=str,
 )
 def test_a_sampled_rule_is_sized_for_all_the_rows(monkeypatch, formula, rule):
-    monkeypatch.setattr(training, "MOST_DRAWN", 4000)
+    monkeypatch.setattr(backend, "MOST_COLLECTED", 4000)
     rows = curve(100_000)
     found, expected = (pr.fit(formula, f, partition=rule).cells for f in (split(rows), rows))
     # The size that suits the sample itself is a third of this, or less.

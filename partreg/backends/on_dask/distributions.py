@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
-from partreg.distributed.histogram import MOST_BUCKETS
-from partreg.fits.design import Chunk, Design, Groups, Reading
+from partreg.arrays import Floats, Integers, read_only
+from partreg.backends.base import Backend, GroupedValues
+from partreg.backends.on_dask.histogram import MOST_BUCKETS
+from partreg.data.sample import Sample
 from partreg.moments.atoms import WEIGHT_TOLERANCE
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.moments.distributions import CellDistributions, quantile_rank, within_ranks
@@ -38,15 +39,28 @@ def _in_brackets(cell: Integers, y: Floats, low: Floats, high: Floats) -> tuple[
     return rows, brackets
 
 
-class ShardedDistributions:
+class BlockDistributions:
     """What ``CellDistributions`` offers, for a function of rows that are never collected."""
 
-    def __init__(self, design: Design, values: Reading, groups: Groups | None) -> None:
-        self._design, self._values = design, values
-        self._groups = groups or (lambda chunk: chunk.rows.cell, design.basis.cells)
-        self._range = design.cell_moments(lambda chunk: [values(chunk)], self._groups)
+    def __init__(self, data: Backend, read: GroupedValues, groups: int) -> None:
+        self._data, self._read, self._groups = data, read, groups
+        self._range = self._moments(lambda y: [y])
         # Lazy outputs ask again on the workers, which cannot make a pass.
         self._found: dict[bytes, Floats] = {}
+
+    def _total(self, function: Callable[[Integers, Floats, Floats], tuple]) -> tuple:
+        """Add up a function of each block's groups, values and weights."""
+        read = self._read
+
+        def of_block(sample: Sample) -> tuple:
+            weights = np.ones(sample.n) if sample.weights is None else sample.weights
+            return function(*read(sample), weights)
+
+        return self._data.total(of_block)
+
+    def _moments(self, columns: Callable[[Floats], list[Floats]]) -> CellMoments:
+        groups = self._groups
+        return self._total(lambda group, y, w: (cell_moments(group, groups, columns(y), w),))[0]
 
     @property
     def count(self) -> Integers:
@@ -60,7 +74,7 @@ class ShardedDistributions:
 
     def quantiles(self, q: Floats) -> Floats:
         """Return the least a with F(a) >= q, for levels of shape (m,) or (K, m)."""
-        if self._design.sample.weights is None:
+        if not self._data.has("weights"):
             return self.order_statistics(quantile_rank(q, self.count))
         found = self._select((q - WEIGHT_TOLERANCE) * self._range.weight[:, np.newaxis])
         return np.where(self.count > 0, found, np.nan)
@@ -68,20 +82,17 @@ class ShardedDistributions:
     def cdf(self, values: Floats) -> Floats:
         """Return the share of each cell at or below each value."""
         if (key := b"cdf" + values.tobytes()) not in self._found:
-            own, groups = self._values, self._groups
-            shares = self._design.cell_moments(
-                lambda c: [1.0 * (own(c) <= v) for v in values], groups
-            ).mean
+            shares = self._moments(lambda y: [1.0 * (y <= value) for value in values]).mean
             self._found[key] = np.where((self.count > 0) & ~np.isnan(values), shares.T, np.nan)
         return self._found[key]
 
     def gathered(self) -> CellDistributions:
         """Return the distributions in memory. Evenly spaced quantiles stand in for many rows."""
-        values, (group, cells) = self._values, self._groups
+        cells = self._groups
         if self.count.sum() > max(MOST_IN_DOUBT, _STAND_INS * cells):
             table = self.quantiles((np.arange(_STAND_INS) + 0.5) / _STAND_INS)
             return CellDistributions(np.arange(cells + 1) * _STAND_INS, table.ravel())
-        (runs,) = self._design.total(lambda c: ([(group(c), values(c), c.weights)],))
+        (runs,) = self._total(lambda *run: ([run],))
         cell, found, weights = map(np.concatenate, zip(*runs, strict=True))
         return CellDistributions.of(cell, self.count[:, 0], found, weights)
 
@@ -114,17 +125,16 @@ class ShardedDistributions:
     @cached_property
     def _histogram(self) -> tuple[CellMoments, int]:
         """The first narrowing, which all requests share. It is sized for 16 columns."""
-        return self._count(self._range.low[0], self._range.high[0], 16 * self._design.sample.n)
+        return self._count(self._range.low[0], self._range.high[0], 16 * int(self.count.sum()))
 
-    def _inside(self, low: Floats, high: Floats) -> Callable[[Chunk], _Inside]:
-        """Return a function that finds a chunk's rows in the brackets that are still open."""
-        values, (group, cells) = self._values, self._groups
+    def _inside(self, low: Floats, high: Floats) -> Callable[..., _Inside]:
+        """Return a function that finds a block's rows in the brackets that are still open."""
+        cells = self._groups
         brackets = np.array([np.where(low < high, low, np.inf), high]).reshape(2, -1, cells)
 
-        def inside(chunk: Chunk) -> _Inside:
-            y = values(chunk)
-            rows, bracket = _in_brackets(group(chunk), y, *brackets.copy())
-            return bracket, y[rows], chunk.weights[rows]
+        def inside(group: Integers, y: Floats, weights: Floats) -> _Inside:
+            rows, bracket = _in_brackets(group, read_only(y), *brackets.copy())
+            return bracket, y[rows], weights[rows]
 
         return inside
 
@@ -137,18 +147,18 @@ class ShardedDistributions:
         inside = self._inside(low, high)
         width = np.subtract(high, low, out=np.ones(len(low)), where=low < high)
 
-        def count(chunk: Chunk) -> tuple[CellMoments]:
-            bracket, y, weights = inside(chunk)
+        def count(*run: Any) -> tuple[CellMoments]:
+            bracket, y, weights = inside(*run)
             part = np.minimum((y - low[bracket]) / width[bracket] * parts, parts - 1)
             bucket = (bracket * parts).astype(np.int32) + part.astype(np.int32)
             return (cell_moments(bucket, len(low) * parts, [y], weights),)
 
-        return self._design.total(count, len(low) * parts)[0], parts
+        return self._total(count)[0], parts
 
     def _gather(self, low: Floats, high: Floats, left: Floats) -> Floats:
         """Collect the open brackets' rows, and return each one's first value past ``left``."""
         inside = self._inside(low, high)
-        (runs,) = self._design.total(lambda chunk: ([inside(chunk)],))
+        (runs,) = self._total(lambda *run: ([inside(*run)],))
         bracket, y, weights = map(np.concatenate, zip(*runs, strict=True))
         count, mass = np.bincount(bracket, None, len(low)), np.bincount(bracket, weights, len(low))
         found = CellDistributions.of(bracket.astype(np.int32), count, y, weights)

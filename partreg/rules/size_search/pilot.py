@@ -30,7 +30,7 @@ class Bins:
 
 def narrow_bins(training: Training, bins: int) -> Bins:
     """Reduce the rows to at most this many bins of equal weight."""
-    partition = training.quantile_intervals(bins)
+    partition = training.data.quantile_intervals(bins)
 
     def summarise(rows: TrainingSet) -> tuple[CellMoments, ...]:
         cell, cells = partition.assign_finite(rows.x), partition.n_cells
@@ -94,7 +94,7 @@ def design_effect(training: Training) -> float:
     cells = max(2, min(round(training.n ** (1 / 3)), clusters // 4, 4 * training.n // clusters))
     # A few hundred clusters measure the effect well enough.
     stride = max(min(clusters // _CLUSTERS_MEASURED, training.n // CHUNK_ROWS), 1)
-    partition = training.quantile_intervals(cells)
+    partition = training.data.quantile_intervals(cells)
     cells = partition.n_cells
 
     def sums(rows: TrainingSet) -> tuple[Floats, Floats, CellMoments]:

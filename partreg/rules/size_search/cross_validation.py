@@ -9,9 +9,9 @@ from partreg.arrays import Floats, Integers
 from partreg.fits.basis import polynomial_exponents
 from partreg.moments.sorting import sorted_order
 from partreg.partitions.base import Partition
-from partreg.rules.ladder import Ladder, settle
-from partreg.rules.leave_out import CellFit
-from partreg.rules.training import Training, TrainingSet, most_drawn
+from partreg.rules.size_search.ladder import Ladder, Size, settle
+from partreg.rules.size_search.leave_out import CellFit
+from partreg.rules.training import MOST_DRAWN, Training, TrainingSet
 
 SEARCH_ROWS = 1 << 15
 SEARCH_CLUSTERS = 200
@@ -21,14 +21,13 @@ _IDLE_RUNGS = 12
 Builder = Callable[[TrainingSet, int], Partition]
 
 
-def search_size(training: Training, build: Builder, *, per_axis: bool = False) -> int:
+def search_size(training: Training, build: Builder, *, per_axis: bool = False) -> Size:
     """Choose the size of a partition by leaving out one row, or one cluster, at a time.
 
     Sizes are tried on a geometric ladder until the risk has clearly turned up. Large samples are
     searched on a seeded subsample, and the result is scaled by the best rate, n^(d / (2p + 2 + d))
     cells. The number of cells stays between about n^0.1 and n^0.9, so it grows without bound and
-    is o(n / log n), and it is at most ``training.most_cells``. The risk of each size is recorded
-    in ``training.size_curve``.
+    is o(n / log n), and it is at most ``training.most_cells``.
 
     Parameters
     ----------
@@ -42,6 +41,7 @@ def search_size(training: Training, build: Builder, *, per_axis: bool = False) -
     Returns
     -------
     int
+        Its attribute ``curve`` has the risk of each size, for ``Choice.size_curve``.
     """
     terms = len(polynomial_exponents(training.variables, training.degree))
     rows = _subsample(training)
@@ -51,13 +51,12 @@ def search_size(training: Training, build: Builder, *, per_axis: bool = False) -
     ratio = math.exp(0.35 * math.sqrt(dimension / order) / power)
     sizes, cells, risks = _climb(rows, build, ratio, terms)
     growth = (training.n / training.portion / rows.n) ** (dimension / (order + dimension) / power)
-    scaled = np.round(sizes * growth).astype(int)
-    training.size_curve.update(zip(scaled.tolist(), risks.tolist(), strict=True))
     best = settle(sizes, cells * terms, risks, rows)
     room = (_most_cells(training, terms) / cells[best]) ** (1 / power)
     size = min(round(sizes[best] * growth), int(sizes[best] * room))
     size = max(size, int(min(training.n**0.1, training.most_cells) ** (1 / power)))
-    return size if per_axis else min(size, training.most_cells)
+    size = size if per_axis else min(size, training.most_cells)
+    return Size(size, np.round(sizes * growth).astype(int), risks)
 
 
 def _most_cells(rows: Training, terms: int) -> float:
@@ -67,24 +66,20 @@ def _most_cells(rows: Training, terms: int) -> float:
 def _subsample(training: Training) -> TrainingSet:
     """Return enough rows to search on: from whole clusters, or a simple random sample."""
     n, clusters = training.n, training.cluster_count
-    wanted = int(min(max(SEARCH_ROWS, n // _THINNING), most_drawn()))
+    wanted = int(min(max(SEARCH_ROWS, n // _THINNING), MOST_DRAWN))
     if n <= wanted:
         return training.thinned(1)
     if clusters:
-        sizes = training.total(lambda rows: _cluster_sizes(rows, clusters), np.add)
+        sizes = training.data.cluster_sizes()[training.way]
         present = np.flatnonzero(sizes)
         count = max(SEARCH_CLUSTERS, len(present) * wanted // n)
-        drawn = np.isin(np.arange(clusters), training.generator().permutation(present)[:count])
-        return training.thinned(most_drawn() / sizes[drawn].sum(), drawn)
-    if n > most_drawn():
+        kept = np.isin(np.arange(clusters), training.generator().permutation(present)[:count])
+        return training.thinned(MOST_DRAWN / sizes[kept].sum(), kept)
+    if n > MOST_DRAWN:
         return training.thinned(wanted / n)
     rows, ranks = training.thinned(1), training.generator().choice(n, wanted, replace=False)
-    return rows.joined([rows.take(_canonical_order(rows)[np.sort(ranks)])])
-
-
-def _cluster_sizes(rows: TrainingSet, clusters: int) -> Integers:
-    assert rows.clusters is not None
-    return np.bincount(rows.clusters, None, clusters)
+    drawn = _canonical_order(rows)[np.sort(ranks)]
+    return rows.holding(rows.data.sample.at(drawn).with_unit_weights())
 
 
 def _canonical_order(training: TrainingSet) -> Integers:

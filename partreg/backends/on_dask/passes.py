@@ -33,9 +33,9 @@ def pack(function: Callable[..., Any]) -> bytes:
 
 
 @serial_blas
-def run_packed(part: pd.DataFrame, packed: bytes, *arguments: Any) -> Any:
-    """Run a packed function on a partition, in this thread alone."""
-    return _call_with(one_thread, pickle.loads(packed), part, *arguments)
+def run_packed(block: pd.DataFrame, packed: bytes, *arguments: Any) -> Any:
+    """Run a packed function on a block, in this thread alone."""
+    return _call_with(one_thread, pickle.loads(packed), block, *arguments)
 
 
 def _merge(packed: bytes, *results: Any) -> Any:
@@ -44,7 +44,7 @@ def _merge(packed: bytes, *results: Any) -> Any:
 
 
 class Frame:
-    """A Dask DataFrame that is read a partition at a time.
+    """A Dask DataFrame that is read a block at a time.
 
     Attributes
     ----------
@@ -58,19 +58,19 @@ class Frame:
         return {"dask": None if _sending.get() else self.dask}
 
     @cached_property
-    def parts(self) -> Sequence[Any]:
-        """The partitions, as tasks."""
+    def blocks(self) -> Sequence[Any]:
+        """The blocks, as tasks."""
         return self.dask.to_delayed()
 
     def reduce(
         self, function: Callable[[pd.DataFrame, int], Any], merge: Callable[..., Any] = add_items
     ) -> Any:
-        """Merge what a function returns for each partition and its number, ignoring None.
+        """Merge what a function returns for each block and its number, ignoring None.
 
         The tree of merges is fixed, so the result does not depend on which tasks finish first.
         """
         packed, merger = dask.delayed(pack(function), traverse=False), pack(merge)
-        level = [dask.delayed(run_packed)(part, packed, n) for n, part in enumerate(self.parts)]
+        level = [dask.delayed(run_packed)(block, packed, n) for n, block in enumerate(self.blocks)]
         merges: list[Any] = []
         while len(level) > 1 or not merges:
             groups = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))

@@ -1,4 +1,4 @@
-"""Reading each partition of a Dask DataFrame as an in-memory frame is read."""
+"""Reading each block of a Dask DataFrame as an in-memory frame is read."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from partreg.backends.on_dask.passes import Frame
 from partreg.data.dependence import with_dependence
 from partreg.data.expression import Expression
 from partreg.data.formula import parse_terms
-from partreg.data.passes import Frame
 from partreg.data.reading import Dataset, NoRowsError, Parsed, read_dataset
 from partreg.data.tables import Table
 from partreg.data.variables import factorize, numbers
@@ -61,7 +61,7 @@ def _with_index(frame: Any, columns: list[str]) -> Any:
 
 @dataclass(frozen=True)
 class Reader:
-    """The arguments of ``read_dataset``, ready to be applied to any partition."""
+    """The arguments of ``read_dataset``, ready to be applied to any block."""
 
     response: Expression
     predictors: Sequence[Expression]
@@ -76,9 +76,9 @@ class Reader:
         every = [self.response, *self.predictors, *chain(*self.controls)]
         return list({e.code: e for e in every if not e.is_column}.values())
 
-    def read(self, part: pd.DataFrame) -> tuple[Dataset | NoRowsError, list[pd.Index]]:
-        """Return a partition's usable rows, or why it has none, and its clusters' labels."""
-        table, model = Table(part, partial=True), (self.response, self.predictors)
+    def read(self, block: pd.DataFrame) -> tuple[Dataset | NoRowsError, list[pd.Index]]:
+        """Return a block's usable rows, or why it has none, and its clusters' labels."""
+        table, model = Table(block, partial=True), (self.response, self.predictors)
         sides: dict[str, Any] = {
             "weights": self.weights,
             "controls": self.controls,
@@ -93,7 +93,7 @@ class Reader:
         except NoRowsError as error:
             return error, []
         if self.weights is not None:
-            # Weights must keep one scale across partitions.
+            # Weights must keep one scale across blocks.
             rows = slice(None) if dataset.sample.positions is None else dataset.sample.positions
             weights = np.array(numbers(self.weights, table[self.weights])[rows])
             dataset = replace(dataset, sample=replace(dataset.sample, weights=weights))
@@ -146,11 +146,12 @@ class Source:
         sides = Parsed(learnt(*term) for term in terms)
         weights, missing = options.get("weights"), options.get("missing", "drop")
         reader = Reader(learnt(response)[0], learnt(*predictors), weights, sides, missing)
-        return cls(Frame(frame), columns, probe, reader)
+        return cls(Frame(frame), columns, probe, reader).clustered(options.get("cluster"))
 
-    def clustered(self, cluster: Any) -> "Source":
-        """Return the source with these clusters read too."""
-        names = cluster_names(cluster)
+    def clustered(self, cluster: Any, **options: Any) -> "Source":
+        """Return the source with these clusters in place of its own, if the options allow."""
+        refuse_unsupported(options)
+        names = list(self.reader.clusters) if cluster is None else cluster_names(cluster)
         if len(names) > 2:
             raise ValueError(f"cluster takes one or two columns, not {len(names)}")
         for name in names:
@@ -162,11 +163,11 @@ class Source:
 
 
 def _first_rows(frame: Any, weights: str | None) -> pd.DataFrame:
-    """Return evenly spaced, complete rows of the first partitions that have enough."""
+    """Return evenly spaced, complete rows of the first blocks that have enough."""
 
-    def thin(part: pd.DataFrame) -> pd.DataFrame:
-        part = part[:: max(len(part) // PROBE_ROWS, 1)].dropna()
-        return part if weights is None else part[part[weights] != 0]
+    def thin(block: pd.DataFrame) -> pd.DataFrame:
+        block = block[:: max(len(block) // PROBE_ROWS, 1)].dropna()
+        return block if weights is None else block[block[weights] != 0]
 
     thinned, start = frame.map_partitions(thin, meta=frame._meta), 0
     found: list[pd.DataFrame] = []

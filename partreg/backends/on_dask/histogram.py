@@ -1,11 +1,15 @@
 """The distribution of a predictor on Dask, made exact only where a rule needs it to be."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from partreg.arrays import Flags, Floats, Integers
+from partreg.cuts.equal_mass import equal_mass_intervals
+from partreg.cuts.thresholds import threshold_intervals
 from partreg.data.sample import Sample
 from partreg.moments.atoms import Atoms, atoms_of, midpoints, running_total
 from partreg.moments.cells import CellMoments, cell_moments
@@ -16,6 +20,8 @@ FIRST_BUCKETS = 1 << 12
 MOST_BUCKETS = 1 << 18
 # The most values that one pass may bring to the client.
 MOST_GATHERED = 1 << 22
+# Makes a pass, and adds up what a function returns for each block.
+Total = Callable[[Callable[[Sample], tuple]], tuple]
 
 
 @dataclass(frozen=True)
@@ -115,7 +121,7 @@ class Histogram:
             high, running_total(mass) if weighted else np.append(0, np.cumsum(mass)), low
         )
 
-    def refined(self, starts: Floats, cuts: int, total: Callable[..., tuple]) -> "Histogram":
+    def refined(self, starts: Floats, cuts: int, total: Total) -> "Histogram":
         """Gather the buckets that start at these values, or if they are too full, divide them.
 
         They are divided finely enough to gather, next time, the buckets that hold this many cuts.
@@ -149,3 +155,60 @@ class Histogram:
         x, y, weights = self.gathered
         whole = cell_moments(partition.assign(x), partition.n_cells, [x, y], weights)
         return _pooled(self.buckets, cell, partition.n_cells) + whole
+
+
+class ExactCuts:
+    """Cuts of the first predictor, made exact by refining a histogram that is kept for the next."""
+
+    def __init__(self, histogram: Histogram, *, weighted: bool) -> None:
+        self.histogram, self._weighted = histogram, weighted
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The histogram is large, and neither the workers nor a finished fit need it.
+        return {}
+
+    @cached_property
+    def _atoms(self) -> CoarseAtoms:
+        return self.histogram.atoms(self._weighted)
+
+    def _resolve(self, wanted: Flags, cuts: int, total: Total) -> bool:
+        """Open the wanted buckets that hold several values, and say if there were any."""
+        starts = self._atoms.least[wanted & self._atoms.mixed]
+        if len(starts):
+            self.histogram = self.histogram.refined(starts, cuts, total)
+            del self._atoms
+        return bool(len(starts))
+
+    def quantile_intervals(
+        self, cells: int, breaks: Sequence[float], total: Total
+    ) -> IntervalPartition:
+        """Cut the histogram, and refine it until no coarse bucket sways a cut."""
+        while True:
+            atoms = self._atoms
+            partition = equal_mass_intervals(atoms, cells, breaks)
+            ends = np.searchsorted(atoms.least, partition.edges, side="right")
+            mass = np.diff(atoms.cumulative[np.unique([0, *ends, len(atoms)])])
+            # Ties are set aside by their mass, so a bucket as heavy as a cell must be opened.
+            heavy = np.diff(atoms.cumulative) * atoms.mixed
+            # While one outweighs an average cell, the least cell says nothing of the final ones.
+            average = atoms.cumulative[-1] / cells
+            wanted = 2 * heavy >= (average if heavy.max() > average else mass.min())
+            wanted[np.maximum(ends - 1, 0)] = True
+            if cells == 1 or not self._resolve(wanted, cells, total):
+                return partition
+
+    def threshold_intervals(self, k: float, total: Total) -> IntervalPartition:
+        """Refine the buckets in which the scan closes a cell, until each is a single value."""
+        reach = 0
+        while True:
+            atoms, mixed = self._atoms, self._atoms.mixed
+            wanted, closed, step = np.zeros(len(atoms), dtype=bool), 0.0, k - atoms.slack
+            while (end := np.searchsorted(atoms.cumulative, closed + step)) <= len(atoms):
+                # A mixed bucket may hide a tie, which would move every later cut to the right.
+                wanted[end - 1 : end + reach * wanted[: end - 1].any()] |= mixed[end - 1]
+                closed = closed + k if mixed[end - 1] else atoms.cumulative[end]
+            if not self._resolve(
+                wanted, (int(atoms.cumulative[-1]) // int(k) + 1) * (reach + 1), total
+            ):
+                return threshold_intervals(atoms, k)
+            reach = 2 * reach + 1

@@ -12,8 +12,8 @@ def is_lazy(data: Any) -> bool:
 
 
 def map_rows(frame: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
-    """Return a Dask collection of a function of each partition."""
-    from partreg.data.passes import pack, run_packed
+    """Return a Dask collection of a function of each block."""
+    from partreg.backends.on_dask.passes import pack, run_packed
 
     # This first call checks the columns at once, and tells Dask the type of the output.
     empty = function(frame._meta)

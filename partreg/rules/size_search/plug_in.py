@@ -13,7 +13,8 @@ from scipy.special import bernoulli
 
 from partreg.arrays import Floats, Integers
 from partreg.parallel import kernel, subroutine
-from partreg.rules.pilot import design_effect, narrow_bins, pilot_curve
+from partreg.rules.size_search.ladder import Size
+from partreg.rules.size_search.pilot import design_effect, narrow_bins, pilot_curve
 from partreg.rules.training import Training
 
 _BINS_PER_CELL = 5
@@ -104,7 +105,7 @@ def _bias_weight(degree: int, smoothness: int, deriv: int) -> float:
     return weight
 
 
-def interval_count(training: Training) -> int:
+def interval_count(training: Training) -> Size:
     """Choose a number of equal-count intervals for the training set's fit.
 
     The choice lies between log(n) / (3 (degree + 1)) and n^0.8, so cells shrink and fill.
@@ -112,7 +113,7 @@ def interval_count(training: Training) -> int:
     n, degree = training.n, training.degree
     most = max(1, min(n // (3 * (degree + 1)), int(n**0.8), training.most_cells))
     least = min(max(1, int(log(n) / (3 * (degree + 1)))), most)
-    finest = max(min(n // (6 if training.is_weighted else 2), _BINS_PER_CELL * most), 2)
+    finest = max(min(n // (6 if training.data.has("weights") else 2), _BINS_PER_CELL * most), 2)
     inflation = design_effect(training)
     count = min(finest, round(24 * n ** (1 / 3)))
     while True:
@@ -132,7 +133,6 @@ def interval_count(training: Training) -> int:
         if count >= min(finest, distinct) or best * _BINS_PER_CELL <= count:
             break
         count = min(finest, 8 * count)
-    training.size_curve.update(zip(cells.tolist(), risk.tolist(), strict=True))
     weight = _bias_weight(degree, training.smoothness, training.deriv)
     rate = 1 / (2 * degree + 3)
     pull = (
@@ -141,4 +141,4 @@ def interval_count(training: Training) -> int:
         else 1
     )
     best = round(best * pull * (weight / training.portion) ** rate)
-    return max(min(max(best, least), most, distinct // (degree + 1)), 1)
+    return Size(max(min(max(best, least), most, distinct // (degree + 1)), 1), cells, risk)

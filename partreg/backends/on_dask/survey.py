@@ -1,5 +1,6 @@
 """The first pass over a Dask DataFrame, which finds what its rows hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any
@@ -8,17 +9,18 @@ import numpy as np
 import pandas as pd
 
 from partreg.arrays import Floats
+from partreg.backends.base import Result
+from partreg.backends.on_dask.backend import OnDask
+from partreg.backends.on_dask.histogram import FIRST_BUCKETS, ExactCuts, Histogram, bucket_moments
+from partreg.backends.on_dask.ordering import RowOrder, RowOrderError, checksum, is_shuffled
+from partreg.backends.on_dask.passes import Frame
+from partreg.backends.on_dask.reading import Reader, Source
 from partreg.data.expression import Expression
-from partreg.data.passes import Frame
 from partreg.data.reading import Dataset, NoRowsError
 from partreg.data.schema import Terms
 from partreg.data.tables import Table
 from partreg.data.text import bracket_order
 from partreg.data.variables import refuse_numbers_as_text
-from partreg.distributed.histogram import FIRST_BUCKETS, Histogram, bucket_moments
-from partreg.distributed.ordering import checksum
-from partreg.distributed.reading import Reader, Source
-from partreg.distributed.shards import Shards
 from partreg.moments.cells import CellMoments
 from partreg.partitions.intervals import IntervalPartition
 
@@ -28,15 +30,15 @@ _ADDED = ("missing", "weightless", "sizes", "checksums")
 
 @dataclass(frozen=True)
 class Survey:
-    """What the first pass finds, which adds up over partitions.
+    """What the first pass finds, which adds up over blocks.
 
     Attributes
     ----------
     missing, weightless : int
     sizes : list of int
-        The usable rows of each partition.
+        The usable rows of each block.
     checksums : list
-        Of each partition's usable rows, or None where it has none.
+        Of each block's usable rows, or None where it has none.
     ranges : ndarray, shape (m, 2)
         Of the predictors after the first, then of the weights if there are any.
     buckets : CellMoments, optional
@@ -44,7 +46,7 @@ class Survey:
     levels : list of pandas.Index
         Those of each predictor, each control, and each way of clustering.
     witnesses : pandas.DataFrame, optional
-        A row from each partition, on which to check that terms need no other rows.
+        A row from each block, on which to check that terms need no other rows.
     """
 
     missing: int
@@ -73,10 +75,10 @@ class Survey:
         return replace(merged, witnesses=pd.concat([self.witnesses, other.witnesses]))
 
 
-def _survey_part(reader: Reader, buckets: IntervalPartition, part: pd.DataFrame) -> Survey:
-    dataset, labels = reader.read(part)
+def _survey_block(reader: Reader, buckets: IntervalPartition, block: pd.DataFrame) -> Survey:
+    dataset, labels = reader.read(block)
     if isinstance(dataset, NoRowsError):
-        return Survey(len(part) - dataset.weightless, dataset.weightless, [0], [None])
+        return Survey(len(block) - dataset.weightless, dataset.weightless, [0], [None])
     sample, schema = dataset.sample, dataset.schema
     columns = [*sample.x[1:], *([] if sample.weights is None else [sample.weights])]
     ranges = np.array([[column.min(), column.max()] for column in columns]).reshape(-1, 2)
@@ -86,16 +88,16 @@ def _survey_part(reader: Reader, buckets: IntervalPartition, part: pd.DataFrame)
         levels += [own[np.unique(way)] for own, way in zip(labels, sample.clusters, strict=True)]
     counts = dataset.missing, dataset.weightless, [sample.n], [checksum(sample)]
     for expression in reader.computed:
-        expression.require_row_wise(Table(part))
+        expression.require_row_wise(Table(block))
     first = 0 if sample.positions is None else sample.positions[0]
-    witness = part.take([first]) if reader.computed else None
+    witness = block.take([first]) if reader.computed else None
     return Survey(*counts, ranges, bucket_moments(buckets, sample), levels, witness)
 
 
 def _in_order(
     levels: pd.Index, expression: Expression, rows: pd.DataFrame, *, is_cluster: bool = False
 ) -> pd.Index:
-    """Return levels found across partitions in the order that one frame would give them."""
+    """Return levels found across blocks in the order that one frame would give them."""
     found, (column, *_) = levels.sort_values(), expression.evaluate(Table(rows)).values()
     if column.dtype != "category" and not is_cluster:
         refuse_numbers_as_text(expression.code, found.tolist())
@@ -107,13 +109,13 @@ def _in_order(
     return found[expression.baseline_first(found)]
 
 
-def survey(source: Source, probed: Dataset) -> tuple[Dataset, Shards, Histogram]:
+def survey(source: Source, probed: Dataset) -> Dataset[OnDask]:
     """Count the rows, and find the levels, the ranges and a histogram, in one pass."""
     frame, reader = Frame(source.whole.dask[source.columns]), source.reader
     header = frame.dask._meta
     distinct = np.unique(probed.sample.x[0])
     buckets = IntervalPartition(distinct[:: len(distinct) // FIRST_BUCKETS + 1])
-    found = frame.reduce(lambda part, _: _survey_part(reader, buckets, part), Survey.__add__)
+    found = frame.reduce(lambda block, _: _survey_block(reader, buckets, block), Survey.__add__)
     if found.buckets is None:
         raise ValueError("no rows are left to fit, as all have missing values")
     for expression in reader.computed:
@@ -138,20 +140,19 @@ def survey(source: Source, probed: Dataset) -> tuple[Dataset, Shards, Histogram]
         _in_order(next(levels), Expression(name), header, is_cluster=True)
         for name in reader.clusters
     ]
-    shards = Shards(
-        weights=None if scale is None else np.empty(0),
-        controls=np.empty((len(controls.variables), 0)) if controls.variables else None,
-        clusters=np.empty((len(labels), 0), dtype=np.int32) if labels else None,
-        frame=frame,
-        reader=reader,
-        schema=schema,
-        size=n,
-        scale=scale,
-        labels=labels,
-        corners=corners,
-        starts=(0, *accumulate(found.sizes)),
-        checksums=tuple(found.checksums),
-    )
+    order = RowOrder((0, *accumulate(found.sizes)), tuple(found.checksums), is_shuffled(frame.dask))
+    histogram = Histogram.of(found.buckets, n / found.buckets.weight.sum())
+    cuts = ExactCuts(histogram, weighted=scale is not None)
+    data = OnDask(frame, reader, schema, scale, labels, corners, order, cuts)
     counts = found.missing, found.weightless
-    dataset = Dataset(schema, shards, pd.RangeIndex(0), *counts, None, reader.clusters)
-    return dataset, shards, Histogram.of(found.buckets, n / found.buckets.weight.sum())
+    return Dataset(schema, data, pd.RangeIndex(0), *counts, None, reader.clusters)
+
+
+def run_on_dask(source: Source, probed: Dataset, work: Callable[[Dataset], Result]) -> Result:
+    """Survey a frame and work on it. Start again if its rows turn out to change their order."""
+    dataset = survey(source, probed)
+    try:
+        return work(dataset)
+    except RowOrderError:
+        data = replace(dataset.sample, order=replace(dataset.sample.order, by_content=True))
+        return work(replace(dataset, sample=data))

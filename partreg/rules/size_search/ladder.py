@@ -1,12 +1,25 @@
 """Choosing among ever finer partitions by their leave-out risk."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from partreg.arrays import Floats, Integers, weights_or_empty
-from partreg.rules.leave_out import CellFit
+from partreg.rules.size_search.leave_out import CellFit
 from partreg.rules.training import Training, TrainingSet
+
+
+class Size(int):
+    """A size, whose ``curve`` maps each size that was tried to its estimated risk."""
+
+    curve: dict[float, float]
+
+    def __new__(cls, size: int, sizes: Any = (), risks: Any = ()) -> "Size":
+        """Pair the sizes with their risks."""
+        self = super().__new__(cls, size)
+        self.curve = dict(zip(np.asarray(sizes).tolist(), np.asarray(risks).tolist(), strict=True))
+        return self
 
 
 class Ladder:
@@ -31,7 +44,7 @@ def settle(sizes: Integers, parameters: Integers, risks: Floats, rows: Training)
     The rung with the least risk varies too much from sample to sample to be a good choice.
     """
     least, effective = int(np.argmin(risks)), rows.n
-    if rows.is_weighted:
+    if rows.data.has("weights"):
         (squares,) = rows.total(lambda run: (np.square(weights_or_empty(run.weights)).sum(),))
         effective *= rows.n / squares
     # About the standard error of the difference between two rungs.

@@ -1,0 +1,120 @@
+"""What a fit may ask of its rows, wherever they are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+from partreg.arrays import Flags, Floats, Integers
+from partreg.backends.selection import Selection
+from partreg.data.sample import Sample
+from partreg.moments.cells import CellMoments
+from partreg.moments.grouping import group_sizes
+from partreg.parallel import add_items
+from partreg.partitions.base import Partition
+from partreg.partitions.intervals import IntervalPartition
+
+Merge = Callable[[Any, Any], Any]
+# Gives each row's group, as int32, and its value.
+GroupedValues = Callable[[Sample], tuple[Integers, Floats]]
+Result = TypeVar("Result")
+Sparse = TypeVar("Sparse", bound=Partition)
+
+
+class Backend(ABC):
+    """Rows that come in parts, each a ``Sample``: one part in memory, or Dask's blocks."""
+
+    @property
+    @abstractmethod
+    def n(self) -> int:
+        """The number of rows."""
+
+    @property
+    @abstractmethod
+    def capacity(self) -> float:
+        """About the most rows that may be collected in one place."""
+
+    @property
+    @abstractmethod
+    def corners(self) -> Floats:
+        """The least and the greatest value of each predictor, with shape (2, d)."""
+
+    @property
+    @abstractmethod
+    def cluster_codes(self) -> list[int]:
+        """The number of cluster codes in each way of clustering. Some may have no rows."""
+
+    @abstractmethod
+    def has(self, column: str) -> bool:
+        """Tell whether the samples have a column, such as "weights" or "controls"."""
+
+    @abstractmethod
+    def total(
+        self,
+        function: Callable[[Sample], Any],
+        merge: Merge = add_items,
+        together: int | None = None,
+    ) -> Any:
+        """Merge what a function returns for each part, by default item by item.
+
+        No cluster of the way ``together`` is split between parts. Cluster codes may then differ
+        from part to part.
+        """
+
+    @abstractmethod
+    def remember(self, function: Callable[[Sample], Result]) -> Callable[[Sample], Result]:
+        """Return a function of a part that is computed only once, if there is room to keep it."""
+
+    @abstractmethod
+    def mapped(self, function: Callable[[Sample], Sample]) -> "Backend":
+        """Return the rows with some columns changed: any but x, the weights and the clusters."""
+
+    @abstractmethod
+    def where(self, selection: Selection) -> "Backend":
+        """Return some of the rows."""
+
+    @abstractmethod
+    def draw(self, selection: Selection) -> Sample:
+        """Collect some of the rows in one place, with weights of mean 1."""
+
+    @abstractmethod
+    def in_memory(self, purpose: str = "this") -> Sample:
+        """Return all the rows as one sample, or refuse a purpose that needs them so."""
+
+    @abstractmethod
+    def quantile_intervals(self, cells: int, breaks: Sequence[float] = ()) -> IntervalPartition:
+        """Return intervals of the first predictor with equal weight."""
+
+    @abstractmethod
+    def threshold_intervals(self, k: float) -> IntervalPartition:
+        """Return intervals of the first predictor that close when their weight reaches k."""
+
+    @abstractmethod
+    def covering(self, partition: Sparse) -> Sparse:
+        """Return a partition with the cell of every row stored, if it stores only some cells."""
+
+    @abstractmethod
+    def distributions(self, read: GroupedValues, groups: int) -> Any:
+        """Return the distribution of some values in each group, as ``CellDistributions`` does."""
+
+    def known_moments(self, partition: Partition) -> CellMoments | None:
+        """Return each cell's moments of x and y, if they can be had without reading the rows."""
+        return None
+
+    def lazy_rows(self, response: str) -> Any:
+        """Return the rows as a lazy frame with y under this name, or None if they are in memory."""
+        return None
+
+    def cluster_sizes(self) -> tuple[Integers, ...]:
+        """Count the rows of each cluster code, in each way."""
+        codes = self.cluster_codes
+
+        def count(rows: Any) -> tuple[Integers, ...]:
+            return tuple(map(group_sizes, rows.clusters, codes))
+
+        return self.total(count)
+
+    @cached_property
+    def clusters_present(self) -> list[Flags]:
+        """The cluster codes that have rows, in each way."""
+        return [sizes > 0 for sizes in self.cluster_sizes()] if self.cluster_codes else []

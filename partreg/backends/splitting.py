@@ -1,0 +1,48 @@
+"""Which rows choose the cells, and which are left to estimate in them."""
+
+import math
+
+import numpy as np
+
+from partreg.arrays import Flags
+from partreg.backends.base import Backend
+from partreg.backends.selection import Selection
+
+# A draw of whole clusters takes at least this many, and thins them if they hold too many rows.
+_FEWEST_CLUSTERS = 50
+
+
+def split(data: Backend, seed: int, *, honest: bool) -> tuple[Selection, Selection | None]:
+    """Return the rows that a rule sees, and for an honest rule, other rows for estimation.
+
+    An honest rule sees a random half of the rows, or of the clusters. Any rule sees fewer if
+    that many cannot be collected in one place.
+    """
+    share = min(data.capacity / data.n, 0.5 if honest else 1.0)
+    if share == 1:
+        return Selection(), None
+    if data.cluster_codes:
+        counts = [int(present.sum()) for present in data.clusters_present]
+        way, clusters = int(np.argmin(counts)), min(counts)
+        drawn = data.clusters_present[way].copy()
+        wanted = math.ceil(max(share * clusters, _FEWEST_CLUSTERS))
+        drawn[drawn] = _shuffled_flags(clusters, wanted, seed, honest, "clusters")
+        thinning = data.capacity / data.n * clusters / drawn.sum()
+        seen = Selection(clusters=drawn, way=way, share=thinning, seed=seed)
+        reserved = Selection(clusters=drawn, way=way)
+    elif honest and share == 0.5:
+        seen = reserved = Selection(_shuffled_flags(data.n, data.n, seed, honest, "rows"))
+    else:
+        seen = reserved = Selection(share=share, seed=seed)
+    return seen, ~reserved if honest else None
+
+
+def _shuffled_flags(units: int, wanted: int, seed: int, honest: bool, kind: str) -> Flags:
+    """Flag ``wanted`` units at random, but no more than half of them if the split is honest."""
+    if honest and units < 2:
+        raise ValueError(f"an honest split needs two {kind} or more. Pass honest=False to the rule")
+    flags, step = np.zeros(units, dtype=bool), 2 if honest else 1
+    flags[step - 1 : step * wanted : step] = True
+    # A stream of its own keeps the split independent of the rule's random steps.
+    np.random.default_rng([seed, 1]).shuffle(flags)
+    return flags

@@ -1,0 +1,1 @@
+"""Exact cuts of one distribution into intervals."""

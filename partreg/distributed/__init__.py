@@ -1,1 +1,0 @@
-"""Fitting a Dask DataFrame: the same kernels on each partition, and their sums merged."""

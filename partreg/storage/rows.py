@@ -1,0 +1,32 @@
+"""The rows that a file holds if it is saved with ``keep_data=True``."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from partreg.arrays import Flags
+from partreg.backends.memory import InMemory
+from partreg.backends.selection import Selection
+from partreg.data.sample import Sample
+from partreg.fitted import InputRows
+
+
+@dataclass(frozen=True, eq=False)
+class SavedRows:
+    """``InputRows`` as plain arrays."""
+
+    sample: Sample
+    estimating: Flags | None
+    index: pd.Index
+
+    @classmethod
+    def of(cls, rows: InputRows) -> "SavedRows":
+        """Return rows as a file holds them, unless they are on Dask."""
+        sample = rows.data.in_memory("keep_data=True")
+        flags = None if rows.estimating is None else rows.estimating.flags(sample)
+        return cls(sample, flags, rows.index)
+
+    def opened(self) -> InputRows:
+        """Return the rows as a fit reads them."""
+        estimating = None if self.estimating is None else Selection(self.estimating)
+        return InputRows(InMemory(self.sample), estimating, self.index)
