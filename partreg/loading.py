@@ -7,7 +7,7 @@ from typing import Any
 
 from partreg.data.expression import Expression
 from partreg.dyadic.variation import Variation
-from partreg.fitted import Fitted
+from partreg.estimation.fitted import Fitted
 from partreg.results.groups import GroupedResults
 from partreg.results.parameters import Parameters
 from partreg.results.results import ModelNames, PartitionResults

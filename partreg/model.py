@@ -9,24 +9,26 @@ from typing import Any, overload
 import numpy as np
 from formulaic.utils.context import capture_context
 
-from partreg.checks import one_of, whole_number
-from partreg.choosing import default_rule
 from partreg.data.expression import Expression
 from partreg.data.formula import parse_formula
 from partreg.data.reading import read_dataset
 from partreg.data.variables import Variable
-from partreg.estimation import Analysis, analyse, analyse_groups
-from partreg.fits.basis import polynomial_exponents
-from partreg.fits.glm import Glm
-from partreg.fits.holding import read_at
-from partreg.fitted import Fitted
+from partreg.estimation.choosing import default_rule
+from partreg.estimation.concluding import Estimated
+from partreg.estimation.fitted import Fitted
+from partreg.estimation.groups import estimate_groups
+from partreg.estimation.inputs import Inputs, ModelData
+from partreg.estimation.options import Plan, read_loss, read_settings
+from partreg.estimation.solving import estimate
 from partreg.inference.error_types import choose_errors
-from partreg.inputs import Inputs, ModelData
-from partreg.options import Plan, read_loss, read_settings
 from partreg.results.groups import GroupedResults
 from partreg.results.parameters import Parameters
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
+from partreg.solvers.basis import polynomial_exponents
+from partreg.solvers.glm import Glm
+from partreg.solvers.held_values import read_at
+from partreg.support.checks import one_of, whole_number
 
 
 class PartitionRegression:
@@ -274,16 +276,16 @@ class PartitionRegression:
         outline, run = data.open()
         errors = choose_errors(cov_type, maxlags, outline, plan.loss, plan.weights)
         if (group := data.dataset.group) is None:
-            return self._results(run(partial(analyse, plan, errors=errors)))
-        analyses, set_aside = run(partial(analyse_groups, plan, errors=errors))
-        fits = {level: self._results(analysis) for level, analysis in analyses.items()}
+            return self._results(run(partial(estimate, plan, errors=errors)))
+        found, set_aside = run(partial(estimate_groups, plan, errors=errors))
+        fits = {level: self._results(estimated) for level, estimated in found.items()}
         return GroupedResults(group.name, fits, set_aside)
 
-    def _results(self, analysis: Analysis) -> PartitionResults:
+    def _results(self, estimated: Estimated) -> PartitionResults:
         # Table makers read the labels of the cells from the model, so each fit has its own copy.
         model = self.with_rule(self.rule)
-        model._fitted = analysis[0]
-        return PartitionResults(model, *analysis)
+        model._fitted = estimated[0]
+        return PartitionResults(model, *estimated)
 
 
 @overload

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats, Integers
-from partreg.checks import MAX_CELLS, one_of, positive_number, whole_number
 from partreg.dyadic.adaptive import AdaptiveEstimator
 from partreg.dyadic.batches import read_batch, read_column
 from partreg.dyadic.cells import DyadicCells
@@ -31,6 +29,8 @@ from partreg.dyadic.variation import (
 from partreg.results.summary import Summary
 from partreg.storage.archive import File, write_archive
 from partreg.storage.values import Encoder, Records
+from partreg.support.arrays import Floats, Integers
+from partreg.support.checks import MAX_CELLS, one_of, positive_number, whole_number
 
 _NOTHING_RANDOM = "There are no standard errors, because nothing is assumed to be random."
 _Estimator = AdaptiveEstimator | StoppingEstimator | Snapshot

@@ -16,11 +16,11 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from partreg.arrays import Floats, Integers
 from partreg.data.tables import Table, is_frame, named_columns
 from partreg.model import PartitionRegression
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
+from partreg.support.arrays import Floats, Integers
 
 _PREFIX = "partition__"
 

@@ -20,7 +20,7 @@ def fit():
 print(fit())
 """
 HELPERS = """
-from partreg.parallel import subroutine
+from partreg.support.parallel import subroutine
 @subroutine
 def outer(x):
     return inner(x) * FACTOR
@@ -32,7 +32,7 @@ FACTOR, OFFSET = {}, {}
 KERNELS = """
 from partreg import helpers
 from partreg.helpers import outer
-from partreg.parallel import kernel
+from partreg.support.parallel import kernel
 @kernel
 def calling(x):
     return outer(x)

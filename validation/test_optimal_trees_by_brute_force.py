@@ -7,7 +7,7 @@ import pytest
 
 from partreg.rules.optimal_tree import OptimalTree
 from partreg.rules.tree import Tree
-from partreg.trees import clock
+from partreg.rules.tree_search import clock
 from validation.tree_reference import (
     axis_sides,
     half_space_sides,

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 from partreg.cuts.equal_mass import ceiling_rank
-from partreg.fits.clipping import clip_limits
 from partreg.moments import cells
 from partreg.moments.distributions import quantile_rank
 from partreg.results import prediction
+from partreg.rules.tree_search import frontier
+from partreg.solvers.clipping import clip_limits
 from partreg.theory.counting import cells_across
-from partreg.trees import frontier
 from validation.symbolic import counterexample
 
 CLAIMS = []

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from partreg.arrays import Flags, Floats, Integers
 from partreg.backends.selection import Selection
 from partreg.data.sample import Sample
 from partreg.moments.cells import CellMoments
 from partreg.moments.grouping import group_sizes
-from partreg.parallel import add_items
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import add_items
 
 Merge = Callable[[Any, Any], Any]
 # Gives each row's group, as int32, and its value.

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats
 from partreg.backends.base import Backend, GroupedValues, Merge, Result, Sparse
 from partreg.backends.selection import Selection
 from partreg.cuts.equal_mass import equal_mass_intervals
@@ -17,8 +16,9 @@ from partreg.data.sample import Sample
 from partreg.moments.atoms import Atoms, atoms_of
 from partreg.moments.distributions import CellDistributions
 from partreg.moments.grouping import group_sizes
-from partreg.parallel import add_items, run_all
 from partreg.partitions.intervals import IntervalPartition
+from partreg.support.arrays import Floats
+from partreg.support.parallel import add_items, run_all
 
 _FEW_CUTS = 1000
 

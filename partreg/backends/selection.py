@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partreg.arrays import Flags
 from partreg.data.sample import Sample
-from partreg.parallel import chunks, run_all
+from partreg.support.arrays import Flags
+from partreg.support.parallel import chunks, run_all
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from partreg.arrays import Flags
 from partreg.backends.base import Backend
 from partreg.backends.selection import Selection
+from partreg.support.arrays import Flags
 
 # A draw of whole clusters takes at least this many, and thins them if they hold too many rows.
 _FEWEST_CLUSTERS = 50

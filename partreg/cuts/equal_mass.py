@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
 from partreg.moments.atoms import Atoms
 from partreg.partitions.intervals import IntervalPartition
+from partreg.support.arrays import Floats, Integers
 
 
 def ceiling_rank(j: Any, rows: Any, cells: Any) -> Any:

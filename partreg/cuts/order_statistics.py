@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers
 from partreg.moments.atoms import midpoints
 from partreg.moments.sorting import sorted_values
-from partreg.parallel import chunks, kernel, run_all
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import chunks, kernel, run_all
 
 _BUCKETS = 1 << 12
 _SORT_ALL = 1 << 16

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
-from partreg.checks import within_cell_limit
 from partreg.moments.atoms import Atoms
-from partreg.parallel import kernel
 from partreg.partitions.intervals import IntervalPartition
+from partreg.support.arrays import Floats, Integers
+from partreg.support.checks import within_cell_limit
+from partreg.support.parallel import kernel
 
 
 @kernel

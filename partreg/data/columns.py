@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from partreg.arrays import Flags, Integers
 from partreg.data.text import bracket_order
+from partreg.support.arrays import Flags, Integers
 
 # Beyond this, float64 no longer holds every integer.
 EXACT = 2**53

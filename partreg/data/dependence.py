@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Integers
 from partreg.data.reading import Dataset, name_of, rows_present
 from partreg.data.tables import Table, named_columns
 from partreg.data.variables import factorize, read_variable
+from partreg.support.arrays import Integers
 
 
 def read_clusters(table: Table, cluster: Any) -> list[tuple[str, Integers]]:

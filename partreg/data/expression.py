@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from partreg.arrays import Flags, Integers
 from partreg.data.columns import agree, gaps_in, kind_of, take
 from partreg.data.evaluation import CONSTANTS, Evaluation, parse_code
 from partreg.data.privacy import may_be_rows
 from partreg.data.tables import Table
 from partreg.data.transforms import BUILT_IN
 from partreg.data.variables import refuse_numbers_as_text
+from partreg.support.arrays import Flags, Integers
 
 # Keys in a term's state. It cannot be replayed; it can, from values that may be rows of data.
 NEEDS_ROWS, HOLDS_ROWS = "<needs rows>", "<holds rows>"

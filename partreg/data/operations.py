@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from partreg.arrays import Flags
 from partreg.data.columns import (
     EXACT,
     agree,
@@ -24,6 +23,7 @@ from partreg.data.columns import (
     take,
     widened,
 )
+from partreg.support.arrays import Flags
 
 # A function with one of these names, or whose code uses one, is written to handle gaps.
 _ABOUT_GAPS = frozenset({

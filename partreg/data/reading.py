@@ -8,7 +8,6 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Flags, Floats
 from partreg.data.columns import as_categories
 from partreg.data.expression import Expression, count_rows
 from partreg.data.formula import Term, parse_terms
@@ -16,7 +15,8 @@ from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms, require_finite
 from partreg.data.tables import Table, named_columns
 from partreg.data.variables import Variable, numbers, read_variable
-from partreg.parallel import CHUNK_ROWS, run_all
+from partreg.support.arrays import Flags, Floats
+from partreg.support.parallel import CHUNK_ROWS, run_all
 
 # Squares of larger values, summed over many rows, would overflow.
 LARGEST_VALUE = 1e140

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers, without_gaps
+from partreg.support.arrays import Flags, Floats, Integers, without_gaps
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Flags, Floats, without_gaps
 from partreg.data.columns import as_categories
 from partreg.data.expression import Expression, count_rows
 from partreg.data.formula import Term
 from partreg.data.tables import Table, is_frame, named_columns
 from partreg.data.variables import Kind, Variable, read_variable
+from partreg.support.arrays import Flags, Floats, without_gaps
 
 
 def require_finite(name: str, values: Floats) -> None:

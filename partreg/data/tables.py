@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from partreg.arrays import Integers
 from partreg.data.columns import as_categories
+from partreg.support.arrays import Integers
 
 
 class Table(Mapping[str, pd.Series]):

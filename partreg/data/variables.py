@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from partreg.arrays import Floats, Integers, without_gaps
 from partreg.data.columns import widened
 from partreg.data.text import MOST_BRACKETS, bracket_order, is_number_or_date, tidy
+from partreg.support.arrays import Floats, Integers, without_gaps
 
 Kind = Literal["number", "date", "duration", "category"]
 

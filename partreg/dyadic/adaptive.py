@@ -4,11 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from partreg.arrays import Floats
 from partreg.dyadic.cells import DyadicCells
 from partreg.dyadic.levels import LevelChoice, choose_level, distinct_levels, leave_one_out
 from partreg.dyadic.table import BoundedTable
 from partreg.dyadic.variation import Variation
+from partreg.support.arrays import Floats
 
 
 class AdaptiveEstimator:

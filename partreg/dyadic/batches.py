@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, read_only
 from partreg.data.reading import LARGEST_VALUE
 from partreg.data.tables import as_series
 from partreg.data.variables import numbers
-from partreg.parallel import kernel
+from partreg.support.arrays import Floats, read_only
+from partreg.support.parallel import kernel
 
 
 def read_column(name: str, values: Any) -> Floats:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
-from partreg.checks import whole_number
 from partreg.dyadic.grid import COARSEST, FINEST, left_edges, parting_levels, right_edges
 from partreg.moments.atoms import midpoints
 from partreg.moments.cells import pool
-from partreg.parallel import kernel, subroutine
+from partreg.support.arrays import Floats, Integers
+from partreg.support.checks import whole_number
+from partreg.support.parallel import kernel, subroutine
 
 EDGE, WEIGHT, MEAN, SQUARES = range(4)
 _pool = subroutine(pool)

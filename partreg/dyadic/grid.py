@@ -5,9 +5,9 @@ An edge is a float, where j could overflow an integer, so one level serves x of 
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
-from partreg.parallel import kernel, subroutine
 from partreg.partitions.intervals import IntervalPartition
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import kernel, subroutine
 
 FINEST = 1000  # Its cells tell apart any two floats beyond 1e-285 in size.
 COARSEST = -1000

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats, Integers
 from partreg.dyadic.cells import MEAN, SQUARES, WEIGHT, DyadicCells, add_group
 from partreg.dyadic.grid import FINEST, WHOLE_LINE
 from partreg.dyadic.variation import Variation, compare
-from partreg.parallel import kernel, subroutine
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import kernel, subroutine
 
 _TIED = 1 + 1e-9
 

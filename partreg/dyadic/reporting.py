@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats
 from partreg.data.variables import Variable
 from partreg.dyadic.cells import SQUARES, DyadicCells
 from partreg.dyadic.grid import left_edges, right_edges
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.labels import describe_ranges, join_conditions
+from partreg.support.arrays import Floats
 
 
 def predictions(cells: DyadicCells, x: Floats, empty: str) -> Floats:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats, read_only
 from partreg.dyadic.cells import EDGE, MEAN, WEIGHT, DyadicCells, add_group
 from partreg.dyadic.grid import FINEST, right_edge
 from partreg.dyadic.table import CellTable, cells_at, find_slot
 from partreg.dyadic.variation import BELOW, Comparison, Variation, limit
-from partreg.parallel import kernel, subroutine
+from partreg.support.arrays import Floats, read_only
+from partreg.support.parallel import kernel, subroutine
 
 _LEVELS_SHOWN = 20
 

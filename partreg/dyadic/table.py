@@ -6,10 +6,10 @@ is cut into batches.
 
 import numpy as np
 
-from partreg.arrays import Floats, read_only
 from partreg.dyadic.cells import EDGE, WEIGHT, DyadicCells, add_group
 from partreg.dyadic.grid import EXACT_INTEGERS, FINEST, right_edge
-from partreg.parallel import kernel, subroutine
+from partreg.support.arrays import Floats, read_only
+from partreg.support.parallel import kernel, subroutine
 
 DEFAULT_MAX_CELLS = 50_000
 _HEADROOM = 100_000  # The most new cells provided for before they turn up.

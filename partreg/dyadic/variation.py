@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from partreg.checks import positive_number
 from partreg.dyadic.cells import DyadicCells
+from partreg.support.checks import positive_number
 
 Variation = float | Callable[[int], float]
 

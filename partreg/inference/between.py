@@ -6,13 +6,13 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-from partreg.arrays import Floats, Integers
-from partreg.fits.base import Fit
-from partreg.fits.matrices import covariance_root, require_joint_size
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Estimate
 from partreg.inference.units import Units, over_units
-from partreg.parallel import serial_blas
+from partreg.solvers.base import Fit
+from partreg.solvers.matrices import covariance_root, require_joint_size
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import serial_blas
 
 
 def _ways(fits: Sequence[Fit]) -> Iterator[tuple[int, list[Integers]]]:

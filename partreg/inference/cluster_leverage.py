@@ -6,12 +6,12 @@ dominates some coefficient, and those few clusters are solved exactly in the spa
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers
-from partreg.fits.matrices import covariance_root
-from partreg.fits.normal_equations import Inverse
-from partreg.fits.rows import entry_matrix
 from partreg.inference.runs import add_rows, fixed_entries, list_columns, multiply_rows
-from partreg.parallel import kernel, subroutine
+from partreg.solvers.matrices import covariance_root
+from partreg.solvers.normal_equations import Inverse
+from partreg.solvers.rows import entry_matrix
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import kernel, subroutine
 
 _MAX_TERMS = 40
 # Of a cluster's effect on the coefficients.

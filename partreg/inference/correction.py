@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from partreg.data.variables import Variable
-from partreg.fits.basis import Basis, TooLargeError, cell_polynomials
-from partreg.fits.budget import has_room
-from partreg.fits.design import Design
-from partreg.fits.splines import corrective_splines, splines
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Estimate
 from partreg.partitions.base import Partition
 from partreg.partitions.tree import TreePartition
+from partreg.solvers.basis import Basis, TooLargeError, cell_polynomials
+from partreg.solvers.budget import has_room
+from partreg.solvers.design import Design
+from partreg.solvers.splines import corrective_splines, splines
 
 _ROWS_A_TERM = 3
 

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from partreg.arrays import Flags, Floats, Integers
-from partreg.fits.absorber import is_nested
-from partreg.fits.base import Fit
-from partreg.fits.design import Chunk
-from partreg.fits.matrices import Blocks, Symmetric
-from partreg.fits.normal_equations import sums_by_level
-from partreg.fits.quantile import Quantile
 from partreg.inference.cluster_leverage import SATURATED
 from partreg.inference.freedom import Freedom, FreedomBuilder
 from partreg.inference.outer_products import SMALL_TABLE, lagged_products, outer_products
 from partreg.inference.units import Batch, Clustering, Units, total_over_units
-from partreg.parallel import add_up, in_order
+from partreg.solvers.absorber import is_nested
+from partreg.solvers.base import Fit
+from partreg.solvers.design import Chunk
+from partreg.solvers.matrices import Blocks, Symmetric
+from partreg.solvers.normal_equations import sums_by_level
+from partreg.solvers.quantile import Quantile
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import add_up, in_order
 
 _LEVERAGE_POWER = {"HC2": 1, "HC3": 2}
 # With fewer rows than this past a quantile, the data do not bound it on that side.

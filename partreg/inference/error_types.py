@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.checks import whole_number
 from partreg.data.sample import Sample
-from partreg.fits.base import Loss
-from partreg.fits.quantile import Quantile
+from partreg.solvers.base import Loss
+from partreg.solvers.quantile import Quantile
+from partreg.support.checks import whole_number
 
 _INDEPENDENT = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "density")
 _CLUSTERED = ("CR0", "CR1", "CR2")

@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from partreg.arrays import Flags, Floats, Integers
-from partreg.fits.base import Fit, Loss
-from partreg.fits.basis import Basis
-from partreg.fits.design import Chunk
-from partreg.fits.matrices import Blocks
-from partreg.fits.rows import Rows
 from partreg.inference.covariance import Uncertainty, uncertainties
 from partreg.inference.error_types import ErrorType
 from partreg.inference.units import Clustering
-from partreg.parallel import serial_blas
+from partreg.solvers.base import Fit, Loss
+from partreg.solvers.basis import Basis
+from partreg.solvers.design import Chunk
+from partreg.solvers.matrices import Blocks
+from partreg.solvers.rows import Rows
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import serial_blas
 
 
 def t_quantile(freedom: Floats | float, level: float) -> Floats:

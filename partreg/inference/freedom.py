@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from partreg.arrays import Floats, Integers
-from partreg.fits.base import Fit
-from partreg.fits.basis import Basis
-from partreg.fits.design import Chunk
-from partreg.fits.rows import cell_gram
 from partreg.inference.units import Batch, Clustering, total_over_units
-from partreg.parallel import in_pieces, serial_blas
+from partreg.solvers.base import Fit
+from partreg.solvers.basis import Basis
+from partreg.solvers.design import Chunk
+from partreg.solvers.rows import cell_gram
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import in_pieces, serial_blas
 
 # A unit's loading on a distant spline is dropped below this correlation.
 _NEGLIGIBLE = 0.03

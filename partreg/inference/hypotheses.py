@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
 from partreg.inference.process import Process
+from partreg.support.arrays import Floats, Integers
 
 SHAPES = ("increasing", "decreasing", "convex", "concave")
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from partreg.arrays import Floats, Integers
-from partreg.fits.base import Fit
-from partreg.fits.basis import TooLargeError
-from partreg.fits.matrices import MAX_DENSE
-from partreg.parallel import in_order, in_pieces, kernel
+from partreg.solvers.base import Fit
+from partreg.solvers.basis import TooLargeError
+from partreg.solvers.matrices import MAX_DENSE
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import in_order, in_pieces, kernel
 
 # Up to this many parameters, each thread can have a dense table of their products.
 SMALL_TABLE = 2000

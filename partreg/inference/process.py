@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr, ndtri, stdtr
 
-from partreg.arrays import Floats
-from partreg.fits.matrices import covariance_root
-from partreg.fits.rows import Rows, entry_matrix
 from partreg.inference.estimate import Estimate, t_quantile
-from partreg.parallel import in_pieces, run_all, serial_blas
+from partreg.solvers.matrices import covariance_root
+from partreg.solvers.rows import Rows, entry_matrix
+from partreg.support.arrays import Floats
+from partreg.support.parallel import in_pieces, run_all, serial_blas
 
 DRAWS = 2000
 # A band allows this many standard errors for the bias that its correction leaves.

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from partreg.arrays import Floats
-from partreg.fits.design import Design
-from partreg.fits.least_squares import LeastSquares
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import pointwise, t_quantile
 from partreg.inference.units import Clustering
 from partreg.moments.distributions import CellDistributions
+from partreg.solvers.design import Design
+from partreg.solvers.least_squares import LeastSquares
+from partreg.support.arrays import Floats
 
 
 def binomial_limits(cells: CellDistributions, q: Floats, alpha: float) -> tuple[Floats, Floats]:

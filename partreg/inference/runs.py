@@ -6,8 +6,8 @@ to ``last``. An entry is ``fixed`` if every row has it in one column, as with a 
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers
-from partreg.parallel import subroutine
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import subroutine
 
 
 def fixed_entries(index: Integers) -> Flags:

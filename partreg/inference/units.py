@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from partreg.arrays import Flags, Floats, Integers
 from partreg.backends.base import Backend
 from partreg.data.sample import Sample
-from partreg.fits.base import Fit
-from partreg.fits.design import Chunk
-from partreg.fits.rows import entry_matrix
 from partreg.inference.cluster_leverage import correct_for_leverage
 from partreg.inference.runs import add_rows, fixed_entries, list_columns
 from partreg.moments.grouping import Grouping, batches
-from partreg.parallel import add_up, in_order, kernel, slices_of
+from partreg.solvers.base import Fit
+from partreg.solvers.design import Chunk
+from partreg.solvers.rows import entry_matrix
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import add_up, in_order, kernel, slices_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers
 from partreg.moments.sorting import sorted_order, sorted_values
-from partreg.parallel import kernel
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import kernel
 
 # Sums of weights within this fraction of the total count as equal, so that rounding in the
 # weights' units cannot move a row.

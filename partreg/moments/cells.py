@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers, weights_or_empty
 from partreg.moments.grouping import TILE, all_equal
-from partreg.parallel import CHUNK_ROWS, chunks, in_order, kernel, one_thread, subroutine
+from partreg.support.arrays import Floats, Integers, weights_or_empty
+from partreg.support.parallel import CHUNK_ROWS, chunks, in_order, kernel, one_thread, subroutine
 
 
 def pool(

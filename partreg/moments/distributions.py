@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
 from partreg.moments.atoms import WEIGHT_TOLERANCE, running_total
 from partreg.moments.grouping import Grouping, batches
-from partreg.parallel import kernel, run_all, subroutine
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import kernel, run_all, subroutine
 
 
 def quantile_rank(q: Any, rows: Any) -> Any:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Integers
-from partreg.parallel import CHUNK_ROWS, chunks, kernel, run_all, subroutine
+from partreg.support.arrays import Integers
+from partreg.support.parallel import CHUNK_ROWS, chunks, kernel, run_all, subroutine
 
 # Kernels look for runs of one key in tiles of this many rows.
 TILE = 256

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers, read_only
-from partreg.parallel import CHUNK_ROWS, kernel, run_all
+from partreg.support.arrays import Floats, Integers, read_only
+from partreg.support.parallel import CHUNK_ROWS, kernel, run_all
 
 _MOVES_A_ROW = 8
 

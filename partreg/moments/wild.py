@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partreg.arrays import Floats
+from partreg.support.arrays import Floats
 
 # A value is wild if it lies past a gap this many times as wide as all the values before it. Long
 # tails rarely have such a gap.

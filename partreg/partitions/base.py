@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers
 from partreg.data.variables import Variable
-from partreg.parallel import CHUNK_ROWS, chunks, run_all
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import CHUNK_ROWS, chunks, run_all
 
 
 def light_chunks(rows: int, axes: int) -> list[slice]:

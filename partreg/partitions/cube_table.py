@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from partreg.arrays import Integers
-from partreg.parallel import kernel
+from partreg.support.arrays import Integers
+from partreg.support.parallel import kernel
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SMALL_BLOCK = 1 << 17

@@ -9,13 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers, read_only
-from partreg.checks import MAX_CELLS, within_cell_limit
 from partreg.data.variables import Variable
-from partreg.parallel import kernel, run_all
 from partreg.partitions.base import Lattice, Partition, light_chunks
 from partreg.partitions.cube_table import cube_finder, distinct_cubes
 from partreg.partitions.labels import describe_ranges, join_conditions
+from partreg.support.arrays import Flags, Floats, Integers, read_only
+from partreg.support.checks import MAX_CELLS, within_cell_limit
+from partreg.support.parallel import kernel, run_all
 
 # Beyond this many widths from the offset, floating point no longer tells cubes apart.
 MAX_INDEX = 2.0**50

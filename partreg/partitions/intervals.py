@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
 from partreg.data.variables import Variable
-from partreg.parallel import kernel
 from partreg.partitions.base import Lattice, Partition
 from partreg.partitions.labels import describe_ranges, join_conditions
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import kernel
 
 _TILE = 512
 _SLOTS_PER_EDGE = 4

@@ -6,8 +6,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats
 from partreg.data.variables import Variable
+from partreg.support.arrays import Flags, Floats
 
 SECONDS_A_DAY = 86_400
 

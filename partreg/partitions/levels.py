@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
 from partreg.data.variables import Variable
 from partreg.partitions.base import Partition
 from partreg.partitions.labels import join_conditions
+from partreg.support.arrays import Floats, Integers
 
 
 def combination_keys(levels: Floats, sizes: Integers) -> Integers:

@@ -7,10 +7,10 @@ midway between two centres is an exact tie.
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
-from partreg.interrupts import is_set, stoppable
-from partreg.parallel import kernel, subroutine
 from partreg.partitions.tiles import TILE, tiles_of
+from partreg.support.arrays import Floats, Integers
+from partreg.support.interrupts import is_set, stoppable
+from partreg.support.parallel import kernel, subroutine
 
 # Centres are ruled out for a batch of tiles, and the rest for each tile.
 BATCH = 32 * TILE

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
 from partreg.data.variables import Variable
-from partreg.parallel import kernel
 from partreg.partitions.base import Partition
 from partreg.partitions.labels import describe_ranges, join_conditions
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import kernel
 
 _TILE = 512
 

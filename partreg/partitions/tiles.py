@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
-from partreg.parallel import kernel, subroutine
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import kernel, subroutine
 
 TILE = 64
 _PROBES = 32

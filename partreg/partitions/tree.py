@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers
 from partreg.data.variables import Variable
-from partreg.parallel import kernel, subroutine
 from partreg.partitions.base import Partition
 from partreg.partitions.tree_labels import leaf_rules, outline
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import kernel, subroutine
 
 LEAF, OBLIQUE = -1, -2
 _TILE = 512

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats
 from partreg.data.variables import Variable
 from partreg.partitions.labels import describe_ranges, join_conditions
+from partreg.support.arrays import Flags, Floats
 
 _LEVELS_SHOWN = 8
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
 from partreg.data.variables import Variable
 from partreg.moments.atoms import midpoints
 from partreg.partitions.base import Lattice, Partition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.labels import SECONDS_A_DAY
 from partreg.partitions.nearest import nearest
+from partreg.support.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats, Integers
 from partreg.data.variables import is_line
-from partreg.fits.quantile import Quantile
-from partreg.fitted import Fitted
+from partreg.estimation.fitted import Fitted
 from partreg.inference.process import Process
 from partreg.results.points import Points, place
 from partreg.results.prediction import interval, response_slopes
+from partreg.solvers.quantile import Quantile
+from partreg.support.arrays import Floats, Integers
 
 BAND_POINTS = 1000
 # Tests take differences between points, and gain little from a finer grid.

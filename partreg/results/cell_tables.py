@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from partreg.arrays import Flags, Floats
-from partreg.fits.basis import TooLargeError, cell_polynomials
-from partreg.fits.design import Chunk
-from partreg.fits.matrices import inverse_roots
-from partreg.fitted import Fitted, Solved
+from partreg.estimation.fitted import Fitted, Solved
 from partreg.inference.estimate import pointwise, t_quantile
 from partreg.inference.quantiles import binomial_limits, woodruff_limits
 from partreg.results.prediction import interval
+from partreg.solvers.basis import TooLargeError, cell_polynomials
+from partreg.solvers.design import Chunk
+from partreg.solvers.matrices import inverse_roots
+from partreg.support.arrays import Flags, Floats
 
 _HIGH_LEVERAGE = 0.5
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats
-from partreg.checks import fraction
 from partreg.inference.estimate import t_quantile, two_sided_pvalues
 from partreg.results.measuring import Measuring
 from partreg.results.parameters import ParameterErrors, Parameters
 from partreg.results.restrictions import Restrictions
+from partreg.support.arrays import Floats
+from partreg.support.checks import fraction
 
 
 class CoefficientResults(Measuring):

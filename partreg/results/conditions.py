@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats
 from partreg.backends.memory import InMemory
-from partreg.checks import positive_number
 from partreg.data.variables import Variable
-from partreg.fits.quantile import Quantile
-from partreg.fitted import Fitted, Solved
+from partreg.estimation.fitted import Fitted, Solved
 from partreg.moments.cells import cell_moments
 from partreg.results.neighbours import standard_deviations
 from partreg.results.summary import Summary
 from partreg.rules.guarantees import OPTIMAL_TREES
+from partreg.solvers.quantile import Quantile
+from partreg.support.arrays import Floats
+from partreg.support.checks import positive_number
 from partreg.theory import Family, ShiftedCubes
 
 DELTA = 0.05

@@ -7,10 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats
-from partreg.checks import fraction
-from partreg.fits.basis import TooLargeError
-from partreg.fitted import NO_ROWS, Fitted
+from partreg.estimation.fitted import NO_ROWS, Fitted
 from partreg.inference.between import cross_covariances, joint_root, share_units
 from partreg.inference.hypotheses import CurveTest, differences, equality_test
 from partreg.inference.process import Process
@@ -18,8 +15,11 @@ from partreg.results import bands
 from partreg.results.points import place
 from partreg.results.results import PartitionResults
 from partreg.results.summary import Summary
+from partreg.solvers.basis import TooLargeError
 from partreg.storage.archive import File
 from partreg.storage.fits import Between, SavedFits, write_fits
+from partreg.support.arrays import Floats
+from partreg.support.checks import fraction
 
 MAX_COMPARED = 30
 

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from partreg.estimation import solve_again
-from partreg.fits.aliases import find_aliases
-from partreg.fitted import NO_ROWS, PENDING, Fitted, InputRows, Solved
+from partreg.estimation.fitted import NO_ROWS, PENDING, Fitted, InputRows, Solved
+from partreg.estimation.solving import solve_again
 from partreg.inference.correction import Correction, corrective_basis
 from partreg.inference.estimate import estimates, pointwise
 from partreg.inference.freedom import control_freedom
-from partreg.parallel import serial_blas
 from partreg.results.cell_tables import diagnose
 from partreg.results.conditions import DELTA, inner_extent
 from partreg.results.outcomes import Outcomes
+from partreg.solvers.aliases import find_aliases
+from partreg.support.parallel import serial_blas
 
 
 def _correction(fitted: Fitted, solved: Solved) -> Correction | str:

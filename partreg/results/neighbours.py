@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
 from partreg.data.variables import Variable
 from partreg.moments.cells import CellMoments
 from partreg.partitions.base import Partition
+from partreg.support.arrays import Floats, Integers
 
 _CANDIDATES = 12
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
 from partreg.data.variables import is_line
-from partreg.fits.base import Fit
-from partreg.fits.design import Chunk, Groups
-from partreg.fits.glm import Glm
-from partreg.fitted import Fitted
+from partreg.estimation.fitted import Fitted
 from partreg.inference.estimate import t_quantile
 from partreg.moments.cells import CellMoments
 from partreg.results.points import Points
 from partreg.results.strips import Strips
+from partreg.solvers.base import Fit
+from partreg.solvers.design import Chunk, Groups
+from partreg.solvers.glm import Glm
+from partreg.support.arrays import Floats, Integers
 
 # Gives a row of values for each point, given the predictions there.
 Reader = Callable[[Points, Floats], Floats]

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats, Integers
-from partreg.fits.matrices import Symmetric
-from partreg.fitted import Fitted
+from partreg.estimation.fitted import Fitted
+from partreg.solvers.matrices import Symmetric
+from partreg.support.arrays import Floats, Integers
 
 
 def _monomial(names: list[str], exponents: Integers) -> str:

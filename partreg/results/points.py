@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Flags, Floats, Integers
 from partreg.data.variables import numbers
-from partreg.fits.aliases import MOVED
-from partreg.fits.rows import Rows
-from partreg.fits.separation import settled
-from partreg.fitted import Fitted, InputRows
+from partreg.estimation.fitted import Fitted, InputRows
 from partreg.inference.estimate import Curve
 from partreg.results.neighbours import nearest_occupied
+from partreg.solvers.aliases import MOVED
+from partreg.solvers.rows import Rows
+from partreg.solvers.separation import settled
+from partreg.support.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

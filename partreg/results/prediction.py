@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats, Integers
-from partreg.checks import fraction, whole_number
-from partreg.fits.rows import Rows
-from partreg.fitted import NO_ROWS, Fitted
+from partreg.estimation.fitted import NO_ROWS, Fitted
 from partreg.inference.estimate import Curve, t_quantile
-from partreg.parallel import chunks, run_all
 from partreg.results.neighbours import blend
 from partreg.results.outcomes import Reader
 from partreg.results.points import Points
+from partreg.solvers.rows import Rows
+from partreg.support.arrays import Floats, Integers
+from partreg.support.checks import fraction, whole_number
+from partreg.support.parallel import chunks, run_all
 
 
 def derivative_orders(fitted: Fitted, deriv: Any) -> Integers | None:

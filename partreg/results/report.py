@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from partreg.data.expression import count_rows
-from partreg.fits.separation import describe_separations
-from partreg.fitted import Fitted
+from partreg.estimation.fitted import Fitted
 from partreg.results.cell_tables import cell_flags, cell_table
 from partreg.results.conditions import conditions_note
 from partreg.results.summary import Summary
+from partreg.solvers.separation import describe_separations
 
 if TYPE_CHECKING:
     from partreg.results.results import PartitionResults

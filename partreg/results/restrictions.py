@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from partreg.arrays import Floats
-from partreg.fitted import Fitted
+from partreg.estimation.fitted import Fitted
 from partreg.results.parameters import ParameterErrors, Parameters
+from partreg.support.arrays import Floats
 
 
 @dataclass(frozen=True)

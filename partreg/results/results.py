@@ -7,12 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats
 from partreg.backends.lazy import is_lazy
-from partreg.checks import fraction, one_of, whole_number
 from partreg.data.variables import Variable, is_line, numbers
-from partreg.fits.basis import MAX_DEGREE, cell_polynomials, polynomial_exponents
-from partreg.fitted import Fitted, InputRows
+from partreg.estimation.fitted import Fitted, InputRows
 from partreg.inference.correction import Correction
 from partreg.inference.estimate import estimates
 from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, shape_test
@@ -25,9 +22,12 @@ from partreg.results.points import Points, read_points
 from partreg.results.prediction import Prediction, derivative_orders, fill_gaps, predict
 from partreg.results.report import summarise
 from partreg.results.summary import Summary
+from partreg.solvers.basis import MAX_DEGREE, cell_polynomials, polynomial_exponents
 from partreg.storage.archive import File
 from partreg.storage.fits import SavedFits, write_fits
 from partreg.storage.rows import SavedRows
+from partreg.support.arrays import Floats
+from partreg.support.checks import fraction, one_of, whole_number
 
 
 def _as_vector(name: str, values: Any) -> Floats:

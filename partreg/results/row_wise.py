@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from partreg.arrays import Floats
 from partreg.backends.lazy import is_lazy, map_rows
-from partreg.fitted import Fitted, InputRows
+from partreg.estimation.fitted import Fitted, InputRows
 from partreg.results.points import Points, read_points
 from partreg.results.prediction import Prediction
+from partreg.support.arrays import Floats
 
 _RESPONSE = "__partreg_response__"
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
-from partreg.fits.design import Chunk, Design, Reading
+from partreg.solvers.design import Chunk, Design, Reading
+from partreg.support.arrays import Floats, Integers
 
 # The least and the greatest of this many rows bracket 95% of new values.
 _FEWEST_ROWS = 39

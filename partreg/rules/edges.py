@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats
-from partreg.checks import one_of, within_cell_limit
 from partreg.data.variables import Variable
 from partreg.partitions.intervals import IntervalPartition
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import Theorem
 from partreg.rules.training import Training
+from partreg.support.arrays import Floats
+from partreg.support.checks import one_of, within_cell_limit
 
 _THEOREM = Theorem(
     "Theorem 1", "the edges are refined as n grows, and their number grows more slowly", "fixed"

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from partreg.checks import MAX_CELLS, whole_number
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.edges import as_points, encode_points
 from partreg.rules.guarantees import EQUAL_COUNTS
 from partreg.rules.size_search.ladder import Size
 from partreg.rules.size_search.plug_in import interval_count
 from partreg.rules.training import Training
+from partreg.support.checks import MAX_CELLS, whole_number
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.arrays import Floats
-from partreg.checks import MAX_CELLS, whole_number, within_cell_limit
 from partreg.cuts.equal_mass import equal_mass_cuts
 from partreg.cuts.order_statistics import quantile_edges
 from partreg.moments.atoms import atoms_of
 from partreg.moments.grouping import Grouping, batches
-from partreg.parallel import run_all
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.slabs import SlabPartition
@@ -22,6 +19,9 @@ from partreg.rules.guarantees import EQUAL_COUNTS, Theorem
 from partreg.rules.size_search import search_size
 from partreg.rules.training import TrainingSet
 from partreg.rules.y_weights import WeightFunction, check_weight_function, row_masses
+from partreg.support.arrays import Floats
+from partreg.support.checks import MAX_CELLS, whole_number, within_cell_limit
+from partreg.support.parallel import run_all
 
 _THEOREM = Theorem(
     "the remark after Theorem 5",

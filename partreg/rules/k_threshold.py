@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from partreg.checks import positive_number
 from partreg.cuts.thresholds import threshold_intervals
 from partreg.moments.atoms import atoms_of
 from partreg.rules.base import Choice, Rule, Traits
@@ -11,6 +10,7 @@ from partreg.rules.size_search.ladder import Size
 from partreg.rules.size_search.plug_in import interval_count
 from partreg.rules.training import TrainingSet
 from partreg.rules.y_weights import WeightFunction, check_weight_function, row_masses
+from partreg.support.checks import positive_number
 
 
 @dataclass(frozen=True)

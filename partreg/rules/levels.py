@@ -5,11 +5,11 @@ from math import prod
 
 import numpy as np
 
-from partreg.checks import within_cell_limit
 from partreg.partitions.levels import LevelPartition
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import Theorem
 from partreg.rules.training import Training, UnsupportedError
+from partreg.support.checks import within_cell_limit
 
 _THEOREM = Theorem("Theorem 1", "the predictors have finitely many levels", "fixed")
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partreg.arrays import Floats
-from partreg.checks import MAX_CELLS, positive_number, whole_number
 from partreg.cuts.equal_mass import equal_mass_cuts
 from partreg.moments.atoms import atoms_of
 from partreg.partitions.tree import TreePartition
@@ -14,11 +12,13 @@ from partreg.rules.base import Choice
 from partreg.rules.guarantees import OPTIMAL_TREES, Theorem
 from partreg.rules.training import TrainingSet
 from partreg.rules.tree import CROSS_VALIDATED, TreeRule
-from partreg.trees.clock import Clock, running
-from partreg.trees.greedy import grow
-from partreg.trees.interval_count import cross_validated_count
-from partreg.trees.optimal import Outcome, exact_search, oblique_search
-from partreg.trees.problem import Problem
+from partreg.rules.tree_search.clock import Clock, running
+from partreg.rules.tree_search.greedy import grow
+from partreg.rules.tree_search.interval_count import cross_validated_count
+from partreg.rules.tree_search.optimal import Outcome, exact_search, oblique_search
+from partreg.rules.tree_search.problem import Problem
+from partreg.support.arrays import Floats
+from partreg.support.checks import MAX_CELLS, positive_number, whole_number
 
 _THEOREM = Theorem(
     OPTIMAL_TREES,

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
 from partreg.backends.base import Backend, Merge
 from partreg.backends.memory import InMemory
 from partreg.backends.selection import Selection
-from partreg.checks import MAX_CELLS
 from partreg.data.sample import Sample
 from partreg.data.variables import Variable
-from partreg.parallel import add_items
+from partreg.support.arrays import Floats, Integers
+from partreg.support.checks import MAX_CELLS
+from partreg.support.parallel import add_items
 
 # The most rows that a pilot fit's cells, or an automatic size, are learnt from.
 MOST_DRAWN = 1 << 18

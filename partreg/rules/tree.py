@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partreg.arrays import Flags
-from partreg.checks import MAX_CELLS, one_of, whole_number, within_cell_limit
-from partreg.fits.basis import polynomial_exponents
 from partreg.partitions.tree import TreePartition
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import Theorem
 from partreg.rules.training import TrainingSet
-from partreg.trees.greedy import grow
-from partreg.trees.problem import Problem, leaf_cost
-from partreg.trees.pruning import cross_validated, held_out_folds
+from partreg.rules.tree_search.greedy import grow
+from partreg.rules.tree_search.problem import Problem, leaf_cost
+from partreg.rules.tree_search.pruning import cross_validated, held_out_folds
+from partreg.solvers.basis import polynomial_exponents
+from partreg.support.arrays import Flags
+from partreg.support.checks import MAX_CELLS, one_of, whole_number, within_cell_limit
 
 MAX_LEVELS = 20_000
 CROSS_VALIDATED = "The number of leaves was chosen by cross-validation."

@@ -6,11 +6,6 @@ from typing import Literal
 
 import numpy as np
 
-from partreg.arrays import Floats
-from partreg.checks import MAX_CELLS, one_of, whole_number
-from partreg.clustering.exact import exact_centers
-from partreg.clustering.local import EFFORTS, search_centers
-from partreg.clustering.sample import Rows, cloud_of, distinct_points, middle_of
 from partreg.data.variables import Variable
 from partreg.moments.atoms import atoms_of
 from partreg.moments.cells import cell_moments
@@ -18,10 +13,15 @@ from partreg.moments.wild import tame_range
 from partreg.partitions.base import Partition
 from partreg.partitions.voronoi import VoronoiPartition
 from partreg.rules.base import Choice, Rule, Traits
+from partreg.rules.center_search.exact import exact_centers
+from partreg.rules.center_search.local import EFFORTS, search_centers
+from partreg.rules.center_search.sample import ScaledPoints, cloud_of, distinct_points, middle_of
 from partreg.rules.guarantees import Theorem
 from partreg.rules.size_search import search_size
 from partreg.rules.size_search.ladder import Size
 from partreg.rules.training import TrainingSet
+from partreg.support.arrays import Floats
+from partreg.support.checks import MAX_CELLS, one_of, whole_number
 
 MAX_SEARCHED_CELLS = 50_000
 # Beyond this, a finer search would take seconds and hardly change the estimates.
@@ -102,9 +102,9 @@ class Voronoi(Rule):
         origin = middle_of(x)
         if whole and weights is not None:
             x -= origin
-            rows = Rows.of(cloud_of(x, weights, 1 / scale))
+            rows = ScaledPoints.of(cloud_of(x, weights, 1 / scale))
         else:
-            rows = Rows(x, weights, 1 / scale, origin)
+            rows = ScaledPoints(x, weights, 1 / scale, origin)
         centers, risk = search_centers(rows, cells, effort, training.generator())
         centers += origin
         return VoronoiPartition(centers.T[np.lexsort(centers[::-1])], scale, risk)

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats
 from partreg.data.expression import Expression
 from partreg.data.schema import Terms
-from partreg.fitted import Fitted
+from partreg.estimation.fitted import Fitted
 from partreg.storage.archive import File, write_archive
 from partreg.storage.expressions import without_code
 from partreg.storage.records import RECORDS, require_shapes
 from partreg.storage.rows import SavedRows
 from partreg.storage.values import Encoder
+from partreg.support.arrays import Floats
 
 # The covariances between groups, or the reason that they are not stored. Format 1 has neither.
 Between = dict[tuple[Any, Any], Floats] | str | None

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.fitted import Fitted
+from partreg.estimation.fitted import Fitted
 from partreg.inference.correction import Correction
 from partreg.inference.estimate import Estimate
 from partreg.storage.rows import SavedRows

@@ -18,22 +18,14 @@ from partreg.data.expression import Expression
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms
 from partreg.data.variables import Variable
-from partreg.fits.basis import Basis
-from partreg.fits.controls import Controls
-from partreg.fits.effects import Effects
-from partreg.fits.glm import Glm
-from partreg.fits.least_squares import LeastSquares
-from partreg.fits.matrices import Symmetric
-from partreg.fits.quantile import Quantile
-from partreg.fits.separation import Separation
-from partreg.fitted import Fitted, Provenance
+from partreg.estimation.fitted import Fitted, Provenance
+from partreg.estimation.options import Settings
 from partreg.inference.correction import Correction
 from partreg.inference.covariance import Uncertainty
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Curve, Estimate
 from partreg.inference.freedom import Freedom
 from partreg.moments.cells import CellMoments
-from partreg.options import Settings
 from partreg.partitions.grid import GridPartition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.levels import LevelPartition
@@ -41,6 +33,14 @@ from partreg.partitions.slabs import SlabPartition
 from partreg.partitions.tree import TreePartition
 from partreg.partitions.voronoi import VoronoiPartition
 from partreg.rules.guarantees import Guarantee
+from partreg.solvers.basis import Basis
+from partreg.solvers.controls import Controls
+from partreg.solvers.effects import Effects
+from partreg.solvers.glm import Glm
+from partreg.solvers.least_squares import LeastSquares
+from partreg.solvers.matrices import Symmetric
+from partreg.solvers.quantile import Quantile
+from partreg.solvers.separation import Separation
 from partreg.storage.archive import DamagedFileError
 from partreg.storage.rows import SavedRows
 from partreg.storage.values import Records, shapes_of

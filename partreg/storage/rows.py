@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from partreg.arrays import Flags
 from partreg.backends.memory import InMemory
 from partreg.backends.selection import Selection
 from partreg.data.sample import Sample
-from partreg.fitted import InputRows
+from partreg.estimation.fitted import InputRows
+from partreg.support.arrays import Flags
 
 
 @dataclass(frozen=True, eq=False)

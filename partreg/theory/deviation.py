@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from partreg.checks import fraction, positive_number, whole_number
+from partreg.support.checks import fraction, positive_number, whole_number
 from partreg.theory.families import Family
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from partreg.clustering.lloyd import lloyd
-from partreg.clustering.moves import relocate_centers, transfer_points
-from partreg.clustering.sample import Rows, cloud_of, middle_of
-from partreg.clustering.seeding import seed_centers
+from partreg.rules.center_search.lloyd import lloyd
+from partreg.rules.center_search.moves import relocate_centers, transfer_points
+from partreg.rules.center_search.sample import ScaledPoints, cloud_of, middle_of
+from partreg.rules.center_search.seeding import seed_centers
 
 UNIT = np.ones(2)
 
@@ -20,7 +20,7 @@ def cloud_on_a_line(values):
 def test_an_importance_sample_is_unbiased_and_keeps_a_lone_point():
     rng = np.random.default_rng(0)
     x, weights = on_a_line(np.append(rng.lognormal(size=5000), 1e4)), rng.exponential(size=5001)
-    rows, totals = Rows(x, weights, UNIT, middle_of(x)), []
+    rows, totals = ScaledPoints(x, weights, UNIT, middle_of(x)), []
     for _ in range(200):
         cloud = rows.sample(100, on_a_line([1, 1e4]) - rows.origin, rng)
         values = cloud.tiles.points[0] + rows.origin[0]

@@ -11,8 +11,8 @@ from validation.designs import curve
 
 @pytest.mark.parametrize("small_table", [0, 2000])
 def test_lags_reach_across_chunks(monkeypatch, small_table):
-    monkeypatch.setattr("partreg.parallel.CHUNK_ROWS", 100)
-    monkeypatch.setattr("partreg.parallel._DENSE_ENTRIES", 10_000)
+    monkeypatch.setattr("partreg.support.parallel.CHUNK_ROWS", 100)
+    monkeypatch.setattr("partreg.support.parallel._DENSE_ENTRIES", 10_000)
     monkeypatch.setattr(outer_products, "SMALL_TABLE", small_table)
     monkeypatch.delattr(outer_products, "_dense")
     data, options = curve(30_000), {"cov_type": "HAC", "maxlags": 3, "controls": "w1"}
@@ -30,7 +30,7 @@ def test_a_panel_in_several_runs_has_the_errors_of_one(monkeypatch, lags, option
     data = data.assign(y=data.y.mask(data.t.between(100, 160)))
     options = {"partition": pr.EqualCount(6), "cov_type": "HAC", "maxlags": lags, **options}
     whole = pr.fit("y ~ x", data, time="t", **options).conf_int()
-    monkeypatch.setattr("partreg.parallel.CHUNK_ROWS", 100)
+    monkeypatch.setattr("partreg.support.parallel.CHUNK_ROWS", 100)
     assert_allclose(pr.fit("y ~ x", data, time="t", **options).conf_int(), whole, rtol=1e-10)
 
 

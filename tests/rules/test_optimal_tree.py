@@ -10,8 +10,8 @@ import pytest
 
 from partreg.rules.optimal_tree import OptimalTree
 from partreg.rules.tree import Tree
-from partreg.trees import clock, half_spaces, segments
-from partreg.trees.tilting import tilted
+from partreg.rules.tree_search import clock, half_spaces, segments
+from partreg.rules.tree_search.tilting import tilted
 from validation.training import cells_of, training_set
 from validation.tree_reference import mixed_training, risk_of
 

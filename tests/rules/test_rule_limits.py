@@ -11,7 +11,7 @@ from partreg.rules import optimal_tree, voronoi
 from partreg.rules.size_search import cross_validation as size_search
 from partreg.rules.size_search.ladder import Size, settle
 from partreg.rules.tree import rows_per_leaf
-from partreg.trees.optimal import Outcome
+from partreg.rules.tree_search.optimal import Outcome
 from validation.training import leave_out_errors, training_set
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from partreg.moments.sorting import sort_rows
 from partreg.rules.tree import Tree, rows_per_leaf
-from partreg.trees.pruning import held_out_folds
+from partreg.rules.tree_search.pruning import held_out_folds
 from validation.training import cells_of, training_set
 from validation.tree_reference import greedy_risk, mixed_training, risk_of, same_cells
 

@@ -43,7 +43,12 @@ def run_in_a_copy():
 
 
 def run(options):
-    paths = options.paths or [Path("partreg/theory"), Path("partreg/rules"), Path("partreg/cuts")]
+    paths = options.paths or [
+        Path("partreg/theory"),
+        Path("partreg/rules"),
+        Path("partreg/rules/size_search"),
+        Path("partreg/cuts"),
+    ]
     if any(path.is_absolute() or not path.exists() for path in paths):
         parser.error("give paths that exist, relative to the top of the checkout")
     files = [file for path in paths for file in sorted(path.glob("*.py")) or [path]]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Flags, Floats, without_gaps
 from partreg.backends.base import Backend, GroupedValues, Merge, Result, Sparse
 from partreg.backends.lazy import map_rows
 from partreg.backends.on_dask.distributions import BlockDistributions
@@ -22,9 +21,10 @@ from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms
 from partreg.data.variables import factorize
 from partreg.moments.cells import CellMoments
-from partreg.parallel import add_items
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
+from partreg.support.arrays import Flags, Floats, without_gaps
+from partreg.support.parallel import add_items
 
 MOST_COLLECTED = 1 << 18
 _CLUSTER_KEY = "__partreg_cluster__"

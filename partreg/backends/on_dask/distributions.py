@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers, read_only
 from partreg.backends.base import Backend, GroupedValues
 from partreg.backends.on_dask.histogram import MOST_BUCKETS
 from partreg.data.sample import Sample
 from partreg.moments.atoms import WEIGHT_TOLERANCE
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.moments.distributions import CellDistributions, quantile_rank, within_ranks
-from partreg.parallel import kernel
+from partreg.support.arrays import Floats, Integers, read_only
+from partreg.support.parallel import kernel
 
 MOST_IN_DOUBT = 1 << 20
 _STAND_INS = 200

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Flags, Floats, Integers
 from partreg.cuts.equal_mass import equal_mass_intervals
 from partreg.cuts.thresholds import threshold_intervals
 from partreg.data.sample import Sample
@@ -15,6 +14,7 @@ from partreg.moments.atoms import Atoms, atoms_of, midpoints, running_total
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
+from partreg.support.arrays import Flags, Floats, Integers
 
 FIRST_BUCKETS = 1 << 12
 MOST_BUCKETS = 1 << 18

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, read_only
 from partreg.data.sample import Sample
-from partreg.parallel import kernel
+from partreg.support.arrays import Floats, read_only
+from partreg.support.parallel import kernel
 
 # A sum over a block's values that depends on their order, and one that does not.
 Checksum = tuple[int, int]

@@ -13,7 +13,7 @@ from dask.base import get_scheduler
 from tqdm.auto import tqdm
 from tqdm.dask import TqdmCallback
 
-from partreg.parallel import add_items, one_thread, serial_blas
+from partreg.support.parallel import add_items, one_thread, serial_blas
 
 _FAN_IN = 8
 # A bar appears on a terminal once a pass has taken this many seconds.

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats
 from partreg.backends.base import Result
 from partreg.backends.on_dask.backend import OnDask
 from partreg.backends.on_dask.histogram import FIRST_BUCKETS, ExactCuts, Histogram, bucket_moments
@@ -23,6 +22,7 @@ from partreg.data.text import bracket_order
 from partreg.data.variables import refuse_numbers_as_text
 from partreg.moments.cells import CellMoments
 from partreg.partitions.intervals import IntervalPartition
+from partreg.support.arrays import Floats
 
 MAX_CLUSTERS = 5_000_000
 _ADDED = ("missing", "weightless", "sizes", "checksums")

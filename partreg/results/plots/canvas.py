@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats
 from partreg.data.variables import Variable
+from partreg.support.arrays import Floats
 
 # Okabe and Ito's colours, which stay distinct under colour blindness, less the faint yellow.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

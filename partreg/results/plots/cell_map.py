@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.checks import one_of
 from partreg.results.measuring import Measuring
 from partreg.results.plots import canvas
 from partreg.results.plots.curve import estimates
 from partreg.results.plots.outlines import outlines
+from partreg.support.checks import one_of
 
 _MOST_BORDERS = 1500
 _MOST_TICKS = 40

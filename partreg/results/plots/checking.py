@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from partreg.checks import one_of
 from partreg.data.variables import is_line
 from partreg.results.measuring import Measuring
 from partreg.results.plots import canvas
+from partreg.support.checks import one_of
 
 
 def diagnostic_data(results: Measuring, *, value: str = "resid_sd") -> pd.DataFrame:

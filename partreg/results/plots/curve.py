@@ -6,12 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.arrays import Floats
-from partreg.checks import fraction, whole_number
 from partreg.data.variables import Variable, is_line
-from partreg.fits.basis import MAX_DEGREE
-from partreg.fits.design import build_design
-from partreg.fitted import Fitted
+from partreg.estimation.fitted import Fitted
 from partreg.inference.estimate import Curve
 from partreg.partitions.intervals import IntervalPartition
 from partreg.results import bands
@@ -20,6 +16,10 @@ from partreg.results.measuring import Measuring
 from partreg.results.plots import canvas
 from partreg.results.points import Points, place
 from partreg.results.prediction import derivative_orders, predict
+from partreg.solvers.basis import MAX_DEGREE
+from partreg.solvers.design import build_design
+from partreg.support.arrays import Floats
+from partreg.support.checks import fraction, whole_number
 
 _COLUMNS = ["layer", "piece", "cell", "x", "estimate", "lower", "upper"]
 _POLYNOMIAL_POINTS = 200

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from partreg.checks import one_of
 from partreg.data.variables import is_line
-from partreg.fitted import Fitted
+from partreg.estimation.fitted import Fitted
 from partreg.partitions.tree import TreePartition
 from partreg.results.measuring import Measuring
 from partreg.results.plots import canvas, cell_map, checking, curve, forest
+from partreg.support.checks import one_of
 
 MAX_PANELS = 36
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.checks import whole_number
 from partreg.partitions.tree import TreePartition
 from partreg.partitions.tree_labels import branch_conditions
 from partreg.results.formats.layout import wrap_rule
 from partreg.results.measuring import Measuring
 from partreg.results.plots import canvas
 from partreg.results.plots.curve import estimates
+from partreg.support.checks import whole_number
 
 _MOST_NAMED = 50
 _LINE_LENGTH = 56

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from partreg.checks import one_of
 from partreg.results.plots import canvas
 from partreg.results.plots.checking import mark
+from partreg.support.checks import one_of
 
 if TYPE_CHECKING:
     from partreg.sequence import StableSequence

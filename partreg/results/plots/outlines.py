@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats
-from partreg.fitted import Fitted
+from partreg.estimation.fitted import Fitted
 from partreg.partitions.levels import LevelPartition
 from partreg.partitions.tree import LEAF, OBLIQUE, TreePartition
 from partreg.partitions.voronoi import VoronoiPartition
+from partreg.support.arrays import Floats
 
 Polygon = list[tuple[float, float]]
 Outlines = Iterator[tuple[int, Polygon]]

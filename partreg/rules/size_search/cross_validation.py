@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
-from partreg.fits.basis import polynomial_exponents
 from partreg.moments.sorting import sorted_order
 from partreg.partitions.base import Partition
 from partreg.rules.size_search.ladder import Ladder, Size, settle
 from partreg.rules.size_search.leave_out import CellFit
 from partreg.rules.training import MOST_DRAWN, Training, TrainingSet
+from partreg.solvers.basis import polynomial_exponents
+from partreg.support.arrays import Floats, Integers
 
 SEARCH_ROWS = 1 << 15
 SEARCH_CLUSTERS = 200

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers
 from partreg.dyadic.batches import read_batch
 from partreg.dyadic.cells import DyadicCells
 from partreg.dyadic.levels import LevelChoice, choose_level, distinct_levels, leave_one_out
@@ -16,6 +15,7 @@ from partreg.partitions.intervals import IntervalPartition
 from partreg.rules.size_search.ladder import Ladder, settle
 from partreg.rules.size_search.leave_out import fit_cells
 from partreg.rules.training import Training, TrainingSet
+from partreg.support.arrays import Floats, Integers
 
 
 def _finest_cells(rows: TrainingSet) -> DyadicCells:

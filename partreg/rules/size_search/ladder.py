@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from partreg.arrays import Floats, Integers, weights_or_empty
 from partreg.rules.size_search.leave_out import CellFit
 from partreg.rules.training import Training, TrainingSet
+from partreg.support.arrays import Floats, Integers, weights_or_empty
 
 
 class Size(int):

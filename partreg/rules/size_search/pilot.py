@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
-from partreg.arrays import Floats
-from partreg.fits.matrices import orthonormal_columns
 from partreg.moments.cells import CellMoments, cell_moments
-from partreg.parallel import CHUNK_ROWS
 from partreg.rules.training import Training, TrainingSet
+from partreg.solvers.matrices import orthonormal_columns
+from partreg.support.arrays import Floats
+from partreg.support.parallel import CHUNK_ROWS
 
 _SLOW_COSINES = 32
 _BAND_STARTS = np.append(0, np.unique((2 * 1.4 ** np.arange(60)).astype(np.int64)))

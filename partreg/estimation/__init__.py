@@ -1,0 +1,1 @@
+"""From a model's options and data to its fitted value."""

@@ -1,0 +1,149 @@
+"""Choosing the cells: the default rule, honest splitting, and the response that rules see."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partreg.backends.base import Backend
+from partreg.backends.selection import Selection
+from partreg.backends.splitting import split
+from partreg.data.sample import Sample
+from partreg.data.schema import Schema
+from partreg.data.variables import Variable, is_line
+from partreg.estimation.options import Plan
+from partreg.moments.grouping import group_sizes
+from partreg.partitions.base import Partition
+from partreg.rules.base import Choice, Rule
+from partreg.rules.equal_count import EqualCount
+from partreg.rules.gessaman import Gessaman
+from partreg.rules.levels import Levels
+from partreg.rules.training import AdjustedSample, Training
+from partreg.rules.tree import Tree
+from partreg.solvers.base import Fit, Loss
+from partreg.solvers.basis import MAX_TERMS
+from partreg.solvers.design import Chunk, build_design
+from partreg.support.arrays import Floats
+from partreg.support.checks import within_cell_limit
+from partreg.support.interrupts import plain_interrupts
+
+_PILOT_CELLS = 200
+
+
+def default_rule(variables: tuple[Variable, ...]) -> Rule:
+    """Return the rule that suits the number and types of the predictors."""
+    categorical = sum(variable.categorical for variable in variables)
+    if categorical == len(variables):
+        return Levels()
+    if categorical or len(variables) > 2:
+        return Tree()
+    return EqualCount() if len(variables) == 1 else Gessaman()
+
+
+@dataclass(frozen=True)
+class Cells(Choice):
+    """A rule's choice, and after an honest split, the rows that are left for estimation."""
+
+    estimating: Selection | None = None
+
+
+def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> Cells:
+    """Run the rule: on half of the rows if it follows y, and on a sample if they are too many."""
+    rule, traits, settings = plan.rule, plan.rule.traits(), plan.settings
+    options = settings.degree, settings.smoothness, plan.deriv, settings.seed, most_cells
+    training, estimating = Training(data, schema.predictors.variables, *options), None
+    traits.check(rule, training)
+    honest = rule.follows_y and rule.honest
+    if honest or not traits.from_sums:
+        seen, estimating = split(data, settings.seed, honest=honest)
+        training = training.holding(data.draw(seen))
+    is_sample = training.n < data.n and data.n > data.capacity * (2 if honest else 1)
+    training = replace(
+        training,
+        portion=training.n / data.n if is_sample else 1.0,
+        way=int(np.argmin(training.data.cluster_codes or [0])),
+    )
+    if traits.reads_y or traits.automatic:
+        training = replace(training, data=_adjusted(schema, plan.loss, training))
+    with plain_interrupts():
+        choice = rule.choose(training)
+    partition, remarks = _checked(rule, choice.partition, training), tuple(choice.remarks)
+    if is_sample:
+        remarks += (f"The cells were learnt from a seeded sample of {training.n:,} rows.",)
+    if training.n < data.n:
+        partition = data.covering(partition)
+    if estimating is not None:
+        partition = _without_empty(partition, data.where(estimating))
+    return Cells(partition, choice.theorem, choice.size_curve, remarks, estimating)
+
+
+def _checked(rule: Rule, partition: Partition, training: Training) -> Partition:
+    if not isinstance(partition, Partition):
+        raise TypeError(f"{rule}.build must return a Partition, not {type(partition).__name__}")
+    if partition.n_predictors != (axes := len(training.variables)):
+        raise ValueError(
+            f"{rule} cut {partition.n_predictors} predictors, but the model has {axes}"
+        )
+    within_cell_limit(partition.n_cells - 1, str(rule))
+    return partition
+
+
+def _without_empty(partition: Partition, data: Backend) -> Partition:
+    cells = partition.n_cells
+    (counts,) = data.total(lambda rows: (group_sizes(partition.assign_finite(rows.x), cells),))
+    return partition.without_empty(counts > 0)
+
+
+def _pilot_cells(training: Training, loss: Loss) -> tuple[Partition, int]:
+    """Return the cells and the degree of a pilot fit."""
+    n, axes = training.n, len(training.variables)
+    cells = min(n / 20, n ** (axes / (axes + 2)), _PILOT_CELLS, training.most_cells)
+    size = max(int(cells ** (1 / axes)), 1)
+    if is_line(training.variables):
+        return training.data.quantile_intervals(size), 0
+    numeric = tuple(Variable(variable.name) for variable in training.variables)
+    boxes = Gessaman(size).build(replace(training.thinned(), variables=numeric))
+    # Many predictors leave few pilot cells, so lines in them keep x's effect off the controls.
+    return boxes, int(2 < axes < MAX_TERMS and loss.is_quadratic)
+
+
+def _adjusted(schema: Schema, loss: Loss, training: Training) -> Backend:
+    """Return the rows with the response that a rule should fit, from a pilot fit if need be."""
+    data = training.data
+    plain = not any(map(data.has, ("controls", "effects", "exposure")))
+    if plain and (loss.is_quadratic or loss.has_link):
+        return data
+    pilot = loss.fit(build_design(schema, data, *_pilot_cells(training, loss), 0))
+
+    def adjust(sample: Sample) -> Sample:
+        response = _working_response(replace(pilot, design=pilot.design.part(sample)), loss)
+        columns = sample.y, sample.x, sample.weights
+        return AdjustedSample(*columns, clusters=sample.clusters, adjusted_y=response)
+
+    return data.mapped(adjust)
+
+
+def _working_response(fit: Fit, loss: Loss) -> Floats:
+    """Return a pilot fit's curve plus its working residuals.
+
+    Least squares on that response behaves as the real fit does, without controls, so rules need
+    to know nothing about controls, effects or other losses.
+    """
+    design, sample = fit.design, fit.design.sample
+    if loss.is_quadratic:
+        return design.per_row(lambda chunk: chunk.y - fit.adjustment(chunk))
+
+    def level(chunk: Chunk) -> Floats:
+        return chunk.rows.curve_only().times(fit.coefficients)
+
+    if loss.has_link:
+        exposure = 1.0 if sample.exposure is None else sample.exposure.mean()
+        return design.per_row(
+            lambda chunk: loss.response(level(chunk)) + (chunk.y - fit.fitted(chunk)) / exposure
+        )
+    density = design.cell_moments(lambda chunk: [fit.curvature(chunk) / chunk.weights]).mean[0]
+
+    def working(chunk: Chunk) -> Floats:
+        signs = fit.derivatives(chunk)[0] / chunk.weights
+        return level(chunk) + signs / density[chunk.rows.cell]
+
+    return design.per_row(working)

@@ -1,0 +1,87 @@
+"""From a finished solve to the fitted value, with a record of how it came about."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from partreg.backends.base import Backend
+from partreg.data.reading import Dataset
+from partreg.data.sample import Sample
+from partreg.estimation.choosing import Cells
+from partreg.estimation.fitted import Fitted, InputRows, Provenance, Solved
+from partreg.estimation.options import Plan
+from partreg.inference.error_types import NO_ERRORS, ErrorType
+from partreg.inference.estimate import Curve
+from partreg.moments.cells import cell_moments
+from partreg.partitions.base import Partition
+from partreg.solvers.clipping import clip_limits
+from partreg.solvers.common_ground import HeldFit
+from partreg.solvers.held_values import describe_at, held_values
+from partreg.support.arrays import Floats
+
+Estimated = tuple[Fitted, InputRows, Solved]
+
+
+def conclude(
+    plan: Plan,
+    dataset: Dataset[Backend],
+    choice: Cells,
+    rows: InputRows,
+    solved: Solved,
+    errors: ErrorType,
+    held: HeldFit | None = None,
+    where: str = "",
+) -> Estimated:
+    """Return what results are made from. A group's is ``held`` at averages taken ``where``."""
+    schema, design, partition = dataset.schema, solved.fit.design, choice.partition
+    held = held or HeldFit(solved.fit, held_values(plan.at, design.controls, design.data))
+    fit, design = held.fit, held.fit.design
+    spent = choosing = rows.data.n - design.n
+    if choice.estimating is not None and design.absorber is not None:
+        choosing = int((~choice.estimating).flags(rows.data.in_memory()).sum())
+    automatic = plan.rule.traits().automatic
+    provenance = Provenance(
+        str(plan.rule),
+        choice.theorem.guarantee(partition, schema.predictors.variables, automatic),
+        choice.remarks,
+        tuple(sorted(choice.size_curve.items())),
+        dataset.missing,
+        dataset.weightless,
+        choosing,
+        plan.weights,
+        describe_at(plan.at, design.controls) + where * (plan.at in ("mean", "median")),
+        tuple(zip(dataset.cluster_names, (way.count for way in solved.clusters), strict=True)),
+        dataset.separated,
+        dataset.singletons + spent - choosing,
+        held.incomparable,
+    )
+    if plan.rule.follows_y and not plan.rule.honest:
+        errors = NO_ERRORS
+    absorber = design.absorber
+    fitted = Fitted(
+        *(schema, partition, plan.settings, errors, provenance, fit.loss, design.controls),
+        has_exposure=design.data.has("exposure"),
+        moments=design.moments,
+        curve=Curve.of(fit, held.at),
+        at=held.at,
+        rank=fit.rank,
+        clip=clip_limits(fit, held.at, plan.settings.truncate),
+        extent=None if rows.estimating is None else _extent(partition, rows.data),
+        effects=None if absorber is None else absorber.effects,
+        effect_values=fit.effects,
+        effect_shares=None if absorber is None else absorber.shares,
+    )
+    return fitted, rows, replace(solved, fit=fit)
+
+
+def _extent(partition: Partition, data: Backend) -> Floats | None:
+    """Return each cell's least and greatest x, unless the rows are too many to read for that."""
+    if data.n > 2 * data.capacity:
+        return None
+
+    def measure(rows: Sample) -> tuple[Any, ...]:
+        return (cell_moments(partition.assign_finite(rows.x), partition.n_cells, list(rows.x)),)
+
+    (moments,) = data.total(measure)
+    return np.array([moments.low, moments.high])

@@ -1,0 +1,224 @@
+"""The fitted value, which has no rows, and the rows that made it."""
+
+import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.backends.base import Backend
+from partreg.backends.selection import Selection
+from partreg.data.schema import Schema
+from partreg.data.variables import Variable
+from partreg.estimation.options import Settings
+from partreg.inference.correction import Correction
+from partreg.inference.error_types import ErrorType
+from partreg.inference.estimate import Curve, Estimate
+from partreg.inference.units import Clustering
+from partreg.moments.cells import CellMoments
+from partreg.partitions.base import Partition
+from partreg.partitions.labels import Observed
+from partreg.rules.guarantees import Guarantee
+from partreg.solvers.base import Fit, Loss
+from partreg.solvers.basis import Basis
+from partreg.solvers.controls import Controls
+from partreg.solvers.effects import Effects
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import serial_blas
+
+# Stands for a part of ``Fitted`` that has not been measured yet.
+PENDING: Any = ...
+NO_ROWS = "this needs the rows, which the file does not hold. Save with keep_data=True"
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a fit came about, for its summary.
+
+    Attributes
+    ----------
+    rule : str
+    guarantee : Guarantee
+    remarks : tuple of str
+    size_curve : tuple of (size, estimated risk)
+    missing, weightless, choosing : int
+        Rows dropped for missing values or zero weight, and those spent on choosing the cells.
+    weights, at : str
+        What the weights were, or "", and where controls are held.
+    clusters : tuple of (name, count)
+    separated : int
+        Rows set aside because controls predict their response perfectly.
+    singletons : int
+        Rows dropped because they were alone in a level of an absorbed effect.
+    incomparable : str
+        Why this group's curve cannot be held where the other groups' are, if it cannot.
+    """
+
+    rule: str
+    guarantee: Guarantee
+    remarks: tuple[str, ...] = ()
+    size_curve: tuple[tuple[float, float], ...] = ()
+    missing: int = 0
+    weightless: int = 0
+    choosing: int = 0
+    weights: str = ""
+    at: str = ""
+    clusters: tuple[tuple[str, int], ...] = ()
+    separated: int = 0
+    singletons: int = 0
+    incomparable: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A fitted model without its rows: what results read, and what a file holds.
+
+    The parts from ``estimate`` on each cost a pass over the rows, so they start as ``PENDING``.
+    ``PartitionResults.measured`` returns the value with those that a caller needs.
+
+    Attributes
+    ----------
+    schema, partition, settings, errors, provenance, loss, controls, has_exposure
+    moments : CellMoments
+        Of the predictors and then y, on the estimation rows.
+    curve : Curve
+    at : ndarray
+        Where the control columns are held.
+    rank : int
+        The number of parameters fitted.
+    clip : ndarray, shape (2, K), optional
+        The least and the greatest prediction in each cell.
+    extent : ndarray, shape (2, d, K), optional
+        After an honest split, each cell's least and greatest x over both halves.
+    effects : Effects, optional
+    effect_values, effect_shares : ndarray, shape (L,), optional
+        The absorbed effects, and the weights under which they average 0.
+    estimate : Estimate
+        The curve with its uncertainty.
+    control_freedom : ndarray
+        The degrees of freedom of each control's coefficient.
+    correction : Correction or str
+        The fit behind bands and tests, or the reason that there is none.
+    aliases : ndarray
+        Changes in the coefficients and effects that move no fitted value.
+    deviances : tuple of float
+        The weighted loss of the fit, and of the model with one cell.
+    diagnostics : DataFrame
+    inner_extent : ndarray, shape (2, d, K), optional
+        Each cell's least and greatest x, without the outer rows that ``conditions`` sets aside.
+    """
+
+    schema: Schema
+    partition: Partition
+    settings: Settings
+    errors: ErrorType
+    provenance: Provenance
+    loss: Loss
+    controls: Controls
+    has_exposure: bool
+    moments: CellMoments
+    curve: Curve
+    at: Floats
+    rank: int
+    clip: Floats | None = None
+    extent: Floats | None = None
+    effects: Effects | None = None
+    effect_values: Floats | None = None
+    effect_shares: Floats | None = None
+    estimate: Estimate = PENDING
+    control_freedom: Floats = PENDING
+    correction: Correction | str = PENDING
+    aliases: Floats = PENDING
+    deviances: tuple[float, float] = PENDING
+    diagnostics: pd.DataFrame = PENDING
+    inner_extent: Floats | None = PENDING
+
+    def having(self, **parts: Any) -> "Fitted":
+        """Do as ``dataclasses.replace`` does, but keep the cells' labels once they are made."""
+        other = copy.copy(self)
+        vars(other).update(parts)
+        return other
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The predictors."""
+        return self.schema.predictors.variables
+
+    @cached_property
+    def occupied(self) -> Integers:
+        """The numbers of the cells that have rows."""
+        return np.flatnonzero(self.moments.count).astype(np.int32)
+
+    @cached_property
+    def rules(self) -> list[str]:
+        """A readable rule for each cell."""
+        return self.partition.describe(self.observed)
+
+    @cached_property
+    def observed(self) -> list[Observed]:
+        """The predictors, with the values that a printed edge must not be rounded past."""
+        low, high = (self.moments.low, self.moments.high) if self.extent is None else self.extent
+        ends = np.hstack([low, high])[: len(self.variables), np.tile(low[0] <= high[0], 2)]
+        pairs = zip(self.variables, np.sort(ends), strict=True)
+        return [Observed(v.name, v.kind, v.levels, v.zone, values) for v, values in pairs]
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether anything but x moves the fitted values."""
+        return bool(len(self.controls)) or self.effects is not None or self.has_exposure
+
+    @property
+    def has_confounding(self) -> bool:
+        """Whether part of the curve may be beyond telling apart from the absorbed effects."""
+        return self.effects is not None and self.curve.null.size > 0
+
+    @property
+    def corrected(self) -> Correction:
+        """The correction, or an error that says why there is none."""
+        if isinstance(self.correction, str):
+            raise ValueError(self.correction)
+        return self.correction
+
+
+@dataclass(frozen=True, eq=False)
+class InputRows:
+    """The usable rows of the input, whether they chose the cells or estimate them.
+
+    Attributes
+    ----------
+    data : Backend
+    estimating : Selection, optional
+        Which of them are the estimation rows, if not all.
+    index : pandas.Index
+        The labels of all the input's rows.
+    """
+
+    data: Backend
+    estimating: Selection | None
+    index: pd.Index
+
+    @property
+    def labels(self) -> pd.Index:
+        """The labels of the rows in memory."""
+        positions = self.data.in_memory().positions
+        return self.index.copy() if positions is None else self.index[positions]
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """The fit to the estimation rows, and their clusters, from which the rest is measured."""
+
+    fit: Fit
+    clusters: list[Clustering]
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Solved":
+        """Return a fit with the clusters of its rows."""
+        return cls(fit, Clustering.ways_of(fit.design.data))
+
+    @serial_blas
+    def refit(self, basis: Basis) -> Fit:
+        """Fit other functions of x on the same cells."""
+        return self.fit.loss.fit(replace(self.fit.design, basis=basis))

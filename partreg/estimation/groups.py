@@ -1,0 +1,67 @@
+"""One fit for each group of ``by``."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from partreg.backends.base import Backend
+from partreg.backends.selection import Selection
+from partreg.data.reading import Dataset
+from partreg.estimation.concluding import Estimated, conclude
+from partreg.estimation.options import Plan
+from partreg.estimation.solving import (
+    choose,
+    choose_and_solve,
+    require_rows,
+    restrict,
+    solve,
+    without_singletons,
+)
+from partreg.inference.error_types import ErrorType
+from partreg.solvers.basis import TooLargeError
+from partreg.solvers.common_ground import hold_alike
+from partreg.support.parallel import serial_blas
+
+MAX_GROUPS = 1_000
+
+
+@serial_blas
+def estimate_groups(
+    plan: Plan, dataset: Dataset[Backend], errors: ErrorType
+) -> tuple[dict[Any, Estimated], dict[Any, str]]:
+    """Fit each group, held at the same controls and effects. Say why any could not be fitted."""
+    group, groups = dataset.group, dataset.sample.in_memory().groups
+    assert group is not None and groups is not None
+    codes = np.unique(groups)
+    if len(codes) > MAX_GROUPS:
+        raise ValueError(
+            f"by={group.name!r} has {len(codes):,} groups; the limit is {MAX_GROUPS:,}"
+        )
+    sample = (dataset := without_singletons(dataset)).sample.in_memory()
+    shared = choose(plan, dataset, errors) if plan.shared_cells else None
+    fitted, failed = {}, {}
+    for code, level in zip(codes, group.decode(codes), strict=True):
+        members = sample.groups == code
+        try:
+            own = replace(
+                dataset, sample=dataset.sample.where(Selection(require_rows(members, dataset)))
+            )
+            if shared is None:
+                fitted[level] = choose_and_solve(plan, own, errors)
+            else:
+                fitted[level] = solve(plan, own, restrict(shared, sample, members))
+        except ValueError as error:
+            if isinstance(error, TooLargeError):
+                raise type(error)(f"in the group {group.name} = {level!r}: {error}") from None
+            failed[level] = str(error)
+    if not fitted:
+        level, reason = next(iter(failed.items()))
+        raise ValueError(f"in the group {group.name} = {level!r}: {reason}")
+    fits = {level: solved.fit for level, (*_, solved) in fitted.items()}
+    held, rows = hold_alike(fits, sample, plan.at)
+    where = (
+        " over all groups" if rows == sample.n else f" over the {rows:,} rows that suit them all"
+    )
+    estimated = {g: conclude(plan, *found, errors, held[g], where) for g, found in fitted.items()}
+    return estimated, failed

@@ -1,0 +1,143 @@
+"""From a dataset to its fit: choose the cells and solve in them, less rows that say nothing."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partreg.backends.base import Backend
+from partreg.backends.memory import InMemory
+from partreg.backends.selection import Selection
+from partreg.data.reading import Dataset
+from partreg.data.sample import Sample
+from partreg.estimation.choosing import Cells, choose_cells
+from partreg.estimation.concluding import Estimated, conclude
+from partreg.estimation.fitted import Fitted, InputRows, Solved
+from partreg.estimation.options import Plan
+from partreg.inference.error_types import ErrorType
+from partreg.solvers.absorber import is_nested
+from partreg.solvers.budget import most_cells
+from partreg.solvers.controls import Controls
+from partreg.solvers.design import Design, build_design
+from partreg.solvers.effects import singletons
+from partreg.solvers.glm import Glm
+from partreg.support.arrays import Flags
+from partreg.support.checks import MAX_CELLS
+from partreg.support.parallel import serial_blas
+
+_SMALLER_SIZES = 6
+
+_Solved = tuple[Dataset[Backend], Cells, InputRows, Solved]
+
+
+@serial_blas
+def estimate(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> Estimated:
+    """Fit all of a dataset."""
+    dataset = without_singletons(dataset)
+    return conclude(plan, *choose_and_solve(plan, dataset, errors), errors)
+
+
+def without_singletons(dataset: Dataset[Backend]) -> Dataset[Backend]:
+    """Drop the rows that absorbed effects would fit exactly."""
+    if not dataset.sample.has("effects"):
+        return dataset
+    sample = dataset.sample.in_memory()
+    if not (alone := singletons(dataset.schema.effects, sample)).any():
+        return dataset
+    rest = sample.take(require_rows(~alone, dataset)).with_unit_weights().with_dense_clusters()
+    return replace(dataset, sample=InMemory(rest), singletons=sample.n - rest.n)
+
+
+def require_rows(kept: Flags, dataset: Dataset[Backend]) -> Flags:
+    """Return the flags of the rows that are not singletons, unless there are none."""
+    if not kept.any():
+        names = [variable.name for variable in dataset.schema.effects.variables]
+        raise ValueError(f"no rows are left to fit, as each is alone in a level of {names}")
+    return kept
+
+
+def restrict(choice: Cells, sample: Sample, members: Flags) -> Cells:
+    """Return a choice of cells for some of a sample's rows."""
+    if choice.estimating is None:
+        return choice
+    if not (flags := choice.estimating.flags(sample)[members]).any():
+        raise ValueError("the honest split left no rows for estimation")
+    return replace(choice, estimating=Selection(flags))
+
+
+def choose(
+    plan: Plan, dataset: Dataset[Backend], errors: ErrorType, most: int = MAX_CELLS
+) -> Cells:
+    """Run the rule. An automatic size keeps to the limits, and to ``most`` cells."""
+    schema, data, settings = dataset.schema, dataset.sample, plan.settings
+    sizes = settings.degree, settings.smoothness
+    most = min(most_cells(schema, data, *sizes, dependent=errors.dependent), most)
+    return choose_cells(plan, schema, data, most)
+
+
+def choose_and_solve(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> _Solved:
+    """Choose the cells and fit. An automatic size shrinks if absorbed effects hide some cells."""
+    fitting = plan
+    if isinstance(plan.loss, Glm):
+        sample = dataset.sample.in_memory()
+        loss, aside = plan.loss.screen(Controls.of(dataset.schema.controls, sample), sample)
+        fitting = replace(plan, loss=loss)
+        dataset = dataset if aside is None else _without_separated(dataset, aside)
+    first = solve(fitting, dataset, choose(plan, dataset, errors))
+    fit = first[-1].fit
+    if plan.rule.traits().automatic and fit.confounded.any():
+        cells = np.count_nonzero(fit.design.moments.count)
+        for budget in np.geomspace(cells, 2, _SMALLER_SIZES + 1).round().astype(int).tolist():
+            if 2 <= budget < cells:
+                smaller = solve(fitting, dataset, choose(plan, dataset, errors, budget))
+                fit = smaller[-1].fit
+                cells = min(np.count_nonzero(fit.design.moments.count), budget)
+                if cells > 1 and not fit.confounded.any():
+                    return smaller
+    return first
+
+
+def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
+    """Fit in the chosen cells, less any rows that say nothing."""
+    schema, everything, estimating = dataset.schema, dataset.sample, choice.estimating
+    if estimating is not None and everything.has("effects"):
+        # Halving the rows leaves more of them alone in their levels.
+        flags = estimating.flags(sample := everything.in_memory())
+        flags[flags.nonzero()] = ~singletons(schema.effects, sample.take(flags))
+        estimating = Selection(require_rows(flags, dataset))
+    data = everything if estimating is None else everything.where(estimating)
+    sizes = plan.settings.degree, plan.settings.smoothness
+    fit = plan.loss.fit(build_design(schema, data, choice.partition, *sizes))
+    if fit.set_aside is not None:
+        aside = (estimating or Selection()).flags(sample := everything.in_memory())
+        aside[aside.nonzero()] = fit.set_aside
+        rest = _without_separated(dataset, aside), restrict(choice, sample, ~aside)
+        return solve(replace(plan, loss=fit.loss), *rest)
+    if fit.confounded.any():
+        _require_variation(fit.design)
+    return dataset, choice, InputRows(everything, estimating, dataset.index), Solved.of(fit)
+
+
+@serial_blas
+def solve_again(fitted: Fitted, rows: InputRows) -> Solved:
+    """Fit a loaded model's rows in its stored cells."""
+    data = rows.data if rows.estimating is None else rows.data.where(rows.estimating)
+    sizes = fitted.settings.degree, fitted.settings.smoothness
+    design = build_design(fitted.schema, data, fitted.partition, *sizes)
+    if design.absorber is not None and fitted.effect_shares is not None:
+        design = replace(design, absorber=design.absorber.averaged_over(fitted.effect_shares))
+    return Solved.of(fitted.loss.fit(design))
+
+
+def _without_separated(dataset: Dataset[Backend], aside: Flags) -> Dataset[Backend]:
+    rest = dataset.sample.where(Selection(~aside))
+    return replace(dataset, sample=rest, separated=dataset.separated + int(aside.sum()))
+
+
+def _require_variation(design: Design) -> None:
+    assert design.absorber is not None
+    for name, levels in zip(design.absorber.effects.names, design.absorber.levels, strict=True):
+        if all(is_nested(levels, values) for values in design.sample.x):
+            raise ValueError(
+                f"the curve cannot be told apart from the effects of {name}, as no predictor "
+                "varies within its levels. Absorb less"
+            )

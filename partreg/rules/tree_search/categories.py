@@ -1,0 +1,62 @@
+"""Splits of a categorical predictor.
+
+The best division of levels into two sets parts low means from high ones. Once a node's levels
+are in order of their means, it is cut like any other axis.
+"""
+
+import numpy as np
+
+from partreg.rules.tree_search.mean_cost import summarise
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import kernel
+
+
+@kernel
+def order_levels(
+    y: Floats, weights: Floats, levels: Floats, order: Integers, starts: Integers, stops: Integers
+) -> None:
+    """Rearrange each node's runs of equal levels, in place, by their mean of y."""
+    for k in range(len(starts)):
+        node = order[starts[k] : stops[k]]
+        rows, bounds, runs = node.copy(), np.zeros(len(node) + 1, dtype=np.uint32), 0
+        for i in range(1, len(rows) + 1):
+            if i == len(rows) or levels[rows[i]] != levels[rows[i - 1]]:
+                runs += 1
+                bounds[runs] = i
+        means = np.empty(runs)
+        for run in range(runs):
+            # Rounded, so that the last bits cannot order equal means.
+            means[run] = np.rint(
+                summarise(y, weights, rows[bounds[run] : bounds[run + 1]])[1] * 2**40
+            )
+        filled = 0
+        for lowest in np.argsort(means, kind="mergesort"):
+            for row in rows[bounds[lowest] : bounds[lowest + 1]]:
+                node[filled] = row
+                filled += 1
+
+
+@kernel
+def left_levels(
+    x: Floats,
+    order: Integers,
+    axes: Integers,
+    starts: Integers,
+    stops: Integers,
+    cuts: Integers,
+    width: int,
+) -> Integers:
+    """Return each split's left levels as bits. Those absent from a node join its larger side."""
+    bits = np.empty((len(starts), width), dtype=np.uint8)
+    for k in range(len(starts)):
+        rows = order[axes[k]][starts[k] : stops[k]]
+        mostly_left = 2 * cuts[k] >= len(rows)
+        for byte in range(width):
+            bits[k, byte] = 255 * mostly_left
+        for row in rows[cuts[k] :] if mostly_left else rows[: cuts[k]]:
+            level = int(x[axes[k], row])
+            if mostly_left:
+                bits[k, level >> 3] &= 255 - (128 >> (level & 7))
+            else:
+                bits[k, level >> 3] |= 128 >> (level & 7)
+    return bits

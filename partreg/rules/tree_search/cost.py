@@ -1,0 +1,100 @@
+"""What a tree search asks about the fit in its leaves.
+
+A node is a segment ``rows[start:stop]`` of an array of row numbers. Each call takes many nodes.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from partreg.moments.grouping import Grouping
+from partreg.support.arrays import Flags, Floats, Integers
+
+# Risks within this fraction of a node's count as equal, and the first candidate wins. Rounding,
+# which varies with row order and the units of y, then cannot choose between tied splits.
+TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Cost(ABC):
+    """The weighted sum of squared residuals of a fit to some rows: their risk.
+
+    The risk of a union is at least the sum of its parts' risks. Every exact search relies on it.
+
+    Attributes
+    ----------
+    y : ndarray, shape (n,)
+        The response, centred and scaled.
+    weights : ndarray, shape (n,), or empty if they are equal
+    """
+
+    y: Floats
+    weights: Floats
+
+    @property
+    @abstractmethod
+    def terms(self) -> int:
+        """The number of coefficients in a leaf."""
+
+    @abstractmethod
+    def fit(self, rows: Integers, starts: Integers, stops: Integers) -> Floats:
+        """Return a row for each node that describes its fit, and begins with its risk."""
+
+    @abstractmethod
+    def losses(self, fits: Floats, rows: Integers, starts: Integers, stops: Integers) -> Floats:
+        """Return the weighted squared error of each fit on a segment of other rows."""
+
+    @abstractmethod
+    def _scan(self, *arguments: Any) -> None:
+        """Take the arguments of ``best_cuts`` and then its two results, and fill those in."""
+
+    def best_cuts(
+        self,
+        order: Integers,
+        values: Floats,
+        tied: Flags,
+        starts: Integers,
+        stops: Integers,
+        fits: Floats,
+        min_leaf: int,
+    ) -> tuple[Floats, Integers]:
+        """Find the best place to cut each node along each axis.
+
+        Parameters
+        ----------
+        order : ndarray of uint32, shape (axes, m)
+            Row numbers, sorted along each axis within each node.
+        values : ndarray, shape (axes, n)
+            Rows with equal values are not parted.
+        tied : ndarray of bool, shape (axes,)
+            False if an axis is known to have no equal values.
+        starts, stops, fits : ndarray
+            The nodes.
+        min_leaf : int
+
+        Returns
+        -------
+        gains, cuts : ndarray, shape (axes, nodes)
+            The fall in risk, or -inf if no cut is allowed, and the number of rows on the left.
+        """
+        gains = np.empty((len(order), len(starts)))
+        cuts = np.empty(gains.shape, dtype=np.int64)
+        self._scan(order, values, tied, starts, stops, fits, min_leaf, gains, cuts)
+        return gains, cuts
+
+    def fit_groups(self, rows: Integers, group: Integers, groups: int) -> Floats:
+        """Return the fit of each group, given the group of each of the rows."""
+        return self.fit(*by_group(rows, group, groups))
+
+    def fit_one(self, rows: Integers) -> Floats:
+        """Return the fit to all of the rows, as a table with one row."""
+        return self.fit(rows, np.array([0]), np.array([len(rows)]))
+
+
+def by_group(rows: Integers, group: Integers, groups: int) -> tuple[Integers, Integers, Integers]:
+    """Return the rows in order of their groups, and where each group starts and stops."""
+    grouping = Grouping(group.astype(np.int32), groups)
+    grouped = grouping.arrange(rows.astype(np.int64)).astype(np.uint32)
+    return grouped, grouping.starts[:-1], grouping.starts[1:]

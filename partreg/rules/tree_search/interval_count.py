@@ -1,0 +1,41 @@
+"""The number of leaves of an optimal tree on one axis, by cross-validation."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from partreg.moments.atoms import midpoints
+from partreg.rules.tree_search.clock import Clock, OutOfTime
+from partreg.rules.tree_search.problem import Problem
+from partreg.rules.tree_search.segments import (
+    COARSE_CUTS,
+    affordable_cuts,
+    best_divisions,
+    candidate_bounds,
+)
+from partreg.support.arrays import Flags
+
+# With more leaves than this, the pruned greedy tree has about the right number.
+_MOST_LEAVES = 100
+
+
+def cross_validated_count(problem: Problem, folds: Iterator[Flags], clock: Clock) -> int | None:
+    """Return the size with the least held-out loss, or None if finding it would be slow."""
+    cuts = min(COARSE_CUTS, affordable_cuts(problem, quick=True) / 2)
+    if problem.leaves > min(_MOST_LEAVES, cuts / 4):
+        return None
+    cost, loss = problem.cost, np.zeros(problem.leaves)
+    with suppress(OutOfTime):
+        for held in folds:
+            kept, tests = problem.restricted(~held), problem.restricted(held).rows
+            values, test_values = problem.x[0, kept.rows], problem.x[0, tests]
+            divisions = best_divisions(kept, candidate_bounds(kept, cuts), clock)
+            for size, bounds in enumerate(divisions):
+                edges = midpoints(values[bounds[1:-1] - 1], values[bounds[1:-1]])
+                ends = np.r_[0, np.searchsorted(test_values, edges, side="right"), len(tests)]
+                fits = cost.fit(kept.rows, bounds[:-1], bounds[1:])
+                loss[size] += (total := cost.losses(fits, tests, ends[:-1], ends[1:]).sum())
+            loss[len(divisions) :] += total
+        return 1 + int(np.argmax(loss <= loss.min() + 1e-9 * loss[0]))
+    return None

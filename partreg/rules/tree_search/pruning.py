@@ -1,0 +1,93 @@
+"""Cost-complexity pruning, with the price of a leaf chosen by cross-validation."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from partreg.partitions.tree import TreePartition
+from partreg.rules.tree_search.cost import by_group
+from partreg.rules.tree_search.greedy import grow
+from partreg.rules.tree_search.problem import Problem
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import kernel
+
+FOLDS = 5
+# Further folds are skipped once this many rows have been held out: they would change little.
+_ENOUGH_HELD_OUT = 20_000
+# Prices, as shares of the root's risk, from one that leaves only the root downwards.
+_PRICES = 2.0 ** -np.arange(0, 50, 0.25)
+
+
+def held_out_folds(
+    n: int, clusters: Integers | None, generator: np.random.Generator
+) -> Iterator[Flags]:
+    """Yield the rows that each fold holds out. Clusters stay whole, if there are two or more."""
+    if clusters is not None and clusters.min() < clusters.max():
+        labels, unit = np.unique(clusters, return_inverse=True)
+        fold = generator.permutation(np.resize(np.arange(FOLDS, dtype=np.uint8), len(labels)))[unit]
+    else:
+        fold = generator.permutation(np.resize(np.arange(FOLDS, dtype=np.uint8), n))
+    used = 0
+    for number in range(FOLDS):
+        held = fold == number
+        if used < _ENOUGH_HELD_OUT and 0 < (count := int(held.sum())) < n:
+            used += count
+            yield held
+
+
+def _held_out_loss(problem: Problem, held: Flags, prices: Floats) -> Floats:
+    """Return the loss on the held-out rows of the other rows' tree, pruned at each price."""
+    tree, fits = grow(problem.restricted(~held))
+    rows: Integers = np.flatnonzero(held).astype(np.uint32)
+    rows, starts, stops = by_group(rows, problem.cells(tree, rows), tree.n_cells)
+    losses = problem.cost.losses(fits, rows, starts[tree.first_cell], stops[tree.last_cell])
+    risks, totals = fits[:, 0].copy(), np.empty(len(prices))
+    for step, price in enumerate(prices):
+        _, totals[step:], leaves = _prune(tree.right, risks, losses, price)
+        if leaves == tree.n_cells:
+            break
+    return totals
+
+
+@kernel
+def _prune(
+    right: Integers, risks: Floats, losses: Floats, price: float
+) -> tuple[Flags, float, int]:
+    """Minimise risk + price * leaves. Return the splits that pay, the loss and the leaves."""
+    pays, below = np.zeros(len(right), dtype=np.bool_), np.empty((len(right), 3))
+    for node in range(len(right) - 1, -1, -1):
+        below[node, 0], below[node, 1], below[node, 2] = risks[node] + price, losses[node], 1.0
+        if right[node] >= 0 and below[node + 1, 0] + below[right[node], 0] < below[node, 0]:
+            pays[node] = True
+            for column in range(3):
+                below[node, column] = below[node + 1, column] + below[right[node], column]
+    return pays, below[0, 1], int(below[0, 2])
+
+
+def cross_validated(
+    problem: Problem, folds: Iterator[Flags], most_leaves: int
+) -> tuple[TreePartition, float]:
+    """Return a tree pruned at the price with the least held-out loss, and that price.
+
+    This shuffles ``problem.order``.
+    """
+    prices = _PRICES * problem.cost.fit_one(problem.rows)[0, 0]
+    loss = np.zeros(len(prices))
+    for held in folds:
+        loss += _held_out_loss(problem, held, prices)
+    prices = prices[: _best_step(loss) + 1]
+    tree, fits = grow(replace(problem, price=prices[-1]))
+    risks = fits[:, 0].copy()
+    for price in prices[::-1]:
+        pays, _, leaves = _prune(tree.right, risks, risks, price)
+        if leaves <= most_leaves:
+            break
+    return tree.relinked(np.where(pays, tree.left, -1), tree.right), price
+
+
+def _best_step(loss: Floats) -> int:
+    """Return the middle of the first run of least losses."""
+    least = loss <= loss.min() + 1e-9 * loss[0]
+    first = int(least.argmax())
+    return first and first + int(np.append(least[first:], False).argmin()) // 2

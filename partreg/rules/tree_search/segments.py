@@ -1,0 +1,188 @@
+"""The best division of one axis into intervals, by dynamic programming."""
+
+import math
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from partreg.moments.atoms import midpoints, running_total
+from partreg.partitions.tree import TreePartition
+from partreg.rules.tree_search.branch_and_bound import Solution
+from partreg.rules.tree_search.branches import Branch, join
+from partreg.rules.tree_search.clock import Clock, OutOfTime
+from partreg.rules.tree_search.polynomial_cost import PolynomialCost
+from partreg.rules.tree_search.problem import Problem
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import kernel, run_all, subroutine
+
+COARSE_CUTS = 512
+_ENDS_A_CALL = 4096
+# The rounding error of a sum over segments, as a share of the total sum of squares.
+_ROUNDING = 1e-14
+
+
+@subroutine(inline="always")
+def _explained(mass: Floats, total: Floats, start: int, stop: int) -> float:
+    """Return the sum of squares that a segment's mean accounts for."""
+    return (total[stop] - total[start]) ** 2 / max(mass[stop] - mass[start], 1e-300)
+
+
+@kernel
+def _block_ceilings(mass: Floats, total: Floats, before: Floats) -> Floats:
+    """Return the best value at the end of each dyadic block, from a last cut within the block.
+
+    The value is stored at the block's midpoint, which no other block shares.
+    """
+    ceilings, size = np.empty(len(before)), 2
+    while size < len(before):
+        for stop in range(size, len(before), size):
+            best = -np.inf
+            for start in range(stop - size, stop):
+                best = max(best, before[start] + _explained(mass, total, start, stop))
+            ceilings[stop - size // 2] = best
+        size *= 2
+    return ceilings
+
+
+@kernel
+def _extend(
+    mass: Floats,
+    total: Floats,
+    before: Floats,
+    ceilings: Floats,
+    choices: Integers,
+    margin: float,
+    after: Floats,
+    last_cut: Integers,
+    first: int,
+) -> None:
+    """Add a segment that ends at each of a run of bounds, and starts at one of its choices.
+
+    An extra cut at the end of a block can only explain more. That caps every start in the block
+    at once, so most blocks are passed over whole.
+    """
+    start = 0
+    for stop in range(first, min(first + _ENDS_A_CALL, len(after))):
+        end = choices[stop]
+        best = before[start] + _explained(mass, total, start, stop) if end else -np.inf
+        size = end & -end
+        while end:
+            if size == 1:
+                value = before[end - 1] + _explained(mass, total, end - 1, stop)
+                if value > best + margin:
+                    best, start = value, end - 1
+            elif ceilings[end - size // 2] + _explained(mass, total, end, stop) > best + margin:
+                size //= 2
+                continue
+            end -= size
+            size = end & -end
+        after[stop], last_cut[stop] = best, start
+
+
+def _mean_layers(problem: Problem, bounds: Integers, clock: Clock) -> tuple[list, Floats]:
+    """Return each size's last cut before each bound, and each size's least risk."""
+    y = problem.cost.y[problem.rows]
+    weights = problem.cost.weights[problem.rows] if len(problem.cost.weights) else np.ones(len(y))
+    mass, total = running_total(weights)[bounds], running_total(weights * y)[bounds]
+    squares = weights @ y**2
+    choices = np.searchsorted(bounds, bounds - problem.min_leaf, side="right")
+    after, last_cuts, risks = np.where(bounds == 0, 0.0, -np.inf), [], []
+
+    def extend(arguments: tuple, first: int) -> None:
+        clock.check()
+        _extend(mass, total, *arguments, first)
+
+    for _ in range(min(problem.leaves, len(bounds) - 1)):
+        before, after = after, np.empty(len(bounds))
+        last_cuts.append(np.empty(len(bounds), dtype=np.int32))
+        ceilings = _block_ceilings(mass, total, before)
+        arguments = before, ceilings, choices, _ROUNDING * squares, after, last_cuts[-1]
+        run_all(partial(extend, arguments), range(0, len(bounds), _ENDS_A_CALL))
+        risks.append(squares - after[-1])
+    return last_cuts, np.array(risks)
+
+
+def _polynomial_layers(
+    problem: Problem, cost: PolynomialCost, bounds: Integers, clock: Clock
+) -> tuple[list, Floats]:
+    """Do as ``_mean_layers``, by trying every segment."""
+    least = np.full((min(problem.leaves, len(bounds) - 1) + 1, len(bounds)), np.inf)
+    least[0, 0], last_cuts = 0.0, np.zeros(least.shape, dtype=np.int32)
+    margin = _ROUNDING * cost.fit_one(problem.rows)[0, 0]
+    for start, row in enumerate(bounds[:-1]):
+        clock.check()
+        first = np.searchsorted(bounds, row + problem.min_leaf)
+        risks = cost.prefix_risks(problem.rows[row:])[bounds[first:] - row - 1]
+        totals = least[:-1, start, np.newaxis] + risks
+        better = totals < least[1:, first:] - margin
+        np.copyto(least[1:, first:], totals, where=better)
+        np.copyto(last_cuts[1:, first:], start, where=better)
+    return list(last_cuts[1:]), least[1:, -1]
+
+
+def best_divisions(problem: Problem, bounds: Integers, clock: Clock) -> list[Integers]:
+    """Return the best bounds for at most 1, 2, ... leaves, from among those given.
+
+    A bound counts the sorted rows on its left. The first is 0, and the last counts them all.
+    """
+    if isinstance(problem.cost, PolynomialCost):
+        last_cuts, risks = _polynomial_layers(problem, problem.cost, bounds, clock)
+    else:
+        last_cuts, risks = _mean_layers(problem, bounds, clock)
+    divisions, least = [], np.inf
+    for size, risk in enumerate(risks):
+        if size == 0 or risk < least - _ROUNDING * risks[0]:
+            least, path = risk, [len(bounds) - 1]
+            for last_cut in last_cuts[size:0:-1]:
+                path.append(last_cut[path[-1]])
+            division = bounds[[0, *path[::-1]]]
+        divisions.append(division)
+    return divisions
+
+
+def candidate_bounds(problem: Problem, most: float = math.inf) -> Integers:
+    """Return the bounds that part no equal values, thinned evenly to about ``most``."""
+    values = problem.x[0, problem.rows]
+    inner = np.flatnonzero(values[1:] != values[:-1]) + 1
+    return np.concatenate([[0], inner[:: max(1, math.ceil(len(inner) / most))], [len(values)]])
+
+
+def balanced(problem: Problem, bounds: Integers) -> Branch | None:
+    """Return the shallowest tree whose leaves lie between the bounds."""
+    if len(bounds) <= 2:
+        return None
+    middle = len(bounds) // 2
+    beside = problem.x[0, problem.rows[bounds[middle] - 1 : bounds[middle] + 1]]
+    sides = balanced(problem, bounds[: middle + 1]), balanced(problem, bounds[middle:])
+    return join(0, float(midpoints(*beside)), *sides)
+
+
+def affordable_cuts(problem: Problem, quick: bool) -> float:
+    """Return the number of candidate cuts that a search will take on."""
+    if not isinstance(problem.cost, PolynomialCost):
+        return 5e6 / problem.leaves if quick else math.inf
+    work = 5e7 if quick else 1e9
+    return min(work / len(problem.rows), math.sqrt(20 * work / problem.leaves))
+
+
+def best_intervals(problem: Problem, greedy: TreePartition, clock: Clock, quick: bool) -> Solution:
+    """Solve on a coarse grid with the greedy tree's cuts, then on all cuts that are affordable."""
+
+    def risks(bounds: Integers) -> Floats:
+        return problem.cost.fit(problem.rows, bounds[:-1], bounds[1:])[:, 0]
+
+    every, most = candidate_bounds(problem), affordable_cuts(problem, quick)
+    best = np.append(0, np.cumsum(np.bincount(problem.cells(greedy, problem.rows))))
+    floor = 0.0
+    with suppress(OutOfTime):
+        for cuts in sorted({min(COARSE_CUTS, most), most}) if most > problem.leaves else []:
+            bounds = np.union1d(best, candidate_bounds(problem, cuts))
+            best = best_divisions(problem, bounds, clock)[-1]
+            if len(bounds) == len(every):
+                floor = math.inf
+                break
+            # Any tree leaves all but a few of the grid's cells whole.
+            floor = np.sort(risks(bounds))[::-1][problem.leaves - 1 :].sum()
+    risk = risks(best).sum()
+    return Solution(risk, min(floor, risk), balanced(problem, best))

@@ -1,0 +1,68 @@
+"""Branch and bound for the last two levels of a tree of means, where nearly all time goes."""
+
+import numpy as np
+
+from partreg.rules.tree_search.cost import TOLERANCE
+from partreg.rules.tree_search.frontier import AXIS, CUT, SHARE, lowest, put_halves
+from partreg.rules.tree_search.mean_cost import best_cut, summarise
+from partreg.rules.tree_search.ordering import divided
+from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import kernel, subroutine
+
+# About 20 ms of work, after which the caller gets to look at the clock.
+ENTRIES_A_CALL = 10_000_000
+
+
+@subroutine
+def _best_stump(
+    y: Floats, weights: Floats, x: Floats, tied: Flags, order: Integers, leaves: int, min_leaf: int
+) -> tuple[float, int]:
+    """Return the least risk with one or two leaves, and the rows in the smallest leaf."""
+    summary = summarise(y, weights, order[0])
+    gain, smallest = 0.0, order.shape[1]
+    for axis in range(len(order) if leaves > 1 else 0):
+        found, cut = best_cut(y, weights, order[axis], x[axis], tied[axis], summary, min_leaf, gain)
+        if cut:
+            gain, smallest = found, min(cut, order.shape[1] - cut)
+    return max(summary[0] - gain, 0.0), smallest
+
+
+@kernel
+def advance(
+    y: Floats,
+    weights: Floats,
+    x: Floats,
+    tied: Flags,
+    order: Integers,
+    leaves: int,
+    min_leaf: int,
+    slack: float,
+    table: Floats,
+    size: int,
+    state: Floats,
+) -> tuple[Floats, int, bool]:
+    """Work on a frontier for a while. Return it, and whether the search is over.
+
+    ``state`` holds the node's own risk, the best risk so far, the lowest floor of a solved cut,
+    and the axis, share and cut of the best split.
+    """
+    goes_left, margin = np.empty(len(y), dtype=np.bool_), TOLERANCE * state[0]
+    for _ in range(1 + ENTRIES_A_CALL // order.size):
+        if lowest(table, size) >= state[1] * (1 - slack) - margin:
+            return table, size, True
+        entry = table[size - 1].copy()
+        share, cut = int(entry[SHARE]), int(entry[CUT])
+        left, right = divided(order, int(entry[AXIS]), cut, goes_left)
+        one = min(min_leaf, 1)
+        left_floor, left_least = _best_stump(y, weights, x, tied, left, share, one)
+        right_floor, right_least = _best_stump(y, weights, x, tied, right, leaves - share, one)
+        risk = left_floor + right_floor
+        state[2] = min(state[2], risk)
+        if risk < state[1] - margin and min_leaf <= cut <= order.shape[1] - min_leaf:
+            if min(left_least, right_least) < min_leaf:
+                risk = _best_stump(y, weights, x, tied, left, share, min_leaf)[0]
+                risk += _best_stump(y, weights, x, tied, right, leaves - share, min_leaf)[0]
+            if risk < state[1] - margin:
+                state[1], state[3], state[4], state[5] = risk, entry[AXIS], share, cut
+        table, size = put_halves(table, size - 1, entry, left_floor, right_floor, order, x)
+    return table, size, False

@@ -1,0 +1,177 @@
+"""What least squares, GLM and quantile fits have in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from partreg.solvers.design import Chunk, Design
+from partreg.solvers.matrices import Blocks
+from partreg.solvers.normal_equations import Inverse
+from partreg.solvers.separation import Separation
+from partreg.support.arrays import Flags, Floats
+
+
+class Loss(ABC):
+    """What a fit minimises."""
+
+    # The method's name in summaries.
+    name: str
+    # Whether this is squared error.
+    is_quadratic = False
+    # Whether the coefficients are on another scale than y.
+    has_link = False
+    # Whether the mean falls as the linear predictor rises.
+    is_reversed = False
+    # Whether the model fixes the variance of y given its mean.
+    known_dispersion = False
+    # Once fitted, the controls whose rows a GLM set aside.
+    separations: tuple[Separation, ...] = ()
+
+    @abstractmethod
+    def fit(self, design: Design) -> "Fit":
+        """Minimise the loss."""
+
+    @abstractmethod
+    def derivatives(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
+        """Return each row's weighted score, and its weight in the bread."""
+
+    @abstractmethod
+    def deviance(self, y: Floats, fitted: Floats) -> Floats:
+        """Return each row's loss."""
+
+    def null_fit(self, design: Design) -> Floats | float:
+        """Return the fitted values of the model with one cell."""
+        return design.mean_y
+
+    def response(self, linear: Floats, deriv: int = 0) -> Floats:
+        """Return the curve on the scale of y, or a derivative of that map."""
+        return linear if deriv == 0 else np.full_like(linear, deriv == 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The solution for one design and one loss.
+
+    Attributes
+    ----------
+    design : Design
+    loss : Loss
+    coefficients : ndarray, shape (N,)
+    inverse : Inverse
+        The inverse of the expected Hessian, from which leverages come.
+    effects : ndarray, shape (L,), optional
+        The absorbed effects, which average 0 over the rows.
+    separated : ndarray of bool, shape (K,), optional
+        Cells in which a GLM has no finite estimate.
+    observed : Inverse, optional
+        The inverse of the observed Hessian, where that differs.
+    set_aside : ndarray of bool, shape (n,), optional
+        Rows that a GLM's controls separate, which have no weight in ``design``.
+    """
+
+    design: Design
+    loss: Loss
+    coefficients: Floats
+    inverse: Inverse
+    effects: Floats | None = None
+    separated: Flags | None = None
+    observed: Inverse | None = None
+    set_aside: Flags | None = None
+
+    @property
+    def robust_inverse(self) -> Inverse:
+        """The bread of the sandwich, which must hold even where the model's mean is wrong."""
+        return self.inverse if self.observed is None else self.observed
+
+    @property
+    def rank(self) -> int:
+        """The number of parameters fitted, absorbed ones included."""
+        absorber = self.design.absorber
+        absorbed = 0 if absorber is None else absorber.rank - 1
+        return int(self.inverse.kept.sum()) + absorbed
+
+    @property
+    def confounded(self) -> Flags:
+        """The cells whose level cannot be told apart from the absorbed effects."""
+        basis = self.design.basis
+        if self.effects is None or not self.inverse.null.size:
+            return np.zeros(basis.cells, dtype=bool)
+        values = basis.values(basis.center, np.arange(basis.cells, dtype=np.int32))
+        moves = np.einsum("qk,kqz->kz", values, self.inverse.null[basis.columns])
+        return (np.abs(moves) > 1e-5).any(axis=1) & (self.design.moments.count > 0)
+
+    @property
+    def is_plain_means(self) -> bool:
+        """Whether this is unweighted cell means, whose sums over rows the moments already hold."""
+        design = self.design
+        return design.is_cell_means and not design.data.has("weights") and self.loss.is_quadratic
+
+    @cached_property
+    def bread(self) -> Blocks:
+        """The entries of the inverse that leverages need."""
+        return self.inverse.blocks()
+
+    def linear(self, chunk: Chunk) -> Floats:
+        """Return the linear predictor."""
+        return self._with_effects(chunk, chunk.rows.times(self.coefficients))
+
+    def adjustment(self, chunk: Chunk) -> Floats:
+        """Return the part of the linear predictor that is not the curve's."""
+        return self._with_effects(chunk, chunk.rows.controls_times(self.coefficients))
+
+    def _with_effects(self, chunk: Chunk, linear: Floats) -> Floats:
+        if self.effects is not None and chunk.levels is not None:
+            linear += self.effects[chunk.levels].sum(axis=0)
+        return linear
+
+    def fitted(self, chunk: Chunk) -> Floats:
+        """Return the fitted values on the scale of y."""
+        fitted = self.loss.response(self.linear(chunk))
+        return fitted if chunk.exposure is None else fitted * chunk.exposure
+
+    def derivatives(self, chunk: Chunk) -> tuple[Floats, Floats]:
+        """Return each row's weighted score, and its weight in the bread."""
+        return self.loss.derivatives(chunk, self.linear(chunk))
+
+    def deviances(self) -> tuple[float, float]:
+        """Return the weighted loss of the fit, and of the model with one cell."""
+        loss = self.loss
+        null: Any = loss.null_fit(self.design)
+
+        def totals(chunk: Chunk) -> tuple[float, ...]:
+            fits = self.fitted(chunk), null[chunk.where] if np.ndim(null) else null
+            return tuple(float((chunk.weights * loss.deviance(chunk.y, f)).sum()) for f in fits)
+
+        left, overall = self.design.total(totals)
+        return left, overall
+
+    def curvature(self, chunk: Chunk) -> Floats:
+        """Return each row's weight in the bread."""
+        return chunk.weights if self.loss.is_quadratic else self.derivatives(chunk)[1]
+
+    def leverage(self, chunk: Chunk, curvature: Floats) -> Floats:
+        """Return the diagonal of the hat matrix, given the rows' weights in the bread."""
+        leverage = chunk.rows.quadratic(self.bread)
+        leverage *= curvature
+        return leverage
+
+
+def level_start(design: Design, levels: Floats, overall: float) -> Floats:
+    """Return coefficients that give each cell its own level, or a spline the overall one."""
+    basis = design.basis
+    own = overall if basis.is_spline else np.repeat(levels, basis.terms)
+    return np.append(basis.constant * own, np.zeros(len(design.controls)))
+
+
+def newton_system(design: Design, loss: Loss, coefficients: Floats) -> tuple[Blocks, Floats]:
+    """Return the loss's curvature and the sum of the scores, at these coefficients."""
+
+    def system(chunk: Chunk) -> tuple[Blocks, Floats]:
+        score, curvature = loss.derivatives(chunk, chunk.rows.times(coefficients))
+        return chunk.rows.gram(curvature), chunk.rows.project(score)
+
+    gram, score = design.total(system)
+    return gram, score

@@ -1,0 +1,144 @@
+"""The functions of x that are fitted: on each cell, q polynomials."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from math import comb
+
+import numpy as np
+from scipy.special import perm
+
+from partreg.data.variables import Variable
+from partreg.moments.cells import CellMoments
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import kernel
+
+MAX_DEGREE = 8
+MAX_TERMS = 300
+MAX_ENTRIES = 50_000_000
+
+
+class TooLargeError(ValueError):
+    """A request beyond one of the stated limits."""
+
+
+@kernel
+def _monomials(
+    x: Floats, cell: Integers, center: Floats, scale: Floats, exponents: Integers, out: Floats
+) -> None:
+    """Multiply ``out`` by powers of each row's centred and scaled coordinates."""
+    local = np.empty(len(cell))
+    for axis in range(len(x)):
+        for i in range(len(cell)):
+            c = np.uint32(cell[i])
+            local[i] = (x[axis, i] - center[axis, c]) / scale[axis, c]
+        for term in range(len(exponents)):
+            for _ in range(exponents[term, axis]):
+                for i in range(len(cell)):
+                    out[term, i] *= local[i]
+
+
+@kernel
+def _combine(cell: Integers, pieces: Floats, monomials: Floats, out: Floats) -> None:
+    """Add to ``out`` each row's monomials, combined by its cell's matrix."""
+    for j in range(len(out)):
+        for term in range(len(monomials)):
+            for i in range(len(cell)):
+                out[j, i] += pieces[np.uint32(cell[i]), j, term] * monomials[term, i]
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Piecewise polynomials, in coordinates that are centred and scaled within each cell.
+
+    Attributes
+    ----------
+    exponents : ndarray of int, shape (q, d)
+        The monomials, starting with the constant.
+    center, scale : ndarray, shape (d, K)
+    columns : ndarray of int32, shape (K, q)
+        The coefficient that multiplies each of a cell's q functions.
+    pieces : ndarray, shape (K, q, q), optional
+        For splines, each function's monomial coefficients. Otherwise the functions are the
+        monomials, and no two cells share a coefficient.
+    """
+
+    exponents: Integers
+    center: Floats
+    scale: Floats
+    columns: Integers
+    pieces: Floats | None = None
+
+    @property
+    def is_spline(self) -> bool:
+        """Whether cells share coefficients."""
+        return self.pieces is not None
+
+    @property
+    def cells(self) -> int:
+        """The number of cells, K."""
+        return len(self.columns)
+
+    @property
+    def terms(self) -> int:
+        """The number of functions on each cell, q."""
+        return len(self.exponents)
+
+    @cached_property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return int(self.columns.max()) + 1
+
+    @cached_property
+    def constant(self) -> Floats:
+        """The coefficients of the function that is 1 everywhere."""
+        if self.is_spline:
+            return np.ones(self.size)
+        return (np.arange(self.size) % self.terms == 0).astype(np.float64)
+
+    def values(self, x: Floats, cell: Integers, deriv: Integers | None = None) -> Floats:
+        """Return each point's q functions, or a derivative of them, with shape (q, m)."""
+        values = np.ones((self.terms, len(cell)))
+        exponents = self.exponents if deriv is None else np.maximum(self.exponents - deriv, 0)
+        if self.terms > 1:
+            _monomials(np.ascontiguousarray(x), cell, self.center, self.scale, exponents, values)
+        if deriv is not None:
+            values *= perm(self.exponents, deriv).prod(axis=1)[:, np.newaxis]
+            values /= (self.scale ** deriv[:, np.newaxis]).prod(axis=0)[cell]
+        if self.pieces is None:
+            return values
+        combined = np.zeros_like(values)
+        _combine(cell, self.pieces, values, combined)
+        return combined
+
+
+def local_coordinates(moments: CellMoments, predictors: int) -> tuple[Floats, Floats]:
+    """Return each cell's centre and scale, from moments whose first variables are x."""
+    center, low, high = (a[:predictors] for a in (moments.mean, moments.low, moments.high))
+    return center.copy(), np.where(high > low, np.maximum(high - center, center - low), 1.0)
+
+
+def polynomial_exponents(variables: Sequence[Variable], degree: int) -> Integers:
+    """Return the monomials in the numeric predictors up to a total degree, lowest first."""
+    axes = [axis for axis, variable in enumerate(variables) if not variable.categorical]
+    if (terms := comb(len(axes) + degree, degree)) > MAX_TERMS:
+        raise TooLargeError(
+            f"degree {degree} in {len(axes)} predictors needs {terms:,} terms in each cell, "
+            f"and the limit is {MAX_TERMS}"
+        )
+    factors = (f for d in range(degree + 1) for f in combinations_with_replacement(axes, d))
+    return np.array([[term.count(axis) for axis in range(len(variables))] for term in factors])
+
+
+def cell_polynomials(moments: CellMoments, variables: Sequence[Variable], degree: int) -> Basis:
+    """Return a separate polynomial for each cell."""
+    exponents = polynomial_exponents(variables, degree)
+    cells, terms = len(moments.count), len(exponents)
+    if cells * terms**2 > MAX_ENTRIES:
+        raise TooLargeError(
+            f"degree {degree} on {cells:,} cells needs {cells * terms**2:,} cross-products, and "
+            f"the limit is {MAX_ENTRIES:,}"
+        )
+    columns = np.arange(cells * terms, dtype=np.int32).reshape(cells, terms)
+    return Basis(exponents, *local_coordinates(moments, len(variables)), columns)

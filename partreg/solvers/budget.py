@@ -1,0 +1,58 @@
+"""The most cells that a model can have within the limits of docs/limits.md."""
+
+from math import comb, prod
+
+from partreg.backends.base import Backend
+from partreg.data.schema import Schema, Terms
+from partreg.solvers.basis import MAX_ENTRIES, MAX_TERMS, Basis
+from partreg.solvers.design import Design
+from partreg.solvers.effects import Effects
+from partreg.solvers.matrices import MAX_DENSE, MAX_JOINT
+from partreg.solvers.normal_equations import MAX_ABSORBED_ENTRIES
+from partreg.support.checks import MAX_CELLS
+
+
+def most_cells(
+    schema: Schema, data: Backend, degree: int, smoothness: int, *, dependent: bool
+) -> int:
+    """Return the most cells with which the fit, and the band's fit of one degree more, can run.
+
+    ``dependent`` says whether the errors are clustered or HAC, which makes the covariance dense.
+    """
+    axes = sum(not variable.categorical for variable in schema.predictors.variables)
+    # Cells of a spline share no parameters at worst, as when they lie apart on a grid.
+    own, band = ((p + 1) ** axes if smoothness else comb(axes + p, p) for p in (degree, degree + 1))
+    terms = band if band <= MAX_TERMS else own
+    controls, levels = _columns(schema.controls), _columns(schema.effects)
+    if levels * MAX_JOINT > MAX_ABSORBED_ENTRIES and (rows := data.in_memory().effects) is not None:
+        # Only the levels that occur count, and finding them takes a pass over the rows.
+        levels = len(Effects.of(schema.effects, rows))
+    parameters = [MAX_ENTRIES // max(terms, controls), _most_joint(controls, levels, dependent)]
+    if smoothness:
+        parameters.append(MAX_JOINT)
+    if dependent and data.has("groups"):
+        # The difference of two groups needs their joint covariance.
+        parameters.append(MAX_JOINT // 2)
+    # One cell is left for the remainder of a threshold rule, or for the rest of a grid.
+    return max(min(min(parameters) // terms, MAX_CELLS) - 1, 1)
+
+
+def has_room(design: Design, basis: Basis, *, dependent: bool) -> bool:
+    """Tell whether a design stays within the limits with another basis on its cells."""
+    controls = len(design.controls)
+    levels = 0 if design.absorber is None else len(design.absorber.effects)
+    products = basis.columns.size * controls
+    return products <= MAX_ENTRIES and basis.size <= _most_joint(controls, levels, dependent)
+
+
+def _most_joint(controls: int, levels: int, dependent: bool) -> int:
+    """Return the most parameters of the curve, where they share a dense matrix with controls."""
+    if levels:
+        return min(MAX_JOINT, MAX_ABSORBED_ENTRIES // levels) - controls
+    return MAX_DENSE - controls if dependent else MAX_ENTRIES
+
+
+def _columns(terms: Terms) -> int:
+    """Count the columns of some terms, with one for each combination of levels."""
+    sizes = [len(variable.levels) or 1 for variable in terms.variables]
+    return sum(prod(sizes[row] for row in term) for term in terms.products)

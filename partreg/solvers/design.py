@@ -1,0 +1,267 @@
+"""The design of a fit, which is built a chunk of rows at a time and never as a whole."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from partreg.backends.base import Backend
+from partreg.backends.memory import InMemory
+from partreg.data.sample import Sample
+from partreg.data.schema import Schema
+from partreg.data.variables import Variable
+from partreg.moments.cells import CellMoments, cell_moments
+from partreg.moments.distributions import CellDistributions
+from partreg.partitions.base import Partition
+from partreg.solvers.absorber import Absorber
+from partreg.solvers.basis import MAX_ENTRIES, Basis, TooLargeError, cell_polynomials
+from partreg.solvers.controls import Controls
+from partreg.solvers.effects import Effects
+from partreg.solvers.rows import Rows
+from partreg.solvers.splines import splines
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import add_up, chunks, in_order, kernel, run_all
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Some rows of a fit.
+
+    Attributes
+    ----------
+    where : slice or ndarray of int
+        Their place in the sample.
+    rows : Rows
+    y, weights : ndarray, shape (m,)
+    exposure : ndarray, shape (m,), optional
+    levels : ndarray of int32, shape (f, m), optional
+        Their levels of the absorbed effects.
+    x : ndarray, shape (d, m)
+        The predictors, or no rows of them if the fit is constant in each cell.
+    """
+
+    where: Any
+    rows: Rows
+    y: Floats
+    weights: Floats
+    exposure: Floats | None
+    levels: Integers | None
+    x: Floats
+
+
+Reading = Callable[[Chunk], Floats]
+# A function that numbers a chunk's rows by group, as int32, and the number of groups.
+Groups = tuple[Callable[[Chunk], Any], int]
+
+
+@kernel
+def _gather(values: Floats, rows: Integers, out: Floats) -> None:
+    """Do what ``take`` does, with more reads in flight: twice as fast from main memory."""
+    for j in range(len(values)):
+        for i in range(len(rows)):
+            out[j, i] = values[j, np.uint64(rows[i])]
+
+
+def _part(array: Any, where: Any) -> Any:
+    if array is None:
+        return None
+    if isinstance(where, slice):
+        return array[..., where]
+    if array.dtype != np.float64:
+        return array.take(where, axis=-1)
+    out = np.empty((*array.shape[:-1], len(where)))
+    _gather(np.atleast_2d(array), where, np.atleast_2d(out))
+    return out
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Some rows, their cells, and the columns to fit.
+
+    Attributes
+    ----------
+    data : Backend
+    locate : callable
+        Gives the cells of one part of the rows, as int32.
+    moments : CellMoments
+        Of the predictors and then y.
+    basis : Basis
+    controls : Controls
+    absorber : Absorber, optional
+    """
+
+    data: Backend
+    locate: Callable[[Sample], Integers]
+    moments: CellMoments
+    basis: Basis
+    controls: Controls
+    absorber: Absorber | None = None
+
+    def __post_init__(self) -> None:
+        if (entries := self.basis.columns.size * len(self.controls)) > MAX_ENTRIES:
+            raise TooLargeError(
+                f"{self.basis.cells:,} cells with {len(self.controls):,} control columns need "
+                f"{entries:,} cross-products, and the limit is {MAX_ENTRIES:,}"
+            )
+
+    @property
+    def n(self) -> int:
+        """The number of rows."""
+        return int(self.moments.count.sum())
+
+    @property
+    def sample(self) -> Sample:
+        """The rows, for the fits that run only in memory."""
+        return self.data.in_memory()
+
+    @property
+    def cell(self) -> Integers:
+        """The cell of each row of ``sample``."""
+        return self.locate(self.sample)
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients, apart from absorbed effects."""
+        return self.basis.size + len(self.controls)
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether there are controls or absorbed effects."""
+        return bool(len(self.controls)) or self.absorber is not None
+
+    @property
+    def is_cell_means(self) -> bool:
+        """Whether the only columns are the cells' indicators."""
+        return self.basis.terms == 1 and not self.is_adjusted
+
+    @property
+    def mean_y(self) -> float:
+        """The weighted mean of y over all the cells."""
+        return float(self.moments.mean[-1] @ self.moments.weight / self.moments.weight.sum())
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        """The chunks of rows."""
+        entries = self.basis.columns.size * (self.basis.terms + len(self.controls))
+        effects = 0 if self.absorber is None else len(self.absorber.effects)
+        width = self.basis.terms + len(self.controls.spans)
+        return chunks(self.sample.n, (entries + len(self.controls) ** 2) // width + effects, width)
+
+    def chunk(self, where: Any) -> Chunk:
+        """Build the given rows."""
+        sample, cell = self.sample, _part(self.cell, where)
+        x = _part(sample.x, where if self.basis.terms > 1 else slice(0))
+        local = self.basis.values(x, cell)
+        if sample.controls is None:
+            rows = Rows.without_controls(self.basis, cell, local, 0)
+        else:
+            entries = self.controls.entries(_part(sample.controls, where))
+            rows = Rows(self.basis, cell, local, *entries, len(self.controls))
+        weights = np.ones(len(cell)) if sample.weights is None else _part(sample.weights, where)
+        levels = None if self.absorber is None else _part(self.absorber.levels, where)
+        exposure = _part(sample.exposure, where)
+        return Chunk(where, rows, _part(sample.y, where), weights, exposure, levels, x)
+
+    def total(self, function: Callable[[Chunk], tuple[Any, ...]], size: int = 0) -> tuple[Any, ...]:
+        """Add up what a function returns for each chunk, item by item.
+
+        A large ``size`` of what it returns makes the chunks larger to match.
+        """
+
+        def of_part(part: Design) -> tuple[Any, ...]:
+            slices = min(part.slices, chunks(part.sample.n, size), key=len) if size else part.slices
+            return add_up(in_order(lambda where: function(part.chunk(where)), slices))
+
+        return self.data.total(lambda sample: of_part(self.part(sample)))
+
+    def part(self, sample: Sample) -> "Design":
+        """Return the design of one part of the rows, in memory."""
+        data = InMemory(sample)
+        return replace(self, data=data, locate=data.remember(self.locate))
+
+    def cell_moments(
+        self, function: Callable[[Chunk], list[Floats]], groups: Groups | None = None
+    ) -> CellMoments:
+        """Summarise, in each cell or group, the variables that a function returns for a chunk."""
+        group, count = groups or (lambda chunk: chunk.rows.cell, self.basis.cells)
+
+        def summarise(chunk: Chunk) -> tuple[CellMoments]:
+            return (cell_moments(group(chunk), count, function(chunk), chunk.weights),)
+
+        return self.total(summarise, 7 * count)[0]
+
+    def distributions(
+        self, values: Reading | None = None, groups: Groups | None = None
+    ) -> CellDistributions:
+        """Return the distribution of y, or of a function of the rows, in each cell or group."""
+
+        def read(sample: Sample) -> tuple[Integers, Floats]:
+            part = self.part(sample)
+            group = part.cell if groups is None else part.per_row(groups[0]).astype(np.int32)
+            return group, sample.y if values is None else part.per_row(values)
+
+        return self.data.distributions(read, self.basis.cells if groups is None else groups[1])
+
+    def with_response(self, response: Callable[[Floats, Integers], Floats]) -> "Design":
+        """Return the design of cell means for a function of y and the cell."""
+        locate, cells = self.locate, self.basis.cells
+        data = self.data.mapped(lambda rows: replace(rows, y=response(rows.y, locate(rows))))
+        (moments,) = data.total(lambda rows: (_measure(rows, locate(rows), cells),))
+        basis = cell_polynomials(moments, [Variable("")] * len(self.basis.center), 0)
+        return replace(self, data=data, moments=moments, basis=basis)
+
+    def per_row(self, function: Callable[[Chunk], Floats]) -> Floats:
+        """Join what a function returns for each chunk into one value for each row."""
+        values = np.empty(self.sample.n)
+
+        def fill(where: slice) -> None:
+            values[where] = function(self.chunk(where))
+
+        run_all(fill, self.slices)
+        return values
+
+
+def make_basis(
+    partition: Partition, moments: CellMoments, schema: Schema, degree: int, smoothness: int
+) -> Basis:
+    """Return polynomials in each cell, or splines if ``smoothness`` is positive."""
+    if not smoothness:
+        return cell_polynomials(moments, schema.predictors.variables, degree)
+    lattice = partition.lattice()
+    if lattice is None:
+        raise ValueError(
+            "smoothness needs intervals or a grid (EqualCount, Edges, Cubic and the like). For "
+            "other cells, use predict(new, smooth=True)"
+        )
+    return splines(lattice, moments, degree, smoothness)
+
+
+def _cells_of(partition: Partition, sample: Sample) -> Integers:
+    return partition.assign_finite(sample.x)
+
+
+def _measure(sample: Sample, cell: Integers, cells: int) -> CellMoments:
+    return cell_moments(cell, cells, [*sample.x, sample.y], sample.weights)
+
+
+def build_design(
+    schema: Schema, data: Backend, partition: Partition, degree: int, smoothness: int
+) -> Design:
+    """Place the rows in their cells, and lay out the columns to fit, in one pass at most."""
+    locate, controls, absorber = data.remember(partial(_cells_of, partition)), Controls.none(), None
+
+    def measure(sample: Sample) -> tuple[Any, ...]:
+        sums = () if sample.controls is None else Controls.sums(schema.controls, sample)
+        return _measure(sample, locate(sample), partition.n_cells), *sums
+
+    known = None if data.has("controls") else data.known_moments(partition)
+    moments, *sums = [known] if known else data.total(measure)
+    basis = make_basis(partition, moments, schema, degree, smoothness)
+    if sums:
+        controls = Controls.from_sums(schema.controls, *sums)
+    if data.has("effects") and (sample := data.in_memory()).effects is not None:
+        effects = Effects.of(schema.effects, sample.effects)
+        absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
+    return Design(data, locate, moments, basis, controls, absorber)

@@ -1,0 +1,313 @@
+"""Generalised linear models: their families and links, and the rows that have no finite fit."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from partreg.backends.memory import InMemory
+from partreg.data.sample import Sample
+from partreg.solvers.base import Fit, Loss, level_start, newton_system
+from partreg.solvers.controls import Controls
+from partreg.solvers.design import Chunk, Design
+from partreg.solvers.families import (
+    BinomialVariance,
+    NegativeBinomialVariance,
+    PowerVariance,
+    Variance,
+)
+from partreg.solvers.normal_equations import invert
+from partreg.solvers.scoring import Scoring
+from partreg.solvers.separation import Separation, complete_separation, find_separations
+from partreg.support.arrays import Flags, Floats
+
+_NAMED: dict[str, dict[str, Any]] = {
+    "logit": {"family": "Binomial", "link": "Logit"},
+    "binomial": {"family": "Binomial", "link": "Logit"},
+    "probit": {"family": "Binomial", "link": "Probit"},
+    "poisson": {"family": "Poisson", "link": "Log"},
+    "quasibinomial": {"family": "Binomial", "link": "Logit", "quasi": True},
+    "quasipoisson": {"family": "Poisson", "link": "Log", "quasi": True},
+}
+_VARIANCE_POWERS = {"Gaussian": 0.0, "Poisson": 1.0, "Gamma": 2.0, "InverseGaussian": 3.0}
+_FAMILIES = ("Binomial", "NegativeBinomial", *_VARIANCE_POWERS, "Tweedie")
+_LINK_POWERS = {
+    "Log": 0.0,
+    "Identity": 1.0,
+    "Sqrt": 0.5,
+    "InversePower": -1.0,
+    "InverseSquared": -2.0,
+}
+_LINKS = ("Logit", "Probit", "CLogLog", "LogLog", "Cauchy", *_LINK_POWERS, "Power")
+# Once converged, the loss of a row whose fit runs off to a bound of y is within this many
+# tolerances of its least.
+_AT_BOUND = 1e4
+
+
+@dataclass(frozen=True)
+class Glm(Loss):
+    """The deviance of a statsmodels family.
+
+    Attributes
+    ----------
+    family, link : str
+        The names of statsmodels' classes.
+    alpha : float, optional
+        The negative binomial's ancillary parameter.
+    bound_margin : float
+        Rows on a bound of y carry no weight once their loss is below this.
+    var_power, link_power : float, optional
+        The exponents of a Tweedie variance and of a Power link.
+    quasi : bool
+        Whether a binomial or Poisson dispersion is estimated.
+    separations : tuple of Separation
+        Once fitted, the controls whose rows were set aside.
+    """
+
+    family: str
+    link: str
+    alpha: float | None = None
+    bound_margin: float = 0.0
+    var_power: float | None = None
+    link_power: float | None = None
+    quasi: bool = False
+    separations: tuple[Separation, ...] = ()
+
+    has_link = True
+
+    def __post_init__(self) -> None:
+        if self.family not in _FAMILIES or self.link not in _LINKS:
+            raise ValueError(
+                f"family must be one of {', '.join(_FAMILIES)} with a link among "
+                f"{', '.join(_LINKS)}, not {self.family} with {self.link}"
+            )
+        if self.alpha is not None and not 0 < self.alpha < np.inf:
+            raise ValueError(f"the negative binomial's alpha must be positive, not {self.alpha}")
+        if self.var_power is not None and not 0 <= self.var_power < np.inf:
+            raise ValueError(f"Tweedie's var_power must be 0 or more, not {self.var_power}")
+
+    @classmethod
+    def of(cls, family: Any) -> "Glm":
+        """Return the loss for a statsmodels family, or for the name of a common one."""
+        if isinstance(family, str) and family.lower() in _NAMED:
+            return cls(**_NAMED[family.lower()])
+        family = family() if isinstance(family, type) else family
+        if not hasattr(family, "link"):
+            raise ValueError(
+                f"family must be a statsmodels family or one of {list(_NAMED)}, not {family!r}"
+            )
+        link, power = type(family.link).__name__, getattr(family.link, "power", None)
+        if power is None:
+            link = {name.lower(): name for name in _LINKS}.get(link, link)
+        else:
+            link = {each: name for name, each in _LINK_POWERS.items()}.get(power, "Power")
+        return cls(
+            type(family).__name__,
+            link,
+            getattr(family, "alpha", None),
+            var_power=getattr(family, "var_power", None),
+            link_power=float(power) if power and link == "Power" else None,
+            # statsmodels has no quasi families, so R's are marked with this attribute.
+            quasi=getattr(family, "quasi", False),
+        )
+
+    @cached_property
+    def _link(self) -> Any:
+        from statsmodels.genmod.families import links
+
+        return links.Power(self._power) if self._power else getattr(links, self.link)()
+
+    @property
+    def _power(self) -> float | None:
+        """The link's exponent: 0 for the log, and None for the links of probabilities."""
+        return _LINK_POWERS.get(self.link, self.link_power)
+
+    @cached_property
+    def variance(self) -> Variance:
+        """The variance of y as a function of its mean, up to the dispersion."""
+        if self.family == "Binomial":
+            return BinomialVariance()
+        if self.family == "NegativeBinomial":
+            return NegativeBinomialVariance(self.alpha or 1.0)
+        return PowerVariance(_VARIANCE_POWERS.get(self.family, self.var_power or 0.0))
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        """The method's name in summaries."""
+        family = "Quasi-" * self.quasi + self.family
+        family += "" if self.var_power is None else f"({self.var_power:g})"
+        link = self.link.lower().replace("inversepower", "inverse")
+        link += "" if self.link_power is None else f"({self.link_power:g})"
+        return f"{family}, {link.replace('inversesquared', 'inverse squared')} link"
+
+    @property
+    def is_reversed(self) -> bool:  # type: ignore[override]
+        """Whether the mean falls as the linear predictor rises."""
+        return (self._power or 0.0) < 0
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the loss's second derivative equals its expectation."""
+        if isinstance(self.variance, PowerVariance):
+            return self._power == 1 - self.variance.power
+        return (self.family, self.link) == ("Binomial", "Logit")
+
+    @property
+    def known_dispersion(self) -> bool:  # type: ignore[override]
+        """Whether the model fixes the variance of y given its mean."""
+        return self.family in ("Binomial", "Poisson", "NegativeBinomial") and not self.quasi
+
+    @property
+    def has_zeros(self) -> bool:
+        """Whether 0 is the least y, and y can equal it."""
+        return not isinstance(self.variance, PowerVariance) or 0 < self.variance.power < 2
+
+    def check(self, name: str, sample: Sample) -> None:
+        """Refuse a response or an exposure that the family cannot take."""
+        low, high = sample.y.min(), sample.y.max()
+        if self.family == "Binomial" and (low < 0 or high > 1):
+            allowed = "from 0 to 1"
+        elif self.has_zeros and low < 0:
+            allowed = "of 0 or more"
+        elif not self.has_zeros and low <= 0 and self.variance != PowerVariance(0.0):
+            allowed = "above 0"
+        elif sample.exposure is not None and self.link != "Log":
+            raise ValueError(f"exposure needs a log link, not {self.link}")
+        else:
+            return
+        raise ValueError(
+            f"the {self.family} family needs values {allowed}, but {name} runs from {low:g} to "
+            f"{high:g}"
+        )
+
+    def response(self, linear: Floats, deriv: int = 0) -> Floats:
+        """Return the inverse link, or its first or second derivative."""
+        link = self._link
+        if self._power:
+            # A power reaches the end of its range at 0, and stays there.
+            linear = linear if self._power == 1 else np.maximum(linear, 0.0)
+        elif self.link != "Cauchy":
+            linear = np.clip(linear, -300, 300)
+        with np.errstate(all="ignore"):
+            if self.link == "Log":
+                return np.exp(linear)
+            return (link.inverse, link.inverse_deriv, link.inverse_deriv2)[deriv](linear)
+
+    def derivatives(
+        self, chunk: Chunk, linear: Floats, *, observed: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Return the weighted scores, and the loss's expected or observed second derivatives."""
+        if chunk.exposure is not None:
+            linear = linear + np.log(chunk.exposure)
+        mean, slope = self.response(linear), self.response(linear, 1)
+        residual, weights = chunk.y - mean, chunk.weights / self.variance(mean)
+        if self.bound_margin:
+            near = np.flatnonzero(self._on_bound(chunk.y))
+            weights[near[self.deviance(chunk.y[near], mean[near]) < 2 * self.bound_margin]] = 0.0
+        gain = weights * slope
+        curvature = gain * slope
+        if observed:
+            curvature += residual * (gain * (slope * self.variance.log_slope(mean)))
+            curvature -= residual * weights * np.nan_to_num(self.response(linear, 2))
+        return gain * residual, curvature
+
+    def _on_bound(self, y: Floats) -> Flags:
+        """Find the values of y that the mean approaches only as the linear predictor runs off."""
+        at_zero = self.has_zeros and (self._power or 0.0) <= 0
+        return ((y == 0) & at_zero) | (
+            (y == 1) & (self.family == "Binomial" and self._power is None)
+        )
+
+    def deviance(self, y: Floats, fitted: Floats) -> Floats:
+        """Return each row's deviance."""
+        with np.errstate(all="ignore"):
+            return 2 * (self.variance.loss(y, fitted) - self.variance.loss(y, y))
+
+    def null_fit(self, design: Design) -> Floats | float:
+        """Return the fitted values of the model with one cell."""
+        exposure, weights = design.sample.exposure, design.sample.weights
+        if exposure is None:
+            return design.mean_y
+        return exposure * (design.mean_y / np.average(exposure, weights=weights))
+
+    def screen(self, controls: Controls, sample: Sample) -> tuple["Glm", Flags | None]:
+        """Find the rows that single controls separate. Return the loss that records them too."""
+        on_bound = self._on_bound(sample.y)
+        if not len(controls) or not on_bound.any():
+            return self, None
+        if np.ptp(sample.y) == 0:
+            raise ValueError(
+                f"the response is {sample.y[0]:g} in every row, so the controls have no finite "
+                "estimates"
+            )
+        found, keep = find_separations(controls, sample, on_bound)
+        return replace(self, separations=(*self.separations, *found)), ~keep if found else None
+
+    def fit(self, design: Design) -> Fit:
+        """Minimise the deviance. Rows that controls separate get no weight."""
+        loss, aside = replace(self, bound_margin=0.0).screen(design.controls, design.sample)
+        allowed = np.append(np.ones(design.basis.size, dtype=bool), ~design.controls.baseline)
+        while True:
+            fit, lost = loss._solve(_without(design, aside), allowed)
+            lost[: design.basis.size] = False
+            if not lost.any():
+                return replace(fit, set_aside=aside if aside is not None and aside.any() else None)
+            found, rows = _jointly_separated(fit, lost)
+            loss = replace(loss, separations=(*loss.separations, *found))
+            aside, allowed = rows if aside is None else aside | rows, allowed & ~lost
+
+    def _solve(self, design: Design, allowed: Flags) -> tuple[Fit, Flags]:
+        """Return the fit, and the columns whose estimates run off to infinity."""
+        scoring = Scoring(design, self, self._start(design), allowed)
+        coefficients, supported = scoring.solve(), scoring.supported
+        loss = replace(self, bound_margin=_AT_BOUND * scoring.tolerance * self.has_zeros)
+        inverse = invert(design, newton_system(design, loss, coefficients)[0], supported)
+        lost, columns = supported & ~inverse.kept, design.basis.columns
+        separated = lost[columns].any(axis=1) | ~supported[columns].any(axis=1)
+        separated &= design.moments.count > 0
+        fit = Fit(design, loss, coefficients, inverse, separated=separated)
+        if self.is_canonical or (design.is_cell_means and design.sample.exposure is None):
+            return fit, lost
+        return replace(fit, observed=scoring.observed(loss, coefficients, inverse.kept)), lost
+
+    def _start(self, design: Design) -> Floats:
+        moments, overall = design.moments, np.array([design.mean_y])
+        means = np.where(moments.count > 0, moments.mean[-1], overall)
+        if self.has_zeros:
+            top = 1 - 1e-12 if self.family == "Binomial" else None
+            overall = np.clip(overall if overall > 0 else overall + 1e-12, None, top)
+            # One imagined row at the overall mean keeps every cell off the bounds.
+            means = (means * moments.weight + overall) / (moments.weight + 1)
+        if self._power != 1 and means.min() <= 0:
+            raise ValueError(f"the {self.name} fit needs a positive mean in every cell")
+        exposure = 1.0 if design.sample.exposure is None else design.sample.exposure.mean()
+        link = np.log if self.link == "Log" else self._link
+        return level_start(design, link(means / exposure), link(overall / exposure)[0])
+
+
+def _without(design: Design, aside: Flags | None) -> Design:
+    """Give some rows no weight. They keep their places, so that the clusters still match."""
+    if aside is None:
+        return design
+    sample = design.sample
+    weights = np.where(aside, 0.0, 1.0 if sample.weights is None else sample.weights)
+    return replace(design, data=InMemory(replace(sample, weights=weights)))
+
+
+def _jointly_separated(fit: Fit, lost: Flags) -> tuple[list[Separation], Flags]:
+    """Find the levels and rows that controls separate with each other's or the cells' help."""
+    design = fit.design
+    controls, moments, rows = design.controls, design.moments, design.chunk(slice(None))
+    on_bound, index = fit.curvature(rows) == 0, rows.rows.index
+    if on_bound.all():
+        raise complete_separation(controls.names[lost[design.basis.size :].argmax()])
+    informed, present = (
+        np.bincount(index[:, chosen].ravel(), None, len(controls)) > 0
+        for chosen in (~on_bound, rows.weights > 0)
+    )
+    levels = present & ~informed
+    # A cell whose y is constant is separated on its own, and stays to be flagged.
+    mixed = (moments.low[-1] < moments.high[-1])[design.cell]
+    aside = on_bound & (mixed | levels[index].any(axis=0))
+    return [Separation(column) for column in np.flatnonzero(levels).tolist()], aside

@@ -1,0 +1,214 @@
+"""Inverting a design's weighted cross-products, and dropping the columns it cannot support."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from partreg.solvers.absorber import Absorber
+from partreg.solvers.basis import Basis, TooLargeError
+from partreg.solvers.design import Chunk, Design
+from partreg.solvers.matrices import (
+    Blocks,
+    Symmetric,
+    block_sum,
+    inverse_roots,
+    only,
+    require_joint_size,
+)
+from partreg.solvers.products import tabulate
+from partreg.support.arrays import Flags, Floats, Integers
+
+# A column is collinear if less than this share of its sum of squares is its own.
+COLLINEAR = 1e-10
+MAX_ABSORBED_ENTRIES = 250_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Inverse:
+    """The inverse of ``X.T @ W @ X``, as a block for each cell plus ``factor @ factor.T``.
+
+    Attributes
+    ----------
+    basis : Basis
+    within : ndarray, shape (K, q, q)
+        All 0 when the coefficients are solved as one dense system.
+    factor : ndarray, shape (N, k)
+    kept : ndarray of bool, shape (N,)
+        The columns that are fitted. The others have a coefficient of 0.
+    least_pivot : float
+        The least share of a kept column that is its own. A small one costs precision.
+    curve_only : ndarray
+        The inverse without controls or effects: cell blocks, or a dense matrix for splines.
+    null : ndarray, shape (N, z)
+        Directions in which the data leave the curve free: a spline's, or the effects' doing.
+    effects : ndarray, shape (L, N), optional
+        With absorbed effects D, the columns are really ``X - D @ effects``.
+    """
+
+    basis: Basis
+    within: Floats
+    factor: Floats
+    kept: Flags
+    least_pivot: float
+    curve_only: Floats
+    null: Floats
+    effects: Floats | None = None
+
+    def __matmul__(self, vector: Floats) -> Floats:
+        result = self.factor @ (self.factor.T @ vector)
+        if not self.basis.is_spline:
+            own = vector[self.basis.columns, np.newaxis]
+            result[: self.basis.size] += (self.within @ own).ravel()
+        return result
+
+    @property
+    def cell_rank(self) -> Integers:
+        """The number of each cell's functions that are fitted."""
+        return self.kept[self.basis.columns].sum(axis=1)
+
+    def symmetric(self, scale: float = 1.0) -> Symmetric:
+        """Return a multiple of the inverse."""
+        local = block_sum(self.within * scale, self.basis, len(self.kept))
+        return Symmetric(local, self.factor * (scale / 2), self.factor)
+
+    def part(self, rows: Integers) -> Floats:
+        """Return the square part on the given rows and columns."""
+        cell, term = np.divmod(np.minimum(rows, self.basis.size - 1), self.basis.terms)
+        together = (cell[:, np.newaxis] == cell) & np.outer(*[rows < self.basis.size] * 2)
+        own = self.within[cell[:, np.newaxis], term[:, np.newaxis], term] * together
+        return own + self.factor[rows] @ self.factor[rows].T
+
+    def blocks(self) -> Blocks:
+        """Return the entries that leverages need."""
+        own, shared = self.factor[self.basis.columns], self.factor[self.basis.size :]
+        return Blocks(self.within + own @ own.mT, own @ shared.T, shared @ shared.T)
+
+    def sandwich(self, meat: Floats | sparse.csr_array) -> Symmetric:
+        """Return ``inverse @ meat @ inverse``."""
+        local = block_sum(self.within, self.basis, len(self.kept))
+        left = self.factor
+        if left.size:
+            pushed = meat @ self.factor
+            left = local @ pushed + self.factor @ (self.factor.T @ pushed) / 2
+        return Symmetric(sparse.csr_array(local @ meat @ local), left, self.factor)
+
+
+def _least_share(pivots: Floats, squares: Floats) -> float:
+    kept = pivots > 0
+    return float((pivots[kept] / squares[kept]).min(initial=1.0))
+
+
+def invert(
+    design: Design, gram: Blocks, allowed: Flags | None = None, collinear: float = COLLINEAR
+) -> Inverse:
+    """Invert the cross-products of the basis and the controls, on the allowed columns."""
+    if allowed is None:
+        allowed = np.append(np.ones(design.basis.size, dtype=bool), ~design.controls.baseline)
+    solver = _invert_jointly if design.basis.is_spline else _invert_by_cell
+    return solver(design.basis, gram, allowed, collinear)
+
+
+def _invert_by_cell(basis: Basis, gram: Blocks, allowed: Flags, collinear: float) -> Inverse:
+    squares = np.diagonal(gram.within, axis1=1, axis2=2)
+    roots, pivots = inverse_roots(gram.within, only(allowed[basis.columns], collinear * squares))
+    if not pivots.all():
+        # A cell keeps whole degrees only: those below the first term that it cannot support.
+        degrees = basis.exponents.sum(axis=1)
+        failed = np.where(pivots > 0, degrees.max() + 1, degrees).min(axis=1, keepdims=True)
+        pivots *= degrees < failed
+        roots *= pivots[:, :, np.newaxis] > 0
+    within, least = roots.mT @ roots, _least_share(pivots, squares)
+    kept, factor = pivots.ravel() > 0, np.empty((basis.size, 0))
+    if count := len(gram.controls):
+        explained = (within @ gram.cross).reshape(basis.size, count)
+        left_over = gram.controls - gram.cross.reshape(basis.size, count).T @ explained
+        squares = np.diag(gram.controls)
+        root, pivots = inverse_roots(left_over, only(allowed[basis.size :], collinear * squares))
+        factor = np.vstack([-explained @ root.T, root.T]).compress(pivots > 0, axis=1)
+        kept, least = np.append(kept, pivots > 0), min(least, _least_share(pivots, squares))
+    return Inverse(basis, within, factor, kept, least, within, np.empty((len(kept), 0)))
+
+
+def _invert_jointly(basis: Basis, gram: Blocks, allowed: Flags, collinear: float) -> Inverse:
+    matrix, size = gram.assemble(basis).toarray(), basis.size
+    squares = np.diag(matrix).copy()
+    # A spline that meets the data only at its own end is rounding noise, not a column.
+    squares[:size] += COLLINEAR * squares[:size].mean()
+    root, pivots = inverse_roots(matrix, only(allowed, collinear * squares))
+    kept, curve_only = pivots > 0, root[:size, :size].T @ root[:size, :size]
+    null = _null_directions(matrix, root[:size, :size], ~kept[:size])
+    within, factor = np.zeros_like(gram.within), root[kept].T.copy()
+    return Inverse(basis, within, factor, kept, _least_share(pivots, squares), curve_only, null)
+
+
+def _null_directions(matrix: Floats, root: Floats, lost: Flags) -> Floats:
+    """Return, for each lost column of the basis, a change in the curve that the data cannot see."""
+    free = np.flatnonzero(lost)
+    null = np.zeros((len(matrix), len(free)))
+    null[: len(root)] = -root.T @ (root @ matrix[: len(root), free])
+    null[free, np.arange(len(free))] = 1.0
+    return null
+
+
+def regress(
+    design: Design, inverse: Inverse, variable: Callable[[Chunk], Floats]
+) -> tuple[Floats, Floats]:
+    """Return the least-squares coefficients and absorbed effects of a function of the rows."""
+    absorber = design.absorber
+
+    def sums(chunk: Chunk) -> tuple[Floats, Floats, float]:
+        values = variable(chunk)
+        score = values * chunk.weights
+        by_level = np.zeros(0 if absorber is None else len(absorber.effects))
+        for term in () if chunk.levels is None else chunk.levels:
+            by_level += np.bincount(term, score, len(by_level))
+        return chunk.rows.project(score), by_level, (score * values).sum()
+
+    score, by_level, squares = design.total(sums)
+    if absorber is None or inverse.effects is None:
+        return inverse @ score, by_level
+    coefficients = inverse @ (score - inverse.effects.T @ by_level)
+    effects = absorber.regress(by_level[:, np.newaxis], np.array([squares]))[:, 0]
+    return coefficients, effects - inverse.effects @ coefficients
+
+
+def sums_by_level(design: Design, weights: Floats | None = None) -> Floats:
+    """Return ``D.T @ W @ X`` for the absorbed effects D. By default W is the sample's weights."""
+    assert design.absorber is not None
+    table = np.zeros((len(design.absorber.effects), design.size))
+    # The table may be gigabytes, so chunks take turns with one instead of running on threads.
+    for chunk in map(design.chunk, design.slices):
+        own = chunk.weights if weights is None else weights[chunk.where]
+        tabulate(np.ascontiguousarray(chunk.levels), *chunk.rows.entries(), own, table)
+    return table
+
+
+def absorb(design: Design, absorber: Absorber, gram: Blocks, inverse: Inverse) -> Inverse:
+    """Return the inverse once the effects are projected out and their average is put back."""
+    basis, levels = design.basis, len(absorber.effects)
+    require_joint_size(design.size, "absorbing effects")
+    if levels * design.size > MAX_ABSORBED_ENTRIES:
+        raise TooLargeError(
+            f"absorbing {levels:,} levels from {design.size:,} columns needs "
+            f"{8e-9 * levels * design.size:.1f} GB, and the limit is "
+            f"{8e-9 * MAX_ABSORBED_ENTRIES:.0f} GB. Use fewer cells"
+        )
+    table = sums_by_level(design)
+    matrix = gram.assemble(basis).toarray()
+    squares = np.diag(matrix).copy()
+    effects = absorber.regress(table, squares)
+    matrix -= table.T @ effects
+    root, pivots = inverse_roots(matrix, only(inverse.kept, COLLINEAR * squares))
+    kept, own = pivots > 0, root[: basis.size, : basis.size]
+    lost = (inverse.kept & ~kept)[: basis.size]
+    return replace(
+        inverse,
+        within=np.zeros_like(inverse.within),
+        factor=root[kept].T.copy(),
+        kept=kept,
+        least_pivot=_least_share(pivots, squares),
+        null=np.hstack([inverse.null, _null_directions(matrix, own, lost)]),
+        effects=effects,
+    )
