@@ -21,7 +21,7 @@ class Sample:
         Positive, with mean 1. None if they are all equal.
     controls, effects : ndarray, shape (m, n), optional
         The encoded variables of the controls and of the absorbed effects.
-    exposure : ndarray, shape (n,), optional
+    exposure, treatment : ndarray, shape (n,), optional
     groups : ndarray, shape (n,), optional
         The level of ``by``.
     clusters : ndarray of int32, shape (1, n) or (2, n), optional
@@ -37,6 +37,7 @@ class Sample:
     controls: Floats | None = None
     effects: Floats | None = None
     exposure: Floats | None = None
+    treatment: Floats | None = None
     groups: Floats | None = None
     clusters: Integers | None = None
     periods: Integers | None = None

@@ -1,7 +1,7 @@
 """The fitted value, which has no rows, and the rows that made it."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -221,4 +221,4 @@ class Solved:
     @serial_blas
     def refit(self, basis: Basis) -> Fit:
         """Fit other functions of x on the same cells."""
-        return self.fit.loss.fit(replace(self.fit.design, basis=basis))
+        return self.fit.loss.fit(self.fit.design.with_basis(basis))

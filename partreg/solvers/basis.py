@@ -62,6 +62,8 @@ class Basis:
     pieces : ndarray, shape (K, q, q), optional
         For splines, each function's monomial coefficients. Otherwise the functions are the
         monomials, and no two cells share a coefficient.
+    owner : ndarray of int, shape (q,), optional
+        In a fit of several terms, the one that each function belongs to.
     """
 
     exponents: Integers
@@ -69,6 +71,7 @@ class Basis:
     scale: Floats
     columns: Integers
     pieces: Floats | None = None
+    owner: Integers | None = None
 
     @property
     def is_spline(self) -> bool:
@@ -94,7 +97,8 @@ class Basis:
     def constant(self) -> Floats:
         """The coefficients of the function that is 1 everywhere."""
         if self.is_spline:
-            return np.ones(self.size)
+            first = self.columns if self.owner is None else self.columns[:, self.owner == 0]
+            return (np.arange(self.size) <= first.max()).astype(np.float64)
         return (np.arange(self.size) % self.terms == 0).astype(np.float64)
 
     def values(self, x: Floats, cell: Integers, deriv: Integers | None = None) -> Floats:

@@ -21,6 +21,7 @@ from partreg.solvers.controls import Controls
 from partreg.solvers.effects import Effects
 from partreg.solvers.rows import Rows
 from partreg.solvers.splines import splines
+from partreg.solvers.terms import Term, side_by_side
 from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import add_up, chunks, in_order, kernel, run_all
 
@@ -87,7 +88,7 @@ class Design:
         Gives the cells of one part of the rows, as int32.
     moments : CellMoments
         Of the predictors and then y.
-    basis : Basis
+    terms : tuple of Term
     controls : Controls
     absorber : Absorber, optional
     """
@@ -95,7 +96,7 @@ class Design:
     data: Backend
     locate: Callable[[Sample], Integers]
     moments: CellMoments
-    basis: Basis
+    terms: tuple[Term, ...]
     controls: Controls
     absorber: Absorber | None = None
 
@@ -105,6 +106,15 @@ class Design:
                 f"{self.basis.cells:,} cells with {len(self.controls):,} control columns need "
                 f"{entries:,} cross-products, and the limit is {MAX_ENTRIES:,}"
             )
+
+    @cached_property
+    def basis(self) -> Basis:
+        """The functions of all the terms."""
+        return side_by_side(self.terms)
+
+    def with_basis(self, basis: Basis) -> "Design":
+        """Return the design with other functions of x in each term."""
+        return replace(self, terms=tuple(replace(term, basis=basis) for term in self.terms))
 
     @property
     def n(self) -> int:
@@ -154,6 +164,9 @@ class Design:
         sample, cell = self.sample, _part(self.cell, where)
         x = _part(sample.x, where if self.basis.terms > 1 else slice(0))
         local = self.basis.values(x, cell)
+        for number, term in enumerate(self.terms):
+            if term.times is not None:
+                local[self.basis.owner == number] *= _part(getattr(sample, term.times), where)
         if sample.controls is None:
             rows = Rows.without_controls(self.basis, cell, local, 0)
         else:
@@ -210,7 +223,7 @@ class Design:
         data = self.data.mapped(lambda rows: replace(rows, y=response(rows.y, locate(rows))))
         (moments,) = data.total(lambda rows: (_measure(rows, locate(rows), cells),))
         basis = cell_polynomials(moments, [Variable("")] * len(self.basis.center), 0)
-        return replace(self, data=data, moments=moments, basis=basis)
+        return replace(self, data=data, moments=moments, terms=(Term(basis),))
 
     def per_row(self, function: Callable[[Chunk], Floats]) -> Floats:
         """Join what a function returns for each chunk into one value for each row."""
@@ -264,4 +277,5 @@ def build_design(
     if data.has("effects") and (sample := data.in_memory()).effects is not None:
         effects = Effects.of(schema.effects, sample.effects)
         absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
-    return Design(data, locate, moments, basis, controls, absorber)
+    terms = (Term(basis), Term(basis, "treatment")) if data.has("treatment") else (Term(basis),)
+    return Design(data, locate, moments, terms, controls, absorber)

@@ -114,11 +114,14 @@ def _invert_by_cell(basis: Basis, gram: Blocks, allowed: Flags, collinear: float
     squares = np.diagonal(gram.within, axis1=1, axis2=2)
     roots, pivots = inverse_roots(gram.within, only(allowed[basis.columns], collinear * squares))
     if not pivots.all():
-        # A cell keeps whole degrees only: those below the first term that it cannot support.
-        degrees = basis.exponents.sum(axis=1)
-        failed = np.where(pivots > 0, degrees.max() + 1, degrees).min(axis=1, keepdims=True)
-        pivots *= degrees < failed
-        roots *= pivots[:, :, np.newaxis] > 0
+        # A curve keeps whole degrees only: those below the first function that it cannot support.
+        owner = np.zeros(basis.terms) if basis.owner is None else basis.owner
+        for own in owner == np.unique(owner)[:, np.newaxis]:
+            degrees = basis.exponents[own].sum(axis=1)
+            failed = np.where(pivots[:, own] > 0, degrees.max() + 1, degrees)
+            pivots[:, own] *= degrees < failed.min(axis=1, keepdims=True)
+        # Later terms were factored against the functions that have now gone.
+        roots, pivots = inverse_roots(gram.within, only(pivots > 0, collinear * squares))
     within, least = roots.mT @ roots, _least_share(pivots, squares)
     kept, factor = pivots.ravel() > 0, np.empty((basis.size, 0))
     if count := len(gram.controls):

@@ -80,7 +80,7 @@ RECORDS: Records = {
     "Controls": (Controls, "terms origin:c mean:c count:c mixing:rr"),
     "Effects": (Effects, "terms keys:L starts"),
     "CellMoments": (CellMoments, "count:K weight:K mean:vK squares:vK low:vK high:vK"),
-    "Basis": (Basis, "exponents:qd center:dK scale:dK columns:Kq pieces:Kqq"),
+    "Basis": (Basis, "exponents:qd center:dK scale:dK columns:Kq pieces:Kqq owner:q"),
     "Curve": (Curve, "basis coefficients:N kept:N null:N_ separated:K"),
     "Estimate": (Estimate, "curve uncertainty"),
     "Correction": (Correction, "pointwise uniform"),
@@ -90,8 +90,8 @@ RECORDS: Records = {
     "InputRows": (SavedRows, "sample estimating:n index"),
     "Sample": (
         Sample,
-        "y:n x:dn weights:n controls:_n effects:_n exposure:n groups:n clusters:_n periods:n "
-        "positions:n",
+        "y:n x:dn weights:n controls:_n effects:_n exposure:n treatment:n groups:n clusters:_n "
+        "periods:n positions:n",
     ),
 }
 _SHAPES = {kind: shapes_of(fields) for kind, fields in RECORDS.values()}
