@@ -7,7 +7,7 @@ midway between two centres is an exact tie.
 
 import numpy as np
 
-from partreg.partitions.tiles import TILE, tiles_of
+from partreg.partitions.tiles import TILE, Tiles, tiles_of
 from partreg.support.arrays import Floats, Integers
 from partreg.support.interrupts import is_set, stoppable
 from partreg.support.parallel import kernel, subroutine
@@ -34,29 +34,19 @@ def nearest(points: Floats, centers: Floats, unit: Floats) -> tuple[Integers, Fl
     cell, distance = np.empty(size, dtype=np.int32), np.empty(size)
     if centers.shape[1] < 400:  # Trying them all is quicker than grouping the points.
         no_boxes = np.empty((0, 0))
-        search_tiles(points, no_boxes, no_boxes, 0, centers, unit, cell, distance)
+        search_tiles(Tiles(points, no_boxes, no_boxes, unit), 0, centers, cell, distance)
     else:
         tiles, order = tiles_of(points.copy(), unit)
-        search_tiles(tiles.points, tiles.low, tiles.high, 0, centers, unit, cell, distance)
+        search_tiles(tiles, 0, centers, cell, distance)
         cell[order], distance[order] = cell.copy(), distance.copy()
     return cell, distance
 
 
 def search_tiles(
-    points: Floats,
-    low: Floats,
-    high: Floats,
-    first: int,
-    centers: Floats,
-    unit: Floats,
-    cell: Integers,
-    distance: Floats,
+    tiles: Tiles, first: int, centers: Floats, cell: Integers, distance: Floats
 ) -> None:
-    """Fill ``cell`` and ``distance`` for the points from ``first``, a multiple of ``TILE``.
-
-    ``low`` and ``high`` are the tiles' boxes. If they are empty, every centre is tried.
-    """
-    arguments = points, low, high, first, centers, unit, cell, distance
+    """Fill ``cell`` and ``distance`` for the points from ``first``, a multiple of ``TILE``."""
+    arguments = tiles.points, tiles.low, tiles.high, first, centers, tiles.unit, cell, distance
     stoppable(_search_tiles, len(cell) * centers.size, *arguments)
 
 

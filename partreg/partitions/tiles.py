@@ -19,26 +19,26 @@ class Tiles:
     ----------
     points : ndarray, shape (d, m)
     low, high : ndarray, shape (d, tiles)
-        The corners of each tile's bounding box.
+        The corners of each tile's bounding box. If they are empty, no centre is ruled out.
+    unit : ndarray, shape (d,)
+        What differences along each axis are multiplied by.
     """
 
     points: Floats
     low: Floats
     high: Floats
+    unit: Floats
 
 
 def tiles_of(points: Floats, unit: Floats) -> tuple[Tiles, Integers]:
-    """Reorder the columns of a C-ordered array in place, and say where each came from.
-
-    Differences along each axis count ``unit`` times.
-    """
+    """Reorder the columns of a C-ordered array in place, and say where each came from."""
     order = np.arange(points.shape[1], dtype=np.uint32)
     _order_as_tree(points, unit, order, np.empty(len(order)))
     for values in points:
         values[:] = values[order]
     starts = np.arange(0, len(order), TILE)
     low, high = (end.reduceat(points, starts, axis=1) for end in (np.minimum, np.maximum))
-    return Tiles(points, low, high), order
+    return Tiles(points, low, high, unit), order
 
 
 @kernel

@@ -23,7 +23,7 @@ def test_an_importance_sample_is_unbiased_and_keeps_a_lone_point():
     rows, totals = ScaledPoints(x, weights, UNIT, middle_of(x)), []
     for _ in range(200):
         cloud = rows.sample(100, on_a_line([1, 1e4]) - rows.origin, rng)
-        values = cloud.tiles.points[0] + rows.origin[0]
+        values = cloud.points[0] + rows.origin[0]
         assert values.max() == pytest.approx(1e4)
         totals.append(cloud.weights @ np.log1p(values))
     error = np.mean(totals) - weights @ np.log1p(x[0])

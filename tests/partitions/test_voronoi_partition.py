@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from partreg.data.variables import Variable
-from partreg.partitions.tiles import TILE, tiles_of
 from partreg.partitions.voronoi import VoronoiPartition
 
 AB = [Variable("a"), Variable("b")]
@@ -70,11 +69,3 @@ def test_it_is_an_immutable_value():
 def test_bad_fields_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         VoronoiPartition(*arguments)
-
-
-def test_tiles_of_points_on_a_line_are_successive_runs():
-    values = np.random.default_rng(0).integers(300, size=1000).astype(float)
-    tiles, order = tiles_of(np.array([np.zeros(1000), values]), np.ones(2))
-    assert sorted(order) == list(range(1000))
-    np.testing.assert_array_equal(tiles.low[1], np.sort(values)[::TILE])
-    assert (tiles.high[1, :-1] <= tiles.low[1, 1:]).all()

@@ -49,9 +49,9 @@ def lloyd(cloud: Cloud, centers: Floats, tolerance: float) -> Clusters:
         centers = np.ascontiguousarray(clusters.means + (stride - 1) * (clusters.means - centers))
         if not clusters.mass.all() and cost < previous:
             empty = np.flatnonzero(clusters.mass == 0)
-            _, distance = nearest(cloud.tiles.points, clusters.means, cloud.unit)
+            _, distance = nearest(cloud.points, clusters.means, cloud.unit)
             worst = np.argsort(-distance * cloud.weights, kind="stable")[: len(empty)]
-            centers[:, empty] = cloud.tiles.points[:, worst]
+            centers[:, empty] = cloud.points[:, worst]
         elif cost >= previous * (1 - max(tolerance, 1e-12)):
             break
     return clusters
@@ -59,16 +59,16 @@ def lloyd(cloud: Cloud, centers: Floats, tolerance: float) -> Clusters:
 
 def _assign(cloud: Cloud, centers: Floats) -> Clusters:
     """Group the points by nearest centre."""
-    tiles, (axes, cells) = cloud.tiles, centers.shape
+    axes, cells = centers.shape
     cell = np.empty(len(cloud), dtype=np.int32)
     size = BATCH * max(4, 8 * cells // BATCH)
 
     def assign_chunk(first: int) -> Floats:
         found = cell[first : first + size]
         gaps = np.empty(len(found))
-        search_tiles(tiles.points, tiles.low, tiles.high, first, centers, cloud.unit, found, gaps)
+        search_tiles(cloud, first, centers, found, gaps)
         table = np.zeros((cells, axes + 2))
-        _tally(tiles.points, cloud.weights, first, centers, found, gaps, table)
+        _tally(cloud.points, cloud.weights, first, centers, found, gaps, table)
         return table
 
     table = np.transpose(sum(in_order(assign_chunk, range(0, len(cloud), size))))

@@ -51,6 +51,7 @@ class Stage:
 
 
 def _haste(cells: int) -> float:
+    """Return the factor by which many centres shrink the sample and loosen the tolerance."""
     return max(cells / _MANY_CELLS, 1.0) ** 0.5
 
 
@@ -96,7 +97,7 @@ def _run_stages(rows: ScaledPoints, cells: int, effort: Effort, rng: np.random.G
     starts = [seed_centers(cloud, cells, rng) for _ in range(effort.starts)]
     if starts[0].shape[1] < cells:
         # The sample has too few distinct points, though the rows may have enough.
-        cloud, later = rows.everything(), []
+        cloud, later = rows.whole_cloud(), []
         starts = [seed_centers(cloud, cells, rng)]
     found = (first.improve(cloud, start, rng) for start in starts)
     clusters = min(found, key=lambda clusters: clusters.cost)
@@ -106,5 +107,5 @@ def _run_stages(rows: ScaledPoints, cells: int, effort: Effort, rng: np.random.G
     if not effort.quick and len(rows) < _SMALL_CELL * cells:
         clusters = lloyd(cloud, transfer_points(cloud, clusters), 0.0)
     # Taken afresh, the mean of equal values is that value to the last bit.
-    moments = cell_moments(clusters.cell, cells, list(cloud.tiles.points), cloud.weights)
+    moments = cell_moments(clusters.cell, cells, list(cloud.points), cloud.weights)
     return moments.mean[:, moments.count > 0]

@@ -87,7 +87,7 @@ def transfer_points(cloud: Cloud, clusters: Clusters) -> Floats:
     means, neighbour = clusters.means.T.copy(), _neighbours(clusters.means, cloud.unit)[1]
     cell, mass = clusters.cell.copy(), clusters.mass.copy()
     for _ in range(_MOST_SWEEPS):
-        if not _sweep(cloud.tiles.points, cloud.weights, cloud.unit, neighbour, cell, means, mass):
+        if not _sweep(cloud.points, cloud.weights, cloud.unit, neighbour, cell, means, mass):
             break
     return means.T.copy()
 

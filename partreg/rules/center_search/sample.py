@@ -13,12 +13,10 @@ from partreg.support.parallel import chunks, kernel, run_all
 
 
 @dataclass(frozen=True)
-class Cloud:
-    """Points in tiles, with positive weights and the length of one unit along each axis."""
+class Cloud(Tiles):
+    """Points in tiles, each with a positive weight."""
 
-    tiles: Tiles
     weights: Floats
-    unit: Floats
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -28,7 +26,7 @@ def cloud_of(points: Floats, weights: Floats, unit: Floats) -> Cloud:
     """Arrange weighted points for searching. The cloud takes over both arrays."""
     tiles, order = tiles_of(points, unit)
     weights[:] = weights[order]
-    return Cloud(tiles, weights, unit)
+    return Cloud(tiles.points, tiles.low, tiles.high, unit, weights)
 
 
 def distinct_points(x: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
@@ -80,12 +78,12 @@ class ScaledPoints:
     def of(cls, cloud: Cloud) -> "ScaledPoints":
         """Return the points of a cloud, sharing its memory."""
         origin = np.zeros((len(cloud.unit), 1))
-        return cls(cloud.tiles.points, cloud.weights, cloud.unit, origin, cloud)
+        return cls(cloud.points, cloud.weights, cloud.unit, origin, cloud)
 
     def __len__(self) -> int:
         return self.x.shape[1]
 
-    def everything(self) -> Cloud:
+    def whole_cloud(self) -> Cloud:
         """Return all the points as a cloud."""
         if self.cloud is not None:
             return self.cloud
@@ -112,7 +110,7 @@ class ScaledPoints:
         of its cell. A uniform sample would miss outliers and small, distant groups.
         """
         if size >= len(self):
-            return self.everything()
+            return self.whole_cloud()
         cell, distance, mass, risk = self.assign(centers)
         by_distance = size / 2 / (risk * mass.sum()) if risk else 0.0
         by_cell = size / 2 / np.count_nonzero(mass) / np.where(mass, mass, 1.0)

@@ -16,12 +16,12 @@ def seed_centers(cloud: Cloud, cells: int, rng: np.random.Generator) -> Floats:
 
     Each centre is the best of a few candidates, drawn in proportion to their share of the risk.
     """
-    tiles, chosen = cloud.tiles, np.empty(cells, dtype=np.int64)
+    chosen = np.empty(cells, dtype=np.int64)
     draws = rng.random((cells, 2 + int(math.log(cells))))
     chosen[0] = rng.choice(len(cloud), p=cloud.weights / cloud.weights.sum())
-    arrays = tiles.points, tiles.low, tiles.high, cloud.weights, cloud.unit, draws, chosen
-    found = stoppable(_seed, tiles.points.size * draws.size, *arrays)
-    return tiles.points.take(chosen[:found], axis=1)
+    arrays = cloud.points, cloud.low, cloud.high, cloud.weights, cloud.unit, draws, chosen
+    found = stoppable(_seed, cloud.points.size * draws.size, *arrays)
+    return cloud.points.take(chosen[:found], axis=1)
 
 
 @kernel
