@@ -164,7 +164,7 @@ class StableSequence:
 
         Warns if the stopping method has stalled.
         """
-        x, cells = read_column("x", x), self._fitted().estimate()
+        x, cells = read_column("x", x), self._fitted().cells
         if self.stalled:
             message = "the stopping method has stalled and ignores most points. See summary()"
             warnings.warn(message, stacklevel=2)
@@ -173,14 +173,14 @@ class StableSequence:
     @property
     def cells(self) -> pd.DataFrame:
         """A row for each occupied cell: rule, lower, upper, n, estimate, and the sd of y."""
-        return cell_table(self._fitted().estimate(), whole_line=self._whole_line)
+        return cell_table(self._fitted().cells, whole_line=self._whole_line)
 
     @property
     def stopping_times(self) -> Integers:
         """The number of points at which the stopping method reached level 0, 1, 2, ..."""
         if self.method != "stopping":
             raise AttributeError("only method='stopping' has stopping times")
-        return np.array(self._estimator.times() if self.nobs else [], dtype=np.int64)
+        return np.array(self._estimator.stopping_times if self.nobs else [], dtype=np.int64)
 
     @property
     def stalled(self) -> bool:
@@ -197,7 +197,7 @@ class StableSequence:
             on (-``window``, ``window``]; whether it is ``admissible``; the leave-one-out
             ``loss``, or the ``stopping_time``; and whether it is ``chosen``.
         """
-        return self._fitted().diagnostics()
+        return self._fitted().table.copy()
 
     def summary(self) -> Summary:
         """Return the estimate and whatever limits it, as text, HTML, LaTeX or CSV."""
@@ -213,7 +213,7 @@ class StableSequence:
             ("Occupied cells", f"{len(cells):,}"),
         ]
         table = cells.drop(columns=["lower", "upper"])
-        notes = [*self._estimator.remarks(), _NOTHING_RANDOM]
+        notes = [*self._estimator.notes, _NOTHING_RANDOM]
         return Summary("Stable Sequence Regression", facts, [table], notes)
 
     def discrepancy(self, other: "StableSequence | tuple[Any, Any]") -> pd.DataFrame:

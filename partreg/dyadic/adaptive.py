@@ -7,12 +7,15 @@ import pandas as pd
 from partreg.dyadic.cells import DyadicCells
 from partreg.dyadic.levels import LevelChoice, choose_level, distinct_levels, leave_one_out
 from partreg.dyadic.table import BoundedTable
-from partreg.dyadic.variation import Variation
+from partreg.dyadic.variation import Variation, compare
 from partreg.support.arrays import Floats
 
 
 class AdaptiveEstimator:
     """Cell means from all the points, at the admissible level of least leave-one-out loss."""
+
+    stopping_times = ()
+    stalled = False
 
     def __init__(
         self, variation: Variation, max_cells: int, cells: DyadicCells | None = None
@@ -42,27 +45,28 @@ class AdaptiveEstimator:
     @property
     def level(self) -> int:
         """The level of the estimate."""
-        return self.estimate().level
+        return self.cells.level
 
     @property
-    def stalled(self) -> bool:
-        """False: every point is used."""
-        return False
-
-    def times(self) -> list[int]:
-        """Return no stopping times."""
-        return []
-
-    def estimate(self) -> DyadicCells:
-        """Return the cells of the estimate."""
+    def cells(self) -> DyadicCells:
+        """The cells of the estimate."""
         return self.choice().chosen
 
-    def diagnostics(self) -> pd.DataFrame:
-        """Return a row for each level."""
-        return self.choice().table(self._variation)
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each level, with its variation against the bound and its loss."""
+        choice = self.choice()
+        rows, cells = [], choice.finest
+        for level in choice.levels[::-1].tolist():
+            cells = cells.coarsened(level)
+            found = compare(cells, self._variation)
+            rows.append({"cells": len(cells), **found._asdict(), "admissible": found.admissible})
+        table = pd.DataFrame(rows[::-1], index=pd.Index(choice.levels, name="level"))
+        return table.assign(loss=choice.losses, chosen=choice.levels == self.level)
 
-    def remarks(self) -> list[str]:
-        """Return sentences for the summary."""
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the summary."""
         return self.choice().remarks()
 
     def state(self) -> dict[str, Any]:

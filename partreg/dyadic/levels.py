@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from partreg.dyadic.cells import MEAN, SQUARES, WEIGHT, DyadicCells, add_group
 from partreg.dyadic.grid import FINEST, WHOLE_LINE
@@ -107,16 +106,6 @@ class LevelChoice:
                 "fit better."
             )
         return remarks
-
-    def table(self, variation: Variation) -> pd.DataFrame:
-        """Return a row for each level, with its variation against the bound and its loss."""
-        rows, cells = [], self.finest
-        for level in self.levels[::-1].tolist():
-            cells = cells.coarsened(level)
-            found = compare(cells, variation)
-            rows.append({"cells": len(cells), **found._asdict(), "admissible": found.admissible})
-        table = pd.DataFrame(rows[::-1], index=pd.Index(self.levels, name="level"))
-        return table.assign(loss=self.losses, chosen=self.levels == self.chosen.level)
 
 
 def choose_level(

@@ -10,7 +10,7 @@ from partreg.dyadic.cells import DyadicCells
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """What an estimator reported when it was saved.
+    """What an estimator reported when it was saved. Estimators have the same attributes.
 
     Attributes
     ----------
@@ -36,24 +36,8 @@ class Snapshot:
     @classmethod
     def of(cls, estimator: Any) -> "Snapshot":
         """Record what an estimator reports now."""
-        reports = estimator.estimate(), estimator.diagnostics(), estimator.remarks()
-        return cls(estimator.level, *reports, estimator.times(), estimator.stalled)
-
-    def estimate(self) -> DyadicCells:
-        """Return the cells of the estimate."""
-        return self.cells
-
-    def diagnostics(self) -> pd.DataFrame:
-        """Return a row for each level."""
-        return self.table.copy()
-
-    def remarks(self) -> list[str]:
-        """Return sentences for the summary."""
-        return self.notes
-
-    def times(self) -> list[int]:
-        """Return the stopping times that had come."""
-        return self.stopping_times
+        reports = estimator.level, estimator.cells, estimator.table, estimator.notes
+        return cls(*reports, list(estimator.stopping_times), estimator.stalled)
 
     def _refuse(self, *arguments: Any) -> NoReturn:
         raise ValueError(f"this loaded sequence can predict, but not go on: {self.lacks}")

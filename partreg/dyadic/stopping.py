@@ -106,8 +106,9 @@ class StoppingEstimator:
     def _rows(self, count: int | None = None) -> tuple[Floats, Floats]:
         return read_only(np.frombuffer(self._x)[:count]), read_only(np.frombuffer(self._y)[:count])
 
-    def times(self) -> list[int]:
-        """Return the stopping times that have come."""
+    @property
+    def stopping_times(self) -> list[int]:
+        """The stopping times that have come."""
         while True:
             limits, level = self._trial.limits, len(self._times)
             if len(limits) < min(level, FINEST):
@@ -119,26 +120,28 @@ class StoppingEstimator:
     @property
     def level(self) -> int:
         """The level of the estimate."""
-        return len(self.times()) - 1
+        return len(self.stopping_times) - 1
 
     @property
     def stalled(self) -> bool:
         """Whether there are 100 points or more, and the estimate uses under a tenth of them."""
-        return len(self._x) >= 100 and len(self._x) > 10 * self.times()[-1]
+        return len(self._x) >= 100 and len(self._x) > 10 * self.stopping_times[-1]
 
     def finest(self) -> DyadicCells:
         """Return all the points, with a cell for each distinct x."""
         return cells_at(FINEST, *self._rows())
 
-    def estimate(self) -> DyadicCells:
-        """Return the cells of the estimate. At level 0 the one cell stands for the whole line."""
+    @property
+    def cells(self) -> DyadicCells:
+        """The cells of the estimate. At level 0 the one cell stands for the whole line."""
         level = self.level
         if self._estimate is None or self._estimate[0] != level:
             self._estimate = level, cells_at(min(level, FINEST), *self._rows(self._times[-1]))
         return self._estimate[1]
 
-    def diagnostics(self) -> pd.DataFrame:
-        """Return a row for each of the latest levels and the next, from all the points."""
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each of the latest levels and the next, from all the points."""
         reached, rows = self.level, []
         levels = range(max(1, reached + 2 - _LEVELS_SHOWN), reached + 2)
         for level in levels:
@@ -152,8 +155,9 @@ class StoppingEstimator:
         times = pd.array([*self._times[levels[0] :], None], dtype="Int64")
         return table.assign(stopping_time=times, chosen=table.index == reached)
 
-    def remarks(self) -> list[str]:
-        """Return sentences for the summary."""
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the summary."""
         if not self.stalled:
             return []
         found = self._trial.tightest()
