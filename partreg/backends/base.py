@@ -22,22 +22,23 @@ Sparse = TypeVar("Sparse", bound=Partition)
 
 
 class Backend(ABC):
-    """Rows that come in parts, each a ``Sample``: one part in memory, or Dask's blocks."""
+    """Rows that come in parts, each a ``Sample``: one part in memory, or Dask's blocks.
+
+    Attributes
+    ----------
+    capacity : float
+        About the most rows that may be collected in one place.
+    corners : ndarray, shape (2, d)
+        The least and the greatest value of each predictor.
+    """
+
+    capacity: float
+    corners: Floats
 
     @property
     @abstractmethod
     def n(self) -> int:
         """The number of rows."""
-
-    @property
-    @abstractmethod
-    def capacity(self) -> float:
-        """About the most rows that may be collected in one place."""
-
-    @property
-    @abstractmethod
-    def corners(self) -> Floats:
-        """The least and the greatest value of each predictor, with shape (2, d)."""
 
     @property
     @abstractmethod

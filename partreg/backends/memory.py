@@ -40,7 +40,7 @@ class InMemory(Backend):
         return self.sample.n
 
     @cached_property
-    def corners(self) -> Floats:
+    def corners(self) -> Floats:  # type: ignore[override]
         return np.array(run_all(lambda extreme: extreme(self.sample.x, axis=1), [np.min, np.max]))
 
     @cached_property

@@ -159,7 +159,7 @@ def test_row_wise_outputs_are_lazy(data):
 
 @pytest.mark.parametrize("cluster", [None, "g"])
 def test_other_rules_learn_from_a_sample(data, monkeypatch, cluster):
-    monkeypatch.setattr(backend, "MOST_COLLECTED", 1000)
+    monkeypatch.setattr(backend.OnDask, "capacity", 1000)
     usable = data.dropna()
     boxes = pr.fit("y ~ x + w1", split(data), partition=pr.Gessaman(3), cluster=cluster)
     assert_allclose(boxes.params, usable.y.groupby(boxes.apply(usable)).mean(), **CLOSE)
@@ -182,7 +182,7 @@ def test_other_rules_learn_from_a_sample(data, monkeypatch, cluster):
     ids=str,
 )
 def test_a_sampled_rule_is_sized_for_all_the_rows(monkeypatch, formula, rule):
-    monkeypatch.setattr(backend, "MOST_COLLECTED", 4000)
+    monkeypatch.setattr(backend.OnDask, "capacity", 4000)
     rows = curve(100_000)
     found, expected = (pr.fit(formula, f, partition=rule).cells for f in (split(rows), rows))
     # The size that suits the sample itself is a third of this, or less.

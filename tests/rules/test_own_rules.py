@@ -93,7 +93,7 @@ def test_each_fault_is_found(rule, message):
 
 
 def test_a_rules_choice_reaches_the_results_in_memory_and_on_dask(monkeypatch):
-    monkeypatch.setattr(backend, "MOST_COLLECTED", 100)
+    monkeypatch.setattr(backend.OnDask, "capacity", 100)
     rows = curve(2000)
     for data in (rows, dd.from_pandas(rows, npartitions=3)):
         fit = pr.fit("y ~ x", data, partition=AtTheMean())

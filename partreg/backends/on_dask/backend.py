@@ -26,7 +26,6 @@ from partreg.partitions.intervals import IntervalPartition
 from partreg.support.arrays import Flags, Floats, without_gaps
 from partreg.support.parallel import add_items
 
-MOST_COLLECTED = 1 << 18
 _CLUSTER_KEY = "__partreg_cluster__"
 
 
@@ -43,11 +42,11 @@ class OnDask(Backend):
         What gives the weights mean 1, or None if they are all equal.
     labels : list of pandas.Index
         The clusters of each way, in order.
-    extremes : ndarray, shape (2, d)
+    corners : ndarray, shape (2, d)
     order : RowOrder
     cuts : ExactCuts
     selection : Selection, optional
-        Which rows are kept. ``extremes``, ``order`` and ``cuts`` are those of all the rows.
+        Which rows are kept. ``corners``, ``order`` and ``cuts`` are those of all the rows.
     in_order : bool
         Whether each block must come in the same order in every pass.
     edits : tuple of callable
@@ -59,24 +58,18 @@ class OnDask(Backend):
     schema: Schema
     scale: float | None
     labels: list[pd.Index] = field(repr=False)
-    extremes: Floats
+    corners: Floats
     order: RowOrder
     cuts: ExactCuts
     selection: Selection | None = None
     in_order: bool = False
     edits: tuple[Callable[[Sample], Sample], ...] = ()
 
+    capacity = 1 << 18
+
     @cached_property
     def n(self) -> int:
         return self.order.starts[-1] if self.selection is None else self.total(lambda s: (s.n,))[0]
-
-    @property
-    def capacity(self) -> float:
-        return MOST_COLLECTED
-
-    @property
-    def corners(self) -> Floats:
-        return self.extremes
 
     @property
     def cluster_codes(self) -> list[int]:

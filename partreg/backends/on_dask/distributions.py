@@ -45,7 +45,7 @@ class BlockDistributions:
     def __init__(self, data: Backend, read: GroupedValues, groups: int) -> None:
         self._data, self._read, self._groups = data, read, groups
         self._range = self._moments(lambda y: [y])
-        # Lazy outputs ask again on the workers, which cannot make a pass.
+        # Answers are kept, since lazy outputs repeat a request on workers, where no pass can run.
         self._found: dict[bytes, Floats] = {}
 
     def _total(self, function: Callable[[Integers, Floats, Floats], tuple]) -> tuple:

@@ -25,7 +25,7 @@ from partreg.partitions.intervals import IntervalPartition
 from partreg.support.arrays import Floats
 
 MAX_CLUSTERS = 5_000_000
-_ADDED = ("missing", "weightless", "sizes", "checksums")
+_ADDED = ("missing", "weightless", "sizes", "checksums", "witnesses")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Survey:
         Of the first predictor.
     levels : list of pandas.Index
         Those of each predictor, each control, and each way of clustering.
-    witnesses : pandas.DataFrame, optional
+    witnesses : list of pandas.DataFrame
         A row from each block, on which to check that terms need no other rows.
     """
 
@@ -56,7 +56,7 @@ class Survey:
     ranges: Floats = field(default_factory=lambda: np.empty((0, 2)))
     buckets: CellMoments | None = None
     levels: list[pd.Index] = field(default_factory=list)
-    witnesses: pd.DataFrame | None = None
+    witnesses: list[pd.DataFrame] = field(default_factory=list)
 
     def __add__(self, other: "Survey") -> "Survey":
         counts = {name: vars(self)[name] + vars(other)[name] for name in _ADDED}
@@ -67,12 +67,7 @@ class Survey:
         if (most := max(map(len, levels))) > MAX_CLUSTERS:
             raise ValueError(f"a column has over {most:,} levels; the limit is {MAX_CLUSTERS:,}")
         ranges = np.sort(np.hstack([self.ranges, other.ranges]))[:, [0, -1]]
-        merged = Survey(
-            **counts, ranges=ranges, buckets=self.buckets + other.buckets, levels=levels
-        )
-        if self.witnesses is None:
-            return merged
-        return replace(merged, witnesses=pd.concat([self.witnesses, other.witnesses]))
+        return Survey(**counts, ranges=ranges, buckets=self.buckets + other.buckets, levels=levels)
 
 
 def _survey_block(reader: Reader, buckets: IntervalPartition, block: pd.DataFrame) -> Survey:
@@ -90,7 +85,7 @@ def _survey_block(reader: Reader, buckets: IntervalPartition, block: pd.DataFram
     for expression in reader.computed:
         expression.require_row_wise(Table(block))
     first = 0 if sample.positions is None else sample.positions[0]
-    witness = block.take([first]) if reader.computed else None
+    witness = [block.take([first])] if reader.computed else []
     return Survey(*counts, ranges, bucket_moments(buckets, sample), levels, witness)
 
 
@@ -119,7 +114,7 @@ def survey(source: Source, probed: Dataset) -> Dataset[OnDask]:
     if found.buckets is None:
         raise ValueError("no rows are left to fit, as all have missing values")
     for expression in reader.computed:
-        expression.require_row_wise(Table(found.witnesses))
+        expression.require_row_wise(Table(pd.concat(found.witnesses)))
     levels = iter(found.levels)
 
     def with_levels(terms: Terms) -> Terms:
