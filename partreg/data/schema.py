@@ -12,7 +12,7 @@ import pandas as pd
 from partreg.data.columns import as_categories
 from partreg.data.expression import Expression, count_rows
 from partreg.data.formula import Term
-from partreg.data.tables import Table, is_frame, named_columns
+from partreg.data.tables import Table, is_frame, is_scalar, named_columns
 from partreg.data.variables import Kind, Variable, read_variable
 from partreg.support.arrays import Flags, Floats, without_gaps
 
@@ -166,7 +166,7 @@ class Schema:
             table = Table(new)
             if not self.positional or all(name in table for name in names):
                 return table
-        elif isinstance(new, str) or not hasattr(new, "__len__"):
+        elif is_scalar(new):
             new = [new]
         columns = named_columns(new, "x")
         if len(columns) != len(names):

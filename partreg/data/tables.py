@@ -36,7 +36,7 @@ class Table(Mapping[str, pd.Series]):
             self.index, self.rows, labels = data.index, len(data), data.columns.tolist()
         elif isinstance(data, Mapping):
             labels = list(data)
-            self.rows = max((len(v) for v in data.values() if not _is_scalar(v)), default=1)
+            self.rows = max((len(v) for v in data.values() if not is_scalar(v)), default=1)
             self.index = next((v.index for v in data.values() if isinstance(v, pd.Series)), None)
         elif nw.dependencies.is_polars_lazyframe(data):
             raise TypeError("data must be in memory, not a LazyFrame. Call its collect() first")
@@ -61,7 +61,7 @@ class Table(Mapping[str, pd.Series]):
             raise ValueError(f"the data has {values.shape[1]} columns named {name!r}")
         if isinstance(self._data, pd.DataFrame):
             return values
-        return self.aligned(name, [values] * self.rows if _is_scalar(values) else values)
+        return self.aligned(name, [values] * self.rows if is_scalar(values) else values)
 
     def __contains__(self, name: object) -> bool:
         return name in self._labels or name in self._levels
@@ -112,7 +112,8 @@ class Table(Mapping[str, pd.Series]):
         return series
 
 
-def _is_scalar(values: Any) -> bool:
+def is_scalar(values: Any) -> bool:
+    """Tell whether something is one value, and not a column of them."""
     return isinstance(values, str) or not hasattr(values, "__len__")
 
 
@@ -141,7 +142,7 @@ def as_series(name: str, values: Any) -> pd.Series:
         return _from_narwhals(nw.from_native(values, series_only=True))
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         return values.iloc[:, 0]
-    if _is_scalar(values):
+    if is_scalar(values):
         raise TypeError(f"{name} must be a column name or an array, not {values!r}")
     if isinstance(values, np.ndarray | pd.DataFrame):
         if values.ndim != 1 and values.shape[1:] != (1,):
@@ -192,7 +193,7 @@ def named_columns(values: Any, stem: str) -> dict[str, Any]:
     """Return a frame, matrix or vector as columns, named from ``stem`` if they have no names."""
     if is_frame(values):
         return dict(Table(values))
-    if isinstance(values, list | tuple) and values and not _is_scalar(values[0]):
+    if isinstance(values, list | tuple) and values and not is_scalar(values[0]):
         values = pd.DataFrame(values).rename(columns=lambda axis: f"{stem}{axis + 1}")
         return dict(Table(values))
     if getattr(values, "ndim", 1) == 2:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from partreg.data.reading import LARGEST_VALUE
-from partreg.data.tables import as_series
+from partreg.data.tables import as_series, is_scalar
 from partreg.data.variables import numbers
 from partreg.support.arrays import Floats, read_only
 from partreg.support.parallel import kernel
@@ -18,7 +18,7 @@ def read_column(name: str, values: Any) -> Floats:
     elif not (type(values) is np.ndarray and values.ndim == 1 and values.dtype == np.float64):
         if isinstance(values, np.ndarray | np.generic):
             values = np.atleast_1d(values)
-        elif isinstance(values, str) or not hasattr(values, "__len__"):
+        elif is_scalar(values):
             values = [values]
         values = numbers(name, as_series(name, values))
     return read_only(values)

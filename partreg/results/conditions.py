@@ -158,16 +158,12 @@ def _counts(fitted: Fitted, delta: float) -> tuple[int, int, float, float]:
 
 def inner_extent(fitted: Fitted, solved: Solved, delta: float) -> Floats | None:
     """Return the cells' extents within a box about the medians that leaves out at most delta."""
-    design, variables, spread = (
-        solved.fit.design,
-        fitted.variables,
-        standard_deviations(fitted.moments),
-    )
+    design, spread = solved.fit.design, standard_deviations(fitted.moments)
     if not isinstance(design.data, InMemory):
         return None
     x, n = design.sample.x, design.sample.n
     distance = np.zeros(n)
-    for variable, values, unit in zip(variables, x, spread, strict=True):
+    for variable, values, unit in zip(fitted.variables, x, spread, strict=True):
         if not variable.categorical:
             np.maximum(distance, np.abs(values - np.median(values)) / unit, out=distance)
     last = n - 1 - int(delta * n)

@@ -57,8 +57,7 @@ class Outcomes:
         return chunk.x[0] if on_line else self._fitted.curve.at_rows(chunk)
 
     def _strip(self, chunk: Chunk) -> Integers:
-        cell = chunk.rows.cell
-        return self.strips.locate(cell, self._position(chunk)) if self._is_curved else cell
+        return self.strips.locate(chunk.rows.cell, self._position(chunk))
 
     @property
     def _groups(self) -> Groups | None:

@@ -41,11 +41,9 @@ def kernel(function: Any = None, **options: Any) -> Any:
     if function is None:
         return lambda function: kernel(function, **options)
     compiled = subroutine(function, **options)
-    try:
+    # If neither the install nor the user's cache folder is writable, each process compiles.
+    with suppress(RuntimeError):
         compiled._cache = KernelCache(compiled)
-    except RuntimeError:
-        # Neither the install nor the user's cache folder is writable: compile in each process.
-        return compiled
     return compiled
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from partreg.rules.tree_search.cost import TOLERANCE
 from partreg.rules.tree_search.mean_cost import summarise
+from partreg.rules.tree_search.two_levels import BEST_RISK, SOLVED_FLOOR
 from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import kernel, subroutine
 
@@ -78,11 +79,8 @@ def sweep(
     risk, mean, mass = summarise(y, weights, order[0])
     least_mass, margin, one = TOLERANCE * mass, TOLERANCE * risk, min(min_leaf, 1)
     histogram = np.zeros((axes, width, 3))
-    whole, left, right = (
-        np.zeros((3, axes * width)),
-        np.zeros((3, axes * width)),
-        np.zeros((3, axes * width)),
-    )
+    sums = np.zeros((3, 3, axes * width))
+    whole, left, right = sums[0], sums[1], sums[2]
     _add(y, weights, mean, bins, order[0], histogram)
     _cumulate(histogram, left, whole, right)
     for axis in range(first, stop):
@@ -96,9 +94,10 @@ def sweep(
             for share in range(leaves - 2, 3):
                 found = risk - _explained(left, share, one, least_mass)
                 found -= _explained(right, leaves - share, one, least_mass)
-                state[2] = min(state[2], max(found, 0.0))
-                if found < state[1] - margin and min_leaf <= cut <= size - min_leaf:
+                state[SOLVED_FLOOR] = min(state[SOLVED_FLOOR], max(found, 0.0))
+                if found < state[BEST_RISK] - margin and min_leaf <= cut <= size - min_leaf:
                     found = risk - _explained(left, share, min_leaf, least_mass)
                     found -= _explained(right, leaves - share, min_leaf, least_mass)
-                    if found < state[1] - margin:
-                        state[1], state[3], state[4], state[5] = max(found, 0.0), axis, share, cut
+                    if found < state[BEST_RISK] - margin:
+                        state[BEST_RISK] = max(found, 0.0)
+                        state[3], state[4], state[5] = axis, share, cut

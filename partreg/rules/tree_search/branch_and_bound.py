@@ -25,6 +25,7 @@ from partreg.rules.tree_search.frontier import (
 from partreg.rules.tree_search.mean_cost import MeanCost
 from partreg.rules.tree_search.ordering import divided
 from partreg.rules.tree_search.problem import Problem
+from partreg.rules.tree_search.two_levels import SOLVED_FLOOR
 from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import run_all
 
@@ -185,7 +186,7 @@ class Search:
             while not over:
                 self.clock.check()
                 table, size, over = two_levels.advance(*arguments, table, size, state)
-            state[2] = min(state[2], lowest(table, size))
+            state[SOLVED_FLOOR] = min(state[SOLVED_FLOOR], lowest(table, size))
         _, risk, floor, axis, share, cut = state
         branch = None
         if cut:

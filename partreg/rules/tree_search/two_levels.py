@@ -11,6 +11,9 @@ from partreg.support.parallel import kernel, subroutine
 
 # About 20 ms of work, after which the caller gets to look at the clock.
 ENTRIES_A_CALL = 10_000_000
+# The entries of a search's state: the node's own risk, the best risk so far, and the lowest floor
+# of a solved cut. The axis, share and cut of the best split come last.
+OWN_RISK, BEST_RISK, SOLVED_FLOOR = range(3)
 
 
 @subroutine
@@ -41,14 +44,10 @@ def advance(
     size: int,
     state: Floats,
 ) -> tuple[Floats, int, bool]:
-    """Work on a frontier for a while. Return it, and whether the search is over.
-
-    ``state`` holds the node's own risk, the best risk so far, the lowest floor of a solved cut,
-    and the axis, share and cut of the best split.
-    """
-    goes_left, margin = np.empty(len(y), dtype=np.bool_), TOLERANCE * state[0]
+    """Work on a frontier for a while. Return it, and whether the search is over."""
+    goes_left, margin = np.empty(len(y), dtype=np.bool_), TOLERANCE * state[OWN_RISK]
     for _ in range(1 + ENTRIES_A_CALL // order.size):
-        if lowest(table, size) >= state[1] * (1 - slack) - margin:
+        if lowest(table, size) >= state[BEST_RISK] * (1 - slack) - margin:
             return table, size, True
         entry = table[size - 1].copy()
         share, cut = int(entry[SHARE]), int(entry[CUT])
@@ -57,12 +56,12 @@ def advance(
         left_floor, left_least = _best_stump(y, weights, x, tied, left, share, one)
         right_floor, right_least = _best_stump(y, weights, x, tied, right, leaves - share, one)
         risk = left_floor + right_floor
-        state[2] = min(state[2], risk)
-        if risk < state[1] - margin and min_leaf <= cut <= order.shape[1] - min_leaf:
+        state[SOLVED_FLOOR] = min(state[SOLVED_FLOOR], risk)
+        if risk < state[BEST_RISK] - margin and min_leaf <= cut <= order.shape[1] - min_leaf:
             if min(left_least, right_least) < min_leaf:
                 risk = _best_stump(y, weights, x, tied, left, share, min_leaf)[0]
                 risk += _best_stump(y, weights, x, tied, right, leaves - share, min_leaf)[0]
-            if risk < state[1] - margin:
-                state[1], state[3], state[4], state[5] = risk, entry[AXIS], share, cut
+            if risk < state[BEST_RISK] - margin:
+                state[BEST_RISK], state[3], state[4], state[5] = risk, entry[AXIS], share, cut
         table, size = put_halves(table, size - 1, entry, left_floor, right_floor, order, x)
     return table, size, False
