@@ -177,7 +177,11 @@ class PartitionRegression:
         -------
         PartitionRegression
         """
-        scope = capture_context(context + 1 if isinstance(context, int) else context) or {}
+        try:
+            scope = capture_context(context + 1 if isinstance(context, int) else context) or {}
+        except ValueError:
+            # A call from R, through reticulate, has no Python caller.
+            scope = {}
         source = Inputs.of_frame(data, partial(parse_formula, formula), scope, formula, options)
         return cls(source, None, **options)
 

@@ -113,5 +113,7 @@ test_that("reticulate takes fits both ways, and rpy2 names its own functions", {
     expect_identical(reticulate::py_to_r(as_python(fit)$nobs), nobs(fit))
     expect_identical(predict(from_python(as_python(fit)), people), predict(fit, people))
     expect_identical(from_python(as_python(people)), people)
+    made <- reticulate::import("partreg", convert = FALSE)$fit("y ~ x", as_python(people))
+    expect_equal(coef(from_python(made)), coef(partreg(y ~ x, people)))
   }
 })
