@@ -9,9 +9,9 @@ replayable <- function(calls, variables, data, env, rows) {
   written <- unique(unlist(lapply(calls, all.vars)))
   calls <- lapply(calls, with_statistics, function(call) eval(call, data, env), rows)
   code <- as.function(list(as.call(c(quote(list), Filter(is.call, calls)))))
-  scope <- copy_variables(code, new.env(parent = topenv(env)), function(name, mode) {
-    if (mode == "function" || !name %in% inputs) get0(name, env, mode)
-  })
+  scope <- new.env(parent = topenv(env))
+  value_of <- function(name, mode) if (mode != "any" || !name %in% inputs) get0(name, env, mode)
+  if (any(vapply(calls, is.call, NA))) copy_variables(code, scope, value_of)
   # update() evaluates the formula as it was written.
   for (name in setdiff(written, inputs)) {
     if (is.atomic(value <- get0(name, env)) && length(value) == 1) scope[[name]] <- value
