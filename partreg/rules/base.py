@@ -78,7 +78,9 @@ class Rule:
     def __init_subclass__(cls, **options: Any) -> None:
         """Derive whichever of ``build`` and ``choose`` a class leaves out from the other."""
         super().__init_subclass__(**options)
-        own, derived = vars(cls), dict[str, Any]()
+        # The nearest class to define either decides, which may be a mixin.
+        own = next(vars(base) for base in cls.__mro__ if vars(base).keys() & {"build", "choose"})
+        derived: dict[str, Any] = {}
 
         def build(self: Rule, training: TrainingSet) -> Partition:
             cls.traits(self).check(self, training)
@@ -86,10 +88,10 @@ class Rule:
 
         if "choose" in own:
             derived = {"build": build}
-        elif "build" in own:
+        elif cls.choose is not Rule.choose:
             # A new build may make any cells from any input, so it inherits no claims.
             derived = {"choose": Rule.choose, "traits": Rule.traits}
-        for name in derived.keys() - own.keys():
+        for name in derived.keys() - own.keys() - vars(cls).keys():
             setattr(cls, name, derived[name])
 
     @property

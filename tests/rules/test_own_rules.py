@@ -125,6 +125,26 @@ def test_a_subclass_that_rebuilds_gets_the_arrays_and_the_adjusted_response():
     assert len(seen) == 1 and abs(seen[0]) < 0.5
 
 
+def test_build_and_traits_may_come_from_other_classes():
+    class Halving:
+        def build(self, training):
+            return pr.IntervalPartition([np.median(training.x)])
+
+    class OnePredictor(pr.Rule):
+        def traits(self):
+            return pr.Traits(single=True)
+
+    class Replaced(Halving, pr.EqualCount):
+        pass
+
+    class Declared(Halving, OnePredictor):
+        pass
+
+    assert len(pr.fit("y ~ x", curve(200), partition=Replaced(9)).cells) == 2
+    with pytest.raises(ValueError, match="takes one predictor"):
+        pr.fit("y ~ x + w1", curve(200), partition=Declared())
+
+
 @pytest.mark.parametrize("cluster", [None, "g"])
 def test_an_honest_tree_of_few_rows_is_the_same_on_dask(cluster):
     rows = curve(3000).assign(g=lambda rows: rows.index % 200)
