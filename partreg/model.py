@@ -73,6 +73,9 @@ class PartitionRegression:
         For a family with a log link.
     quantile : float, optional
         Fit this conditional quantile instead of the mean.
+    treatment : str or array_like, optional
+        A column of 0 and 1, booleans, two levels or numbers. The results then concern its effect,
+        as a function of the predictors. For least squares only.
     by : str or array_like, optional
         Fit each group apart.
     shared_cells : bool, default False
@@ -109,6 +112,7 @@ class PartitionRegression:
         family: Any = None,
         exposure: Any = None,
         quantile: float | None = None,
+        treatment: Any = None,
         by: Any = None,
         shared_cells: bool = False,
         missing: str = "drop",
@@ -124,6 +128,11 @@ class PartitionRegression:
         loss = read_loss(family, quantile, absorb, exposure, settings)
         if whole_number("deriv", deriv, least=0) > settings.degree:
             raise ValueError(f"deriv={deriv} needs degree={deriv} or more, not {degree}")
+        if treatment is not None and not loss.is_quadratic:
+            raise ValueError(
+                "treatment= works with least squares, which for a 0/1 response gives the effect on "
+                "its probability. Leave family= and quantile= out"
+            )
         at = read_at(at)
         if at != "mean" and controls is None:
             raise ValueError("at needs controls=")
@@ -140,6 +149,7 @@ class PartitionRegression:
             source.scope,
             **sides,
             by=by,
+            treatment=treatment,
             missing=missing,
         )
         if source.positional:

@@ -77,6 +77,7 @@ def read_dataset(
     exposure: Any,
     by: Any,
     missing: str,
+    treatment: Any = None,
     borrow: bool = False,
 ) -> Dataset:
     """Evaluate a model's terms and side arrays, and keep the rows that have them all.
@@ -109,7 +110,12 @@ def read_dataset(
         if values is not None:
             name = name_of(option, values)
             columns[option] = [(name, numbers(name, table.column_or_array(option, values)))]
-    group = None
+    group, arms = None, Terms()
+    if treatment is not None:
+        name = name_of("treatment", treatment)
+        own = Table({name: table.column_or_array("treatment", treatment)})
+        arms, doses = Terms.learn([(Expression(name),)], own, {})
+        columns["treatment"] = _named(arms, doses)
     if by is not None:
         if _is_list_of_terms(by, table) and len(by) != table.rows:
             raise ValueError(f"by takes one column, not the list {by}. Combine them into one")
@@ -124,9 +130,24 @@ def read_dataset(
         _used(control_terms, sample.controls),
         _used(effect_terms, sample.effects),
         exposure if isinstance(exposure, str) else None,
+        treatment=None if sample.treatment is None else _treatment(arms, sample.treatment),
     )
     index = pd.RangeIndex(table.rows) if table.index is None else table.index.copy()
     return Dataset(schema, sample, index, dropped, weightless, group)
+
+
+def _treatment(terms: Terms, values: Floats) -> Variable:
+    """Return the treatment's variable, and number its two levels 0 and 1 in place."""
+    (variable,) = terms.keeping_used_levels(values[np.newaxis]).variables
+    if len(variable.levels) > 2 or variable.kind in ("date", "duration"):
+        held = f"the levels {list(variable.levels[:8])}" if variable.levels else f"{variable.kind}s"
+        raise ValueError(
+            f"the treatment {variable.name!r} must be a number or have two levels, but has {held}."
+            " Keep the rows of two arms, or make a column that is true for the treated"
+        )
+    if values.min() == values.max():
+        raise ValueError(f"the treatment {variable.name!r} is the same in every row")
+    return variable
 
 
 def name_of(option: str, values: Any) -> str:

@@ -125,6 +125,8 @@ class Schema:
         The column of exposures, if they came from one.
     positional : bool
         Whether the predictors came without names, so that new columns are matched by position.
+    treatment : Variable, optional
+        If it has levels, the second is the treated one.
     """
 
     response: str
@@ -133,6 +135,7 @@ class Schema:
     effects: Terms = Terms()
     exposure: str | None = None
     positional: bool = False
+    treatment: Variable | None = None
 
     @property
     def variables(self) -> tuple[Variable, ...]:

@@ -10,6 +10,7 @@ from partreg.backends.splitting import split
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
 from partreg.data.variables import Variable, is_line
+from partreg.estimation.effect_response import effect_response
 from partreg.estimation.options import Plan
 from partreg.moments.grouping import group_sizes
 from partreg.partitions.base import Partition
@@ -22,7 +23,7 @@ from partreg.rules.tree import Tree
 from partreg.solvers.base import Fit, Loss
 from partreg.solvers.basis import MAX_TERMS
 from partreg.solvers.design import Chunk, build_design
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Floats, Integers
 from partreg.support.checks import within_cell_limit
 from partreg.support.interrupts import plain_interrupts
 
@@ -61,6 +62,7 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
         training,
         portion=training.n / data.n if is_sample else 1.0,
         way=int(np.argmin(training.data.cluster_codes or [0])),
+        smaller_arm=_smaller_arm(data),
     )
     if traits.reads_y or traits.automatic:
         training = replace(training, data=_adjusted(schema, plan.loss, training))
@@ -76,6 +78,12 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
     return Cells(partition, choice.theorem, choice.size_curve, remarks, estimating)
 
 
+def _smaller_arm(data: Backend) -> float:
+    if not data.has("treatment"):
+        return 1.0
+    return min(float(np.mean(data.in_memory().treatment != value)) for value in (0, 1))
+
+
 def _checked(rule: Rule, partition: Partition, training: Training) -> Partition:
     if not isinstance(partition, Partition):
         raise TypeError(f"{rule}.build must return a Partition, not {type(partition).__name__}")
@@ -88,9 +96,16 @@ def _checked(rule: Rule, partition: Partition, training: Training) -> Partition:
 
 
 def _without_empty(partition: Partition, data: Backend) -> Partition:
-    cells = partition.n_cells
-    (counts,) = data.total(lambda rows: (group_sizes(partition.assign_finite(rows.x), cells),))
-    return partition.without_empty(counts > 0)
+    """Merge cells that have no rows, or too few of an arm to give an effect and its error."""
+
+    def count(rows: Sample) -> tuple[Integers, ...]:
+        cell, dose = partition.assign_finite(rows.x), rows.treatment
+        parts = [cell] if dose is None else [cell[dose != 0], cell[dose != 1]]
+        return tuple(group_sizes(part, partition.n_cells) for part in parts)
+
+    counts = np.array(data.total(count))
+    enough = counts.min(axis=0) >= len(counts)
+    return partition.without_empty(enough if enough.any() else counts.any(axis=0))
 
 
 def _pilot_cells(training: Training, loss: Loss) -> tuple[Partition, int]:
@@ -109,17 +124,24 @@ def _pilot_cells(training: Training, loss: Loss) -> tuple[Partition, int]:
 def _adjusted(schema: Schema, loss: Loss, training: Training) -> Backend:
     """Return the rows with the response that a rule should fit, from a pilot fit if need be."""
     data = training.data
+    if data.has("treatment"):
+        response = effect_response(schema, data.in_memory(), *_pilot_cells(training, loss))
+        return data.mapped(lambda sample: _with_response(sample, response))
     plain = not any(map(data.has, ("controls", "effects", "exposure")))
     if plain and (loss.is_quadratic or loss.has_link):
         return data
     pilot = loss.fit(build_design(schema, data, *_pilot_cells(training, loss), 0))
 
     def adjust(sample: Sample) -> Sample:
-        response = _working_response(replace(pilot, design=pilot.design.part(sample)), loss)
-        columns = sample.y, sample.x, sample.weights
-        return AdjustedSample(*columns, clusters=sample.clusters, adjusted_y=response)
+        part = replace(pilot, design=pilot.design.part(sample))
+        return _with_response(sample, _working_response(part, loss))
 
     return data.mapped(adjust)
+
+
+def _with_response(sample: Sample, response: Floats) -> Sample:
+    columns = sample.y, sample.x, sample.weights
+    return AdjustedSample(*columns, clusters=sample.clusters, adjusted_y=response)
 
 
 def _working_response(fit: Fit, loss: Loss) -> Floats:

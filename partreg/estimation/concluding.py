@@ -15,6 +15,7 @@ from partreg.inference.error_types import NO_ERRORS, ErrorType
 from partreg.inference.estimate import Curve
 from partreg.moments.cells import cell_moments
 from partreg.partitions.base import Partition
+from partreg.solvers.base import Fit
 from partreg.solvers.clipping import clip_limits
 from partreg.solvers.common_ground import HeldFit
 from partreg.solvers.held_values import describe_at, held_values
@@ -63,7 +64,7 @@ def conclude(
         *(schema, partition, plan.settings, errors, provenance, fit.loss, design.controls),
         has_exposure=design.data.has("exposure"),
         moments=design.moments,
-        curve=Curve.of(fit, held.at),
+        curve=Curve.of(fit, held.at, 0),
         at=held.at,
         rank=fit.rank,
         clip=clip_limits(fit, held.at, plan.settings.truncate),
@@ -72,7 +73,24 @@ def conclude(
         effect_values=fit.effects,
         effect_shares=None if absorber is None else absorber.shares,
     )
+    fitted = fitted if schema.treatment is None else _effect(fitted, fit, schema.treatment.name)
     return fitted, rows, replace(solved, fit=fit)
+
+
+def _effect(baseline: Fitted, fit: Fit, name: str) -> Fitted:
+    """Return the fitted value of a treatment's effect, which holds that of the baseline."""
+    design, baseline = fit.design, baseline.having(treated=fit.design.arms[1])
+    curve = Curve.of(fit, baseline.at, 1)
+    if not curve.identifies(
+        curve.rows(curve.basis.center[:, baseline.occupied], baseline.occupied)
+    ).any():
+        raise ValueError(
+            f"no cell has an effect of {name!r}, as it does not vary within any"
+            + " once the effects are absorbed" * (design.absorber is not None)
+        )
+    # Where the controls are held does not bear on an effect, so groups can always be compared.
+    provenance = replace(baseline.provenance, incomparable="")
+    return replace(baseline, curve=curve, provenance=provenance, baseline=baseline)
 
 
 def _extent(partition: Partition, data: Backend) -> Floats | None:

@@ -95,6 +95,10 @@ class Fitted:
     effects : Effects, optional
     effect_values, effect_shares : ndarray, shape (L,), optional
         The absorbed effects, and the weights under which they average 0.
+    treated : ndarray of int, shape (K,), optional
+        With a treatment, each cell's rows in which it is not 0.
+    baseline : Fitted, optional
+        If this is a treatment's effect, the curve without it.
     estimate : Estimate
         The curve with its uncertainty.
     control_freedom : ndarray
@@ -108,6 +112,8 @@ class Fitted:
     diagnostics : DataFrame
     inner_extent : ndarray, shape (2, d, K), optional
         Each cell's least and greatest x, without the outer rows that ``conditions`` sets aside.
+    average : tuple of float, optional
+        The average effect, its standard error and its degrees of freedom.
     """
 
     schema: Schema
@@ -127,6 +133,8 @@ class Fitted:
     effects: Effects | None = None
     effect_values: Floats | None = None
     effect_shares: Floats | None = None
+    treated: Integers | None = None
+    baseline: "Fitted | None" = None
     estimate: Estimate = PENDING
     control_freedom: Floats = PENDING
     correction: Correction | str = PENDING
@@ -134,6 +142,7 @@ class Fitted:
     deviances: tuple[float, float] = PENDING
     diagnostics: pd.DataFrame = PENDING
     inner_extent: Floats | None = PENDING
+    average: tuple[float, float, float] | None = PENDING
 
     def having(self, **parts: Any) -> "Fitted":
         """Do as ``dataclasses.replace`` does, but keep the cells' labels once they are made."""
@@ -165,14 +174,20 @@ class Fitted:
         return [Observed(v.name, v.kind, v.levels, v.zone, values) for v, values in pairs]
 
     @property
+    def term(self) -> int:
+        """Which of the fit's terms this is: 1 for a treatment's effect, and otherwise 0."""
+        return int(self.baseline is not None)
+
+    @property
     def is_adjusted(self) -> bool:
         """Whether anything but x moves the fitted values."""
-        return bool(len(self.controls)) or self.effects is not None or self.has_exposure
+        others = self.effects is not None or self.treated is not None
+        return bool(len(self.controls)) or others or self.has_exposure
 
     @property
     def has_confounding(self) -> bool:
-        """Whether part of the curve may be beyond telling apart from the absorbed effects."""
-        return self.effects is not None and self.curve.null.size > 0
+        """Whether part of the curve may be beyond telling apart from effects or another term."""
+        return (self.effects is not None or self.treated is not None) and self.curve.null.size > 0
 
     @property
     def corrected(self) -> Correction:

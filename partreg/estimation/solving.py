@@ -136,6 +136,11 @@ def _without_separated(dataset: Dataset[Backend], aside: Flags) -> Dataset[Backe
 def _require_variation(design: Design) -> None:
     assert design.absorber is not None
     for name, levels in zip(design.absorber.effects.names, design.absorber.levels, strict=True):
+        if design.sample.treatment is not None and is_nested(levels, design.sample.treatment):
+            raise ValueError(
+                f"the effects of {name} absorb the treatment, which does not vary within their "
+                f"levels. Leave {name} out of absorb=, and cluster by it"
+            )
         if all(is_nested(levels, values) for values in design.sample.x):
             raise ValueError(
                 f"the curve cannot be told apart from the effects of {name}, as no predictor "

@@ -11,6 +11,7 @@ from partreg.inference.estimate import Estimate
 from partreg.inference.units import Units, over_units
 from partreg.solvers.base import Fit
 from partreg.solvers.matrices import covariance_root, require_joint_size
+from partreg.solvers.terms import coefficients_of
 from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import serial_blas
 
@@ -45,6 +46,7 @@ def _influence(fit: Fit, at: Floats) -> Floats:
     bread = inverse.part(np.arange(fit.design.size))
     level = fit.design.controls.mixed(at) @ bread[basis.size :]
     held = bread[: basis.size] + np.outer(basis.constant, level)
+    held = held[coefficients_of(fit.design.terms, -1)]
     return held if inverse.effects is None else np.hstack([held, -held @ inverse.effects.T])
 
 

@@ -150,7 +150,9 @@ def _absorbed(fit: Fit) -> Floats:
 
 def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:
     """Count the units that have rows under each function of the basis."""
-    return np.bincount(sums.indices, None, sums.shape[1])[: fit.design.basis.size]
+    # An untreated unit has entries of exactly 0 under the effect's functions.
+    columns = sums.indices if len(fit.design.terms) == 1 else sums.indices[sums.data != 0]
+    return np.bincount(columns, None, sums.shape[1])[: fit.design.basis.size]
 
 
 def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:

@@ -8,6 +8,7 @@ from scipy.special import stdtr, stdtrit
 
 from partreg.inference.covariance import Uncertainty, uncertainties
 from partreg.inference.error_types import ErrorType
+from partreg.inference.one_term import columns_of, null_of, uncertainty_of
 from partreg.inference.units import Clustering
 from partreg.solvers.base import Fit, Loss
 from partreg.solvers.basis import Basis
@@ -57,12 +58,16 @@ class Curve:
     separated: Flags
 
     @classmethod
-    def of(cls, fit: Fit, at: Floats | None = None) -> "Curve":
-        """Return a fit's curve, with the controls at ``at`` or else at their origin."""
-        basis, inverse = fit.design.basis, fit.inverse
-        separated = np.zeros(basis.cells, dtype=bool) if fit.separated is None else fit.separated
-        curve = cls(basis, fit.coefficients, inverse.kept, inverse.null, separated)
-        return curve.moved(fit.design.controls.mixed(at)) if at is not None and at.any() else curve
+    def of(cls, fit: Fit, at: Floats, term: int = -1) -> "Curve":
+        """Return the curve of a fit's term, by default the last, with the controls at ``at``."""
+        design, inverse = fit.design, fit.inverse
+        separated = np.zeros(design.basis.cells, bool) if fit.separated is None else fit.separated
+        curve = cls(design.basis, fit.coefficients, inverse.kept, inverse.null, separated)
+        curve = curve.moved(design.controls.mixed(at)) if at.any() else curve
+        if len(design.terms) == 1:
+            return curve
+        own, basis = columns_of(design, term), design.terms[term].basis
+        return cls(basis, curve.coefficients[own], curve.kept[own], null_of(fit, term), separated)
 
     def moved(self, change: Floats) -> "Curve":
         """Return the curve with the control columns held ``change`` higher."""
@@ -143,16 +148,22 @@ class Estimate:
 
 @serial_blas
 def estimates(
-    fit: Fit, at: Floats, errors: ErrorType, clusters: list[Clustering]
+    fit: Fit, at: Floats, errors: ErrorType, clusters: list[Clustering], term: int = -1
 ) -> list[Estimate]:
-    """Return a fit's curve at ``at``: first with the covariance for intervals, last for bands."""
-    found = uncertainties(
-        fit, list(dict.fromkeys([errors.name, errors.band])), errors.lags, clusters
-    )
-    curve, change = Curve.of(fit), fit.design.controls.mixed(at)
-    return [Estimate(curve, uncertainty).moved(change) for uncertainty in found]
+    """Return a term's curve at ``at``: first with the covariance for intervals, last for bands."""
+    design, curve, found = fit.design, Curve.of(fit, at, term), []
+    level = np.pad(design.basis.constant, (0, len(at)))
+    held = np.pad(design.controls.mixed(at), (design.basis.size, 0))
+    names = list(dict.fromkeys([errors.name, errors.band]))
+    for whole in uncertainties(fit, names, errors.lags, clusters):
+        whole = replace(whole, covariance=whole.covariance.shifted(level, held))
+        own = whole if len(design.terms) == 1 else uncertainty_of(fit, whole, term)
+        found.append(Estimate(curve, own))
+    return found
 
 
-def pointwise(fit: Fit, at: Floats, errors: ErrorType, clusters: list[Clustering]) -> Estimate:
-    """Return a fit's curve at ``at``, with the covariance for single intervals alone."""
-    return estimates(fit, at, replace(errors, band=errors.name), clusters)[0]
+def pointwise(
+    fit: Fit, at: Floats, errors: ErrorType, clusters: list[Clustering], term: int = -1
+) -> Estimate:
+    """Return a term's curve at ``at``, with the covariance for single intervals alone."""
+    return estimates(fit, at, replace(errors, band=errors.name), clusters, term)[0]

@@ -35,7 +35,8 @@ def _is_ample(fit: Fit) -> bool:
     """Tell whether every cell has so many rows, none far out, that t is all but normal anyway."""
     moments = fit.design.moments
     used = moments.count > 0
-    if moments.count[used].min() < _AMPLE_ROWS or fit.design.data.has("weights"):
+    rows = moments.count if len(fit.design.terms) == 1 else fit.design.arms.min(axis=0)
+    if rows[used].min() < _AMPLE_ROWS or fit.design.data.has("weights"):
         return False
     extent = (moments.high - moments.low)[:-1, used]
     variance = moments.squares[:-1, used] / moments.count[used]
@@ -222,10 +223,17 @@ def control_freedom(fit: Fit, clusters: list[Clustering], freedom: Freedom) -> F
     """Return the degrees of freedom of each control's coefficient."""
     if freedom.sums is None or not len(fit.design.controls):
         return np.full(len(fit.design.controls), freedom.most)
+    factor = fit.inverse.factor
+    written = fit.design.controls.as_written(factor[fit.design.basis.size :])
+    return combination_freedom(fit, clusters, freedom.most, written @ factor.T)
+
+
+def combination_freedom(
+    fit: Fit, clusters: list[Clustering], most: float, influences: Floats
+) -> Floats:
+    """Return the degrees of freedom of combinations of coefficients, given as ``c @ inverse``."""
     inverse, units = fit.inverse, min(clusters, key=lambda way: way.count, default=None)
-    written = fit.design.controls.as_written(inverse.factor[fit.design.basis.size :])
-    influences = written @ inverse.factor.T
-    influences /= np.maximum(np.abs(influences).max(axis=1, keepdims=True), 1e-300)
+    influences = influences / np.maximum(np.abs(influences).max(axis=1, keepdims=True), 1e-300)
     absorbed = None if inverse.effects is None else influences @ inverse.effects.T
 
     def powers(batch: Batch) -> tuple[Floats]:
@@ -242,4 +250,4 @@ def control_freedom(fit: Fit, clusters: list[Clustering], freedom: Freedom) -> F
         return (found,)
 
     second, fourth = total_over_units(fit, units, powers)[0]
-    return np.clip(second**2 / np.maximum(fourth, 1e-300) - 1, 1, freedom.most)
+    return np.clip(second**2 / np.maximum(fourth, 1e-300) - 1, 1, most)

@@ -41,6 +41,8 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
     linear = np.where(_confounded(fitted)[cells], np.nan, rows.times(estimate.curve.coefficients))
     found = interval(fitted, linear, se, margin)
     columns = dict(zip(("estimate", "se", "ci_lower", "ci_upper"), found, strict=True))
+    if fitted.treated is not None:
+        columns["n_treated"] = fitted.treated[cells]
     for row, variable in enumerate(fitted.variables):
         means = moments.mean[row, cells]
         if variable.categorical:
@@ -72,7 +74,9 @@ def _lack_of_fit(fitted: Fitted, solved: Solved) -> Floats:
     degree, pvalues = fitted.settings.degree + 1, np.full(fitted.partition.n_cells, np.nan)
     try:
         basis = cell_polynomials(fitted.moments, fitted.variables, degree)
-        estimate = pointwise(solved.refit(basis), fitted.at, fitted.errors, solved.clusters)
+        estimate = pointwise(
+            solved.refit(basis), fitted.at, fitted.errors, solved.clusters, fitted.term
+        )
     except TooLargeError:
         return pvalues
     top = np.flatnonzero(basis.exponents.sum(axis=1) == degree)
@@ -100,10 +104,12 @@ def cell_flags(fitted: Fitted) -> dict[str, Any]:
     cells = np.arange(curve.basis.cells, dtype=np.int32)
     errors = fitted.estimate.at(curve.rows(fitted.moments.mean[:-1], cells))[0]
     supported = np.isfinite(errors) | (fitted.errors.name == "none")
+    one_arm = confounded & ((fitted.treated == 0) | (fitted.treated == fitted.moments.count))
     flags = {
         "spline not identified" if curve.basis.is_spline else "reduced degree": thin,
         "separated": curve.separated,
-        "not identified": confounded,
+        "one arm only": one_arm,
+        "not identified": confounded & ~one_arm,
         "no standard error": ~supported,
     }
     return {name: flagged[fitted.occupied] for name, flagged in flags.items()}
@@ -115,8 +121,10 @@ def diagnose(fitted: Fitted, solved: Solved) -> pd.DataFrame:
     design, curve, clip = fit.design, fitted.curve, fitted.clip
 
     def measure(chunk: Chunk) -> list[Floats]:
-        cell, level = chunk.rows.cell, curve.at_rows(chunk)
-        outside = 0.0 * level if clip is None else 1.0 * (level != np.clip(level, *clip[:, cell]))
+        outside = np.zeros(len(chunk.y))
+        if clip is not None:
+            level = curve.at_rows(chunk)
+            outside += level != np.clip(level, *clip[:, chunk.rows.cell])
         return [
             (chunk.y - fit.fitted(chunk)) ** 2,
             outside,

@@ -4,15 +4,20 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from partreg.estimation.fitted import NO_ROWS, PENDING, Fitted, InputRows, Solved
 from partreg.estimation.solving import solve_again
+from partreg.inference.average import average_effect
 from partreg.inference.correction import Correction, corrective_basis
 from partreg.inference.estimate import estimates, pointwise
 from partreg.inference.freedom import control_freedom
+from partreg.inference.one_term import columns_of
 from partreg.results.cell_tables import diagnose
 from partreg.results.conditions import DELTA, inner_extent
 from partreg.results.outcomes import Outcomes
 from partreg.solvers.aliases import find_aliases
+from partreg.support.arrays import Floats
 from partreg.support.parallel import serial_blas
 
 
@@ -22,24 +27,37 @@ def _correction(fitted: Fitted, solved: Solved) -> Correction | str:
         basis = corrective_basis(
             solved.fit.design, fitted.partition, fitted.variables, sizes, fitted.errors
         )
-        found = estimates(solved.refit(basis), fitted.at, fitted.errors, solved.clusters)
+        found = estimates(
+            solved.refit(basis), fitted.at, fitted.errors, solved.clusters, fitted.term
+        )
     except ValueError as error:
         return str(error)
     return Correction(found[0], found[-1])
 
 
+def _aliases(fitted: Fitted, solved: Solved) -> Floats:
+    design, found = solved.fit.design, find_aliases(solved.fit)
+    return np.vstack([found[columns_of(design, fitted.term)], found[design.size :]])
+
+
+def _average(fitted: Fitted, solved: Solved) -> tuple[float, float, float] | None:
+    parts = solved.fit, fitted.estimate, fitted.errors, solved.clusters
+    return average_effect(*parts) if fitted.term else None
+
+
 # How each part of ``Fitted`` is measured, and the parts that this reads.
 _PARTS: dict[str, tuple[Callable[[Fitted, Solved], Any], tuple[str, ...]]] = {
-    "estimate": (lambda f, s: pointwise(s.fit, f.at, f.errors, s.clusters), ()),
+    "estimate": (lambda f, s: pointwise(s.fit, f.at, f.errors, s.clusters, f.term), ()),
     "control_freedom": (
         lambda f, s: control_freedom(s.fit, s.clusters, f.estimate.uncertainty.freedom),
         ("estimate",),
     ),
     "correction": (_correction, ()),
-    "aliases": (lambda f, s: find_aliases(s.fit), ()),
+    "aliases": (_aliases, ()),
     "deviances": (lambda f, s: s.fit.deviances(), ()),
     "diagnostics": (diagnose, ("estimate",)),
     "inner_extent": (lambda f, s: inner_extent(f, s, DELTA), ()),
+    "average": (_average, ("estimate",)),
 }
 
 

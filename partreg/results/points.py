@@ -183,6 +183,8 @@ def _without_unidentified(fitted: Fitted, points: Points, given: list[int]) -> P
 def read_points(fitted: Fitted, new: Any, *, predictors_only: bool = False) -> Points:
     """Read new data, or the model's own ``InputRows``."""
     schema, beyond = fitted.schema, None
+    # Controls and absorbed effects move y alike in both arms.
+    predictors_only |= fitted.baseline is not None
     if own := isinstance(new, InputRows):
         sample = new.data.in_memory()
         x, index, exposure = list(sample.x), new.labels, sample.exposure

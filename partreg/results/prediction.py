@@ -119,7 +119,7 @@ def predict(
         if clipped and not smooth:
             values = _clipped(fitted.clip, values, points.source)
         values = loss.response(_linear(fitted, points, values))
-    if fitted.has_confounding and (points.effects is None or deriv is not None):
+    if clipped and fitted.has_confounding and (points.effects is None or deriv is not None):
         rows = curve.rows(points.coordinates(fitted, slice(None)), points.source, deriv)
         values[~curve.identifies(rows)] = np.nan
     values = fill_gaps(fitted, points, values)
@@ -182,6 +182,7 @@ class Prediction:
             )
         self._fitted, self._points, self._is_level = fitted, points, deriv is None
         self._has_limits = deriv is None and not (fitted.loss.has_link and fitted.is_adjusted)
+        self._has_limits &= fitted.treated is None
         self._limits, self.predicted_mean = limits, predict(fitted, points, deriv)
         estimate = fitted.corrected.pointwise.moved(points.at_change)
         curve, x = estimate.curve, points.coordinates(fitted, slice(None))

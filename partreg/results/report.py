@@ -90,7 +90,7 @@ def _sample_notes(fitted: Fitted) -> list[str]:
 def _adjustment_notes(fitted: Fitted) -> list[str]:
     controls, curve, notes = fitted.controls, fitted.curve, []
     if len(controls):
-        notes.append(f"The curve holds the controls at {fitted.provenance.at}.")
+        notes += [f"The curve holds the controls at {fitted.provenance.at}."] * (not fitted.term)
         if both := [c for c in fitted.schema.predictors.columns if c in controls.terms.columns]:
             notes.append(
                 f"The controls use {_listed(both)} too, and the cells leave that part out."
@@ -103,11 +103,11 @@ def _adjustment_notes(fitted: Fitted) -> list[str]:
     if fitted.effects is not None:
         terms = zip(fitted.effects.names, np.diff(fitted.effects.starts), strict=True)
         listed = ", ".join(f"{name} ({levels:,} levels)" for name, levels in terms)
-        notes.append(f"Absorbed effects, held at their average: {listed}.")
+        notes.append(f"Absorbed effects{', held at their average' * (not fitted.term)}: {listed}.")
         if cell_flags(fitted)["not identified"].any():
             notes.append(
                 "No absorbed level links the cells flagged as not identified to the rest. They "
-                "have no estimate, and the average effect leaves their rows out."
+                "have no estimate, and averages leave their rows out."
             )
     if fitted.provenance.incomparable:
         notes.append(f"Not comparable with other groups: {fitted.provenance.incomparable}.")
@@ -115,6 +115,25 @@ def _adjustment_notes(fitted: Fitted) -> list[str]:
         unit = " per unit of exposure" * fitted.has_exposure
         notes.append(f"Cell estimates are means of y{unit}; params are on the scale of the link.")
     return notes
+
+
+def _treatment_notes(results: "PartitionResults", fitted: Fitted, alpha: float) -> list[str]:
+    if (treatment := fitted.schema.treatment) is None:
+        return []
+    name, levels = treatment.name, treatment.levels
+    if not fitted.term:
+        return [f"This is the curve at {name} = {levels[0] if levels else 0}."]
+    change = f"{name} = {levels[1]} against {levels[0]}" if levels else f"one unit of {name}"
+    found = results.average(alpha)
+    without = int(fitted.moments.count[fitted.occupied][np.isnan(results.cells.estimate)].sum())
+    return [
+        f"Estimates are effects of {change}. Their average is {found.estimate:.4g} (std err "
+        f"{found.se:.3g}; {1 - alpha:.0%} interval {found.ci_lower:.4g} to {found.ci_upper:.4g})"
+        + f", without {count_rows(without)} in cells that have no effect" * bool(without)
+        + ".",
+        f"They are causal only if {name} is as good as randomly assigned, given the cell and any "
+        "controls and absorbed effects, and one row's treatment does not affect another's outcome.",
+    ]
 
 
 def _notes(fitted: Fitted) -> list[str]:
@@ -151,5 +170,5 @@ def summarise(
         columns = [results.params, results.bse, results.tvalues, results.pvalues]
         table = pd.concat([*columns, results.conf_int(alpha)], axis=1).tail(controls).reset_index()
         tables.append(table.set_axis(["control", "coef", "std err", "t", "P>|t|", *limits], axis=1))
-    title = "Partition Regression Results"
-    return Summary(title, _facts(results, fitted), tables, _notes(fitted), max_rows)
+    notes = [*_treatment_notes(results, fitted, alpha), *_notes(fitted)]
+    return Summary("Partition Regression Results", _facts(results, fitted), tables, notes, max_rows)

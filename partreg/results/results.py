@@ -1,6 +1,8 @@
 """The results of one fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -15,7 +17,7 @@ from partreg.inference.estimate import estimates
 from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, shape_test
 from partreg.partitions.base import Partition
 from partreg.results import bands, cell_tables, row_wise
-from partreg.results.coefficients import CoefficientResults
+from partreg.results.coefficients import CoefficientResults, one_estimate
 from partreg.results.conditions import DELTA, Conditions, conditions, inner_extent
 from partreg.results.outcomes import Reader
 from partreg.results.points import Points, read_points
@@ -101,20 +103,49 @@ class PartitionResults(CoefficientResults):
     @property
     def fittedvalues(self) -> pd.Series:
         """The unclipped fit at each training row, with its own controls and effects."""
-        fitted = self._predicting(None)
-        return self._each_row(
-            fitted, None, lambda points, _: predict(fitted, points, clipped=False)
-        )
+        return self._training_values(lambda fitted, rows: fitted)
 
     @property
     def resid(self) -> pd.Series:
         """The response less ``fittedvalues``."""
-        fitted = self._predicting(None)
+        return self._training_values(lambda fitted, rows: row_wise.response_of(rows) - fitted)
 
-        def residuals(points: Points, rows: Any) -> Floats:
-            return row_wise.response_of(rows) - predict(fitted, points, clipped=False)
+    def _training_values(self, finish: Callable[[Floats, Any], Floats]) -> pd.Series:
+        effect = self._fitted if self._fitted.term else None
+        fitted = (self.baseline if effect else self)._predicting(None)
 
-        return self._each_row(fitted, None, residuals)
+        def read(points: Points, rows: Any) -> Floats:
+            values = predict(fitted, points, clipped=False)
+            if effect is not None:
+                effects = predict(effect, read_points(effect, rows), clipped=False)
+                values += rows.data.in_memory().treatment * effects
+            return finish(values, rows)
+
+        return self._each_row(fitted, None, read)
+
+    @cached_property
+    def baseline(self) -> "PartitionResults":
+        """With a ``treatment``, the results for the curve without it."""
+        if self._fitted.baseline is None:
+            raise AttributeError("only the results for a treatment's effect have a baseline")
+        return PartitionResults(self.model, self._fitted.baseline, self._rows, self._solved)
+
+    def average(self, alpha: float = 0.05) -> pd.Series:
+        """Return the treatment's effect averaged over the rows, less any in cells with one arm.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        Series
+            ``estimate``, ``se``, ``ci_lower``, ``ci_upper`` and ``pvalue``. The error includes
+            the sampling of the predictors, so it concerns the population's average.
+        """
+        if (average := self.measured("average").average) is None:
+            raise ValueError("average() is of a treatment's effect. Fit with treatment=")
+        return one_estimate(*average, fraction("alpha", alpha))
 
     def _predicting(self, new: Any) -> Fitted:
         """Return the fitted value for predictions. Estimation rows need no aliases."""
@@ -414,7 +445,9 @@ class PartitionResults(CoefficientResults):
     def saved(self, keep_data: bool) -> tuple[Fitted, SavedRows | None]:
         """Return what ``save`` writes: the complete fitted value, and the rows if they are kept."""
         rows = SavedRows.of(self.input_rows) if keep_data else None
-        return self.measured(*(field.name for field in fields(Fitted))), rows
+        fitted = self.measured(*(field.name for field in fields(Fitted)))
+        baseline = fitted.baseline and self.baseline.saved(keep_data=False)[0]
+        return fitted.having(baseline=baseline), rows
 
     def save(self, path: File, keep_data: bool = False) -> None:
         """Write one versioned file, without pickle, that ``partreg.load`` opens.

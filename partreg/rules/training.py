@@ -51,6 +51,8 @@ class Training:
         These rows as a share of those that will be fitted: below 1 for a sample from Dask.
     way : int
         The way of clustering that cross-validation respects, if there are two.
+    smaller_arm : float
+        With a treatment, the share of the rows that are in its smaller arm.
     """
 
     data: Backend
@@ -62,6 +64,7 @@ class Training:
     most_cells: int = MAX_CELLS
     portion: float = 1.0
     way: int = 0
+    smaller_arm: float = 1.0
 
     @property
     def n(self) -> int:

@@ -78,8 +78,9 @@ class TreeRule(Rule):
             )
         exponents = polynomial_exponents(training.variables, training.degree)
         cost = leaf_cost(training.x, training.adjusted_y, training.weights, exponents)
+        fewest = 2 * cost.terms - 1 + (_HONEST_MIN_LEAF - 1) * self.honest
         min_leaf = self.min_leaf or max(
-            2 * cost.terms - 1 + (_HONEST_MIN_LEAF - 1) * self.honest,
+            math.ceil(fewest / training.smaller_arm),
             rows_per_leaf(n) * self.automatic,
         )
         depth = n if self.max_depth is None else min(self.max_depth, n)

@@ -23,6 +23,7 @@ def most_cells(
     # Cells of a spline share no parameters at worst, as when they lie apart on a grid.
     own, band = ((p + 1) ** axes if smoothness else comb(axes + p, p) for p in (degree, degree + 1))
     terms = band if band <= MAX_TERMS else own
+    terms *= 1 + data.has("treatment")
     controls, levels = _columns(schema.controls), _columns(schema.effects)
     if levels * MAX_JOINT > MAX_ABSORBED_ENTRIES and (rows := data.in_memory().effects) is not None:
         # Only the levels that occur count, and finding them takes a pass over the rows.
@@ -41,8 +42,8 @@ def has_room(design: Design, basis: Basis, *, dependent: bool) -> bool:
     """Tell whether a design stays within the limits with another basis on its cells."""
     controls = len(design.controls)
     levels = 0 if design.absorber is None else len(design.absorber.effects)
-    products = basis.columns.size * controls
-    return products <= MAX_ENTRIES and basis.size <= _most_joint(controls, levels, dependent)
+    products, size = (len(design.terms) * n for n in (basis.columns.size * controls, basis.size))
+    return products <= MAX_ENTRIES and size <= _most_joint(controls, levels, dependent)
 
 
 def _most_joint(controls: int, levels: int, dependent: bool) -> int:

@@ -146,6 +146,12 @@ class Design:
         """Whether the only columns are the cells' indicators."""
         return self.basis.terms == 1 and not self.is_adjusted
 
+    @cached_property
+    def arms(self) -> Integers:
+        """Each cell's rows with a treatment other than 1, and other than 0, with shape (2, K)."""
+        treatment, cells = self.sample.treatment, self.basis.cells
+        return np.array([np.bincount(self.cell[treatment != v], None, cells) for v in (1, 0)])
+
     @property
     def mean_y(self) -> float:
         """The weighted mean of y over all the cells."""

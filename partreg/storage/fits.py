@@ -34,29 +34,35 @@ class SavedFits:
 
 def write_fits(file: File, saved: SavedFits) -> None:
     """Write fits, less the caller's functions and whatever would show single rows."""
-    fits = {}
-    for group, (fitted, rows) in saved.fits.items():
-        # The least and greatest y of a cell are two rows' own values, and nothing saved needs them.
-        moments, blank = fitted.moments, np.full((1, fitted.partition.n_cells), np.nan)
-        low, high = (np.vstack([ends[:-1], blank]) for ends in (moments.low, moments.high))
-        fitted = _with_expressions(fitted, partial(without_code, keep_data=rows is not None))
-        # The terms of controls and effects are stored once, in the schema.
-        fitted = _with_terms(fitted, Terms(), Terms())
-        fits[group] = fitted.having(moments=replace(moments, low=low, high=high)), rows
+    fits = {g: (_stored(fit, rows is not None), rows) for g, (fit, rows) in saved.fits.items()}
     encode = Encoder(RECORDS)
     write_archive(file, "results", encode(vars(saved) | {"fits": fits}), encode.arrays)
 
 
+def _stored(fitted: Fitted, keep_data: bool) -> Fitted:
+    # The least and greatest y of a cell are two rows' own values, and nothing saved needs them.
+    moments, blank = fitted.moments, np.full((1, fitted.partition.n_cells), np.nan)
+    low, high = (np.vstack([ends[:-1], blank]) for ends in (moments.low, moments.high))
+    fitted = _with_expressions(fitted, partial(without_code, keep_data=keep_data))
+    # The terms of controls and effects are stored once, in the schema.
+    return _with_terms(fitted, Terms(), Terms()).having(
+        moments=replace(moments, low=low, high=high),
+        baseline=fitted.baseline and _stored(fitted.baseline, keep_data),
+    )
+
+
 def read_fits(content: dict[str, Any], prepare: Callable[[Expression], Expression]) -> SavedFits:
     """Return the fits in a file's decoded content, with each expression prepared to run."""
-    fits = {}
-    for group, (fitted, rows) in content["fits"].items():
-        partition = fitted.partition
-        require_shapes(
-            [fitted, rows], {"2": 2, "K": partition.n_cells, "d": partition.n_predictors}
-        )
+
+    def opened(fitted: Fitted) -> Fitted:
         fitted = _with_expressions(fitted, prepare)
-        fits[group] = _with_terms(fitted, fitted.schema.controls, fitted.schema.effects), rows
+        fitted = _with_terms(fitted, fitted.schema.controls, fitted.schema.effects)
+        return fitted.having(baseline=fitted.baseline and opened(fitted.baseline))
+
+    for fitted, rows in content["fits"].values():
+        sizes = {"2": 2, "K": fitted.partition.n_cells, "d": fitted.partition.n_predictors}
+        require_shapes([fitted, rows], sizes)
+    fits = {group: (opened(fitted), rows) for group, (fitted, rows) in content["fits"].items()}
     return replace(SavedFits(**content), fits=fits)
 
 

@@ -34,6 +34,7 @@ def _fit(stored: dict[str, Any]) -> tuple[Fitted, SavedRows | None]:
         estimate=Estimate(main["curve"], main["pointwise"]),
         control_freedom=main["control_freedom"],
         correction=correction,
+        average=None,
     )
     if rows is None:
         # With the rows, these are measured when they are needed.

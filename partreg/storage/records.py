@@ -49,10 +49,12 @@ RECORDS: Records = {
     "Fitted": (
         Fitted,
         "schema partition settings errors provenance loss controls has_exposure moments curve at:c "
-        "rank clip:2K extent:2dK effects effect_values:L effect_shares:L estimate "
-        "control_freedom:c correction aliases deviances diagnostics inner_extent:2dK",
+        "rank clip:2K extent:2dK effects effect_values:L effect_shares:L treated:K "
+        "baseline estimate "
+        "control_freedom:c correction aliases deviances diagnostics inner_extent:2dK "
+        "average",
     ),
-    "Schema": (Schema, "response predictors controls effects exposure positional"),
+    "Schema": (Schema, "response predictors controls effects exposure positional treatment"),
     "Terms": (Terms, "expressions variables sources products"),
     "Expression": (Expression, "code is_column columns state context modules"),
     "Variable": (Variable, "name kind levels zone"),

@@ -18,7 +18,7 @@ from partreg.data.tables import Table
 from partreg.data.variables import factorize, numbers
 
 PROBE_ROWS = 1 << 15
-_UNSUPPORTED = ("absorb", "family", "quantile", "exposure", "by", "time", "maxlags")
+_UNSUPPORTED = ("absorb", "family", "quantile", "exposure", "treatment", "by", "time", "maxlags")
 
 
 def cluster_names(cluster: Any) -> list[str]:

@@ -3,7 +3,7 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
                     truncate = "range", empty = "nearest", controls = NULL, absorb = NULL,
                     at = "mean", family = NULL, exposure = NULL, quantile = NULL, by = NULL,
                     shared_cells = FALSE, seed = 0, cov_type = NULL, cluster = NULL,
-                    maxlags = NULL, time = NULL) {
+                    maxlags = NULL, time = NULL, treatment = NULL) {
   caller <- parent.frame()
   formula <- stats::as.formula(formula, env = caller)
   if (!is.null(data) && !is.list(data) && !is.environment(data)) {
@@ -20,6 +20,7 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
     absorb = read_adjustment("absorb", absorb, data, model),
     weights = side("weights", substitute(weights), environment(formula)),
     exposure = side("exposure", substitute(exposure), environment(formula)),
+    treatment = side("treatment", substitute(treatment), caller),
     by = side("by", substitute(by), caller),
     cluster = side("cluster", substitute(cluster), caller),
     time = side("time", substitute(time), caller)
@@ -76,7 +77,7 @@ describe_design <- function(parts) {
   regressors <- parts[intersect(c("model", "controls", "absorb", "by"), names(parts))]
   list(
     terms = parts$model$terms,
-    replay = replay[setdiff(names(replay), c("weights", "cluster", "time"))],
+    replay = replay[setdiff(names(replay), c("weights", "cluster", "time", "treatment"))],
     categories = unlist(lapply(regressors, function(part) names(part$frame)))[-1]
   )
 }
@@ -94,6 +95,7 @@ column_roles <- function(parts, frame) {
     absorb = column_terms(parts$absorb$products, frame),
     weights = columns("weights"),
     exposure = columns("exposure"),
+    treatment = columns("treatment"),
     by = columns("by"),
     time = columns("time"),
     cluster = as.list(columns("cluster", 2))
