@@ -82,9 +82,12 @@ def test_cold_processes_share_a_cache_and_any_thread_count_gives_the_same_bits(t
     cache = {"NUMBA_CACHE_DIR": str(tmp_path)}
     cold = [start(FIT, NUMBA_NUM_THREADS=threads, **cache) for threads in ("1", "3")]
     first, second = map(output, cold)
-    misses = "print(len(partreg.moments.cells._accumulate.stats.cache_misses))"
-    assert first == second
-    assert output(start(FIT + misses, **cache)) == [*first, "0"]
+    written = {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.nb?")}
+    assert first == second == output(start(FIT, **cache))
+    # A third process compiles nothing, so it has nothing to write.
+    assert written and written == {
+        file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.nb?")
+    }
 
 
 def test_an_install_with_nowhere_to_cache_works(tmp_path):
@@ -96,9 +99,10 @@ def test_an_install_with_nowhere_to_cache_works(tmp_path):
     for package in copy.rglob("__init__.py"):
         (package.parent / "__pycache__").touch()
     (home := tmp_path / "home").touch()
-    code = FIT + "print(partreg.moments.cells._accumulate.stats.cache_path)"
     nowhere = {"HOME": str(home), "XDG_CACHE_HOME": str(home), "NUMBA_CACHE_DIR": ""}
-    assert output(start(code, tmp_path, **nowhere))[1] == "None"
+    _, imported = output(start(FIT + "print(partreg.__file__)", tmp_path, **nowhere))
+    assert Path(imported).parent == copy
+    assert not [*tmp_path.rglob("*.nb?")]
 
 
 def test_a_forked_child_can_fit():

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from partreg import StableSequence
 from partreg.dyadic.grid import COARSEST, FINEST, WHOLE_LINE, parting_levels, right_edges
 from partreg.dyadic.levels import distinct_levels, leave_one_out
 from partreg.dyadic.table import cells_at
@@ -94,6 +95,7 @@ def test_a_function_is_checked_on_every_window(sample, level, intercept, slope):
 
 def test_only_thin_tails_are_left_out_of_the_variation():
     x = np.arange(1, 1001) / 1000
-    assert compare(cells_at(7, x, x), 1.0).variation == pytest.approx(0.9965 - 0.004)
-    with_outliers = cells_at(2, np.append(x, [-50, 70]), np.append(x, [9, -9]))
-    assert compare(with_outliers, 1.0).variation == pytest.approx(0.75)
+    plain = StableSequence(1).update(x, x).diagnostics()
+    assert plain.variation[7] == pytest.approx(0.9965 - 0.004)
+    with_outliers = StableSequence(1).update([*x, -50, 70], [*x, 9, -9]).diagnostics()
+    assert with_outliers.variation[2] == pytest.approx(0.75)

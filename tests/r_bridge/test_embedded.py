@@ -14,7 +14,6 @@ from rpy2.robjects import numpy2ri, pandas2ri
 
 import partreg as pr
 import r_bridge
-from r_bridge import fits
 
 r = robjects.r
 RELEASED = Path(__file__).with_name("testthat") / "fixtures" / "version-0.2.0.rds"
@@ -111,22 +110,27 @@ def test_the_users_converters_change_nothing():
         assert r_bridge.to_python(r_bridge.to_r(pr.fit("Ozone ~ Temp", air))).nobs == 116
 
 
+def fits_alive():
+    gc.collect()
+    return sum(type(value) is pr.PartitionResults for value in gc.get_objects())
+
+
 def test_python_lets_go_of_fits_that_r_has_collected():
     r("gc(); kept <- partreg(dist ~ speed, cars)")
-    before = len(fits._held)
+    before = fits_alive()
     r("more <- lapply(1:3, function(k) partreg(dist ~ speed, cars, equal_count(k)))")
-    assert len(fits._held) == before + 3
+    assert fits_alive() == before + 3
     r("rm(more); gc(); cells(kept); rm(kept)")
-    assert len(fits._held) == before
+    assert fits_alive() == before
 
 
 def test_a_loop_of_large_fits_does_not_pile_up():
-    before = len(fits._held)
+    before = fits_alive()
     r("""local({
         data <- data.frame(x = runif(2e6), y = runif(2e6))
         for (i in 1:40) fit <- partreg(y ~ x, data, edges(0.5))
     })""")
-    assert len(fits._held) - before <= 20
+    assert fits_alive() - before <= 20
 
 
 def test_r_has_every_rule_and_option_with_the_same_default():

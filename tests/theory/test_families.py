@@ -1,11 +1,11 @@
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from partreg.theory import Fixed, Intervals, ShiftedCubes, Trees, Voronoi
-from partreg.theory.counting import _log_binomial_sum_bound, log_binomial_sum, log_sign_patterns
 
 HUGE = 10**12
 
@@ -35,18 +35,17 @@ def test_the_log_bound_for_intervals_is_just_above_the_count(n, k, excess):
     assert -1e-9 <= Intervals(k).log_partitioning_bound(n) - exact <= excess
 
 
-def test_the_bound_for_long_sums_holds_for_every_short_one():
-    for total in range(60):
-        assert _log_binomial_sum_bound(total, 0) == 0
-        for most in range(total + 1):
-            exact = math.log(sum(math.comb(total, j) for j in range(most + 1)))
-            assert -1e-12 <= _log_binomial_sum_bound(total, most) - exact <= math.log(2) + 1e-12
+def test_the_log_bound_for_intervals_is_within_a_factor_of_two_for_every_size():
+    n, term, count = 3000, 1, 0
+    for k in range(1, n + 1):
+        count, term = count + term, term * (n - k) // k
+        assert -1e-9 <= Intervals(k).log_partitioning_bound(n) - math.log(count) <= math.log(2)
 
 
 def test_the_log_bound_keeps_its_precision_at_huge_sizes():
     # The bound for j terms exceeds that for j - 1 by the log of the last two terms' ratio.
     j = 10**6
-    step = log_binomial_sum(HUGE, j) - log_binomial_sum(HUGE, j - 1)
+    step = np.diff([Intervals(k + 1).log_partitioning_bound(HUGE + 1) for k in (j - 1, j)])
     assert step == pytest.approx(math.log((HUGE - j + 1) / j), abs=1e-7)
 
 
@@ -73,8 +72,8 @@ def test_bounds_at_small_sizes():
     assert Trees(3, 2, oblique=False).log_partitioning_bound(5) == pytest.approx(math.log(81))
     assert Voronoi(5, 2).log_partitioning_bound(1) == 0
     assert Voronoi(1, 2).log_partitioning_bound(100) == 0
-    assert log_sign_patterns(3, 2, 4) == pytest.approx(math.log(27))
-    assert log_sign_patterns(4, 2, 4) == pytest.approx(4 * math.log(16 * math.e))
+    assert Voronoi(2, 2).log_sign_pattern_bound(3) == pytest.approx(math.log(27))
+    assert Voronoi(2, 2).log_sign_pattern_bound(4) == pytest.approx(4 * math.log(16 * math.e))
 
 
 def test_exact_counts_are_given_only_where_they_are_known():
