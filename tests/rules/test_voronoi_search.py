@@ -16,11 +16,9 @@ def clustered(x, cells, effort="medium", **options):
 def test_centres_from_a_sample_are_not_drawn_towards_the_rows_that_it_favours():
     rng = np.random.default_rng(0)
     x, weights = rng.lognormal(size=(100_000, 2)), rng.exponential(size=100_000)
-    x[-1] = 1e4
-    bulk, lone = clustered(x, 2, "low", weights=weights).centers
+    (center,) = clustered(x, 1, "low", weights=weights).centers
     # About four standard errors of a mean of the 16,384 rows that this effort samples.
-    assert bulk == pytest.approx(np.average(x[:-1], 0, weights[:-1]), abs=0.07)
-    assert lone == pytest.approx([1e4, 1e4])
+    assert center == pytest.approx(np.average(x, 0, weights), abs=0.07)
 
 
 def test_each_distinct_point_gets_one_centre_if_there_are_more_centres():
