@@ -17,11 +17,13 @@ vcov.partreg <- function(object, complete = TRUE, ...) {
   structure(ask(object, "covariance"), dimnames = list(labels, labels))[kept, kept, drop = FALSE]
 }
 
+limit_names <- function(level) percent(c(1 - level, 1 + level) / 2, " ")
+
 confint.partreg <- function(object, parm, level = 0.95, ...) {
   no_more_arguments(...)
   table <- coefficient_table(object, level)
   limits <- cbind(table$conf.low, table$conf.high)
-  dimnames(limits) <- list(table$term, percent(c(1 - level, 1 + level) / 2, " "))
+  dimnames(limits) <- list(table$term, limit_names(level))
   if (missing(parm)) limits else limits[parm, , drop = FALSE]
 }
 
@@ -133,8 +135,8 @@ print.summary.partreg <- function(x, digits = max(3, getOption("digits") - 3), m
   no_more_arguments(...)
   print_call(x)
   cat(paste(format(paste0(names(x$facts), ":")), x$facts), "", "Cells:", sep = "\n")
-  limits <- percent(c(1 - x$level, 1 + x$level) / 2, " ")
-  shown <- stats::setNames(x$cells[-1], c("rule", "n", "Estimate", "Std. Error", limits))
+  shown <- x$cells[-1]
+  names(shown) <- c("rule", "n", "Estimate", "Std. Error", limit_names(x$level))
   print_rows(shown, max_rows, digits)
   if (nrow(x$controls)) {
     cat("\nControls:\n")

@@ -16,7 +16,7 @@ confint.partreg_coeftest <- function(object, parm = TRUE, level = 0.95, ...) {
   no_more_arguments(...)
   margin <- object[, 2] * stats::qt(1 - alpha_of(level) / 2, attr(object, "df"))
   limits <- cbind(object[, 1] - margin, object[, 1] + margin)
-  dimnames(limits) <- list(rownames(object), percent(c(1 - level, 1 + level) / 2, " "))
+  dimnames(limits) <- list(rownames(object), limit_names(level))
   limits[parm, , drop = FALSE]
 }
 

@@ -2,11 +2,11 @@
 
 # Return how to evaluate some calls again. `variables` holds their values on the training rows.
 replayable <- function(calls, variables, data, env, rows) {
+  written <- unique(unlist(lapply(calls, all.vars)))
   inputs <- Filter(function(name) {
     value <- get0(name, env)
     name %in% names(data) || !is.function(value) && NROW(value) == rows
-  }, unique(unlist(lapply(calls, all.vars))))
-  written <- unique(unlist(lapply(calls, all.vars)))
+  }, written)
   calls <- lapply(calls, with_statistics, function(call) eval(call, data, env), rows)
   code <- as.function(list(as.call(c(quote(list), Filter(is.call, calls)))))
   scope <- new.env(parent = topenv(env))

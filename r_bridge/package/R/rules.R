@@ -1,6 +1,8 @@
 # A rule is the name of partreg's class and its options. Python checks them when it is made.
 
-new_rule <- function(name, options = stats::setNames(list(), character())) {
+# `arguments` is the environment of the constructor, so that each option is named only once.
+new_rule <- function(name, arguments) {
+  options <- sapply(ls(arguments), get, arguments, simplify = FALSE)
   rule <- structure(list(name = name, options = options), class = "partreg_rule")
   format(rule)
   rule
@@ -8,45 +10,35 @@ new_rule <- function(name, options = stats::setNames(list(), character())) {
 
 as_rule <- function(x) require_class(x, "partreg_rule", "a partition such as equal_count(20)")
 
-equal_count <- function(cells = NULL, breaks = numeric()) {
-  new_rule("EqualCount", list(cells = cells, breaks = breaks))
-}
+equal_count <- function(cells = NULL, breaks = numeric()) new_rule("EqualCount", environment())
 
-k_spacing <- function(k = NULL) new_rule("KSpacing", list(k = k))
+k_spacing <- function(k = NULL) new_rule("KSpacing", environment())
 
-k_threshold <- function(k = NULL, weight = NULL) {
-  new_rule("KThreshold", list(k = k, weight = weight))
-}
+k_threshold <- function(k = NULL, weight = NULL) new_rule("KThreshold", environment())
 
-edges <- function(edges, closed = "right") new_rule("Edges", list(edges = edges, closed = closed))
+edges <- function(edges, closed = "right") new_rule("Edges", environment())
 
-gessaman <- function(cells = NULL, weight = NULL) {
-  new_rule("Gessaman", list(cells = cells, weight = weight))
-}
+gessaman <- function(cells = NULL, weight = NULL) new_rule("Gessaman", environment())
 
-cubic <- function(width = NULL, offset = NULL, honest = TRUE) {
-  new_rule("Cubic", list(width = width, offset = offset, honest = honest))
-}
+cubic <- function(width = NULL, offset = NULL, honest = TRUE) new_rule("Cubic", environment())
 
-dyadic <- function(level = NULL, variation = NULL) {
-  new_rule("Dyadic", list(level = level, variation = variation))
-}
+dyadic <- function(level = NULL, variation = NULL) new_rule("Dyadic", environment())
 
 voronoi <- function(cells = NULL, standardize = TRUE, effort = NULL) {
-  new_rule("Voronoi", list(cells = cells, standardize = standardize, effort = effort))
+  new_rule("Voronoi", environment())
 }
 
 tree <- function(leaves = NULL, max_depth = NULL, min_leaf = NULL, oblique = FALSE,
                  honest = TRUE) {
-  new_rule("Tree", as.list(environment()))
+  new_rule("Tree", environment())
 }
 
 optimal_tree <- function(leaves = NULL, max_depth = NULL, min_leaf = NULL, oblique = FALSE,
                          honest = TRUE, thresholds = NULL, time_limit = 60) {
-  new_rule("OptimalTree", as.list(environment()))
+  new_rule("OptimalTree", environment())
 }
 
-level_cells <- function() new_rule("Levels")
+level_cells <- function() new_rule("Levels", environment())
 
 # Write Python's "Tree(leaves=4, honest=False)" as "tree(leaves = 4, honest = FALSE)".
 rule_in_r <- function(text) {
