@@ -20,9 +20,9 @@ from partreg.data.transforms import BUILT_IN
 from partreg.data.variables import refuse_numbers_as_text
 from partreg.support.arrays import Flags, Integers
 
-# Keys in a term's state. It cannot be replayed; it can, from values that may be rows of data.
+# Flags in a term's state: it cannot be computed for new rows; its stored values may be private.
 NEEDS_ROWS, HOLDS_ROWS = "<needs rows>", "<holds rows>"
-# How many rows a term is replayed on together: any term, and one that might need other rows.
+# Sizes of the subsets that check a term: if it is known to be row-wise, and if it may not be.
 _FEW_ROWS, _MANY_ROWS = 8, 20_000
 
 

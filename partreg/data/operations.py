@@ -103,7 +103,7 @@ class Step:
         return Step(self.function, [*map(subset, self.arguments)])
 
     def exactly(self) -> Any:
-        """Call the function on integers where they can hold the result, and else on floats."""
+        """Call the function on integers, or on floats if integers would overflow or fail."""
         if not any(kind_of(column) in ("i", "u", "b") for column in self.columns()):
             return self.on()
         try:
@@ -122,7 +122,7 @@ class Step:
         return result
 
     def _overflows_inside(self) -> bool:
-        """Tell whether floats give what integers do for small values, but not for the largest."""
+        """Detect a hidden overflow: floats match integers for small values, but not the largest."""
 
         def small(column: Any) -> Any:
             return column % 5 + 1 if kind_of(column) == "i" else column

@@ -23,7 +23,7 @@ def _loss(rows: Floats, row: int) -> float:
 
 @kernel
 def _rises(rows: Floats, partings: Integers) -> Floats:
-    """Return what leaving each level for the next coarser one adds to the loss.
+    """Return the change in the leave-one-out loss from each level to the next coarser one.
 
     Levels count from WHOLE_LINE, and the last entry is the loss of the rows as they are. Cells
     are joined in pairs, finest first, on a stack, so all levels take one pass.

@@ -4,8 +4,8 @@ import numpy as np
 
 from partreg.support.arrays import Floats
 
-# A value is wild if it lies past a gap this many times as wide as all the values before it. Long
-# tails rarely have such a gap.
+# A value is wild if it lies beyond a gap this many times the range of the values before the gap.
+# Long tails rarely have such a gap.
 _GAP = 5.0
 _MOST_WILD = 0.1
 _ROWS_FOR_MIDDLE = 1 << 14

@@ -12,7 +12,7 @@ from partreg.support.arrays import Floats, Integers
 from partreg.support.interrupts import is_set, stoppable
 from partreg.support.parallel import kernel, subroutine
 
-# Centres are ruled out for a batch of tiles, and the rest for each tile.
+# Distant centres are ruled out in two rounds: for a batch of tiles, and then for each tile.
 BATCH = 32 * TILE
 # Rounding cannot close this relative gap, so ruling centres out never changes an answer.
 _MARGIN = 1e-9

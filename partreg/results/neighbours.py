@@ -29,7 +29,7 @@ def _closest(anchors: Floats, x: Floats, count: int) -> tuple[Floats, Integers]:
 
 
 def nearest_occupied(moments: CellMoments, variables: Sequence[Variable], x: Floats) -> Integers:
-    """Return the cell whose rows span the box nearest to each point."""
+    """Return, for each point, the occupied cell whose rows have the nearest bounding box."""
     occupied, spread = np.flatnonzero(moments.count), standard_deviations(moments)[:, np.newaxis]
     low, high, mean = (a[:-1, occupied] / spread for a in (moments.low, moments.high, moments.mean))
     x = x / spread

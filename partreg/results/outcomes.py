@@ -22,7 +22,7 @@ Reader = Callable[[Points, Floats], Floats]
 
 
 class Outcomes:
-    """What y does about a fit.
+    """The conditional distribution of y around a fit.
 
     A constant fit without controls has the distribution of y in each cell. Any other has its
     prediction plus the residuals of the same strip, so that the spread too can change within a

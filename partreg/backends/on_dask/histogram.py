@@ -26,7 +26,7 @@ Total = Callable[[Callable[[Sample], tuple]], tuple]
 
 @dataclass(frozen=True)
 class CoarseAtoms(Atoms):
-    """Buckets posing as atoms at their greatest values. Cuts that touch no mixed one are true."""
+    """Buckets, each taken as an atom at its greatest value. ``least`` holds their least values."""
 
     least: Floats
 
@@ -182,7 +182,7 @@ class ExactCuts:
     def quantile_intervals(
         self, cells: int, breaks: Sequence[float], total: Total
     ) -> IntervalPartition:
-        """Cut the histogram, and refine it until no coarse bucket sways a cut."""
+        """Cut the histogram, and refine it until no bucket of several values could move a cut."""
         while True:
             atoms = self._atoms
             partition = equal_mass_intervals(atoms, cells, breaks)
@@ -190,7 +190,7 @@ class ExactCuts:
             mass = np.diff(atoms.cumulative[np.unique([0, *ends, len(atoms)])])
             # Ties are set aside by their mass, so a bucket as heavy as a cell must be opened.
             heavy = np.diff(atoms.cumulative) * atoms.mixed
-            # While one outweighs an average cell, the least cell says nothing of the final ones.
+            # If a mixed bucket outweighs an average cell, the cells so far are too rough to use.
             average = atoms.cumulative[-1] / cells
             wanted = 2 * heavy >= (average if heavy.max() > average else mass.min())
             wanted[np.maximum(ends - 1, 0)] = True

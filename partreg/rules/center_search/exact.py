@@ -14,8 +14,8 @@ from partreg.moments.atoms import Atoms
 from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import kernel, subroutine
 
-# The columns of the queue: where a last run could start, and the first end for which that start is
-# best. Beside it is the score of everything before each start.
+# The columns of the queue of candidates: where the last run could start, and the first end for
+# which that start is the best.
 _START, _BEST_FROM = 0, 1
 
 

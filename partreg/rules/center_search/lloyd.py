@@ -10,7 +10,7 @@ from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import in_order, kernel
 
 _MOST_STEPS = 300
-# Going past the mean by less than the distance to it still lowers the risk, in half the steps.
+# Over-relaxation: any factor below 2 still lowers the risk, and this one about halves the steps.
 _OVERSHOOT = 1.8
 
 

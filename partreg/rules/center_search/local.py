@@ -11,8 +11,8 @@ from partreg.rules.center_search.sample import Cloud, ScaledPoints
 from partreg.rules.center_search.seeding import seed_centers
 from partreg.support.arrays import Floats
 
-# Efforts are stated for numbers of centres in this range. Fewer get as large a sample, which costs
-# little. More get fewer rows each and a looser tolerance, so that the work grows slowly.
+# Below this range of centres, the sample stays the size that it has at the lower end. Above it,
+# each centre gets fewer rows and the tolerance loosens, so that the work grows slowly.
 _FEW_CELLS, _MANY_CELLS = 64, 256
 _LEAST_ROWS = 6
 # Single points are worth moving only in cells smaller than this.

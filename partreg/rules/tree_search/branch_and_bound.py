@@ -34,14 +34,14 @@ _ROOT_BATCH = 4
 _MOST_REMEMBERED = 200_000
 # Histograms beat bisection unless a node has few rows for its bins.
 _BIN_PAIRS_A_ROW = 8
-# A deep search gets this share of the time to raise its floor to this share of the risk. If it
-# cannot, subtrees are too slow to solve exactly, and it proves ever smaller gaps instead.
+# A deep search has _PATIENCE of the time to raise its lower bound to _PROMISING of the risk. If it
+# fails, subtrees are too slow to solve exactly, and are solved to each gap of _SLACKS in turn.
 _PATIENCE, _PROMISING = 0.3, 0.4
 _SLACKS = (0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1, 0.0)
 
 
 class Solution(NamedTuple):
-    """A subtree, its risk, and a floor for the risk of any subtree, even with smaller leaves."""
+    """A subtree, its risk, and a lower bound on the risk of any subtree, ignoring min_leaf."""
 
     risk: float
     floor: float
