@@ -178,12 +178,19 @@ def mutation(arguments: list[str]) -> None:
     run("python", "-m", "validation.mutation", *arguments, prefix=r_environment("test"))
 
 
+def gallery(arguments: list[str]) -> None:
+    """Draw the default plots of real data sets on one sheet, .dev/gallery.png."""
+    run("python", "-m", "validation.gallery", *arguments, prefix=r_environment("test"))
+
+
 def docs(arguments: list[str]) -> None:
     """Build the manual into site/."""
     run("mkdocs", "build", "--strict", *arguments, prefix=python_environment("docs"))
 
 
-COMMANDS = {f.__name__: f for f in (demo, test, lint, bench, coverage, agreement, mutation, docs)}
+COMMANDS = {
+    f.__name__: f for f in (demo, test, lint, bench, coverage, agreement, mutation, gallery, docs)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

@@ -84,11 +84,13 @@ def summary(handle: Handle, alpha: float) -> dict[str, Any]:
     fit = _single(handle, "summary()")
     report = fit.summary(alpha)
     names = ("rsquared", "rsquared_adj", "df_model", "cov_type")
+    named = {table.columns[0]: table.iloc[:, 0] for table in report.tables}
     return {
         "facts": dict(report.facts),
         "notes": list(report.notes),
         "cells": flattened(report.tables[0].set_axis(_CELL_COLUMNS, axis=1)),
-        "controls": sum(len(controls) for controls in report.tables[1:]),
+        "controls": len(named.get("control", [])),
+        "slopes": fit.params.index.isin(named.get("slope", [])),
         **{name: getattr(fit, name) for name in names},
     }
 

@@ -25,11 +25,13 @@ from partreg.solvers.base import Fit, Loss
 from partreg.solvers.basis import Basis
 from partreg.solvers.controls import Controls
 from partreg.solvers.effects import Effects
-from partreg.support.arrays import Floats, Integers
+from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import serial_blas
 
 # Stands for a part of ``Fitted`` that has not been measured yet.
 PENDING: Any = ...
+# The edges of a raster's pixels across and up, and whether each pixel has rows in it or nearby.
+Footprint = tuple[Floats, Floats, Flags]
 NO_ROWS = "this needs the rows, which the file does not hold. Save with keep_data=True"
 
 
@@ -114,6 +116,8 @@ class Fitted:
         Each cell's least and greatest x, without the outer rows that ``conditions`` sets aside.
     average : tuple of float, optional
         The average effect, its standard error and its degrees of freedom.
+    footprint : Footprint, optional
+        With two predictors, the part of the plane that a map colours.
     """
 
     schema: Schema
@@ -143,6 +147,7 @@ class Fitted:
     diagnostics: pd.DataFrame = PENDING
     inner_extent: Floats | None = PENDING
     average: tuple[float, float, float] | None = PENDING
+    footprint: Footprint | None = PENDING
 
     def having(self, **parts: Any) -> "Fitted":
         """Do as ``dataclasses.replace`` does, but keep the cells' labels once they are made."""

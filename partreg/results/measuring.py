@@ -15,6 +15,7 @@ from partreg.inference.freedom import control_freedom
 from partreg.inference.one_term import columns_of
 from partreg.results.cell_tables import diagnose
 from partreg.results.conditions import DELTA, inner_extent
+from partreg.results.footprint import measure_footprint
 from partreg.results.outcomes import Outcomes
 from partreg.solvers.aliases import find_aliases
 from partreg.support.arrays import Floats
@@ -46,7 +47,7 @@ def _average(fitted: Fitted, solved: Solved) -> tuple[float, float, float] | Non
 
 
 # How each part of ``Fitted`` is measured, and the parts that this reads.
-_PARTS: dict[str, tuple[Callable[[Fitted, Solved], Any], tuple[str, ...]]] = {
+_PARTS: dict[str, tuple[Callable[[Fitted, Any], Any], tuple[str, ...]]] = {
     "estimate": (lambda f, s: pointwise(s.fit, f.at, f.errors, s.clusters, f.term), ()),
     "control_freedom": (
         lambda f, s: control_freedom(s.fit, s.clusters, f.estimate.uncertainty.freedom),
@@ -58,7 +59,10 @@ _PARTS: dict[str, tuple[Callable[[Fitted, Solved], Any], tuple[str, ...]]] = {
     "diagnostics": (diagnose, ("estimate",)),
     "inner_extent": (lambda f, s: inner_extent(f, s, DELTA), ()),
     "average": (_average, ("estimate",)),
+    "footprint": (measure_footprint, ()),
 }
+# These parts read the input rows, those that chose the cells included, and not the solved fit.
+_OF_INPUT_ROWS = {"footprint"}
 
 
 class Measuring:
@@ -74,7 +78,8 @@ class Measuring:
         for part in parts:
             if getattr(self._fitted, part) is PENDING:
                 measure, needs = _PARTS[part]
-                found = serial_blas(measure)(self.measured(*needs), self.solved)
+                rows = self.input_rows if part in _OF_INPUT_ROWS else self.solved
+                found = serial_blas(measure)(self.measured(*needs), rows)
                 self._fitted = self._fitted.having(**{part: found})
         return self._fitted
 

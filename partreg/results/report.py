@@ -9,6 +9,7 @@ from partreg.data.expression import count_rows
 from partreg.estimation.fitted import Fitted
 from partreg.results.cell_tables import cell_flags, cell_table
 from partreg.results.conditions import conditions_note
+from partreg.results.parameters import Parameters
 from partreg.results.summary import Summary
 from partreg.solvers.separation import describe_separations
 
@@ -156,6 +157,8 @@ def _notes(fitted: Fitted) -> list[str]:
     trouble = [f"Flagged cells: {', '.join(flagged)}. See diagnostics()."] if flagged else []
     remarks = [*fitted.provenance.remarks, *fitted.partition.remarks()]
     setting = [*_sample_notes(fitted), *_adjustment_notes(fitted)]
+    if fitted.settings.degree and not fitted.curve.basis.is_spline:
+        remarks.insert(0, "Slopes are those of each cell's polynomial about its mean of x.")
     return [covers, *remarks, *setting, *trouble, conditions_note(fitted)]
 
 
@@ -166,9 +169,14 @@ def summarise(
     limits = f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"
     cells = cell_table(fitted, alpha).iloc[:, :6]
     tables = [cells.set_axis(["cell", "n", "estimate", "std err", *limits], axis=1)]
-    if controls := int(fitted.curve.kept[fitted.curve.basis.size :].sum()):
-        columns = [results.params, results.bse, results.tvalues, results.pvalues]
-        table = pd.concat([*columns, results.conf_int(alpha)], axis=1).tail(controls).reset_index()
-        tables.append(table.set_axis(["control", "coef", "std err", "t", "P>|t|", *limits], axis=1))
+    parameters = Parameters(fitted)
+    # A spline's coefficients mean little one by one, and a cell's first is its estimate.
+    slopes = np.flatnonzero(parameters.term * (not fitted.curve.basis.is_spline))
+    controls = np.arange(len(parameters.term), len(parameters.columns))
+    for name, rows in (("slope", slopes), ("control", controls)):
+        if len(rows):
+            columns = [results.params, results.bse, results.tvalues, results.pvalues]
+            table = pd.concat([*columns, results.conf_int(alpha)], axis=1).iloc[rows].reset_index()
+            tables.append(table.set_axis([name, "coef", "std err", "t", "P>|t|", *limits], axis=1))
     notes = [*_treatment_notes(results, fitted, alpha), *_notes(fitted)]
     return Summary("Partition Regression Results", _facts(results, fitted), tables, notes, max_rows)

@@ -38,5 +38,5 @@ def _fit(stored: dict[str, Any]) -> tuple[Fitted, SavedRows | None]:
     )
     if rows is None:
         # With the rows, these are measured when they are needed.
-        return fitted.having(aliases=np.empty((0, 0)), inner_extent=None), None
+        return fitted.having(aliases=np.empty((0, 0)), inner_extent=None, footprint=None), None
     return fitted, SavedRows(*rows)

@@ -52,7 +52,7 @@ RECORDS: Records = {
         "rank clip:2K extent:2dK effects effect_values:L effect_shares:L treated:K "
         "baseline estimate "
         "control_freedom:c correction aliases deviances diagnostics inner_extent:2dK "
-        "average",
+        "average footprint",
     ),
     "Schema": (Schema, "response predictors controls effects exposure positional treatment"),
     "Terms": (Terms, "expressions variables sources products"),

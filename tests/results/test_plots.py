@@ -11,6 +11,7 @@ from matplotlib import dates, pyplot
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 from matplotlib.text import Text
+from scipy.special import ndtri
 
 import partreg as pr
 
@@ -116,6 +117,80 @@ def test_one_huge_interval_does_not_flatten_the_rest(data):
     low, high = res.plot(band=False).get_ylim()
     assert res.cells["ci_upper"].max() > 300
     assert -5 < low < res.cells["estimate"].min() < res.cells["estimate"].max() < high < 5
+
+
+def test_steps_are_drawn_on_request_and_as_a_staircase(data):
+    res = pr.fit("y ~ x", data, partition=pr.EqualCount(6))
+    assert set(res.plot_data()["layer"]) == {"dots", "band"}
+    steps = layer(res.plot_data(curve=True), "curve")
+    assert steps["piece"].nunique() == 1
+    np.testing.assert_allclose(steps["estimate"].unique(), res.cells["estimate"])
+
+
+def share_of_width(ax, values):
+    across = ax.transData.transform(np.column_stack([values, np.ones(len(values))]))[:, 0]
+    return (across - ax.bbox.x0) / ax.bbox.width
+
+
+@pytest.mark.parametrize(
+    ("predictor", "scale"),
+    [("x", "linear"), ("normal", "linear"), ("tail", "log"), ("I(tail - 1)", "asinh")],
+)
+@pytest.mark.parametrize("by", [None, "h"])
+def test_a_long_tail_leaves_room_for_the_other_rows(data, predictor, scale, by):
+    normal = ndtri(data["x"])
+    tailed = data.assign(normal=normal, tail=np.exp(2 * normal))
+    res = pr.fit(f"y ~ {predictor}", tailed, by=by)
+    frame, ax = res.plot_data(), drawn(res.plot())
+    assert frame.attrs["x_scale"] == ax.get_xscale() == scale and ax.get_yscale() == "linear"
+    assert ("scale" in ax.get_xlabel()) == (scale != "linear")
+    values = eval(predictor, {"I": np.asarray, **tailed})
+    first, lower, upper, last = share_of_width(ax, np.quantile(values, [0.025, 0.25, 0.75, 0.975]))
+    assert first > 0 and last < 1 and upper - lower > 0.15
+    dots = share_of_width(ax, layer(frame, "dots")["x"])
+    assert 0 < dots.min() < 0.2 and 0.8 < dots.max() < 1
+    np.testing.assert_allclose(ax.dataLim.intervalx, frame.attrs["x_limits"])
+    assert res.plot(x_scale="linear").get_xscale() == "linear"
+
+
+def test_a_plot_keeps_in_view_what_the_axes_held(data):
+    tailed = data.assign(x=np.exp(2 * ndtri(data["x"])))
+    ax = Figure().subplots()
+    ax.plot([-5], [30], "o")
+    pr.fit("y ~ x", tailed).plot(ax)
+    assert ax.get_xscale() == "linear" and ax.get_xlim()[0] < -5 and ax.get_ylim()[1] > 30
+    ax = pr.fit("y ~ I(x - 2)", data).plot(pr.fit("y ~ x", tailed).plot())
+    assert ax.get_xlim()[0] < -1.9 and ax.get_xlim()[1] > 50
+
+
+def test_many_groups_have_joined_dots_and_few_have_bands(data):
+    few, many = (pr.fit("y ~ x", data, by=by) for by in "hg")
+    assert set(few.plot_data()["layer"]) == {"dots", "band"}
+    assert layer(few.plot_data(), "dots")["lower"].isna().all()
+    assert layer(few.plot_data(band=False), "dots")["lower"].notna().all()
+    assert set(many.plot_data()["layer"]) == {"dots"}
+    assert set(many.plot_data(band=True)["layer"]) == {"dots", "band"}
+    lines = [line for line in many.plot().lines if line.get_linestyle() == "-"]
+    assert sum(len(line.get_xdata()) for line in lines) == len(many.cells)
+
+
+def is_coloured(frame, points):
+    pieces = frame.groupby("piece")
+    return np.any([Path(piece[["x", "y"]]).contains_points(points) for _, piece in pieces], axis=0)
+
+
+@pytest.mark.parametrize("rule", [None, pr.Tree(3), pr.Voronoi(4)], ids=str)
+def test_a_map_leaves_empty_land_blank(data, rule):
+    radius = np.hypot(data["x"] - 0.5, data["z"] - 0.5)
+    ring = data[radius.between(0.25, 0.5)]
+    frame = pr.fit("y ~ x + z", ring, partition=rule).plot_data()
+    coloured = is_coloured(frame, data[["x", "z"]])
+    assert coloured[ring.index].all() and not coloured[~radius.between(0.18, 0.57)].any()
+
+
+def test_a_map_has_no_gaps_between_a_predictors_few_values(data):
+    frame = pr.fit("y ~ x + I(np.round(4 * z))", data).plot_data()
+    assert is_coloured(frame, data[["x", "z"]] * [0.8, 4] + [0.1, 0]).all()
 
 
 def test_dates_stay_dates(data):
@@ -318,6 +393,8 @@ def test_a_sequences_levels_and_estimate(data, method):
         ("y ~ x", {"kind": "fan"}, ValueError, "would ignore the controls"),
         ("y ~ x", {"kind": "diagnostics", "value": "rule"}, ValueError, "value must be one of"),
         ("y ~ x", {"dots": False, "curve": False, "band": False}, ValueError, "nothing to plot"),
+        ("y ~ I(x - 1)", {"x_scale": "log"}, ValueError, "needs positive values"),
+        ("y ~ t", {"x_scale": "log"}, ValueError, "not dates or levels"),
         ("y ~ g", {"kind": "curve"}, ValueError, "one numeric predictor"),
         ("y ~ g", {"kind": "size"}, ValueError, "compared no sizes"),
     ],

@@ -154,3 +154,16 @@ def test_csv_guards_formulas_but_not_negative_numbers():
         "' @a",
         "'+1",
     ]
+
+
+def test_a_polynomial_fit_shows_each_cells_slope():
+    rng = np.random.default_rng(0)
+    x, w = rng.random((2, 200))
+    data = pd.DataFrame({"x": x, "w": w, "y": np.abs(x - 0.5) + rng.normal(0, 0.1, 200)})
+    res = pr.fit("y ~ x", data, partition=pr.Edges([0.5]), degree=1)
+    expected = [np.polyfit(part["x"], part["y"], 1)[0] for _, part in data.groupby(x > 0.5)]
+    np.testing.assert_allclose(res.summary().tables[1]["coef"], expected)
+    assert "x > 0.5: x" in res.summary().as_text()
+    tables = pr.fit("y ~ x", data, degree=2, controls="w").summary().tables
+    assert [table.columns[0] for table in tables] == ["cell", "slope", "control"]
+    assert len(tables[1]) == 2 * len(tables[0]) and list(tables[2]["control"]) == ["w"]

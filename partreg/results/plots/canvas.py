@@ -60,9 +60,11 @@ def new_axes(size: tuple[float, float], rows: int = 1, columns: int = 1) -> Any:
 
 
 def name_axes(ax: Any, frame: pd.DataFrame) -> None:
-    """Label both axes as the frame says."""
-    ax.set_xlabel(frame.attrs["x_label"], **LITERAL)
-    ax.set_ylabel(frame.attrs["y_label"], **LITERAL)
+    """Label both axes as the frame says, with the scale that its view has if that is not linear."""
+    for name, axis in (("x", ax.xaxis), ("y", ax.yaxis)):
+        label, scale = frame.attrs[f"{name}_label"], axis.get_scale()
+        is_bent = f"{name}_scale" in frame.attrs and scale in ("log", "asinh")
+        axis.set_label_text(f"{label} ({scale} scale)" if is_bent else label, **LITERAL)
 
 
 def next_style(ax: Any, color: Any) -> tuple[Any, str]:
@@ -73,7 +75,7 @@ def next_style(ax: Any, color: Any) -> tuple[Any, str]:
 
 def draw_dots(ax: Any, x: Any, y: Any, color: Any, marker: str = "o") -> Any:
     """Draw a series of dots, smaller where there are many, and return it."""
-    size = min(max(36 / max(len(x), 1) ** 0.5, 1.2), 5.0)
+    size = min(max(36 / max(len(x), 1) ** 0.5, 2.0), 5.5)
     (dots,) = ax.plot(x, y, marker, color=color, markersize=size, markeredgewidth=0, zorder=3)
     dots.set_gid(_SERIES)
     return dots

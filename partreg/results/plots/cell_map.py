@@ -11,13 +11,12 @@ from partreg.results.plots.curve import estimates
 from partreg.results.plots.outlines import outlines
 from partreg.support.checks import one_of
 
-_MOST_BORDERS = 1500
 _MOST_TICKS = 40
 
 
 def map_data(results: Measuring, *, value: str = "estimate") -> pd.DataFrame:
     """Return a row for each corner of each polygon, in order, with its cell's value and mean."""
-    fitted = results.measured("estimate")
+    fitted = results.measured("estimate", "footprint")
     variables, response = fitted.variables, fitted.schema.response
     if len(variables) != 2:
         raise ValueError(f"kind='map' needs two predictors, not {len(variables)}")
@@ -30,6 +29,7 @@ def map_data(results: Measuring, *, value: str = "estimate") -> pd.DataFrame:
     columns = {"piece": piece, "cell": cell, "x": x, "y": y, "value": values[cell].to_numpy(float)}
     for row, (name, variable) in enumerate(zip(("x_mean", "y_mean"), variables, strict=True)):
         columns[name] = canvas.shown(variable, fitted.moments.mean[row, cell])
+    columns["n"] = fitted.moments.count[cell]
     across, up = ([str(level) for level in variable.levels] for variable in variables)
     details = {"value_label": names[value], "x_levels": across, "y_levels": up}
     x_label, y_label = map(canvas.axis_name, variables)
@@ -44,21 +44,19 @@ def draw_map(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
     axes = {"x": ax.xaxis, "y": ax.yaxis}
     corners = np.column_stack([canvas.coordinates(axis, frame[n]) for n, axis in axes.items()])
     starts = np.flatnonzero(np.diff(frame["piece"], prepend=-1))
-    border = min(max(4 / len(starts) ** 0.5, 0.15), 0.8)
     polygons = PolyCollection(
         np.split(corners, starts[1:]),
         array=frame["value"].to_numpy()[starts],
         cmap=colormaps.get_cmap(color or "viridis").with_extremes(bad="0.85"),
-        edgecolors="white" if len(starts) <= _MOST_BORDERS else "face",
-        linewidths=border,
+        # A cell may come in several pieces, between which no seam should show.
+        edgecolors="face",
+        linewidths=0.4,
     )
     ax.add_collection(polygons)
-    if len(starts) <= _MOST_BORDERS and not (frame.attrs["x_levels"] or frame.attrs["y_levels"]):
-        # An outer cell reaches far beyond its rows, so a dot shows where they are.
-        means = (canvas.coordinates(axis, frame[f"{n}_mean"])[starts] for n, axis in axes.items())
-        ax.plot(*means, "o", color="white", markersize=2.5 * border + 0.5, markeredgewidth=0)
     ax.margins(0)
-    ax.autoscale_view()
+    if frame["x"].dtype.kind != "M" and ax.get_xscale() == "linear":
+        # The colour bar leaves less room for long labels, such as longitudes.
+        ax.locator_params(axis="x", nbins=5)
     for name, axis in axes.items():
         if levels := frame.attrs[f"{name}_levels"]:
             step = 1 + len(levels) // _MOST_TICKS

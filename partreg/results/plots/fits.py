@@ -12,30 +12,34 @@ from partreg.data.variables import is_line
 from partreg.estimation.fitted import Fitted
 from partreg.partitions.tree import TreePartition
 from partreg.results.measuring import Measuring
-from partreg.results.plots import canvas, cell_map, checking, curve, forest
+from partreg.results.plots import canvas, cell_map, checking, curve, fan, forest, view
 from partreg.support.checks import one_of
 
 MAX_PANELS = 36
+_SCALES = ("x_scale", "y_scale")
 
 
 class _Kind(NamedTuple):
     data: Callable[..., pd.DataFrame]
     draw: Callable[[Any, pd.DataFrame, Any], Any]
     size: Callable[[pd.DataFrame], tuple[float, float]] = lambda _: canvas.SIZE
+    view: Callable[[pd.DataFrame, str | None, str | None], dict[str, Any]] | None = None
 
 
 _KINDS = {
-    "curve": _Kind(curve.curve_data, curve.draw_curve),
-    "map": _Kind(cell_map.map_data, cell_map.draw_map),
+    "curve": _Kind(curve.curve_data, curve.draw_curve, view=view.curve_view),
+    "map": _Kind(cell_map.map_data, cell_map.draw_map, view=view.map_view),
     "tree": _Kind(forest.tree_data, forest.draw_tree, forest.tree_size),
     "forest": _Kind(forest.forest_data, forest.draw_forest, forest.forest_size),
-    "fan": _Kind(curve.fan_data, curve.draw_fan),
+    "fan": _Kind(fan.fan_data, fan.draw_fan),
     "diagnostics": _Kind(checking.diagnostic_data, checking.draw_diagnostics),
     "size": _Kind(checking.size_data, checking.draw_size),
 }
 
 
-def _default_kind(fitted: Fitted) -> str:
+def _chosen_kind(fitted: Fitted, kind: str | None) -> str:
+    if kind is not None:
+        return one_of("kind", kind, _KINDS)
     if is_line(fitted.variables):
         return "curve"
     if fitted.partition.n_predictors == 2:
@@ -43,19 +47,31 @@ def _default_kind(fitted: Fitted) -> str:
     return "tree" if isinstance(fitted.partition, TreePartition) else "forest"
 
 
-def plot_data(results: Measuring, kind: str | None = None, **options: Any) -> pd.DataFrame:
-    """Return what a plot shows. ``attrs`` holds its ``kind`` and the labels of its axes."""
-    kind = _default_kind(results.measured()) if kind is None else one_of("kind", kind, _KINDS)
-    known = list(inspect.signature(_KINDS[kind].data).parameters)[1:]
+def _frame(results: Measuring, kind: str, options: dict[str, Any]) -> pd.DataFrame:
+    """Return a plot's frame without its view."""
+    own = list(inspect.signature(_KINDS[kind].data).parameters)[1:]
+    known = own + list(_SCALES) * (_KINDS[kind].view is not None)
     if unknown := [name for name in options if name not in known]:
         raise TypeError(f"kind={kind!r} has no option {unknown[0]!r}; it has {known}")
-    frame = _KINDS[kind].data(results, **options)
+    frame = _KINDS[kind].data(results, **{name: options[name] for name in own if name in options})
     frame.attrs["kind"] = kind
     return frame
 
 
+def _with_view(frame: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
+    if find := _KINDS[frame.attrs["kind"]].view:
+        frame.attrs |= find(frame, *map(options.get, _SCALES))
+    return frame
+
+
+def plot_data(results: Measuring, kind: str | None = None, **options: Any) -> pd.DataFrame:
+    """Return what a plot shows. ``attrs`` holds its ``kind``, and its axes' labels and view."""
+    return _with_view(_frame(results, _chosen_kind(results.measured(), kind), options), options)
+
+
 def _draw(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
-    artist = _KINDS[frame.attrs["kind"]].draw(ax, frame, color)
+    with view.showing(ax, frame):
+        artist = _KINDS[frame.attrs["kind"]].draw(ax, frame, color)
     canvas.name_axes(ax, frame)
     return artist
 
@@ -80,20 +96,35 @@ def plot(
 
 
 def _group_frames(
-    fits: Mapping[Any, Measuring], kind: str | None, options: dict[str, Any]
-) -> dict[Any, pd.DataFrame]:
-    return {group: plot_data(results, kind, **options) for group, results in fits.items()}
+    by: str,
+    fits: Mapping[Any, Measuring],
+    kind: str | None,
+    options: dict[str, Any],
+    overlaid: bool = True,
+) -> tuple[dict[Any, pd.DataFrame], pd.DataFrame]:
+    """Return each group's frame, and all of them stacked. They share one view."""
+    kind = _chosen_kind(next(iter(fits.values())).measured(), kind)
+    overlaid &= kind == "curve"
+    if overlaid:
+        options = curve.overlay_defaults(len(fits), options) | options
+    frames = {group: _frame(results, kind, options) for group, results in fits.items()}
+    stacked = pd.concat(frames.values(), ignore_index=True)
+    stacked.insert(0, "group", [group for group, rows in frames.items() for _ in range(len(rows))])
+    stacked.attrs = {**next(iter(frames.values())).attrs, "group_label": by}
+    if overlaid:
+        # With no line or band to follow, the eye cannot tell which dots belong together.
+        stacked.attrs["join_dots"] = len(fits) > 1 and bool((stacked["layer"] == "dots").all())
+    shared = _with_view(stacked, options).attrs
+    for frame in frames.values():
+        frame.attrs = shared | frame.attrs
+    return frames, stacked
 
 
 def group_plot_data(
     by: str, fits: Mapping[Any, Measuring], kind: str | None = None, **options: Any
 ) -> pd.DataFrame:
     """Return every group's ``plot_data``, one below another, after a column ``group``."""
-    frames = _group_frames(fits, kind, options)
-    stacked = pd.concat(frames.values(), ignore_index=True)
-    stacked.insert(0, "group", [group for group, rows in frames.items() for _ in range(len(rows))])
-    stacked.attrs = {**next(iter(frames.values())).attrs, "group_label": by}
-    return stacked
+    return _group_frames(by, fits, kind, options)[1]
 
 
 def _panels(frames: list[pd.DataFrame], axes: Any) -> Any:
@@ -131,8 +162,8 @@ def plot_groups(
     **options: Any,
 ) -> Any:
     """Draw the groups' curves on one Axes, or any other kind on an array with one for each."""
-    frames = _group_frames(fits, kind, options)
-    kind = next(iter(frames.values())).attrs["kind"]
+    frames, stacked = _group_frames(by, fits, kind, options, overlaid=np.ndim(ax) == 0)
+    kind = stacked.attrs["kind"]
     if kind == "curve" and np.ndim(ax) == 0:
         ax = canvas.new_axes(canvas.SIZE)[0] if ax is None else ax
         entries = [(_draw(ax, frame, color), str(group)) for group, frame in frames.items()]
@@ -143,6 +174,5 @@ def plot_groups(
         artist = _draw(panel, frame, color)
         panel.set_title(f"{by} = {group}", fontsize="medium", **canvas.LITERAL)
         if kind == "map":
-            values = pd.concat(other["value"] for other in frames.values())
-            artist.set_clim(values.min(), values.max())
+            artist.set_clim(stacked["value"].min(), stacked["value"].max())
     return axes

@@ -1,15 +1,17 @@
-"""The cells of a plane as convex polygons, cut off at the range of the data."""
+"""The cells of a plane as convex polygons, cut down to where there are rows."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from partreg.estimation.fitted import Fitted
+from partreg.estimation.fitted import Fitted, Footprint
 from partreg.partitions.levels import LevelPartition
 from partreg.partitions.tree import LEAF, OBLIQUE, TreePartition
 from partreg.partitions.voronoi import VoronoiPartition
+from partreg.results.footprint import pixel_edges
 from partreg.support.arrays import Floats
 
 Polygon = list[tuple[float, float]]
@@ -34,17 +36,6 @@ def _clip(polygon: Polygon, a: float, b: float, limit: float) -> Polygon:
         if now <= 0:
             kept.append((x, y))
     return kept
-
-
-def _extent(fitted: Fitted) -> Floats:
-    """Return the two ends of each axis, with shape (2, 2)."""
-    moments, cells, ends = fitted.moments, fitted.occupied, []
-    for row, variable in enumerate(fitted.variables):
-        low, high = moments.low[row, cells].min(), moments.high[row, cells].max()
-        # The margin keeps a cell visible when its rows all lie on the edge of the range.
-        margin = 0.5 if variable.categorical or low == high else 0.01 * (high - low)
-        ends.append([low - margin, high + margin])
-    return np.array(ends)
 
 
 def _boxes(partition: Any, extent: Floats) -> Outlines:
@@ -121,9 +112,53 @@ def _rasterised(fitted: Fitted, extent: Floats) -> Outlines:
             yield int(cells[start]), _rectangle(across[[start, stop]], band)
 
 
+def _blocks(land: Any) -> Iterator[tuple[int, int, int, int]]:
+    """Return rectangles of pixels that make up the land, as their left, right, bottom and top."""
+    changes = np.flatnonzero((land[:, 1:] != land[:, :-1]).any(axis=0)) + 1
+    for bottom, top in pairwise([0, *changes.tolist(), land.shape[1]]):
+        for left, right in _runs(land[:, bottom].astype(int)):
+            if land[left, bottom]:
+                yield left, right, bottom, top
+
+
+def _on_land(found: Outlines, footprint: Footprint) -> Outlines:
+    """Cut polygons down to their parts within the footprint."""
+    across, up, land = footprint[0].tolist(), footprint[1].tolist(), footprint[2]
+    for cell, polygon in found:
+        xs, ys = zip(*polygon, strict=True)
+        i, j = max(bisect_right(across, min(xs)) - 1, 0), max(bisect_right(up, min(ys)) - 1, 0)
+        under = land[i : bisect_left(across, max(xs)), j : bisect_left(up, max(ys))]
+        if under.all():
+            yield cell, _traced(polygon, across, up)
+            continue
+        for left, right, bottom, top in _blocks(under):
+            part = _clip(_clip(polygon, 0, -1, -up[j + bottom]), 0, 1, up[j + top])
+            part = _clip(_clip(part, -1, 0, -across[i + left]), 1, 0, across[i + right])
+            if len(part) > 2:
+                yield cell, _traced(part, across, up)
+
+
+def _traced(polygon: Polygon, across: list[float], up: list[float]) -> Polygon:
+    """Add points along slanting sides, which a log scale bends."""
+    points = []
+    for start, stop in pairwise([*polygon, polygon[0]]):
+        points.append(start)
+        run, rise = stop[0] - start[0], stop[1] - start[1]
+        if run and rise:
+            shares = [
+                (edge - a) / (b - a)
+                for edges, a, b in zip((across[::4], up[::4]), start, stop, strict=True)
+                for edge in edges[bisect_right(edges, min(a, b)) : bisect_left(edges, max(a, b))]
+            ]
+            points += [(start[0] + t * run, start[1] + t * rise) for t in sorted(shares)]
+    return points
+
+
 def outlines(fitted: Fitted) -> list[tuple[int, Polygon]]:
     """Return (cell, polygon) pairs that make up the occupied cells. A level is a unit strip."""
-    partition, extent = fitted.partition, _extent(fitted)
+    partition, footprint = fitted.partition, fitted.footprint
+    edges = footprint[:2] if footprint else (pixel_edges(fitted, 0), pixel_edges(fitted, 1))
+    extent = np.array([axis[[0, -1]] for axis in edges])
     if isinstance(partition, TreePartition):
         found = _leaves(partition, extent)
     elif isinstance(partition, VoronoiPartition):
@@ -134,5 +169,5 @@ def outlines(fitted: Fitted) -> list[tuple[int, Polygon]]:
         found = _boxes(partition, extent)
     else:
         found = _rasterised(fitted, extent)
-    occupied = (pair for pair in found if fitted.moments.count[pair[0]])
-    return sorted(occupied, key=lambda pair: pair[0])
+    found = (pair for pair in found if fitted.moments.count[pair[0]] and len(pair[1]) > 2)
+    return sorted(_on_land(found, footprint) if footprint else found, key=lambda pair: pair[0])

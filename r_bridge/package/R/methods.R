@@ -124,6 +124,7 @@ summary.partreg <- function(object, level = 0.95, ...) {
   structure(class = "summary.partreg", list(
     call = object$call, terms = object$terms, facts = facts, level = level,
     cells = from_one(found$cells), coefficients = coefficients,
+    slopes = coefficients[found$slopes, , drop = FALSE],
     controls = utils::tail(coefficients, found$controls), r.squared = found$rsquared,
     adj.r.squared = found$rsquared_adj, df = c(found$df_model, object$df.residual),
     cov_type = found$cov_type, notes = in_r_terms(unlist(found$notes))
@@ -138,6 +139,11 @@ print.summary.partreg <- function(x, digits = max(3, getOption("digits") - 3), m
   shown <- x$cells[-1]
   names(shown) <- c("rule", "n", "Estimate", "Std. Error", limit_names(x$level))
   print_rows(shown, max_rows, digits)
+  if (NROW(x$slopes)) {
+    cat("\nSlopes:\n")
+    slopes <- data.frame(term = rownames(x$slopes), x$slopes, check.names = FALSE)
+    print_rows(slopes, max_rows, digits)
+  }
   if (nrow(x$controls)) {
     cat("\nControls:\n")
     stats::printCoefmat(x$controls, digits = digits, signif.stars = signif.stars)

@@ -7,14 +7,23 @@ joined <- function(points) {
   list(x = as.double(points$x)[rows], y = points$y[rows])
 }
 
+# Dots shrink where there are many.
+dot_size <- function(count) min(max(6.5 / sqrt(count), 0.4), 1)
+
+# Base graphics have no asinh scale, so such an axis holds transformed values.
+position <- function(values, view) if (view$scale == "asinh") asinh(values / view$width) else values
+
 draw_marks <- function(points, colour, style) {
-  layers <- split(points, factor(points$mark, c("area", "line", "dashed", "bar", "dot")))
-  shade <- grDevices::adjustcolor(colour, 0.2)
+  layers <- split(points, factor(points$mark, c("area", "line", "dashed", "bar", "link", "dot")))
+  shade <- grDevices::adjustcolor(colour, 0.16)
   if (nrow(layers$area)) graphics::polygon(joined(layers$area), col = shade, border = NA)
   pen <- function(draw, at, ...) do.call(draw, c(list(at), utils::modifyList(list(...), style)))
-  pen(graphics::lines, joined(rbind(layers$line, layers$bar)), col = colour)
+  faint <- grDevices::adjustcolor(colour, 0.55)
+  pen(graphics::lines, joined(rbind(layers$bar, layers$link)), col = faint)
+  pen(graphics::lines, joined(layers$line), col = colour)
   pen(graphics::lines, joined(layers$dashed), col = colour, lty = "dashed")
-  pen(graphics::points, list(x = layers$dot$x, y = layers$dot$y), col = colour, pch = 16)
+  dots <- list(x = layers$dot$x, y = layers$dot$y)
+  pen(graphics::points, dots, col = colour, pch = 16, cex = dot_size(length(dots$x)))
 }
 
 draw_tiles <- function(points, scene) {
@@ -22,7 +31,7 @@ draw_tiles <- function(points, scene) {
   if (length(breaks) == 1) breaks <- breaks + c(-0.5, 0.5)
   colours <- grDevices::hcl.colors(length(breaks) - 1)
   shade <- findInterval(points$value[!duplicated(points$piece)], breaks, all.inside = TRUE)
-  graphics::polygon(joined(points), col = colours[shade], border = "white", lwd = 0.5)
+  graphics::polygon(joined(points), col = colours[shade], border = colours[shade], lwd = 0.5)
   graphics::legend(
     "topleft",
     legend = rev(paste(breaks[-length(breaks)], "to", breaks[-1])), fill = rev(colours),
@@ -32,10 +41,14 @@ draw_tiles <- function(points, scene) {
 
 draw_panel <- function(panel, title, scene, colours, style, ...) {
   points <- panel$points
-  ticks <- panel$y_ticks
+  across <- scene$across
+  up <- scene$up
+  points$x <- position(points$x, across)
+  points$y <- position(points$y, up)
+  ticks <- c(panel$y_ticks, up$ticks)
   font <- if (scene$kind == "tree") "mono" else ""
   margins <- graphics::par("mai")
-  if (length(ticks)) {
+  if (length(panel$y_ticks)) {
     widths <- graphics::strwidth(names(ticks), "inches", cex = 0.8, family = font)
     margins[2] <- max(margins[2], min(max(widths) + 0.3, 0.6 * graphics::par("fin")[1]))
   }
@@ -44,14 +57,23 @@ draw_panel <- function(panel, title, scene, colours, style, ...) {
     old <- graphics::par(mai = margins)
     on.exit(graphics::par(old))
   }
+  logged <- c(x = across$scale == "log" || scene$kind == "size", y = up$scale == "log")
   frame <- list(
     x = range(points$x), y = range(points$y), type = "n", main = title,
-    xlab = scene$x_label, ylab = scene$y_label, log = if (scene$kind == "size") "x" else "",
-    xaxt = if (length(scene$x_ticks)) "n" else "s", yaxt = if (length(ticks)) "n" else "s"
+    xlim = across$limits, ylim = up$limits, xlab = across$label, ylab = up$label,
+    log = paste(names(which(logged)), collapse = ""),
+    xaxt = if (length(across$ticks)) "n" else "s", yaxt = if (length(ticks)) "n" else "s"
   )
-  do.call(graphics::plot, utils::modifyList(frame, list(...)))
-  if (length(scene$x_ticks)) graphics::axis(1, scene$x_ticks, names(scene$x_ticks))
-  if (length(ticks)) graphics::axis(2, ticks, names(ticks), las = 1, cex.axis = 0.8, family = font)
+  frame <- utils::modifyList(frame, list(...))
+  frame$xlim <- position(frame[["xlim"]], across)
+  frame$ylim <- position(frame[["ylim"]], up)
+  do.call(graphics::plot, frame)
+  if (length(across$ticks)) graphics::axis(1, position(across$ticks, across), names(across$ticks))
+  if (length(up$ticks)) {
+    graphics::axis(2, position(ticks, up), names(ticks))
+  } else if (length(ticks)) {
+    graphics::axis(2, ticks, names(ticks), las = 1, cex.axis = 0.8, family = font)
+  }
   if (scene$kind == "map") {
     draw_tiles(points, scene)
   } else {
@@ -102,23 +124,35 @@ ggplot_layers <- function(points, scene) {
   }
   if (scene$kind == "map") {
     return(list(
-      layer(ggplot2::geom_polygon, "tile", mapping(fill = "value"), colour = "white"),
-      ggplot2::scale_fill_viridis_c(name = scene$value_label)
+      # A cell may come in several pieces, between which no seam should show.
+      layer(ggplot2::geom_polygon, "tile", mapping(fill = "value", colour = "value")),
+      ggplot2::scale_fill_viridis_c(name = scene$value_label, aesthetics = c("colour", "fill"))
     ))
   }
   coloured <- mapping(colour = "group")
   guide <- if (scene$kind == "curve" && nlevels(points$group) > 1) "legend" else "none"
+  dots <- sum(points$mark == "dot") / nlevels(points$group)
   list(
     layer(ggplot2::geom_blank, "blank"),
-    layer(ggplot2::geom_polygon, "area", mapping(fill = "group"), alpha = 0.2),
-    layer(ggplot2::geom_path, c("line", "bar"), coloured),
+    layer(ggplot2::geom_polygon, "area", mapping(fill = "group"), alpha = 0.16),
+    layer(ggplot2::geom_path, c("bar", "link"), coloured, alpha = 0.55),
+    layer(ggplot2::geom_path, "line", coloured),
     layer(ggplot2::geom_path, "dashed", coloured, linetype = "dashed"),
-    layer(ggplot2::geom_point, "dot", coloured),
+    layer(ggplot2::geom_point, "dot", coloured, size = 2 * dot_size(dots)),
     ggplot2::scale_colour_manual(
       name = scene$group_label, values = group_colours(nlevels(points$group)), guide = guide,
       aesthetics = c("colour", "fill")
     )
   )
+}
+
+ggplot_scale <- function(scale, view) {
+  transform <- switch(view$scale,
+    linear = "identity",
+    log = "log10",
+    asinh = scales::transform_pseudo_log(view$width / 2)
+  )
+  if (length(view$ticks)) scale(breaks = view$ticks, minor_breaks = NULL, transform = transform)
 }
 
 autoplot.partreg <- function(object, kind = NULL, ...) {
@@ -138,11 +172,13 @@ autoplot.partreg <- function(object, kind = NULL, ...) {
   font <- if (scene$kind == "tree") ggplot2::element_text(family = "mono")
   ggplot2::ggplot(points, mapping(x = "x", y = "y", group = "piece")) + list(
     ggplot_layers(points, scene),
-    ggplot2::labs(x = scene$x_label, y = scene$y_label),
+    ggplot2::labs(x = scene$across$label, y = scene$up$label),
+    ggplot2::coord_cartesian(scene$across$limits, scene$up$limits, default = TRUE),
     if (several && by_row) ggplot2::facet_wrap("group", ncol = 1, scales = "free_y"),
     if (several && !by_row) ggplot2::facet_wrap("group"),
     if (scene$kind == "size") ggplot2::scale_x_log10(),
-    if (length(scene$x_ticks)) ggplot2::scale_x_continuous(breaks = scene$x_ticks),
+    ggplot_scale(ggplot2::scale_x_continuous, scene$across),
+    ggplot_scale(ggplot2::scale_y_continuous, scene$up),
     if (length(ticks)) ggplot2::scale_y_continuous(breaks = ticks, minor_breaks = NULL),
     if (!is.null(font)) ggplot2::theme(axis.text.y = font)
   )

@@ -1,7 +1,7 @@
 # Each kind of plot as a scene of marks, which base graphics and ggplot2 both draw.
 #
 # A scene is a frame with a row for each point: its `mark` ("tile", "area", "line", "dashed", "bar",
-# "dot" or "blank"), the `piece` that it is joined to, `x`, `y`, a tile's `value`, and its `group`.
+# "link", "dot" or "blank"), the `piece` that it is joined to, `x`, `y`, a tile's `value`, and its `group`.
 
 plot_data <- function(x, ...) UseMethod("plot_data")
 
@@ -32,7 +32,7 @@ areas <- function(x, lower, upper, piece) {
   marks("area", outline(x, x), outline(lower, upper), c(piece, rev(piece)))
 }
 
-curve_marks <- function(data) {
+curve_marks <- function(data, join_dots = FALSE) {
   layers <- split(data, factor(data$layer, c("dots", "curve", "band", "polynomial")))
   dots <- layers$dots
   band <- layers$band
@@ -41,6 +41,7 @@ curve_marks <- function(data) {
     marks("line", layers$curve$x, layers$curve$estimate, layers$curve$piece),
     marks("dashed", layers$polynomial$x, layers$polynomial$estimate),
     bars(dots$x, dots$lower, dots$x, dots$upper),
+    if (join_dots) marks("link", dots$x, dots$estimate),
     marks("dot", dots$x, dots$estimate)
   )
 }
@@ -70,9 +71,9 @@ step_marks <- function(data) {
   marks("line", ends, rep(data$estimate, 2), seq_len(nrow(data)))
 }
 
-kind_marks <- function(data, kind) {
-  switch(kind,
-    curve = if (is.null(data$layer)) step_marks(data) else curve_marks(data),
+kind_marks <- function(data, labels) {
+  switch(labels$kind,
+    curve = if (is.null(data$layer)) step_marks(data) else curve_marks(data, isTRUE(labels$join_dots)),
     map = marks("tile", data$x, data$y, data$piece, data$value),
     tree = ,
     forest = row_marks(data),
@@ -100,21 +101,43 @@ row_ticks <- function(data, labels) {
   stats::setNames(rev(seq_len(nrow(data))), rules)
 }
 
+# The scale, limits and ticks that Python chose for an axis whose points have these values.
+axis_view <- function(labels, axis, values) {
+  part <- function(name) unlist(labels[[paste0(axis, "_", name)]])
+  view <- list(scale = c(part("scale"), "linear")[1], width = part("width"), label = part("label"))
+  view$limits <- part("limits")
+  if (length(view$limits) && is.object(values)) {
+    days <- view$limits
+    view$limits <- if (inherits(values, "Date")) .Date(days) else .POSIXct(86400 * days)
+    attr(view$limits, "tzone") <- attr(values, "tzone")
+  }
+  view$ticks <- if (axis == "x") level_ticks(part("levels"))
+  if (view$scale != "linear") {
+    view$label <- sprintf("%s (%s scale)", view$label, view$scale)
+    ticks <- part("ticks")
+    view$ticks <- stats::setNames(ticks, trimws(formatC(ticks, 7, format = "g", big.mark = ",")))
+  }
+  view
+}
+
 # Return a panel for each group, or one for all of them if their curves can be overlaid.
 scene_of <- function(data) {
   labels <- attr(data, "labels")
   group <- if (is.null(labels$group_label)) rep("", nrow(data)) else as.character(data$group)
   parts <- split(data, factor(group, unique(group)))
   panels <- Map(function(part, name) {
-    points <- kind_marks(part, labels$kind)
+    points <- kind_marks(part, labels)
     points$piece <- paste(name, points$piece)
     points$group <- factor(name, names(parts))
     points <- points[is.finite(points$x) & is.finite(points$y), ]
+    # A log scale has no place for a limit of 0 or less, which is drawn as running off the plot.
+    if (identical(labels$y_scale, "log")) points$y <- pmax(points$y, labels$y_limits[[1]] / 1000)
     list(points = points, y_ticks = row_ticks(part, labels))
   }, parts, names(parts))
   everything <- do.call(rbind, unname(lapply(panels, `[[`, "points")))
   c(labels, list(
-    points = everything, x_ticks = level_ticks(unlist(labels$x_levels)),
+    points = everything, across = axis_view(labels, "x", everything$x),
+    up = axis_view(labels, "y", everything$y),
     panels = if (labels$kind == "curve") list(list(points = everything)) else panels
   ))
 }

@@ -23,8 +23,15 @@ plot_data(x, ...)
 \item{...}{Options of the kind. A curve has the switches \code{dots}, \code{intervals}, \code{curve}
   and \code{band}, a \code{polynomial} degree to overlay, and \code{deriv}. A map and the
   diagnostics have the \code{value} to show, a tree the most \code{leaves}, and a forest
-  \code{sort}. \code{plot} also takes graphical parameters such as \code{main}, \code{ylim} and
+  \code{sort}. A curve and a map choose their \code{x_scale} and \code{y_scale}, unless these are
+  given as \code{"linear"}, \code{"log"} or \code{"asinh"}.
+  \code{plot} also takes graphical parameters such as \code{main}, \code{ylim} and
   \code{col}.}
+}
+\details{
+Base graphics have no asinh scale. To add to such a plot, place a value at
+\code{asinh(value / width)}, where \code{width} is \code{x_width} or \code{y_width} in the
+\code{"labels"} attribute of the plot's data.
 }
 \value{
 \code{plot_data} returns the data frame that a plot shows, and \code{plot} returns it invisibly.

@@ -43,7 +43,8 @@ a design matrix, such as \code{model.matrix}, lmtest's diagnostics and sandwich'
 with an error.
 }
 \value{
-The summary has \code{coefficients}, \code{cells}, \code{r.squared}, \code{adj.r.squared},
+The summary has \code{coefficients}, \code{cells}, \code{slopes}, \code{r.squared},
+\code{adj.r.squared},
 \code{df}, \code{cov_type}, \code{facts} and \code{notes}. With \code{by} it is a list of summaries.
 }
 \examples{

@@ -72,3 +72,28 @@ test_that("every kind of plot is drawn by both systems", {
   band <- conf_band(line)
   expect_equal(range(ggplot2::layer_data(picture, 1)$y), range(band$lower, band$upper))
 })
+
+test_that("both systems draw the view that Python chose", {
+  withr::local_pdf(NULL)
+  tailed <- transform(people, x = exp(2 * qnorm(rank(x) / (length(x) + 1))))
+  for (shift in 0:1) {
+    fit <- partreg(y ~ x, transform(tailed, x = x - shift), equal_count(20))
+    view <- attr(plot(fit, xaxs = "i", yaxs = "i"), "labels")
+    expect_equal(view$x_scale, c("log", "asinh")[shift + 1])
+    limits <- unlist(view$x_limits)
+    at <- if (shift) asinh(limits / view$x_width) else log10(limits)
+    expect_equal(par("usr"), c(at, unlist(view$y_limits)))
+    panel <- ggplot2::ggplot_build(ggplot2::autoplot(fit))$layout$panel_params[[1]]
+    expect_equal(panel$x.range, grDevices::extendrange(at))
+  }
+  dated <- partreg(y ~ day, transform(people, day = as.Date("2020-01-01") + age), equal_count(3))
+  drawn <- plot(dated, xaxs = "i")
+  expect_equal(par("usr")[1:2], as.double(range(drawn$x)), tolerance = 1e-3)
+})
+
+test_that("a summary shows the slopes", {
+  report <- summary(partreg(y ~ x, people, equal_count(1), degree = 1))
+  expect_equal(unname(report$slopes[, "Estimate"]), unname(coef(lm(y ~ x, people))[2]))
+  expect_output(print(report), "Slopes:")
+  expect_equal(nrow(report$controls), 0)
+})

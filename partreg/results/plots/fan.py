@@ -1,0 +1,67 @@
+"""One numeric predictor: a fan of the quantiles of y."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.results.measuring import Measuring
+from partreg.results.plots import canvas
+from partreg.results.plots.curve import only_predictor
+from partreg.results.points import place
+from partreg.results.prediction import predict
+from partreg.support.checks import fraction
+
+
+def fan_data(results: Measuring, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.DataFrame:
+    """Return quantiles of y at the mean of x in each cell, or in each strip of a curve."""
+    fitted = results.measured()
+    variable, cells = only_predictor(fitted, "fan"), fitted.occupied
+    if fitted.is_adjusted:
+        raise ValueError(
+            "the fan shows the distribution of y in each cell, which would ignore the controls, "
+            "effects or exposure. Plot fits with quantile= on one Axes instead"
+        )
+    levels = np.unique([fraction("q", level) for level in np.ravel(q).tolist()])
+    if not len(levels):
+        raise ValueError("q must hold at least one level")
+    moments, outcomes = fitted.moments, results.outcomes
+    x, is_curved = moments.mean[0, cells], fitted.settings.degree > 0
+    if outcomes.moments is not None:
+        strips = np.flatnonzero(outcomes.moments.count)
+        x, cells = outcomes.moments.mean[0, strips], outcomes.strips.cell[strips]
+    if is_curved or len(cells) == 1:
+        # A curve runs to the ends of the data, as does a lone cell, which has no neighbour to join.
+        inner = slice(None) if is_curved else slice(0)
+        x = np.r_[moments.low[0].min(), x[inner], moments.high[0].max()]
+        cells = np.r_[cells[:1], cells[inner], cells[-1:]]
+        x, distinct = np.unique(x, return_index=True)
+        cells = cells[distinct]
+    points = place(fitted, [x], cells)
+    columns = {
+        "q": np.repeat(levels, len(cells)),
+        "cell": np.tile(cells.astype(np.int64), len(levels)),
+        "x": canvas.shown(variable, np.tile(x, len(levels))),
+        "estimate": outcomes.quantiles(levels)(points, predict(fitted, points)).T.ravel(),
+    }
+    names = canvas.axis_name(variable), fitted.schema.response
+    return canvas.labelled(pd.DataFrame(columns), *names)
+
+
+def draw_fan(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
+    """Shade between the outermost levels, then the next two, and draw any middle one as a line."""
+    color, marker = canvas.next_style(ax, color)
+    lines = {q: rows.sort_values("x") for q, rows in frame.groupby("q")}
+    levels, entries = list(lines), []
+    x = canvas.coordinates(ax.xaxis, lines[levels[0]]["x"])
+    pairs = len(levels) // 2
+    for depth, (low, high) in enumerate(zip(levels[:pairs], levels[::-1], strict=False)):
+        limits = lines[low]["estimate"], lines[high]["estimate"]
+        shade = ax.fill_between(x, *limits, color=color, alpha=0.2 + 0.3 * depth / pairs)
+        entries.append((shade, f"{100 * low:g}% to {100 * high:g}%"))
+    middle = lines[levels[pairs]]["estimate"] if len(levels) % 2 else np.full(len(x), np.nan)
+    (line,) = ax.plot(x, middle, color=color, linewidth=1.5)
+    if len(levels) % 2:
+        entries.append((line, f"{100 * levels[pairs]:g}%"))
+    canvas.add_to_legend(ax, entries)
+    return canvas.draw_dots(ax, x, middle, color, marker)

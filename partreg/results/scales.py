@@ -1,0 +1,98 @@
+"""The scale of a plot's axis: linear, unless a long tail would squeeze the data into a corner."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from partreg.support.arrays import Floats
+from partreg.support.checks import one_of
+
+SCALES = ("linear", "log", "asinh")
+# A scale is considered when the middle half of the data takes less than this share of a linear
+# axis, and is used if it widens that half enough. Readers know asinh less well, so it waits longer.
+# These were set by eye on the gallery.
+_SQUEEZED = {"log": 0.2, "asinh": 0.125}
+_LEAST_GAIN = 1.25
+_FEWEST_CELLS = 5
+# About as many characters of labels and spaces as fit under a small panel.
+_TICK_CHARACTERS = 46
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Where values lie on an axis. An asinh scale is about linear within ``width`` of 0."""
+
+    name: str = "linear"
+    width: float = 1.0
+
+    def forward(self, values: Any) -> Floats:
+        """Return the positions of values. On a log scale, one that is not positive is at -inf."""
+        values = np.asarray(values, dtype=float)
+        if self.name == "log":
+            with np.errstate(divide="ignore"):
+                return np.log(np.maximum(values, 0))
+        return np.arcsinh(values / self.width) if self.name == "asinh" else values
+
+    def inverse(self, positions: Any) -> Floats:
+        """Return the values at some positions."""
+        positions = np.asarray(positions, dtype=float)
+        if self.name == "log":
+            return np.exp(positions)
+        return self.width * np.sinh(positions) if self.name == "asinh" else positions
+
+    def ticks(self, low: float, high: float) -> list[float]:
+        """Return round values in and around a range, or none if the scale is linear."""
+        if self.name == "linear":
+            return []
+        least = low / 100 if self.name == "log" else 0.7 * self.width
+        powers = range(int(np.log10(least)) - 1, int(np.log10(max(-low, high, least))) + 3)
+        choices = [((1, 2, 5), 1), ((1, 3), 1), *(((1,), step) for step in range(1, 100))]
+        for digits, step in choices:
+            ticks = np.array([float(f"{d}e{p}") for p in powers if p % step == 0 for d in digits])
+            ticks = ticks[ticks >= least]
+            if self.name == "asinh":
+                ticks = np.r_[-ticks[::-1], 0.0, ticks]
+            labels = [tick_label(tick) for tick in ticks if low <= tick <= high]
+            if len(labels) * (max(map(len, labels), default=0) + 2) <= _TICK_CHARACTERS:
+                break
+        return ticks.tolist()
+
+
+def tick_label(value: float, position: int | None = None) -> str:
+    """Return a round value as text. matplotlib also passes its position among the ticks."""
+    return f"{value:,.7g}".replace("-", "\N{MINUS SIGN}")
+
+
+def _quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
+    order = np.argsort(values)
+    ranks = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
+    return np.interp(levels, ranks, values[order])
+
+
+def choose_scale(
+    means: Floats, counts: Any, ends: Any, name: str | None = None, tolerance: float = 1.0
+) -> Scale:
+    """Return the named scale, or the one that suits cells with these means between two ends.
+
+    A linear scale may squeeze the data ``tolerance`` times as much as usual before it is replaced.
+    """
+    counts, nonzero = np.asarray(counts, dtype=float), means != 0
+    (size,) = _quantiles(np.abs(means[nonzero]), counts[nonzero], [0.5]) if any(nonzero) else [1]
+    if name is not None:
+        if one_of("a scale", name, SCALES) == "log" and ends[0] <= 0:
+            raise ValueError("a log scale needs positive values. Try 'asinh'")
+        return Scale(name, float(size))
+    if len(means) < _FEWEST_CELLS:
+        return Scale()
+    quartiles = _quantiles(means, counts, [0.25, 0.75])
+
+    def share(scale: Scale) -> float:
+        return np.ptp(scale.forward(quartiles)) / (np.ptp(scale.forward(ends)) or np.inf)
+
+    linear = share(Scale())
+    for candidate, squeezed in _SQUEEZED.items():
+        scale, possible = Scale(candidate, float(size)), candidate != "log" or ends[0] > 0
+        if possible and linear * tolerance < squeezed and share(scale) > _LEAST_GAIN * linear:
+            return scale
+    return Scale()
