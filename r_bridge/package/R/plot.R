@@ -81,6 +81,15 @@ draw_panel <- function(panel, title, scene, colours, style, ...) {
   }
 }
 
+# Return the corner of the current plot where a legend would hide the fewest dots and lines.
+emptiest_corner <- function(scene) {
+  points <- scene$points[scene$points$mark %in% c("dot", "line"), ]
+  x <- graphics::grconvertX(position(as.double(points$x), scene$across), to = "npc")
+  y <- graphics::grconvertY(position(points$y, scene$up), to = "npc")
+  hidden <- crossprod(cbind(y > 0.65, y < 0.35), cbind(x < 0.35, x > 0.65))
+  c("topleft", "bottomleft", "topright", "bottomright")[which.min(hidden)]
+}
+
 plot.partreg <- function(x, kind = NULL, ...) {
   options <- list(...)
   if (sum(nzchar(names(options))) < length(options)) fail("the options of a plot must be named")
@@ -105,7 +114,7 @@ plot.partreg <- function(x, kind = NULL, ...) {
   Map(draw_panel, scene$panels, titles, MoreArgs = shared)
   if (scene$kind == "curve" && length(groups) > 1) {
     graphics::legend(
-      "topleft",
+      emptiest_corner(scene),
       legend = groups, col = colours, pch = c(style[["pch"]], 16)[1],
       title = scene$group_label, bty = "n"
     )

@@ -1,7 +1,8 @@
 # Each kind of plot as a scene of marks, which base graphics and ggplot2 both draw.
 #
 # A scene is a frame with a row for each point: its `mark` ("tile", "area", "line", "dashed", "bar",
-# "link", "dot" or "blank"), the `piece` that it is joined to, `x`, `y`, a tile's `value`, and its `group`.
+# "link", "dot" or "blank"), the `piece` that it is joined to, `x`, `y`, a tile's `value`, and
+# its `group`.
 
 plot_data <- function(x, ...) UseMethod("plot_data")
 
@@ -32,7 +33,7 @@ areas <- function(x, lower, upper, piece) {
   marks("area", outline(x, x), outline(lower, upper), c(piece, rev(piece)))
 }
 
-curve_marks <- function(data, join_dots = FALSE) {
+curve_marks <- function(data, labels) {
   layers <- split(data, factor(data$layer, c("dots", "curve", "band", "polynomial")))
   dots <- layers$dots
   band <- layers$band
@@ -41,7 +42,7 @@ curve_marks <- function(data, join_dots = FALSE) {
     marks("line", layers$curve$x, layers$curve$estimate, layers$curve$piece),
     marks("dashed", layers$polynomial$x, layers$polynomial$estimate),
     bars(dots$x, dots$lower, dots$x, dots$upper),
-    if (join_dots) marks("link", dots$x, dots$estimate),
+    if (isTRUE(labels$join_dots)) marks("link", dots$x, dots$estimate),
     marks("dot", dots$x, dots$estimate)
   )
 }
@@ -73,7 +74,7 @@ step_marks <- function(data) {
 
 kind_marks <- function(data, labels) {
   switch(labels$kind,
-    curve = if (is.null(data$layer)) step_marks(data) else curve_marks(data, isTRUE(labels$join_dots)),
+    curve = if (is.null(data$layer)) step_marks(data) else curve_marks(data, labels),
     map = marks("tile", data$x, data$y, data$piece, data$value),
     tree = ,
     forest = row_marks(data),
