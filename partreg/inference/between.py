@@ -41,13 +41,15 @@ def _scores(fit: Fit, codes: Integers, count: int, name: str) -> sparse.csr_arra
 
 
 def _influence(fit: Fit, at: Floats) -> Floats:
-    """Return the map from a unit's scores to its effect on the curve's coefficients."""
+    """Return the map from a unit's demeaned scores to its effect on the curve's coefficients."""
     inverse, basis = fit.robust_inverse, fit.design.basis
     bread = inverse.part(np.arange(fit.design.size))
     level = fit.design.controls.mixed(at) @ bread[basis.size :]
     held = bread[: basis.size] + np.outer(basis.constant, level)
     held = held[coefficients_of(fit.design.terms, -1)]
-    return held if inverse.effects is None else np.hstack([held, -held @ inverse.effects.T])
+    if inverse.projection is None:
+        return held
+    return np.hstack([held, -held @ inverse.projection.slopes.T])
 
 
 def share_units(fits: Sequence[Fit], errors: ErrorType) -> bool:
@@ -65,6 +67,7 @@ def cross_covariances(
     size = sum(fit.design.basis.size for fit in fits)
     require_joint_size(size, "comparing groups that share clusters or periods")
     influences, steps = [*map(_influence, fits, ats)], np.arange(-errors.lags, errors.lags + 1)
+    nettings = [fit.netting() for fit in fits]
     for sign, codes in _ways(fits):
         count = max(*(int(own.max()) for own in codes), errors.lags) + 1
         scores = [_scores(*pair, count, errors.band) for pair in zip(fits, codes, strict=True)]
@@ -72,6 +75,9 @@ def cross_covariances(
         bartlett = sparse.diags_array(list(weights), offsets=steps, shape=(count, count))
         for a, b in combinations(range(len(fits)), 2):
             if (meat := scores[a].T @ (bartlett @ scores[b])).nnz:
+                for netting in (nettings[a], nettings[b]):
+                    meat = meat.T.tocsr()
+                    meat = meat if netting is None else netting.demeaned(meat)
                 found[a, b] = found.get((a, b), 0) + sign * (influences[a] @ meat @ influences[b].T)
     return found
 

@@ -8,15 +8,20 @@ from scipy import sparse
 
 from partreg.inference.cluster_leverage import SATURATED
 from partreg.inference.freedom import Freedom, FreedomBuilder
-from partreg.inference.outer_products import SMALL_TABLE, lagged_products, outer_products
+from partreg.inference.outer_products import (
+    SMALL_TABLE,
+    lagged_products,
+    net_of_effects,
+    outer_products,
+)
 from partreg.inference.units import Batch, Clustering, Units, total_over_units
 from partreg.solvers.absorber import is_nested
 from partreg.solvers.base import Fit
 from partreg.solvers.design import Chunk
 from partreg.solvers.matrices import Blocks, Symmetric
-from partreg.solvers.normal_equations import sums_by_level
+from partreg.solvers.projection import Netting
 from partreg.solvers.quantile import Quantile
-from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.arrays import Flags, Integers
 from partreg.support.parallel import add_up, in_order
 
 _LEVERAGE_POWER = {"HC2": 1, "HC3": 2}
@@ -69,8 +74,8 @@ def uncertainties(
         *meats, units, most = _serial(fit, lags)
         freedom = builder.from_rows(min(most, residual))
         supported &= ~alone | (units > 1)
-    elif fit.effects is not None:
-        meats = [_absorbed(fit)]
+    elif (projection := fit.robust_inverse.projection) is not None:
+        meats = [projection.gram(design.per_row(lambda chunk: fit.derivatives(chunk)[0] ** 2))]
         freedom = builder.from_rows(residual)
     else:
         saturated, sums, *blocks = _independent(fit, names, builder)
@@ -134,20 +139,6 @@ def _independent(fit: Fit, names: list[str], builder: FreedomBuilder) -> tuple[A
     return design.total(products)
 
 
-def _absorbed(fit: Fit) -> Floats:
-    """Return the meat of independent rows for the columns ``X - D @ effects``, term by term."""
-    design, effects = fit.design, fit.inverse.effects
-    assert design.absorber is not None and effects is not None
-    squares = design.per_row(lambda chunk: fit.derivatives(chunk)[0] ** 2)
-    (own,) = design.total(lambda chunk: (chunk.rows.gram(squares[chunk.where]),))
-    mass, pairs = design.absorber.gram(squares)
-    pulled = pairs @ effects
-    pulled += effects * (mass[:, np.newaxis] / 2)
-    pulled -= sums_by_level(design, squares)
-    half = effects.T @ pulled
-    return own.assemble(design.basis).toarray() + half + half.T
-
-
 def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:
     """Count the units that have rows under each function of the basis."""
     # An untreated unit has entries of exactly 0 under the effect's functions.
@@ -158,7 +149,7 @@ def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:
 def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
     """Return Newey and West's meat, the periods in each cell, and its degrees of freedom."""
     design, periods = fit.design, Units(fit.design.sample.periods)
-    rows = design.n
+    rows, netting = design.n, fit.netting()
     # A run must outweigh both its table of products and the earlier periods that it reads.
     earlier = lags * (1 if periods.codes is None else rows // periods.count)
     runs = periods.runs(
@@ -168,10 +159,11 @@ def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
     def collect(run: slice) -> tuple[Any, Integers, int]:
         lead = min(lags, run.start)
         scores = periods.batch(fit, slice(run.start - lead, run.stop)).scores()
-        own, half = scores[lead:], lagged_products(fit, scores, lead, lags, len(runs))
+        own, half = scores[lead:], lagged_products(fit, netting, scores, lead, lags, len(runs))
         return half, _units_under(fit, own), int(np.count_nonzero(np.diff(own.indptr)))
 
     half, under, present = add_up(in_order(collect, runs))
+    half = net_of_effects(netting, half)
     # Each lag's squared Bartlett weight adds to the meat's variance.
     span = 1 + lags * (2 * lags + 1) / (3 * (lags + 1))
     return half + half.T, under[design.basis.columns].min(axis=1), max((present - 1) / span, 1.0)
@@ -185,15 +177,18 @@ def _clustered(
     meat: Any = 0
     in_cells, moments = [], np.empty(0)
     for way in ways if len(ways) == 1 else [*ways, ways[0].intersect(ways[1], fit.design.data)]:
+        netting = None if fit.effects is None else fit.netting(way.units(fit.design.sample).codes)
 
-        def collect(batch: Batch, way: Clustering = way) -> tuple[Any, Integers, Any]:
+        def collect(
+            batch: Batch, way: Clustering = way, netting: Netting | None = netting
+        ) -> tuple[Any, Integers, Any]:
             scores = batch.scores(corrected=name == "CR2")
             powers = builder.cluster_sums(batch) if way is fewest else 0
-            return outer_products(fit, scores), _units_under(fit, scores), powers
+            return outer_products(fit, netting, scores), _units_under(fit, scores), powers
 
         products, units, powers = total_over_units(fit, way, collect)
         factor = way.count / max(way.count - 1, 1) if name == "CR1" else 1.0
-        meat = meat + products * (factor if way in ways else -factor)
+        meat = meat + net_of_effects(netting, products) * (factor if way in ways else -factor)
         in_cells.append(units[fit.design.basis.columns].min(axis=1))
         moments = powers if way is fewest else moments
     if name == "CR1":
@@ -226,12 +221,12 @@ def _with_level_noise(fit: Fit, covariance: Symmetric, residual: int) -> Symmetr
     Effects nested in clusters make each cluster's residuals sum to 0, so the sandwich alone gives
     the curve's overall level no error at all.
     """
-    design = fit.design
-    assert design.absorber is not None
-    averaging = design.absorber.averaging
+    design, projection = fit.design, fit.robust_inverse.projection
+    assert projection is not None
+    share = projection.absorber.by_row(projection.absorber.averaging)
 
     def squares(chunk: Chunk) -> tuple[float]:
-        return (((fit.derivatives(chunk)[0] * averaging[chunk.levels].sum(axis=0)) ** 2).sum(),)
+        return (((fit.derivatives(chunk)[0] * share[chunk.where]) ** 2).sum(),)
 
     variance = design.total(squares)[0] * design.n / residual
     level = np.append(design.basis.constant, np.zeros(len(design.controls)))

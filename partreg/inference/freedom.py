@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from partreg.inference.units import Batch, Clustering, total_over_units
+from partreg.solvers.absorber import effects_at
 from partreg.solvers.base import Fit
 from partreg.solvers.basis import Basis
 from partreg.solvers.design import Chunk
@@ -234,20 +235,26 @@ def combination_freedom(
     """Return the degrees of freedom of combinations of coefficients, given as ``c @ inverse``."""
     inverse, units = fit.inverse, min(clusters, key=lambda way: way.count, default=None)
     influences = influences / np.maximum(np.abs(influences).max(axis=1, keepdims=True), 1e-300)
-    absorbed = None if inverse.effects is None else influences @ inverse.effects.T
 
-    def powers(batch: Batch) -> tuple[Floats]:
-        chunk, found = batch.chunk, np.zeros((2, len(influences)))
-        variances, starts = _row_variances(fit, chunk), batch.starts[:-1]
-        starts = starts[np.diff(batch.starts) > 0]
-        for column, influence in enumerate(influences):
-            loadings = chunk.rows.times(influence)
-            if absorbed is not None:
-                loadings -= absorbed[column][chunk.levels].sum(axis=0)
-            squares = variances * loadings**2
-            squares = squares if units is None else np.add.reduceat(squares, starts)
-            found[:, column] = squares.sum(), (squares * squares).sum()
-        return (found,)
+    def powers(some: slice) -> Floats:
+        own, projection = influences[some], inverse.projection
+        absorbed = [] if projection is None else [-projection.effects_of(row) for row in own]
 
-    second, fourth = total_over_units(fit, units, powers)[0]
+        def of_batch(batch: Batch) -> tuple[Floats]:
+            chunk, found = batch.chunk, np.zeros((2, len(own)))
+            variances, starts = _row_variances(fit, chunk), batch.starts[:-1]
+            starts = starts[np.diff(batch.starts) > 0]
+            for column, influence in enumerate(own):
+                loadings = chunk.rows.times(influence)
+                if chunk.levels is not None:
+                    effects_at(absorbed[column], chunk.levels, loadings)
+                squares = variances * loadings**2
+                squares = np.add.reduceat(squares, starts) if clusters else squares
+                found[:, column] = squares.sum(), (squares * squares).sum()
+            return (found,)
+
+        return total_over_units(fit, units, of_batch)[0]
+
+    levels = 0 if fit.effects is None else len(fit.effects)
+    second, fourth = np.hstack([powers(some) for some in in_pieces(len(influences), levels)])
     return np.clip(second**2 / np.maximum(fourth, 1e-300) - 1, 1, most)

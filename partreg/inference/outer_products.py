@@ -8,6 +8,8 @@ from scipy import sparse
 from partreg.solvers.base import Fit
 from partreg.solvers.basis import TooLargeError
 from partreg.solvers.matrices import MAX_DENSE
+from partreg.solvers.projection import Netting
+from partreg.solvers.tables import DENSE_SPEEDUP, Table, compressed, dense
 from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import in_order, in_pieces, kernel
 
@@ -38,65 +40,81 @@ def _lagged(
                 row[np.uint32(columns[k])] += values[own] * values[k] / 2
 
 
-def _net_of_effects(fit: Fit, sums: sparse.csr_array) -> sparse.csr_array | Floats:
-    """Return sums over the columns that were really fitted, with absorbed effects taken out."""
-    if fit.inverse.effects is None:
-        return sums
+def _layout(
+    fit: Fit, netting: Netting | None, scores: sparse.csr_array, lags: int, runs: int = 1
+) -> tuple[bool, int]:
+    """Return whether dense products are quicker, and a unit's width. Refuse too many parameters."""
     size = fit.design.size
-    return sums[:, :size] - sums[:, size:] @ fit.inverse.effects
-
-
-def _is_dense(fit: Fit, scores: sparse.csr_array, lags: int, runs: int = 1) -> bool:
-    """Tell whether dense products are quicker, and refuse those of too many parameters."""
-    entries, size = np.diff(scores.indptr), fit.design.size
+    entries = np.diff(scores.indptr) if netting is None else netting.entries(scores)
     reach = np.minimum(entries * (2.0 * lags + 1), size) @ entries
     if min(reach * runs, size**2) > MAX_DENSE**2:
         raise TooLargeError(
             f"clustered or HAC errors for {size:,} parameters need {8e-9 * size**2:.1f} GB, and "
             f"the limit is {MAX_DENSE:,} parameters. Use fewer cells"
         )
-    return bool(fit.effects is not None or 30 * reach > len(entries) * size**2)
+    is_dense = DENSE_SPEEDUP * reach > len(entries) * size**2
+    is_dense = bool(is_dense or (netting is not None and not netting.is_narrow))
+    return is_dense, int(max(size * is_dense, entries.sum() // max(len(entries), 1)))
 
 
-def outer_products(fit: Fit, scores: sparse.csr_array) -> Any:
+def _factors(netting: Netting | None, scores: sparse.csr_array, is_dense: bool) -> Table:
+    """Return the scores in the form in which they are multiplied."""
+    if netting is not None:
+        scores = netting.demeaned(scores)
+        if not netting.is_narrow:
+            return netting.net(scores)
+    return dense(scores) if is_dense else scores
+
+
+def net_of_effects(netting: Netting | None, products: Table) -> Table:
+    """Return the meat of the fitted columns, given the total of the products below."""
+    if netting is None or not netting.is_narrow:
+        return products
+    return netting.net(netting.net(dense(products)).T).T
+
+
+def outer_products(fit: Fit, netting: Netting | None, scores: sparse.csr_array) -> Any:
     """Return the sum of each unit's products of scores."""
-    if not _is_dense(fit, scores, 0):
-        return scores.T @ scores
+    is_dense, width = _layout(fit, netting, scores, 0)
 
-    def product(piece: slice) -> Floats:
-        own = _dense(_net_of_effects(fit, scores[piece]))
+    def product(piece: slice) -> Any:
+        own = _factors(netting, scores[piece], is_dense)
         return own.T @ own
 
-    return sum(in_order(product, in_pieces(scores.shape[0], fit.design.size)))
+    if netting is None and not is_dense:
+        return scores.T @ scores
+    return sum(in_order(product, in_pieces(scores.shape[0], width)))
 
 
-def lagged_products(fit: Fit, scores: sparse.csr_array, lead: int, lags: int, runs: int) -> Any:
+def lagged_products(
+    fit: Fit, netting: Netting | None, scores: sparse.csr_array, lead: int, lags: int, runs: int
+) -> Any:
     """Return half of what one of several runs of periods adds to Newey and West's meat.
 
     The other half is its transpose. The first ``lead`` periods come before the run.
     """
-    size, dense = fit.design.size, _is_dense(fit, scores, lags, runs)
-    if not dense and size <= SMALL_TABLE:
+    is_dense, width = _layout(fit, netting, scores, lags, runs)
+    pieces = in_pieces(scores.shape[0] - lead, max(width, lags + 1))
+
+    def window(piece: slice) -> tuple[Any, int]:
+        first = max(lead + piece.start - lags, 0)
+        own = _factors(netting, scores[first : lead + piece.stop], is_dense)
+        return own, lead + piece.start - first
+
+    if not is_dense and (fit.design.size <= SMALL_TABLE or netting is not None):
+        size = fit.design.size + (0 if netting is None else len(netting.projection.slopes))
         table = np.zeros((size, size))
-        starts, columns = scores.indptr.astype(np.int64), scores.indices.astype(np.int32)
-        _lagged(starts, columns, scores.data, lead, lags, table)
+        for own, earlier in map(window, pieces):
+            _lagged(*compressed(own), earlier, lags, table)
         return table
     steps = np.arange(min(lags + 1, scores.shape[0]))
     weights = np.where(steps, 1 - steps / (lags + 1), 0.5)[:, np.newaxis]
 
     def product(piece: slice) -> Any:
-        start, stop = lead + piece.start, lead + piece.stop
-        first = max(start - lags, 0)
-        diagonals = np.broadcast_to(weights, (len(steps), stop - first))
-        shape = (stop - start, stop - first)
-        bartlett = sparse.dia_array((diagonals, start - first - steps), shape=shape)
-        own, before = scores[start:stop], bartlett.tocsr() @ scores[first:stop]
-        if not dense:
-            return own.T @ before
-        return _dense(_net_of_effects(fit, own)).T @ _dense(_net_of_effects(fit, before))
+        own, earlier = window(piece)
+        periods = own.shape[0]
+        diagonals = np.broadcast_to(weights, (len(steps), periods))
+        bartlett = sparse.dia_array((diagonals, earlier - steps), (periods - earlier, periods))
+        return own[earlier:].T @ (bartlett.tocsr() @ own)
 
-    return sum(in_order(product, in_pieces(scores.shape[0] - lead, max(size * dense, lags + 1))))
-
-
-def _dense(matrix: Any) -> Floats:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+    return sum(in_order(product, pieces))

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from partreg.solvers.absorber import effects_at
 from partreg.solvers.design import Chunk, Design
 from partreg.solvers.matrices import Blocks
 from partreg.solvers.normal_equations import Inverse
+from partreg.solvers.projection import Netting
 from partreg.solvers.separation import Separation
-from partreg.support.arrays import Flags, Floats
+from partreg.support.arrays import Flags, Floats, Integers
 
 
 class Loss(ABC):
@@ -114,6 +116,11 @@ class Fit:
         """The entries of the inverse that leverages need."""
         return self.inverse.blocks()
 
+    def netting(self, clusters: Integers | None = None) -> Netting | None:
+        """Return what takes any absorbed effects out of scores, which may be these clusters'."""
+        projection = self.robust_inverse.projection
+        return None if projection is None else projection.netting(clusters)
+
     def linear(self, chunk: Chunk) -> Floats:
         """Return the linear predictor."""
         return self._with_effects(chunk, chunk.rows.times(self.coefficients))
@@ -124,7 +131,7 @@ class Fit:
 
     def _with_effects(self, chunk: Chunk, linear: Floats) -> Floats:
         if self.effects is not None and chunk.levels is not None:
-            linear += self.effects[chunk.levels].sum(axis=0)
+            effects_at(self.effects, chunk.levels, linear)
         return linear
 
     def fitted(self, chunk: Chunk) -> Floats:

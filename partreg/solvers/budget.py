@@ -1,6 +1,8 @@
 """The most cells that a model can have within the limits of docs/limits.md."""
 
-from math import comb, prod
+from math import comb, isqrt, prod
+
+import numpy as np
 
 from partreg.backends.base import Backend
 from partreg.data.schema import Schema, Terms
@@ -10,6 +12,9 @@ from partreg.solvers.effects import Effects
 from partreg.solvers.matrices import MAX_DENSE, MAX_JOINT
 from partreg.solvers.normal_equations import MAX_ABSORBED_ENTRIES
 from partreg.support.checks import MAX_CELLS
+
+# Dense matrices of this many parameters take about a second and 50 MB, whatever the rows.
+_ABSORBED_PARAMETERS = 1_200
 
 
 def most_cells(
@@ -23,37 +28,44 @@ def most_cells(
     # Cells of a spline share no parameters at worst, as when they lie apart on a grid.
     own, band = ((p + 1) ** axes if smoothness else comb(axes + p, p) for p in (degree, degree + 1))
     terms = band if band <= MAX_TERMS else own
-    terms *= 1 + data.has("treatment")
-    controls, levels = _columns(schema.controls), _columns(schema.effects)
-    if levels * MAX_JOINT > MAX_ABSORBED_ENTRIES and (rows := data.in_memory().effects) is not None:
+    own, terms = (count * (1 + data.has("treatment")) for count in (own, terms))
+    controls, levels = sum(_columns(schema.controls)), _columns(schema.effects)
+    crowded = sum(sorted(levels)[:-1]) * MAX_JOINT > MAX_ABSORBED_ENTRIES
+    if crowded and (rows := data.in_memory().effects) is not None:
         # Only the levels that occur count, and finding them takes a pass over the rows.
-        levels = len(Effects.of(schema.effects, rows))
+        levels = np.diff(Effects.of(schema.effects, rows).starts).tolist()
     parameters = [MAX_ENTRIES // max(terms, controls), _most_joint(controls, levels, dependent)]
     if smoothness:
         parameters.append(MAX_JOINT)
     if dependent and data.has("groups"):
         # The difference of two groups needs their joint covariance.
         parameters.append(MAX_JOINT // 2)
+    cells = min(min(parameters) // terms, MAX_CELLS)
+    if levels:
+        # Effects tie all the cells together, in dense matrices that must not outgrow the rows.
+        cells = min(cells, max(_ABSORBED_PARAMETERS, isqrt(data.n)) // own)
     # One cell is left for the remainder of a threshold rule, or for the rest of a grid.
-    return max(min(min(parameters) // terms, MAX_CELLS) - 1, 1)
+    return max(cells - 1, 1)
 
 
 def has_room(design: Design, basis: Basis, *, dependent: bool) -> bool:
     """Tell whether a design stays within the limits with another basis on its cells."""
     controls = len(design.controls)
-    levels = 0 if design.absorber is None else len(design.absorber.effects)
+    levels = [] if design.absorber is None else np.diff(design.absorber.effects.starts).tolist()
     products, size = (len(design.terms) * n for n in (basis.columns.size * controls, basis.size))
     return products <= MAX_ENTRIES and size <= _most_joint(controls, levels, dependent)
 
 
-def _most_joint(controls: int, levels: int, dependent: bool) -> int:
+def _most_joint(controls: int, levels: list[int], dependent: bool) -> int:
     """Return the most parameters of the curve, where they share a dense matrix with controls."""
     if levels:
-        return min(MAX_JOINT, MAX_ABSORBED_ENTRIES // levels) - controls
+        # The effect with most levels needs no table.
+        tabled = max(sum(levels) - max(levels), 1)
+        return min(MAX_JOINT, MAX_ABSORBED_ENTRIES // tabled) - controls
     return MAX_DENSE - controls if dependent else MAX_ENTRIES
 
 
-def _columns(terms: Terms) -> int:
-    """Count the columns of some terms, with one for each combination of levels."""
+def _columns(terms: Terms) -> list[int]:
+    """Count the columns of each term, with one for each combination of levels."""
     sizes = [len(variable.levels) or 1 for variable in terms.variables]
-    return sum(prod(sizes[row] for row in term) for term in terms.products)
+    return [prod(sizes[row] for row in term) for term in terms.products]

@@ -161,9 +161,8 @@ class Design:
     def slices(self) -> list[slice]:
         """The chunks of rows."""
         entries = self.basis.columns.size * (self.basis.terms + len(self.controls))
-        effects = 0 if self.absorber is None else len(self.absorber.effects)
         width = self.basis.terms + len(self.controls.spans)
-        return chunks(self.sample.n, (entries + len(self.controls) ** 2) // width + effects, width)
+        return chunks(self.sample.n, (entries + len(self.controls) ** 2) // width, width)
 
     def chunk(self, where: Any) -> Chunk:
         """Build the given rows."""

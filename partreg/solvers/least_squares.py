@@ -70,7 +70,7 @@ def _absorbed(
     most = linked == np.bincount(linked, weights).argmax()
     if (np.abs(moves[most]) < 1e-8).all():
         return design, inverse
-    counted = most * absorber.averaging[absorber.levels].sum(axis=0)
+    counted = most * absorber.by_row(absorber.averaging)
     counted *= 1.0 if weights is None else weights
     absorber = absorber.averaged_over(absorber.effects.shares(absorber.levels, counted))
     design = replace(design, absorber=absorber)

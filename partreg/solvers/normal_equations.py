@@ -17,7 +17,7 @@ from partreg.solvers.matrices import (
     only,
     require_joint_size,
 )
-from partreg.solvers.products import tabulate
+from partreg.solvers.projection import Projection
 from partreg.support.arrays import Flags, Floats, Integers
 
 # A column is collinear if less than this share of its sum of squares is its own.
@@ -43,8 +43,8 @@ class Inverse:
         The inverse without controls or effects: cell blocks, or a dense matrix for splines.
     null : ndarray, shape (N, z)
         Directions in which the data leave the curve free: a spline's, or the effects' doing.
-    effects : ndarray, shape (L, N), optional
-        With absorbed effects D, the columns are really ``X - D @ effects``.
+    projection : Projection, optional
+        With absorbed effects, the columns are really net of their regression on those.
     """
 
     basis: Basis
@@ -54,7 +54,7 @@ class Inverse:
     least_pivot: float
     curve_only: Floats
     null: Floats
-    effects: Floats | None = None
+    projection: Projection | None = None
 
     def __matmul__(self, vector: Floats) -> Floats:
         result = self.factor @ (self.factor.T @ vector)
@@ -159,50 +159,41 @@ def regress(
     design: Design, inverse: Inverse, variable: Callable[[Chunk], Floats]
 ) -> tuple[Floats, Floats]:
     """Return the least-squares coefficients and absorbed effects of a function of the rows."""
-    absorber = design.absorber
-
-    def sums(chunk: Chunk) -> tuple[Floats, Floats, float]:
-        values = variable(chunk)
-        score = values * chunk.weights
-        by_level = np.zeros(0 if absorber is None else len(absorber.effects))
-        for term in () if chunk.levels is None else chunk.levels:
-            by_level += np.bincount(term, score, len(by_level))
-        return chunk.rows.project(score), by_level, (score * values).sum()
-
-    score, by_level, squares = design.total(sums)
-    if absorber is None or inverse.effects is None:
-        return inverse @ score, by_level
-    coefficients = inverse @ (score - inverse.effects.T @ by_level)
-    effects = absorber.regress(by_level[:, np.newaxis], np.array([squares]))[:, 0]
-    return coefficients, effects - inverse.effects @ coefficients
+    if inverse.projection is None:
+        (score,) = design.total(
+            lambda chunk: (chunk.rows.project(variable(chunk) * chunk.weights),)
+        )
+        return inverse @ score, np.empty(0)
+    return absorbed_step(inverse, design.per_row(lambda chunk: variable(chunk) * chunk.weights))
 
 
-def sums_by_level(design: Design, weights: Floats | None = None) -> Floats:
-    """Return ``D.T @ W @ X`` for the absorbed effects D. By default W is the sample's weights."""
-    assert design.absorber is not None
-    table = np.zeros((len(design.absorber.effects), design.size))
-    # The table may be gigabytes, so chunks take turns with one instead of running on threads.
-    for chunk in map(design.chunk, design.slices):
-        own = chunk.weights if weights is None else weights[chunk.where]
-        tabulate(np.ascontiguousarray(chunk.levels), *chunk.rows.entries(), own, table)
-    return table
+def absorbed_step(inverse: Inverse, scores: Floats) -> tuple[Floats, Floats]:
+    """Return Newton's step in the coefficients and in the absorbed effects, given rows' scores."""
+    projection = inverse.projection
+    assert projection is not None
+    absorber, coefficients = projection.absorber, inverse @ projection.net_sums(scores)
+
+    def squares(rows: slice) -> float:
+        weights = absorber.weights_of(rows)
+        return float(scores[rows] @ (scores[rows] / np.where(weights, np.abs(weights), np.inf)))
+
+    effects = absorber.regress(absorber.sums(scores), sum(map(squares, projection.design.slices)))
+    return coefficients, effects - projection.effects_of(coefficients)
 
 
 def absorb(design: Design, absorber: Absorber, gram: Blocks, inverse: Inverse) -> Inverse:
     """Return the inverse once the effects are projected out and their average is put back."""
-    basis, levels = design.basis, len(absorber.effects)
+    basis, levels = design.basis, len(absorber.rest)
     require_joint_size(design.size, "absorbing effects")
     if levels * design.size > MAX_ABSORBED_ENTRIES:
         raise TooLargeError(
-            f"absorbing {levels:,} levels from {design.size:,} columns needs "
-            f"{8e-9 * levels * design.size:.1f} GB, and the limit is "
+            f"absorbing {levels:,} levels besides the largest effect's from {design.size:,} "
+            f"columns needs {8e-9 * levels * design.size:.1f} GB, and the limit is "
             f"{8e-9 * MAX_ABSORBED_ENTRIES:.0f} GB. Use fewer cells"
         )
-    table = sums_by_level(design)
     matrix = gram.assemble(basis).toarray()
     squares = np.diag(matrix).copy()
-    effects = absorber.regress(table, squares)
-    matrix -= table.T @ effects
+    projection = Projection.of(design, absorber, matrix)
     root, pivots = inverse_roots(matrix, only(inverse.kept, COLLINEAR * squares))
     kept, own = pivots > 0, root[: basis.size, : basis.size]
     lost = (inverse.kept & ~kept)[: basis.size]
@@ -213,5 +204,5 @@ def absorb(design: Design, absorber: Absorber, gram: Blocks, inverse: Inverse) -
         kept=kept,
         least_pivot=_least_share(pivots, squares),
         null=np.hstack([inverse.null, _null_directions(matrix, own, lost)]),
-        effects=effects,
+        projection=projection,
     )

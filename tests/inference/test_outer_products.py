@@ -14,7 +14,7 @@ def test_lags_reach_across_chunks(monkeypatch, small_table):
     monkeypatch.setattr("partreg.support.parallel.CHUNK_ROWS", 100)
     monkeypatch.setattr("partreg.support.parallel._DENSE_ENTRIES", 10_000)
     monkeypatch.setattr(outer_products, "SMALL_TABLE", small_table)
-    monkeypatch.delattr(outer_products, "_dense")
+    monkeypatch.delattr(outer_products, "dense")
     data, options = curve(30_000), {"cov_type": "HAC", "maxlags": 3, "controls": "w1"}
     fit = pr.fit("y ~ x", data, partition=pr.EqualCount(50), **options)
     columns = pd.get_dummies(fit.apply(), dtype=float).assign(w1=data.w1 - data.w1.mean())
