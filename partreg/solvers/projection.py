@@ -51,7 +51,7 @@ def _level_sums(design: Design, run: slice, *absorbers: Absorber) -> Iterator[Ta
         return
     starts, order = absorbers[0].sorted_rows
     starts = starts[run.start : run.stop + 1]
-    rows = order[starts[0] : starts[-1]]
+    rows = order[starts[0] : starts[-1]].astype(np.int64)
     columns = entry_matrix(*design.chunk(rows).rows.entries(), design.size)
     members = np.arange(len(rows), dtype=np.int32), (starts - starts[0]).astype(np.int32)
     for absorber in absorbers:
