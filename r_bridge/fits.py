@@ -35,10 +35,10 @@ _LINKS = {
 _held: dict[str, Any] = {}
 
 
-def find(token: str, group: int | None = None) -> Any:
-    """Return a held fit, or that of one of its groups, counted from 1."""
-    fit = _held[token]
-    return fit if group is None else list(fit.values())[group - 1]
+def find(token: str, group: int | None = None, baseline: bool = False) -> Any:
+    """Return a held fit, or that of one of its groups, counted from 1, or its baseline."""
+    fit = _held[token] if group is None else list(_held[token].values())[group - 1]
+    return fit.baseline if baseline else fit
 
 
 def release(tokens: Iterable[str]) -> None:
@@ -52,14 +52,15 @@ def each_group(fit: Any) -> list[Any]:
     return list(fit.values()) if isinstance(fit, partreg.GroupedResults) else [fit]
 
 
+def stored_part(fit: Any) -> dict[str, Any]:
+    """Return the little that an R object stores of one fit."""
+    params = fit.params
+    return {"labels": params.index, "values": params, "nobs": fit.nobs, "df_resid": fit.df_resid}
+
+
 def hold(fit: Any) -> dict[str, Any]:
-    """Keep a fit. Return its token, and the little that an R object stores."""
-    grouped = isinstance(fit, partreg.GroupedResults)
-    parts = [
-        {"labels": params.index, "values": params, "nobs": one.nobs, "df_resid": one.df_resid}
-        for one in each_group(fit)
-        for params in [one.params]
-    ]
+    """Keep a fit. Return its token, and what an R object stores."""
+    grouped, parts = isinstance(fit, partreg.GroupedResults), [*map(stored_part, each_group(fit))]
     # Unlike a counter, this cannot clash with a token from a fork or from an earlier process.
     token = uuid.uuid4().hex
     _held[token] = fit

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import partreg
-from r_bridge.fits import each_group, find
+from r_bridge.fits import each_group, find, stored_part
 
 Handle = dict[str, Any]
 
@@ -72,6 +72,16 @@ def reading(handle: Handle) -> dict[str, Any]:
         levels[fit.by] = tuple(fit)
     logical = [name for name, found in levels.items() if found and {*found} <= {"FALSE", "TRUE"}]
     return {"names": list(levels), "categories": logical}
+
+
+def average(handle: Handle, alpha: float) -> pd.DataFrame:
+    """Return the average effect of a treatment, in a row for each group."""
+    return _stacked(find(**handle), lambda fit: fit.average(alpha).to_frame().T)
+
+
+def baseline(handle: Handle) -> dict[str, Any]:
+    """Return what R stores of the curve without treatment."""
+    return stored_part(_single(handle, "$baseline").baseline)
 
 
 def covariance(handle: Handle) -> np.ndarray:

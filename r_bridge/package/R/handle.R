@@ -71,7 +71,7 @@ as_fit <- function(x) require_class(x, "partreg", "a fit from partreg()")
 
 handle <- function(fit) {
   release_discarded()
-  list(token = opened(fit)$token, group = fit$group)
+  list(token = opened(fit)$token, group = fit$group, baseline = isTRUE(fit$untreated))
 }
 
 # The dots keep an option such as `q` from being matched to one of these two arguments.
@@ -142,6 +142,12 @@ group_fits <- function(fit) {
   )
 }
 
+baseline_fit <- function(fit) {
+  made <- list(parts = list(ask(fit, "baseline")))
+  found <- own_fields(fit$source, made, fit$replay)
+  structure(utils::modifyList(unclass(fit), c(found, untreated = TRUE)), class = "partreg")
+}
+
 # Parts that lm() stores are computed when they are asked for.
 `$.partreg` <- function(x, name) {
   switch(name,
@@ -151,6 +157,7 @@ group_fits <- function(fit) {
     weights = used_weights(x),
     cells = cells(x),
     groups = group_fits(x),
+    baseline = baseline_fit(x),
     # lmtest's diagnostics look here first, and would go on to build the matrix of lm(y ~ x).
     x = no_design_matrix(),
     coef = x$coefficients,

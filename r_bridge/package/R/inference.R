@@ -26,6 +26,8 @@ cell_quantiles <- function(fit, probs = c(0.25, 0.5, 0.75), level = 0.95) {
   from_one(ask(fit, "table", name = "cell_quantiles", q = probs, alpha = alpha_of(level)))
 }
 
+average <- function(fit, level = 0.95) ask(fit, "average", alpha = alpha_of(level))
+
 cell_geometry <- function(fit) ask(fit, "geometry")
 
 size_curve <- function(fit) ask(fit, "table", name = "size_curve")

@@ -50,6 +50,7 @@ refit_old <- function(fit) {
   old <- unclass(fit)
   make_room(source$frame)
   if (is_misread(source)) read_again(source)
+  if (is.character(source$options$at)) source$options$at <- read_at(source$options$at, old, source)
   wrong_errors <- correct_errors(source)
   parts <- if (is.null(old$parts)) list(old) else old$parts
   made <- python("old_fits", "refit", c(source$options, list(

@@ -134,7 +134,29 @@ read_family <- function(family) {
   read
 }
 
+# Python sees each computed term as a column, so R says what poly(w, 2) is where w is 0.
+at_zero <- function(replay, source) {
+  computed <- list()
+  for (name in names(Filter(is.call, replay$calls))) {
+    zeros <- lapply(stats::setNames(nm = replay$inputs[[name]]), function(input) 0)
+    value <- try(suppressWarnings(eval(replay$calls[[name]], zeros, replay$scope)), silent = TRUE)
+    if (is.numeric(value) && all(is.finite(value)) && any(value != 0)) computed[[name]] <- value
+  }
+  computed <- computed[!names(computed) %in% replay$refused]
+  if (!length(computed)) {
+    return("zero")
+  }
+  columns <- plain_columns(source$frame[names(replay$calls)], nrow(source$frame), source)
+  held <- lapply(columns, function(x) {
+    if (is_category(x)) sort(unique(x), method = "radix")[1] else x[1] - as.double(x[1])
+  })
+  as_frame(utils::modifyList(held, as.list(plain_columns(computed, 1))), 1)
+}
+
 read_at <- function(at, design, source) {
+  if (identical(at, "zero")) {
+    return(at_zero(design$replay$controls, source))
+  }
   if (is.null(names(at))) {
     return(at)
   }

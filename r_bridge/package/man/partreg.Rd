@@ -12,7 +12,8 @@ partreg(formula, data = NULL, partition = NULL, subset = NULL, weights = NULL,
         deriv = 0, truncate = "range", empty = "nearest", controls = NULL,
         absorb = NULL, at = "mean", family = NULL, exposure = NULL,
         quantile = NULL, by = NULL, shared_cells = FALSE, seed = 0,
-        cov_type = NULL, cluster = NULL, maxlags = NULL, time = NULL)
+        cov_type = NULL, cluster = NULL, maxlags = NULL, time = NULL,
+        treatment = NULL)
 }
 \arguments{
 \item{formula}{The response and the predictors to cut, such as \code{log(wage) ~ age}. Each term is
@@ -48,6 +49,8 @@ partreg(formula, data = NULL, partition = NULL, subset = NULL, weights = NULL,
   \code{"HAC"}. The default is HC2, or its counterpart for the fit and its clusters.}
 \item{cluster}{One or two variables, given as \code{by} is: \code{firm} or \code{~ firm + year}.}
 \item{maxlags, time}{For HAC errors, the number of lags and the variable that orders the rows.}
+\item{treatment}{A variable of 0 and 1, two levels or numbers, given as \code{by} is. The fit is then
+  of its effect. See \code{\link{average}}.}
 }
 \value{
 An object of class \code{"partreg"}, with the \link[=summary.partreg]{methods} of an \code{lm} fit.

@@ -1,7 +1,7 @@
 test_that("controls have lm()'s names, estimates and errors", {
   data <- transform(people, old = age > 40, g = factor(g, c("c", "b", "a", "unused")))
   data$`net income` <- data$w
-  controls <- ~ poly(age, 2) + I(z^2) + factor(year %% 3) + g * old + `net income` + g:z
+  controls <- ~ poly(age, 2, raw = TRUE) + I(z^2) + factor(year %% 3) + g * old + `net income` + g:z
   fit <- partreg(y ~ x, data, thirds, controls = controls, at = "zero", cov_type = "nonrobust")
   peer <- lm(update(controls, y ~ 0 + third(x) + .), data)
   expect_identical(names(coef(fit))[-(1:3)], names(coef(peer))[-(1:3)])
