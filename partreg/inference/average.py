@@ -49,8 +49,8 @@ def average_effect(
 
 def _variance_of_mean(rows: Sample, values: Floats, errors: ErrorType) -> float:
     """Return what the sampling of x adds: the variance of the mean of the rows' own effects."""
-    dependence = {"clusters": rows.clusters, "periods": rows.periods}
-    data = InMemory(Sample(values, rows.x[:1], rows.weights, **dependence))
+    sample = Sample(values, rows.x[:1], rows.weights, clusters=rows.clusters, periods=rows.periods)
+    data = InMemory(sample)
     line = Schema("", Terms(variables=(Variable(""),)))
     fit = LeastSquares().fit(build_design(line, data, IntervalPartition([]), 0, 0))
     found = pointwise(fit, np.empty(0), errors, Clustering.ways_of(data)).uncertainty

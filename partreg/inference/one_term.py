@@ -10,7 +10,7 @@ from partreg.solvers.base import Fit
 from partreg.solvers.design import Design
 from partreg.solvers.matrices import Symmetric
 from partreg.solvers.terms import coefficients_of
-from partreg.support.arrays import Floats, Integers
+from partreg.support.arrays import Flags, Floats, Integers
 
 
 def columns_of(design: Design, term: int) -> Integers:
@@ -35,7 +35,7 @@ def uncertainty_of(fit: Fit, whole: Uncertainty, term: int) -> Uncertainty:
     design, basis, kept = fit.design, fit.design.terms[term].basis, columns_of(fit.design, term)
     found, freedom, supported = whole.covariance, whole.freedom, whole.supported
     covariance = Symmetric(found.local[kept][:, kept], found.left[kept], found.right[kept])
-    own = design.basis.owner == term % len(design.terms)
+    own = np.asarray(design.basis.owner) == term % len(design.terms)
     if not basis.is_spline:
         # What is known of an effect is limited by the smaller arm.
         rows = design.arms.min(axis=0) if term else design.arms[0]
@@ -48,7 +48,7 @@ def uncertainty_of(fit: Fit, whole: Uncertainty, term: int) -> Uncertainty:
     return Uncertainty(covariance, freedom, supported)
 
 
-def _freedom_of(freedom: Freedom, design: Design, term: int, own: Integers) -> Freedom:
+def _freedom_of(freedom: Freedom, design: Design, term: int, own: Flags) -> Freedom:
     assert freedom.sums is not None
     if freedom.leverage is None:
         pairs = np.append(True, np.outer(own, own)[np.tril_indices(len(own))])

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
@@ -40,7 +42,7 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
     margin = se * t_quantile(freedom, 1 - alpha / 2)
     linear = np.where(_confounded(fitted)[cells], np.nan, rows.times(estimate.curve.coefficients))
     found = interval(fitted, linear, se, margin)
-    columns = dict(zip(("estimate", "se", "ci_lower", "ci_upper"), found, strict=True))
+    columns: dict[str, Any] = dict(zip(("estimate", "se", "ci_lower", "ci_upper"), found, strict=True))
     if fitted.treated is not None:
         columns["n_treated"] = fitted.treated[cells]
     for row, variable in enumerate(fitted.variables):

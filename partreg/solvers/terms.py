@@ -34,9 +34,8 @@ def side_by_side(terms: Sequence[Term]) -> Basis:
         columns = np.hstack([basis.columns for basis in bases]) + starts[owner]
         pieces = np.zeros((first.cells, len(owner), len(owner)))
         for number, basis in enumerate(bases):
-            pieces[:, np.outer(*[owner == number] * 2)] = np.reshape(
-                basis.pieces, (first.cells, -1)
-            )
+            assert basis.pieces is not None
+            pieces[:, np.outer(*[owner == number] * 2)] = basis.pieces.reshape(first.cells, -1)
     exponents = np.vstack([basis.exponents for basis in bases])
     return Basis(exponents, first.center, first.scale, columns.astype(np.int32), pieces, owner)
 
