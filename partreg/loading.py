@@ -9,7 +9,6 @@ from partreg.data.expression import Expression
 from partreg.dyadic.variation import Variation
 from partreg.estimation.fitted import Fitted
 from partreg.results.groups import GroupedResults
-from partreg.results.parameters import Parameters
 from partreg.results.results import ModelNames, PartitionResults
 from partreg.sequence import SEQUENCE_RECORDS, StableSequence
 from partreg.storage.archive import DamagedFileError, File, read_archive
@@ -40,7 +39,7 @@ def _runnable(expression: Expression, trusted: bool, context: Mapping[str, Any])
 
 
 def _results(formula: str | None, fitted: Fitted, rows: SavedRows | None) -> PartitionResults:
-    names = ModelNames(formula, fitted.schema.response, Parameters(fitted).labels, fitted.variables)
+    names = ModelNames.of(formula, fitted)
     return PartitionResults(names, fitted, None if rows is None else rows.opened())
 
 

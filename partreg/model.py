@@ -12,6 +12,7 @@ from formulaic.utils.context import capture_context
 from partreg.data.expression import Expression
 from partreg.data.formula import parse_formula
 from partreg.data.reading import read_dataset
+from partreg.data.tables import Table
 from partreg.data.variables import Variable
 from partreg.estimation.choosing import default_rule
 from partreg.estimation.concluding import Estimated
@@ -234,6 +235,11 @@ class PartitionRegression:
         """The rule that was given, or the default for these predictors."""
         return self._plan.rule
 
+    @property
+    def table(self) -> Table | None:
+        """The caller's frame, in which options find columns. Copies and files do not have it."""
+        return self._data.table
+
     def with_rule(self, rule: Rule) -> "PartitionRegression":
         """Return the same model with another rule, without reading the data again."""
         model = copy.copy(self)
@@ -255,7 +261,7 @@ class PartitionRegression:
         return model
 
     def __getstate__(self) -> dict[str, Any]:
-        # The table is kept only so that fit() can look up a cluster, and has unused columns.
+        # The table is kept only so that options can name its columns, and has unused columns.
         return {**vars(self), "_data": replace(self._data, table=None)}
 
     def fit(

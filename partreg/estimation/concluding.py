@@ -8,9 +8,10 @@ import numpy as np
 from partreg.backends.base import Backend
 from partreg.data.reading import Dataset
 from partreg.data.sample import Sample
+from partreg.data.schema import Schema
 from partreg.estimation.choosing import Cells
 from partreg.estimation.fitted import Fitted, InputRows, Provenance, Solved
-from partreg.estimation.options import Plan
+from partreg.estimation.options import Plan, Settings
 from partreg.inference.error_types import NO_ERRORS, ErrorType
 from partreg.inference.estimate import Curve
 from partreg.moments.cells import cell_moments
@@ -58,23 +59,40 @@ def conclude(
         held.incomparable,
     )
     if plan.rule.follows_y and not plan.rule.honest:
-        errors = NO_ERRORS
-    absorber = design.absorber
+        errors = replace(NO_ERRORS, withheld=errors)
+    extent = None if rows.estimating is None else _extent(partition, rows.data)
+    fitted = fitted_value(
+        schema, partition, plan.settings, errors, provenance, fit, held.at, extent=extent
+    )
+    return fitted, rows, replace(solved, fit=fit)
+
+
+def fitted_value(
+    schema: Schema,
+    partition: Partition,
+    settings: Settings,
+    errors: ErrorType,
+    provenance: Provenance,
+    fit: Fit,
+    at: Floats,
+    **parts: Any,
+) -> Fitted:
+    """Return a fit without its rows, with the controls held at ``at``, and any further parts."""
+    design, absorber = fit.design, fit.design.absorber
     fitted = Fitted(
-        *(schema, partition, plan.settings, errors, provenance, fit.loss, design.controls),
+        *(schema, partition, settings, errors, provenance, fit.loss, design.controls),
         has_exposure=design.data.has("exposure"),
         moments=design.moments,
-        curve=Curve.of(fit, held.at, 0),
-        at=held.at,
+        curve=Curve.of(fit, at, 0),
+        at=at,
         rank=fit.rank,
-        clip=clip_limits(fit, held.at, plan.settings.truncate),
-        extent=None if rows.estimating is None else _extent(partition, rows.data),
+        clip=clip_limits(fit, at, settings.truncate),
         effects=None if absorber is None else absorber.effects,
         effect_values=fit.effects,
         effect_shares=None if absorber is None else absorber.shares,
+        **parts,
     )
-    fitted = fitted if schema.treatment is None else _effect(fitted, fit, schema.treatment.name)
-    return fitted, rows, replace(solved, fit=fit)
+    return fitted if schema.treatment is None else _effect(fitted, fit, schema.treatment.name)
 
 
 def _effect(baseline: Fitted, fit: Fit, name: str) -> Fitted:

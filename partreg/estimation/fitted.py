@@ -101,6 +101,11 @@ class Fitted:
         With a treatment, each cell's rows in which it is not 0.
     baseline : Fitted, optional
         If this is a treatment's effect, the curve without it.
+    is_polynomial : bool
+        Whether this came from ``fit_polynomial``, whose coefficients are those of plain powers.
+    jumps : ndarray or str, optional
+    line : Fitted or str, optional
+        In a file without rows, the default jumps and the polynomial of degree 1, or why not.
     estimate : Estimate
         The curve with its uncertainty.
     control_freedom : ndarray
@@ -139,6 +144,9 @@ class Fitted:
     effect_shares: Floats | None = None
     treated: Integers | None = None
     baseline: "Fitted | None" = None
+    is_polynomial: bool = False
+    jumps: Floats | str | None = None
+    line: "Fitted | str | None" = None
     estimate: Estimate = PENDING
     control_freedom: Floats = PENDING
     correction: Correction | str = PENDING
@@ -159,6 +167,12 @@ class Fitted:
     def variables(self) -> tuple[Variable, ...]:
         """The predictors."""
         return self.schema.predictors.variables
+
+    @property
+    def breaks(self) -> Floats:
+        """The values of a lone predictor at which the curve may jump."""
+        lattice = self.partition.lattice() if len(self.variables) == 1 else None
+        return np.empty(0) if lattice is None else lattice.edges[0][lattice.breaks[0]]
 
     @cached_property
     def occupied(self) -> Integers:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from partreg.inference.cluster_leverage import SATURATED
+from partreg.inference.error_types import LEVERAGE_POWER
 from partreg.inference.freedom import Freedom, FreedomBuilder
 from partreg.inference.outer_products import (
     SMALL_TABLE,
@@ -24,7 +25,6 @@ from partreg.solvers.quantile import Quantile
 from partreg.support.arrays import Flags, Integers
 from partreg.support.parallel import add_up, in_order
 
-_LEVERAGE_POWER = {"HC2": 1, "HC3": 2}
 # With fewer rows than this past a quantile, the data do not bound it on that side.
 _FEWEST_BEYOND = 2 - 1e-9
 
@@ -115,7 +115,7 @@ def _pearson(fit: Fit, chunk: Chunk) -> float:
 
 def _independent(fit: Fit, names: list[str], builder: FreedomBuilder) -> tuple[Any, ...]:
     """Return each cell's rows that have leverage 1, the builder's sums, and then each meat."""
-    design, powers = fit.design, [_LEVERAGE_POWER.get(name, 0) for name in names]
+    design, powers = fit.design, [LEVERAGE_POWER.get(name, 0) for name in names]
     cells = design.basis.cells
     if fit.is_plain_means:
         count = np.maximum(design.moments.count, 2)

@@ -14,6 +14,8 @@ _CLUSTERED = ("CR0", "CR1", "CR2")
 _ALIASES = {name.lower(): name for name in (*_INDEPENDENT, *_CLUSTERED, "HAC")} | {"cluster": "CR1"}
 _NEED_LEVERAGE = ("HC2", "HC3", "CR2")
 MAX_LAGS = 10_000
+# The power of one less its leverage that divides each squared residual.
+LEVERAGE_POWER = {"HC2": 1, "HC3": 2}
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,14 @@ class ErrorType:
     band : str
         The ``cov_type`` that bands and tests use.
     lags : int
+    withheld : ErrorType, optional
+        Under "none", the kind that a fit of the same rows on fixed cells would have.
     """
 
     name: str
     band: str
     lags: int = 0
+    withheld: "ErrorType | None" = None
 
     @property
     def dependent(self) -> bool:

@@ -39,13 +39,23 @@ def _run(null: str, process: Process, seed: int, *, two_sided: bool = True) -> C
     return CurveTest(null, *process.test(seed, two_sided=two_sided))
 
 
-def polynomial_test(process: Process, x: Floats, exponents: Integers, seed: int) -> CurveTest:
-    """Test that the curve at points x is a polynomial with these monomials."""
+def _monomials(x: Floats, exponents: Integers) -> Floats:
     centred = x - np.median(x, axis=1, keepdims=True)
     scaled = centred / np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-300)
-    columns = (scaled.T[:, np.newaxis] ** exponents).prod(axis=2)
+    return (scaled.T[:, np.newaxis] ** exponents).prod(axis=2)
+
+
+def polynomial_test(
+    process: Process, x: Floats, exponents: Integers, seed: int, breaks: Floats
+) -> CurveTest:
+    """Test that the curve at points x is a polynomial with these monomials between its breaks."""
+    _, side = np.unique(np.searchsorted(breaks, x[0], side="right"), return_inverse=True)
+    columns = np.zeros((len(side), side.max() + 1, len(exponents)))
+    for own in range(side.max() + 1):
+        columns[side == own, own] = _monomials(x[:, side == own], exponents)
     null = f"the curve is a polynomial of degree {exponents.sum(axis=1).max()}"
-    return _run(null, process.without(columns), seed)
+    null += " on each side of a break" * bool(len(breaks))
+    return _run(null, process.without(columns.reshape(len(side), -1)), seed)
 
 
 def shape_test(

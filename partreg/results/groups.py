@@ -190,6 +190,21 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         limits = {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}
         return bands.band_frame(fitted, list(x[:, gap.usable]), **limits)
 
+    def fit_polynomial(self, degree: int) -> "GroupedResults":
+        """Fit a polynomial in each group. See ``PartitionResults.fit_polynomial``."""
+        fits = {group: fit.fit_polynomial(degree) for group, fit in self.items()}
+        return GroupedResults(self.by, fits, self.set_aside)
+
+    def jump(self, *arguments: Any, **options: Any) -> pd.DataFrame:
+        """Return each group's jumps, indexed by group. See ``PartitionResults.jump``."""
+        tables = {}
+        for group, fit in self.items():
+            try:
+                tables[group] = fit.jump(*arguments, **options)
+            except ValueError as error:
+                raise ValueError(f"in the group {self.by} = {group!r}: {error}") from None
+        return pd.concat(tables, names=[self.by, None]).droplevel(1)
+
     def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
         """Draw the groups' curves on one Axes, or any other kind in a panel for each group.
 

@@ -4,6 +4,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.special import comb
 
 from partreg.estimation.fitted import Fitted
 from partreg.solvers.matrices import Symmetric
@@ -19,7 +21,7 @@ class Parameters:
     """The occupied cells' coefficients in the data's units, then those of the fitted controls.
 
     A cell's polynomial is reported about the cell's mean of x, so its first coefficient is the
-    estimate there and the next are its slopes.
+    estimate there and the next are its slopes. ``fit_polynomial``'s are reported about 0.
     """
 
     def __init__(self, fitted: Fitted) -> None:
@@ -44,6 +46,10 @@ class Parameters:
         names = [variable.name for variable in fitted.variables]
         if basis.is_spline:
             own = [f"spline({', '.join(names)})[{number}]" for number in range(len(self.cell))]
+        elif fitted.is_polynomial:
+            terms = [_monomial(names, powers) or "Intercept" for powers in basis.exponents]
+            sides = [f"{rule}: " * (basis.cells > 1) for rule in fitted.rules]
+            own = [sides[c] + terms[term] for c, term in zip(self.cell, self.term, strict=True)]
         else:
             terms = ["", *(f": {_monomial(names, powers)}" for powers in basis.exponents[1:])]
             pairs = zip(self.cell.tolist(), self.term.tolist(), strict=True)
@@ -58,7 +64,23 @@ class Parameters:
     def as_written(self, values: Floats) -> Floats:
         """Return values along the fitted columns with the controls' part as they are written."""
         own, controls = np.split(values, [self._curve.basis.size])
-        return np.concatenate([own, self._fitted.controls.as_written(controls)])
+        written = np.concatenate([own, self._fitted.controls.as_written(controls)])
+        return self.about_zero @ written if self._fitted.is_polynomial else written
+
+    @cached_property
+    def about_zero(self) -> sparse.csr_array:
+        """The map to the coefficients of plain powers of x, with the controls at 0."""
+        fitted, basis = self._fitted, self._curve.basis
+        low, high = basis.exponents[:, np.newaxis], basis.exponents
+        shifts = (-basis.center / basis.scale).T[:, np.newaxis, np.newaxis]
+        blocks = (comb(high, low) * shifts ** np.maximum(high - low, 0)).prod(axis=3)
+        held = -np.outer(basis.constant, fitted.at + fitted.controls.origin) * (not fitted.term)
+        rest = sparse.eye_array(len(fitted.at))
+        parts = [
+            [sparse.block_diag([*map(sparse.coo_array, blocks)]), sparse.csr_array(held)],
+            [None, rest],
+        ]
+        return sparse.block_array(parts, format="csr")
 
     @cached_property
     def values(self) -> Floats:
@@ -73,7 +95,10 @@ class ParameterErrors:
     def __init__(self, parameters: Parameters, fitted: Fitted) -> None:
         self._parameters, uncertainty = parameters, fitted.estimate.uncertainty
         found, written = uncertainty.covariance, parameters.as_written
-        self._covariance = Symmetric(found.local, written(found.left), written(found.right))
+        local = found.local
+        if fitted.is_polynomial:
+            local = parameters.about_zero @ local @ parameters.about_zero.T
+        self._covariance = Symmetric(local, written(found.left), written(found.right))
         variance = self._covariance.diagonal()[parameters.columns]
         # A level with one row is fitted exactly, and a robust error would ignore that row's noise.
         varied = fitted.controls.count[parameters.controls] > (fitted.errors.name != "nonrobust")
@@ -85,6 +110,10 @@ class ParameterErrors:
     def freedom(self, fitted: Fitted) -> Floats:
         """Return the degrees of freedom of each coefficient's t statistic."""
         picks = np.eye(fitted.curve.basis.terms)[:, self._parameters.term]
+        if fitted.is_polynomial:
+            basis, cell = fitted.curve.basis, self._parameters.cell
+            rows = self._parameters.about_zero.toarray()[self._parameters.columns[: len(cell)]]
+            picks = np.take_along_axis(rows, basis.columns[cell], axis=1).T
         own = fitted.estimate.uncertainty.freedom.of(self._parameters.cell, picks)
         return np.append(own, fitted.control_freedom[self._parameters.controls])
 

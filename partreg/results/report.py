@@ -143,6 +143,8 @@ def _notes(fitted: Fitted) -> list[str]:
             "No standard errors: with honest=False the same rows chose the cells and estimate "
             "them, so intervals would not cover."
         )
+    elif fitted.is_polynomial:
+        covers = "Intervals cover the coefficients of the population's best-fitting polynomial."
     else:
         where = ", at its mean of x" * bool(fitted.settings.degree)
         covers = (
@@ -157,6 +159,8 @@ def _notes(fitted: Fitted) -> list[str]:
     trouble = [f"Flagged cells: {', '.join(flagged)}. See diagnostics()."] if flagged else []
     remarks = [*fitted.provenance.remarks, *fitted.partition.remarks()]
     setting = [*_sample_notes(fitted), *_adjustment_notes(fitted)]
+    if fitted.is_polynomial:
+        return [covers, *remarks, *setting, *trouble]
     if fitted.settings.degree and not fitted.curve.basis.is_spline:
         remarks.insert(0, "Slopes are those of each cell's polynomial about its mean of x.")
     return [covers, *remarks, *setting, *trouble, conditions_note(fitted)]
@@ -173,10 +177,14 @@ def summarise(
     # A spline's coefficients mean little one by one, and a cell's first is its estimate.
     slopes = np.flatnonzero(parameters.term * (not fitted.curve.basis.is_spline))
     controls = np.arange(len(parameters.term), len(parameters.columns))
-    for name, rows in (("slope", slopes), ("control", controls)):
+    shown = {"slope": slopes, "control": controls}
+    if fitted.is_polynomial:
+        tables, shown = [], {"term": np.arange(len(parameters.columns))}
+    for name, rows in shown.items():
         if len(rows):
             columns = [results.params, results.bse, results.tvalues, results.pvalues]
             table = pd.concat([*columns, results.conf_int(alpha)], axis=1).iloc[rows].reset_index()
             tables.append(table.set_axis([name, "coef", "std err", "t", "P>|t|", *limits], axis=1))
     notes = [*_treatment_notes(results, fitted, alpha), *_notes(fitted)]
-    return Summary("Partition Regression Results", _facts(results, fitted), tables, notes, max_rows)
+    title = f"{'Polynomial' if fitted.is_polynomial else 'Partition'} Regression Results"
+    return Summary(title, _facts(results, fitted), tables, notes, max_rows)

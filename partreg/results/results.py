@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,12 @@ from partreg.partitions.base import Partition
 from partreg.results import bands, cell_tables, row_wise
 from partreg.results.coefficients import CoefficientResults, one_estimate
 from partreg.results.conditions import DELTA, Conditions, conditions, inner_extent
+from partreg.results.jumps import jump_table
+from partreg.results.keeping import complete
 from partreg.results.outcomes import Reader
+from partreg.results.parameters import Parameters
 from partreg.results.points import Points, read_points
+from partreg.results.polynomial import fit_polynomial
 from partreg.results.prediction import Prediction, derivative_orders, fill_gaps, predict
 from partreg.results.report import summarise
 from partreg.results.summary import Summary
@@ -51,6 +55,12 @@ class ModelNames:
     endog_names: str
     exog_names: list[str]
     variables: tuple[Variable, ...]
+    table: ClassVar[None] = None
+
+    @classmethod
+    def of(cls, formula: str | None, fitted: Fitted) -> "ModelNames":
+        """Return the names of a fitted value."""
+        return cls(formula, fitted.schema.response, Parameters(fitted).labels, fitted.variables)
 
 
 class PartitionResults(CoefficientResults):
@@ -369,8 +379,8 @@ class PartitionResults(CoefficientResults):
     def _free_of(self, degree: int) -> Fitted:
         """Return the fitted value with a correction that can depart from such a polynomial."""
         fitted, variables = self.measured("correction"), self._fitted.variables
-        size = fitted.corrected.uniform.curve.basis.size
-        if not degree or size > len(polynomial_exponents(variables, degree)):
+        size, sides = fitted.corrected.uniform.curve.basis.size, len(fitted.breaks) + 1
+        if not degree or size > len(polynomial_exponents(variables, degree)) * sides:
             return fitted
         fit = self.solved.refit(cell_polynomials(fitted.moments, variables, degree + 2))
         found = estimates(fit, fitted.at, fitted.errors, self.solved.clusters)
@@ -382,6 +392,7 @@ class PartitionResults(CoefficientResults):
         Parameters
         ----------
         degree : int
+            Each side of a break may have a polynomial of its own.
 
         Returns
         -------
@@ -392,7 +403,9 @@ class PartitionResults(CoefficientResults):
         exponents = polynomial_exponents(fitted.variables, degree)
         points = bands.grid(fitted, bands.TEST_POINTS)
         process = bands.curve_process(self._free_of(degree), points, strict=True)
-        return polynomial_test(process, np.array(points.x), exponents, fitted.settings.seed)
+        return polynomial_test(
+            process, np.array(points.x), exponents, fitted.settings.seed, fitted.breaks
+        )
 
     def test_shape(self, shape: str) -> CurveTest:
         """Test that the regression function has a shape. A GLM is tested on its link's scale.
@@ -415,6 +428,58 @@ class PartitionResults(CoefficientResults):
         return shape_test(
             process, points.x[0], shape, fitted.settings.seed, fitted.loss.is_reversed
         )
+
+    def fit_polynomial(self, degree: int) -> "PartitionResults":
+        """Fit one polynomial to all the rows, with the same controls, effects, loss and errors.
+
+        Parameters
+        ----------
+        degree : int
+            Each side of a break gets a polynomial of its own.
+
+        Returns
+        -------
+        PartitionResults
+            Its ``params`` are an ordinary regression's: ``Intercept``, the powers of the
+            predictors under their names, and the controls.
+        """
+        degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
+        found = fit_polynomial(self, degree)
+        return PartitionResults(ModelNames.of(self.model.formula, found[0]), *found)
+
+    def jump(
+        self,
+        deriv: int = 0,
+        fuzzy: Any = None,
+        bandwidth: Any = None,
+        bias_bandwidth: Any = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """Estimate the discontinuity in the mean of y at each break: the right less the left.
+
+        Each side gets a local polynomial of degree ``deriv + 1`` with triangular weights, whatever
+        the cells are. The interval is the robust bias-corrected one of Calonico, Cattaneo and
+        Titiunik (2014), with the fit's controls, weights and kind of errors.
+
+        Parameters
+        ----------
+        deriv : int, default 0
+            1 for a kink: a jump in the slope.
+        fuzzy : str or array_like, optional
+            The treatment received. The jump in y is divided by the jump in this. Rows that lack
+            it are left out. A loaded fit needs the column itself, not its name.
+        bandwidth, bias_bandwidth : float or timedelta, optional
+            By default both minimise the mean squared error. Given alone, ``bandwidth`` is both.
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        DataFrame
+            A row for each break: ``at``, ``estimate``, ``estimate_corrected`` with its ``se``,
+            ``ci_lower``, ``ci_upper`` and ``pvalue``, the two bandwidths, and the rows within
+            ``bandwidth``, as ``n_left`` and ``n_right``.
+        """
+        return jump_table(self, deriv, fuzzy, bandwidth, bias_bandwidth, alpha)
 
     def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
         """Draw the fit.
@@ -445,9 +510,7 @@ class PartitionResults(CoefficientResults):
     def saved(self, keep_data: bool) -> tuple[Fitted, SavedRows | None]:
         """Return what ``save`` writes: the complete fitted value, and the rows if they are kept."""
         rows = SavedRows.of(self.input_rows) if keep_data else None
-        fitted = self.measured(*(field.name for field in fields(Fitted)))
-        baseline = fitted.baseline and self.baseline.saved(keep_data=False)[0]
-        return fitted.having(baseline=baseline), rows
+        return complete(self, keep_data), rows
 
     def save(self, path: File, keep_data: bool = False) -> None:
         """Write one versioned file, without pickle, that ``partreg.load`` opens.

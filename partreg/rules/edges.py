@@ -1,6 +1,8 @@
 """Intervals at cut points that the user gives."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import pandas as pd
 
 from partreg.data.variables import Variable
 from partreg.partitions.intervals import IntervalPartition
+from partreg.partitions.product import ProductPartition
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import Theorem
 from partreg.rules.training import Training
@@ -47,8 +50,8 @@ class Edges(Rule):
 
     Parameters
     ----------
-    edges : sequence of numbers or dates
-        The interior cut points, increasing.
+    edges : sequence of numbers or dates, or dict
+        The interior cut points, increasing. A dict with those of each predictor makes a grid.
     closed : {"right", "left"}, default "right"
         The end at which each interval includes its edge.
     """
@@ -57,14 +60,32 @@ class Edges(Rule):
     closed: str = "right"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "edges", as_points("edges", self.edges))
+        if isinstance(self.edges, Mapping):
+            edges: Any = {str(name): as_points("edges", own) for name, own in self.edges.items()}
+            within_cell_limit(prod(len(own) + 1 for own in edges.values()), "edges")
+        else:
+            edges = as_points("edges", self.edges)
+        object.__setattr__(self, "edges", edges)
         one_of("closed", self.closed, ("right", "left"))
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(single=True, reads_y=False, from_sums=True)
+        return Traits(
+            numeric=True, single=not isinstance(self.edges, dict), reads_y=False, from_sums=True
+        )
 
     def choose(self, training: Training) -> Choice:
         """Return the intervals, whatever the data."""
-        edges = encode_points("edges", self.edges, training.variables[0])
-        return Choice(IntervalPartition(edges, goes_right=self.closed == "left"), _THEOREM)
+        variables, goes_right = training.variables, self.closed == "left"
+        names = [variable.name for variable in variables]
+        given = self.edges if isinstance(self.edges, dict) else {names[0]: self.edges}
+        if set(given) != set(names):
+            raise ValueError(f"edges are for {list(given)}, but the predictors are {names}")
+        axes = [
+            IntervalPartition(encode_points("edges", given[v.name], v), goes_right)
+            for v in variables
+        ]
+        if len(axes) == 1:
+            return Choice(axes[0], _THEOREM)
+        edges, shape = np.concatenate([a.edges for a in axes]), np.array([a.n_cells for a in axes])
+        return Choice(ProductPartition(edges, shape, goes_right), _THEOREM)

@@ -45,10 +45,15 @@ def _stored(fitted: Fitted, keep_data: bool) -> Fitted:
     low, high = (np.vstack([ends[:-1], blank]) for ends in (moments.low, moments.high))
     fitted = _with_expressions(fitted, partial(without_code, keep_data=keep_data))
     # The terms of controls and effects are stored once, in the schema.
-    return _with_terms(fitted, Terms(), Terms()).having(
-        moments=replace(moments, low=low, high=high),
-        baseline=fitted.baseline and _stored(fitted.baseline, keep_data),
-    )
+    fitted = _with_terms(fitted, Terms(), Terms())
+    fitted = fitted.having(moments=replace(moments, low=low, high=high))
+    return _with_inner(fitted, partial(_stored, keep_data=keep_data))
+
+
+def _with_inner(fitted: Fitted, change: Callable[[Fitted], Fitted]) -> Fitted:
+    """Change the fitted values that a fitted value holds."""
+    inner = {name: part for name, part in vars(fitted).items() if isinstance(part, Fitted)}
+    return fitted.having(**{name: change(part) for name, part in inner.items()})
 
 
 def read_fits(content: dict[str, Any], prepare: Callable[[Expression], Expression]) -> SavedFits:
@@ -57,7 +62,7 @@ def read_fits(content: dict[str, Any], prepare: Callable[[Expression], Expressio
     def opened(fitted: Fitted) -> Fitted:
         fitted = _with_expressions(fitted, prepare)
         fitted = _with_terms(fitted, fitted.schema.controls, fitted.schema.effects)
-        return fitted.having(baseline=fitted.baseline and opened(fitted.baseline))
+        return _with_inner(fitted, opened)
 
     for fitted, rows in content["fits"].values():
         sizes = {"2": 2, "K": fitted.partition.n_cells, "d": fitted.partition.n_predictors}

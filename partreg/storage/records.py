@@ -29,6 +29,7 @@ from partreg.moments.cells import CellMoments
 from partreg.partitions.grid import GridPartition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.levels import LevelPartition
+from partreg.partitions.product import ProductPartition
 from partreg.partitions.slabs import SlabPartition
 from partreg.partitions.tree import TreePartition
 from partreg.partitions.voronoi import VoronoiPartition
@@ -50,15 +51,15 @@ RECORDS: Records = {
         Fitted,
         "schema partition settings errors provenance loss controls has_exposure moments curve at:c "
         "rank clip:2K extent:2dK effects effect_values:L effect_shares:L treated:K "
-        "baseline estimate control_freedom:c correction aliases deviances diagnostics "
-        "inner_extent:2dK average footprint",
+        "baseline is_polynomial jumps:__ line estimate control_freedom:c correction aliases "
+        "deviances diagnostics inner_extent:2dK average footprint",
     ),
     "Schema": (Schema, "response predictors controls effects exposure positional treatment"),
     "Terms": (Terms, "expressions variables sources products"),
     "Expression": (Expression, "code is_column columns state context modules"),
     "Variable": (Variable, "name kind levels zone"),
     "Settings": (Settings, "degree smoothness truncate empty seed"),
-    "ErrorType": (ErrorType, "name band lags"),
+    "ErrorType": (ErrorType, "name band lags withheld"),
     "Record": (
         Provenance,
         "rule guarantee remarks size_curve missing weightless choosing weights at clusters "
@@ -68,6 +69,7 @@ RECORDS: Records = {
     "IntervalPartition": (IntervalPartition, "edges:e goes_right:e breaks:e"),
     "LevelPartition": (LevelPartition, "sizes:d keys"),
     "SlabPartition": (SlabPartition, "upper"),
+    "ProductPartition": (ProductPartition, "edges:e shape:d goes_right"),
     "GridPartition": (GridPartition, "width:d offset:d cubes:d_"),
     "VoronoiPartition": (VoronoiPartition, "centers:Kd scale:d risk optimal"),
     "TreePartition": (
@@ -102,6 +104,8 @@ def require_shapes(value: Any, sizes: dict[str, int]) -> None:
     """Refuse records whose arrays do not fit each other, or the sizes that are already known."""
     for item in value if isinstance(value, list) else [value]:
         own = {"2": 2, "d": sizes["d"]} if isinstance(item, Correction) else sizes
+        if isinstance(item, Fitted) and not isinstance(value, list):
+            own = {"2": 2, "d": sizes["d"], "K": item.partition.n_cells}
         own.pop("r", None)
         for name, shape in _SHAPES.get(type(item), {}).items():
             part = getattr(item, name)

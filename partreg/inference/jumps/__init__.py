@@ -1,0 +1,1 @@
+"""Discontinuities at a break: local polynomials on each side, and their bandwidths."""

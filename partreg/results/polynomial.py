@@ -1,0 +1,68 @@
+"""One polynomial for all of a fit's rows, or one on each side of its breaks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partreg.estimation.concluding import fitted_value
+from partreg.estimation.fitted import Fitted, InputRows, Solved
+from partreg.estimation.solving import solve_again
+from partreg.partitions.base import Partition
+from partreg.partitions.intervals import IntervalPartition
+from partreg.partitions.product import ProductPartition
+from partreg.results.measuring import Measuring
+from partreg.rules.guarantees import Theorem
+from partreg.support.parallel import serial_blas
+
+_NO_THEOREM = Theorem("", "a polynomial's cells do not shrink as n grows", "fixed")
+
+
+def _whole_space(fitted: Fitted) -> Partition:
+    for variable in fitted.variables:
+        if variable.categorical:
+            raise ValueError(
+                f"a polynomial needs numbers or dates, but {variable.name!r} is categorical. Move "
+                "it to controls= or by="
+            )
+    if (axes := len(fitted.variables)) > 1:
+        return ProductPartition(np.empty(0), np.ones(axes, dtype=np.int64))
+    return IntervalPartition(fitted.breaks, goes_right=True, breaks=True)
+
+
+@serial_blas
+def fit_polynomial(
+    results: Measuring, degree: int
+) -> tuple[Fitted, InputRows | None, Solved | None]:
+    """Fit with the same controls, effects, loss and errors. A file without rows holds a line."""
+    fitted = results.measured()
+    if degree == 1 and fitted.line is not None:
+        if isinstance(fitted.line, str):
+            raise ValueError(fitted.line)
+        return fitted.line, None, None
+    rows = results.input_rows
+    partition, was_split = _whole_space(fitted), rows.estimating is not None
+    settings = replace(fitted.settings, degree=degree, smoothness=0, truncate=None)
+    shares = None if was_split else fitted.effect_shares
+    rows = replace(rows, estimating=None)
+    outline = fitted.having(partition=partition, settings=settings, effect_shares=shares)
+    solved = solve_again(outline, rows)
+    fit, before = solved.fit, fitted.provenance
+    alone_in_half = rows.data.n - before.choosing - int(fitted.moments.count.sum())
+    counts = (way.count for way in solved.clusters)
+    provenance = replace(
+        before,
+        rule="None" if partition.n_cells == 1 else "Breaks",
+        guarantee=_NO_THEOREM.guarantee(partition, fitted.variables, automatic=False),
+        remarks=(),
+        size_curve=(),
+        choosing=0,
+        singletons=before.singletons - alone_in_half,
+        clusters=tuple((way[0], n) for way, n in zip(before.clusters, counts, strict=True)),
+    )
+    # Controls are measured from their means, which differ if an honest split kept rows out.
+    at = fitted.at + (fitted.controls.origin - fit.design.controls.origin)
+    errors = fitted.errors.withheld or fitted.errors
+    found = fitted_value(
+        fitted.schema, partition, settings, errors, provenance, fit, at, is_polynomial=True
+    )
+    return found if fitted.term else found.baseline or found, rows, solved
