@@ -18,6 +18,7 @@ from partreg.rules.base import Choice, Rule
 from partreg.rules.equal_count import EqualCount
 from partreg.rules.gessaman import Gessaman
 from partreg.rules.levels import Levels
+from partreg.rules.size_search.skewness import most_filled
 from partreg.rules.training import AdjustedSample, Training
 from partreg.rules.tree import Tree
 from partreg.solvers.base import Fit, Loss
@@ -28,6 +29,7 @@ from partreg.support.checks import within_cell_limit
 from partreg.support.interrupts import plain_interrupts
 
 _PILOT_CELLS = 200
+_COARSE_CELLS = 10
 
 
 def default_rule(variables: tuple[Variable, ...]) -> Rule:
@@ -66,6 +68,10 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
     )
     if traits.reads_y or traits.automatic:
         training = replace(training, data=_adjusted(schema, plan.loss, training))
+    if traits.automatic:
+        coarse = replace(training, most_cells=_COARSE_CELLS)
+        filled = most_filled(training, lambda: _pilot_cells(coarse, plan.loss)[0])
+        training = replace(training, most_filled=filled)
     with plain_interrupts():
         choice = rule.choose(training)
     partition, remarks = _checked(rule, choice.partition, training), tuple(choice.remarks)

@@ -51,6 +51,8 @@ class Training:
         These rows as a share of those that will be fitted: below 1 for a sample from Dask.
     way : int
         The way of clustering that cross-validation respects, if there are two.
+    most_filled : float
+        The most cells of equal count that a skewed response can fill, for an automatic size.
     smaller_arm : float
         With a treatment, the share of the rows that are in its smaller arm.
     """
@@ -64,6 +66,7 @@ class Training:
     most_cells: int = MAX_CELLS
     portion: float = 1.0
     way: int = 0
+    most_filled: float = np.inf
     smaller_arm: float = 1.0
 
     @property

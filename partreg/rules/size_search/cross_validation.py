@@ -9,6 +9,7 @@ from partreg.moments.sorting import sorted_order
 from partreg.partitions.base import Partition
 from partreg.rules.size_search.ladder import Ladder, Size, settle
 from partreg.rules.size_search.leave_out import CellFit
+from partreg.rules.size_search.skewness import effective_cells
 from partreg.rules.training import MOST_DRAWN, Training, TrainingSet
 from partreg.solvers.basis import polynomial_exponents
 from partreg.support.arrays import Floats, Integers
@@ -27,7 +28,8 @@ def search_size(training: Training, build: Builder, *, per_axis: bool = False) -
     Sizes are tried on a geometric ladder until the risk has clearly turned up. Large samples are
     searched on a seeded subsample, and the result is scaled by the best rate, n^(d / (2p + 2 + d))
     cells. The number of cells stays between about n^0.1 and n^0.9, so it grows without bound and
-    is o(n / log n), and it is at most ``training.most_cells``.
+    is o(n / log n), and it is at most ``training.most_cells``. It also keeps to
+    ``training.most_filled``.
 
     Parameters
     ----------
@@ -49,10 +51,11 @@ def search_size(training: Training, build: Builder, *, per_axis: bool = False) -
     power = dimension if per_axis else 1
     # Each rung is about as far from the next in risk, whatever the dimension and degree.
     ratio = math.exp(0.35 * math.sqrt(dimension / order) / power)
-    sizes, cells, risks = _climb(rows, build, ratio, terms)
+    sizes, cells, risks, effective = _climb(rows, build, ratio, terms)
     growth = (training.n / training.portion / rows.n) ** (dimension / (order + dimension) / power)
     best = settle(sizes, cells * terms, risks, rows)
-    room = (_most_cells(training, terms) / cells[best]) ** (1 / power)
+    room = min(_most_cells(training, terms) / cells[best], training.most_filled / effective[best])
+    room = room ** (1 / power)
     size = min(round(sizes[best] * growth), int(sizes[best] * room))
     size = max(size, int(min(training.n**0.1, training.most_cells) ** (1 / power)))
     size = size if per_axis else min(size, training.most_cells)
@@ -99,28 +102,29 @@ def _canonical_order(training: TrainingSet) -> Integers:
 
 def _climb(
     rows: TrainingSet, build: Builder, ratio: float, terms: int
-) -> tuple[Integers, Integers, Floats]:
-    """Return the sizes tried, their numbers of occupied cells, and their risks."""
+) -> tuple[Integers, Integers, Floats, Floats]:
+    """Return the sizes tried, their occupied cells, their risks, and their effective cells."""
     ladder = Ladder(rows, float(np.average(rows.adjusted_y, weights=rows.weights)))
-    tried: list[tuple[int, int, float]] = []
+    tried: list[tuple[int, int, float, float]] = []
     size, idle = 1, 0
     while size <= rows.n and idle < _IDLE_RUNGS:
         partition = build(rows, size)
         cell = partition.assign_columns(rows.x)
-        cells = int(np.count_nonzero(np.bincount(cell)))
-        if tried and cells > _most_cells(rows, terms):
+        counts = np.bincount(cell)
+        cells, effective = int(np.count_nonzero(counts)), effective_cells(counts)
+        if tried and (cells > _most_cells(rows, terms) or effective > rows.most_filled):
             break
         risk = ladder.squares(cell, CellFit.of(rows, cell, partition.n_cells)) / rows.n
         # With few distinct values of x, a greater size may change nothing.
         if tried and cells == tried[-1][1] and math.isclose(risk, tried[-1][2], rel_tol=1e-12):
             idle += 1
         else:
-            tried.append((size, cells, risk))
+            tried.append((size, cells, risk, effective))
             idle = 0
         best_cells = min(tried, key=lambda rung: rung[2])[1]
         # Waves are invisible until the cells are narrower than they are, so look well ahead.
         if cells > max(3 * best_cells, math.sqrt(rows.n) / terms):
             break
         size = max(size + 1, round(size * ratio))
-    sizes, counts, risks = map(np.array, zip(*tried, strict=True))
-    return sizes, counts, risks
+    sizes, occupied, risks, effectives = map(np.array, zip(*tried, strict=True))
+    return sizes, occupied, risks, effectives

@@ -14,6 +14,7 @@ from partreg.moments.cells import CellMoments, cell_moments
 from partreg.partitions.intervals import IntervalPartition
 from partreg.rules.size_search.ladder import Ladder, settle
 from partreg.rules.size_search.leave_out import fit_cells
+from partreg.rules.size_search.skewness import effective_cells
 from partreg.rules.training import Training, TrainingSet
 from partreg.support.arrays import Floats, Integers
 
@@ -49,6 +50,9 @@ def search_level(
         # With no bound to hold it back, a curve without noise would get a cell for each row.
         most = min(most, training.n**0.9 / 2)
     levels = levels[counts <= max(most, counts[0])]
+    if np.isfinite(training.most_filled):
+        effective = np.array([effective_cells(finest.coarsened(level).weight) for level in levels])
+        levels = levels[effective <= max(training.most_filled, effective[0])]
     if training.data.has("weights"):
         finest = _weighted(training, finest)
     if training.data.has("weights") or training.cluster_count or training.degree:

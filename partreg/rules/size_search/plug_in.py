@@ -108,7 +108,8 @@ def _bias_weight(degree: int, smoothness: int, deriv: int) -> float:
 def interval_count(training: Training) -> Size:
     """Choose a number of equal-count intervals for the training set's fit.
 
-    The choice lies between log(n) / (3 (degree + 1)) and n^0.8, so cells shrink and fill.
+    The choice lies between log(n) / (3 (degree + 1)) and n^0.8, so cells shrink and fill. It
+    also keeps to ``training.most_filled``.
     """
     n, degree = training.n, training.degree
     most = max(1, min(n // (3 * (degree + 1)), int(n**0.8), training.most_cells))
@@ -141,4 +142,5 @@ def interval_count(training: Training) -> Size:
         else 1
     )
     best = round(best * pull * (weight / training.portion) ** rate)
+    most = int(min(most, training.most_filled))
     return Size(max(min(max(best, least), most, distinct // (degree + 1)), 1), cells, risk)
