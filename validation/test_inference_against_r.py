@@ -182,6 +182,39 @@ def test_absorbed_effects_match_fixest(data, effects, cluster, vcov):
     assert_allclose(fit.fittedvalues, expected["fitted"], rtol=0, atol=EXACT)
 
 
+@pytest.mark.parametrize("effects", ["g", "order + t", "g:h + t"])
+@pytest.mark.parametrize(
+    ("cluster", "vcov"), [(None, "'hetero'"), ("g", "~g"), (["g", "t"], "~g + t")]
+)
+@pytest.mark.parametrize(
+    ("y", "options", "call"),
+    [
+        ("count", {"family": "poisson", "exposure": "exposure"}, "fepois(offset = log(exposure),"),
+        ("binary", {"family": "logit"}, "feglm(family = 'logit',"),
+    ],
+    ids=["poisson", "logit"],
+)
+def test_absorbed_glms_match_fixest(data, effects, cluster, vcov, y, options, call):
+    # With about four rows a level, many levels are dropped.
+    data = data.assign(order=data.order**2 // 4000)
+    options = options | {"controls": "w", "weights": "wt", "absorb": effects, "cluster": cluster}
+    fit = pr.fit(f"{y} ~ x", data, partition=SIX, **options)
+    code = f"""
+    m <- fixest::{call} fml = {y} ~ factor(cell) + w | {effects.replace(":", "^")},
+      data = data.frame({y}, cell, w, g, t, h, order), weights = wt, notes = FALSE,
+      fixef.tol = 1e-11, glm.tol = 1e-12, glm.iter = 100, fixef.rm = "perfect_fit")
+    V <- vcov(m, {vcov}, ssc = fixest::ssc(G.df = "conventional"), vcov_fix = FALSE)
+    list(coef = coef(m), vcov = V[, ], fitted = fitted(m))
+    """
+    expected = in_r(code, data, fit, cell=fit.apply(data))
+    steps = np.eye(7)[1:] - np.outer([1] * 5 + [0], np.eye(7)[0])
+    assert_allclose(steps @ fit.params, expected["coef"], rtol=ITERATIVE)
+    covariance = fit.measured("estimate").estimate.uncertainty.covariance.dense(np.arange(7))
+    variances = np.diag(steps @ covariance @ steps.T)
+    assert_allclose(variances, np.diag(expected["vcov"]), rtol=ITERATIVE)
+    assert_allclose(fit.fittedvalues, expected["fitted"], rtol=ITERATIVE)
+
+
 FAMILIES = {
     "logit": ("binary", "binomial()", {}),
     "probit": ("binary", "binomial('probit')", {}),

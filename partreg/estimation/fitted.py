@@ -53,7 +53,7 @@ class Provenance:
     separated : int
         Rows set aside because controls predict their response perfectly.
     singletons : int
-        Rows dropped because they were alone in a level of an absorbed effect.
+        Rows dropped because an absorbed effect would fit them exactly.
     incomparable : str
         Why this group's curve cannot be held where the other groups' are, if it cannot.
     """
@@ -96,7 +96,7 @@ class Fitted:
         After an honest split, each cell's least and greatest x over both halves.
     effects : Effects, optional
     effect_values, effect_shares : ndarray, shape (L,), optional
-        The absorbed effects, and the weights under which they average 0.
+        The absorbed effects, and the levels' shares in the value at which they are held.
     treated : ndarray of int, shape (K,), optional
         With a treatment, each cell's rows in which it is not 0.
     baseline : Fitted, optional

@@ -16,7 +16,7 @@ from partreg.estimation.solving import (
     require_rows,
     restrict,
     solve,
-    without_singletons,
+    without_exact_fits,
 )
 from partreg.inference.error_types import ErrorType
 from partreg.solvers.basis import TooLargeError
@@ -38,15 +38,14 @@ def estimate_groups(
         raise ValueError(
             f"by={group.name!r} has {len(codes):,} groups; the limit is {MAX_GROUPS:,}"
         )
-    sample = (dataset := without_singletons(dataset)).sample.in_memory()
+    sample = (dataset := without_exact_fits(dataset, plan.loss)).sample.in_memory()
     shared = choose(plan, dataset, errors) if plan.shared_cells else None
     fitted, failed = {}, {}
     for code, level in zip(codes, group.decode(codes), strict=True):
         members = sample.groups == code
         try:
-            own = replace(
-                dataset, sample=dataset.sample.where(Selection(require_rows(members, dataset)))
-            )
+            rows = Selection(require_rows(members, dataset, plan.loss))
+            own = replace(dataset, sample=dataset.sample.where(rows))
             if shared is None:
                 fitted[level] = choose_and_solve(plan, own, errors)
             else:

@@ -58,10 +58,9 @@ def read_loss(family: Any, quantile: Any, absorb: Any, exposure: Any, settings: 
         raise ValueError("exposure needs a count family, such as family='poisson'")
     if family is None and quantile is None:
         return LeastSquares()
-    if absorb is not None:
+    if absorb is not None and family is None:
         raise ValueError(
-            "absorb= works with least squares only. With family= or quantile=, pass the effects "
-            "as controls='C(name)'"
+            "absorb= does not work with quantile=. Pass the effects as controls='C(name)'"
         )
     if family is None:
         return Quantile(fraction("quantile", quantile))

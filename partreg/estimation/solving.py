@@ -15,10 +15,11 @@ from partreg.estimation.fitted import Fitted, InputRows, Solved
 from partreg.estimation.options import Plan
 from partreg.inference.error_types import ErrorType
 from partreg.solvers.absorber import is_nested
+from partreg.solvers.base import Loss
 from partreg.solvers.budget import most_cells
 from partreg.solvers.controls import Controls
 from partreg.solvers.design import Design, build_design
-from partreg.solvers.effects import singletons
+from partreg.solvers.effects import fitted_exactly
 from partreg.solvers.glm import Glm
 from partreg.support.arrays import Flags
 from partreg.support.checks import MAX_CELLS
@@ -32,26 +33,33 @@ _Solved = tuple[Dataset[Backend], Cells, InputRows, Solved]
 @serial_blas
 def estimate(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> Estimated:
     """Fit all of a dataset."""
-    dataset = without_singletons(dataset)
+    dataset = without_exact_fits(dataset, plan.loss)
     return conclude(plan, *choose_and_solve(plan, dataset, errors), errors)
 
 
-def without_singletons(dataset: Dataset[Backend]) -> Dataset[Backend]:
+def without_exact_fits(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]:
     """Drop the rows that absorbed effects would fit exactly."""
     if not dataset.sample.has("effects"):
         return dataset
     sample = dataset.sample.in_memory()
-    if not (alone := singletons(dataset.schema.effects, sample)).any():
+    if not (exact := _fitted_exactly(dataset, sample, loss)).any():
         return dataset
-    rest = sample.take(require_rows(~alone, dataset)).with_unit_weights().with_dense_clusters()
-    return replace(dataset, sample=InMemory(rest), singletons=sample.n - rest.n)
+    rest = sample.take(require_rows(~exact, dataset, loss)).with_unit_weights()
+    dropped = dataset.singletons + sample.n - rest.n
+    return replace(dataset, sample=InMemory(rest.with_dense_clusters()), singletons=dropped)
 
 
-def require_rows(kept: Flags, dataset: Dataset[Backend]) -> Flags:
-    """Return the flags of the rows that are not singletons, unless there are none."""
+def _fitted_exactly(dataset: Dataset[Backend], sample: Sample, loss: Loss) -> Flags:
+    return fitted_exactly(dataset.schema.effects, sample, loss.on_bound(sample.y))
+
+
+def require_rows(kept: Flags, dataset: Dataset[Backend], loss: Loss) -> Flags:
+    """Return the flags of the rows that no effect fits exactly, unless there are none."""
     if not kept.any():
         names = [variable.name for variable in dataset.schema.effects.variables]
-        raise ValueError(f"no rows are left to fit, as each is alone in a level of {names}")
+        raise ValueError(
+            f"no rows are left to fit, as each is alone in a level of {names}{loss.exact_levels}"
+        )
     return kept
 
 
@@ -81,7 +89,7 @@ def choose_and_solve(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -
         sample = dataset.sample.in_memory()
         loss, aside = plan.loss.screen(Controls.of(dataset.schema.controls, sample), sample)
         fitting = replace(plan, loss=loss)
-        dataset = dataset if aside is None else _without_separated(dataset, aside)
+        dataset = dataset if aside is None else _without_separated(dataset, aside, loss)[0]
     first = solve(fitting, dataset, choose(plan, dataset, errors))
     fit = first[-1].fit
     if plan.rule.traits().automatic and fit.confounded.any():
@@ -102,16 +110,16 @@ def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
     if estimating is not None and everything.has("effects"):
         # Halving the rows leaves more of them alone in their levels.
         flags = estimating.flags(sample := everything.in_memory())
-        flags[flags.nonzero()] = ~singletons(schema.effects, sample.take(flags))
-        estimating = Selection(require_rows(flags, dataset))
+        flags[flags.nonzero()] = ~_fitted_exactly(dataset, sample.take(flags), plan.loss)
+        estimating = Selection(require_rows(flags, dataset, plan.loss))
     data = everything if estimating is None else everything.where(estimating)
     sizes = plan.settings.degree, plan.settings.smoothness
     fit = plan.loss.fit(build_design(schema, data, choice.partition, *sizes))
     if fit.set_aside is not None:
         aside = (estimating or Selection()).flags(sample := everything.in_memory())
         aside[aside.nonzero()] = fit.set_aside
-        rest = _without_separated(dataset, aside), restrict(choice, sample, ~aside)
-        return solve(replace(plan, loss=fit.loss), *rest)
+        rest, kept = _without_separated(dataset, aside, plan.loss)
+        return solve(replace(plan, loss=fit.loss), rest, restrict(choice, sample, kept))
     if fit.confounded.any():
         _require_variation(fit.design)
     return dataset, choice, InputRows(everything, estimating, dataset.index), Solved.of(fit)
@@ -124,13 +132,23 @@ def solve_again(fitted: Fitted, rows: InputRows) -> Solved:
     sizes = fitted.settings.degree, fitted.settings.smoothness
     design = build_design(fitted.schema, data, fitted.partition, *sizes)
     if design.absorber is not None and fitted.effect_shares is not None:
-        design = replace(design, absorber=design.absorber.averaged_over(fitted.effect_shares))
+        absorber = design.absorber.averaged_over(fitted.effect_shares, fitted.effect_values)
+        design = replace(design, absorber=absorber)
     return Solved.of(fitted.loss.fit(design))
 
 
-def _without_separated(dataset: Dataset[Backend], aside: Flags) -> Dataset[Backend]:
-    rest = dataset.sample.where(Selection(~aside))
-    return replace(dataset, sample=rest, separated=dataset.separated + int(aside.sum()))
+def _without_separated(
+    dataset: Dataset[Backend], aside: Flags, loss: Loss
+) -> tuple[Dataset[Backend], Flags]:
+    """Drop separated rows, and those that effects then fit exactly. Flag the rows that stay."""
+    kept, separated = ~aside, int(aside.sum())
+    if dataset.sample.has("effects"):
+        kept[~aside] = ~_fitted_exactly(dataset, dataset.sample.in_memory().take(kept), loss)
+    rest = dataset.sample.where(Selection(require_rows(kept, dataset, loss)))
+    exact = dataset.singletons + len(kept) - rest.n - separated
+    return replace(
+        dataset, sample=rest, separated=dataset.separated + separated, singletons=exact
+    ), kept
 
 
 def _require_variation(design: Design) -> None:

@@ -151,8 +151,9 @@ def _with_effects(
     filled, gaps = _present(values)
     levels = effects.levels(filled)
     unseen = (levels < 0).any(axis=0) & ~gaps
-    # The level of a dropped singleton has no effect either, but is no mistake of the caller's.
-    if strict and unseen.any() and not fitted.provenance.singletons:
+    # A level whose rows were dropped, or all chose the cells, is no mistake of the caller's.
+    record = fitted.provenance
+    if strict and unseen.any() and not (record.singletons or record.separated or record.choosing):
         first = slice(unseen.argmax(), unseen.argmax() + 1)
         found = {v.name: v.decode(filled[row][first])[0] for row, v in enumerate(variables)}
         raise ValueError(f"the fit has no absorbed effect for the levels {found}")

@@ -11,12 +11,15 @@ from partreg.results.cell_tables import cell_flags, cell_table
 from partreg.results.conditions import conditions_note
 from partreg.results.parameters import Parameters
 from partreg.results.summary import Summary
+from partreg.solvers.glm import Glm
 from partreg.solvers.separation import describe_separations
 
 if TYPE_CHECKING:
     from partreg.results.results import PartitionResults
 
 _NAMES_SHOWN = 8
+# With fewer rows a level than this, absorbed effects bias a 0/1 fit by over 2%.
+_FEW_ROWS = 50
 
 
 def _listed(names: list[str]) -> str:
@@ -62,7 +65,10 @@ def _sample_notes(fitted: Fitted) -> list[str]:
         dropped = f"; {count_rows(provenance.weightless)} with weight 0 dropped"
         notes.append(f"Weighted by {provenance.weights}{dropped * bool(provenance.weightless)}.")
     if provenance.singletons:
-        notes.append(f"Dropped as alone in an absorbed level: {count_rows(provenance.singletons)}.")
+        notes.append(
+            f"Dropped as alone in an absorbed level{fitted.loss.exact_levels}: "
+            f"{count_rows(provenance.singletons)}."
+        )
     if provenance.choosing:
         notes.append(
             f"Honest fit: another {count_rows(provenance.choosing)} chose the cells, and the "
@@ -70,8 +76,9 @@ def _sample_notes(fitted: Fitted) -> list[str]:
         )
     if provenance.separated:
         names = describe_separations(fitted.loss.separations, fitted.controls)
+        cause = "the controls" if fitted.effects is None else "the effects and other terms"
         notes.append(
-            f"Set aside {count_rows(provenance.separated)} whose response the controls predict "
+            f"Set aside {count_rows(provenance.separated)} whose response {cause} predict "
             f"perfectly (separation){': ' * bool(names)}{_listed(names)}."
         )
     schema = fitted.schema
@@ -85,6 +92,26 @@ def _sample_notes(fitted: Fitted) -> list[str]:
             f"{name} ({count:,} cluster{'s' * (count > 1)})" for name, count in provenance.clusters
         )
         notes.append(f"Errors are clustered by {ways}.")
+    return notes
+
+
+def _effects_under_a_link(fitted: Fitted) -> list[str]:
+    """Say where a GLM holds its absorbed effects, and whether they bias it."""
+    assert isinstance(fitted.loss, Glm)
+    notes = [
+        "The curve holds the effects at the value that keeps the mean of y in the rows used, not "
+        "at their average on the scale of the link."
+    ]
+    moments, cells = fitted.moments, fitted.occupied
+    mean, squares = moments.mean[-1, cells], moments.squares[-1, cells].sum()
+    zero_or_one = np.isclose(squares, moments.weight[cells] @ (mean * (1 - mean)))
+    rows = moments.count.sum() / (fitted.rank - fitted.curve.kept.sum() + 1)
+    if fitted.loss.family == "Binomial" and zero_or_one and rows < _FEW_ROWS:
+        notes.append(
+            f"Biased: with only {rows:.1f} rows a level, differences on the scale of the link are "
+            f"too large by roughly {1 / max(rows - 1, 1):.0%}, which intervals do not allow for. "
+            "Least squares and family='poisson' have no such bias."
+        )
     return notes
 
 
@@ -104,7 +131,9 @@ def _adjustment_notes(fitted: Fitted) -> list[str]:
     if fitted.effects is not None:
         terms = zip(fitted.effects.names, np.diff(fitted.effects.starts), strict=True)
         listed = ", ".join(f"{name} ({levels:,} levels)" for name, levels in terms)
-        notes.append(f"Absorbed effects{', held at their average' * (not fitted.term)}: {listed}.")
+        averaged = not fitted.term and not fitted.loss.has_link
+        notes.append(f"Absorbed effects{', held at their average' * averaged}: {listed}.")
+        notes += _effects_under_a_link(fitted) if isinstance(fitted.loss, Glm) else []
         if cell_flags(fitted)["not identified"].any():
             notes.append(
                 "No absorbed level links the cells flagged as not identified to the rest. They "

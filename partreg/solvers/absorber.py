@@ -61,6 +61,8 @@ class Absorber:
         default they are the levels' shares of the rows.
     averaging : ndarray, shape (L,)
         The solution for ``shares``. ``D @ averaging`` is each row's weight in that average.
+    anchor : ndarray, shape (L,), optional
+        Effects whose average a GLM's are made to match, in place of 0.
     """
 
     def __init__(self, effects: Effects, levels: Integers, weights: Floats | None) -> None:
@@ -92,6 +94,7 @@ class Absorber:
         total = self.first_mass.sum()
         self.shares, self.averaging = self.mass / total, np.zeros(len(self.mass))
         self.averaging[self.first] = 1 / total
+        self.anchor: Floats | None = None
         vars(self).pop("_reduced", None)
 
     def _pair_sums(self, rows: Integers, columns: Integers, weights: Floats) -> sparse.csr_array:
@@ -108,11 +111,17 @@ class Absorber:
         other._weigh(weights)
         return other
 
-    def averaged_over(self, shares: Floats) -> "Absorber":
-        """Return the absorber whose effects average 0 under other shares of the levels."""
+    def averaged_over(self, shares: Floats, anchor: Floats | None = None) -> "Absorber":
+        """Return the absorber whose effects are averaged under other shares of the levels."""
         other, squares = copy.copy(self), float((shares**2 / self.mass).sum())
         other.shares, other.averaging = shares, self.solve(shares, squares)
+        other.anchor = anchor
         return other
+
+    def among_rows(self, counted: Flags) -> "Absorber":
+        """Return the absorber whose average leaves out all but some of the rows."""
+        weights = counted * self.by_row(self.averaging) * self.weights_of(slice(None))
+        return self.averaged_over(self.effects.shares(self.levels, weights), self.anchor)
 
     @property
     def spread(self) -> Floats:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from partreg.solvers.absorber import effects_at
+from partreg.data.sample import Sample
+from partreg.solvers.absorber import Absorber, effects_at
 from partreg.solvers.design import Chunk, Design
 from partreg.solvers.matrices import Blocks
 from partreg.solvers.normal_equations import Inverse
@@ -29,6 +30,8 @@ class Loss(ABC):
     is_reversed = False
     # Whether the model fixes the variance of y given its mean.
     known_dispersion = False
+    # Which absorbed levels fit exactly besides those of one row, as the end of a sentence.
+    exact_levels = ""
     # Once fitted, the controls whose rows a GLM set aside.
     separations: tuple[Separation, ...] = ()
 
@@ -48,6 +51,16 @@ class Loss(ABC):
         """Return the fitted values of the model with one cell."""
         return design.mean_y
 
+    def on_bound(self, y: Floats) -> Flags | None:
+        """Find the values of y that the mean approaches only as the linear predictor runs off."""
+        return None
+
+    def averaging(self, absorber: Absorber, effects: Floats, rows: Sample) -> Absorber:
+        """Return the absorber that holds these effects at their average over some rows."""
+        assert rows.effects is not None
+        levels = absorber.effects.levels(rows.effects)
+        return absorber.averaged_over(absorber.effects.shares(levels, rows.weights))
+
     def response(self, linear: Floats, deriv: int = 0) -> Floats:
         """Return the curve on the scale of y, or a derivative of that map."""
         return linear if deriv == 0 else np.full_like(linear, deriv == 1)
@@ -65,13 +78,13 @@ class Fit:
     inverse : Inverse
         The inverse of the expected Hessian, from which leverages come.
     effects : ndarray, shape (L,), optional
-        The absorbed effects, which average 0 over the rows.
+        The absorbed effects, which are 0 where the curve holds them.
     separated : ndarray of bool, shape (K,), optional
         Cells in which a GLM has no finite estimate.
     observed : Inverse, optional
         The inverse of the observed Hessian, where that differs.
     set_aside : ndarray of bool, shape (n,), optional
-        Rows that a GLM's controls separate, which have no weight in ``design``.
+        Rows that a GLM's controls or effects separate, which count for nothing in the fit.
     """
 
     design: Design

@@ -110,10 +110,8 @@ def _held(fit: Fit, aliases: Floats, values: Floats, reference: Sample | None) -
             names.append(":".join(controls.terms.variables[row].name for row in term))
     if absorber is not None and reference is None:
         names += absorber.effects.names
-    elif absorber is not None and reference is not None and reference.effects is not None:
-        shares = absorber.effects.shares(
-            absorber.effects.levels(reference.effects), reference.weights
-        )
-        fit = fit.loss.fit(replace(design, absorber=absorber.averaged_over(shares)))
+    elif absorber is not None and reference is not None and fit.effects is not None:
+        absorber = fit.loss.averaging(absorber, fit.effects, reference)
+        fit = fit.loss.fit(replace(design, absorber=absorber))
     reason = f"it has too little of {', '.join(names)} in common with them, and is held at its own"
     return HeldFit(fit, at, f"{reason} average" * bool(names))

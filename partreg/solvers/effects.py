@@ -1,4 +1,4 @@
-"""The levels of absorbed fixed effects, and the rows that are alone in theirs."""
+"""The levels of absorbed fixed effects, and the rows that they would fit exactly."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import pandas as pd
 from partreg.data.sample import Sample
 from partreg.data.schema import Terms
 from partreg.support.arrays import Flags, Floats, Integers
-from partreg.support.parallel import kernel
+from partreg.support.parallel import kernel, subroutine
 
 
 def _keys(terms: Terms, term: tuple[int, ...], values: Floats | Mapping[int, Floats]) -> Integers:
@@ -75,11 +75,12 @@ class Effects:
         return mass * (len(levels) / mass.sum())
 
 
-def singletons(terms: Terms, sample: Sample) -> Flags:
-    """Find the rows that are alone in a level, and those that are once these are gone.
+def fitted_exactly(terms: Terms, sample: Sample, on_bound: Flags | None) -> Flags:
+    """Find the rows that an effect fits exactly, and those that one does once these are gone.
 
-    An effect fits such a row exactly, so it says nothing about the curve, and counting it would
-    distort the errors (Correia 2015). Each group of ``by`` has effects of its own.
+    Such a row is alone in its level, or in a level whose every y is on the same bound, 0 or 1, of
+    a GLM. It says nothing about the curve, and counting it would distort the errors (Correia
+    2015). Each group of ``by`` has effects of its own.
     """
     assert sample.effects is not None
     keys = [_keys(terms, term, sample.effects) for term in terms.products]
@@ -87,34 +88,50 @@ def singletons(terms: Terms, sample: Sample) -> Flags:
         groups = sample.groups.astype(np.intp)
         keys = [pd.factorize(key)[0] * (groups.max() + 1) + groups for key in keys]
     codes = [key if key.max() < 4 * len(key) else pd.factorize(key)[0] for key in keys]
-    counts = [np.bincount(code) for code in codes]
-    alone = np.zeros(sample.n, dtype=bool)
-    if any((count == 1).any() for count in counts):
-        starts = np.cumsum([0, *map(len, counts)])
-        _peel(np.array(codes) + starts[:-1, np.newaxis], np.concatenate(counts), alone)
-    return alone
+    starts = np.cumsum([0, *(code.max() + 1 for code in codes)])
+    levels = np.array(codes, dtype=np.int32) + starts[:-1, np.newaxis].astype(np.int32)
+    kind = np.ones(sample.n, dtype=np.uint8)
+    if on_bound is not None:
+        kind[on_bound] = 2 * sample.y[on_bound]
+    exact = np.zeros(sample.n, dtype=bool)
+    _peel(levels, kind, int(starts[-1]), exact)
+    return exact
+
+
+@subroutine(inline="always")
+def _is_exact(count: Integers, level: int) -> bool:
+    total = count[level, 0] + count[level, 1] + count[level, 2]
+    return total == 1 or total == max(count[level, 0], count[level, 2])
 
 
 @kernel
-def _peel(levels: Integers, count: Integers, alone: Flags) -> None:
-    # Once a level has one row left, the sum of its row numbers is that row.
-    row_sum = np.zeros(len(count), dtype=np.int64)
+def _peel(levels: Integers, kind: Integers, size: int, exact: Flags) -> None:
+    """Flag the rows, given whether each y is on the lower bound (0), the upper (2) or neither."""
+    count, term_of = np.zeros((size, 3), dtype=np.int32), np.zeros(size, dtype=np.uint8)
     for term in range(len(levels)):
-        for i in range(len(alone)):
-            row_sum[levels[term, i]] += i
-    waiting, left = np.empty(len(count), dtype=np.int64), 0
-    for level in range(len(count)):
-        waiting[left] = level
-        left += count[level] == 1
+        for i in range(len(kind)):
+            count[levels[term, i], kind[i]] += 1
+            term_of[levels[term, i]] = term
+    waiting, left = np.empty(size + 1, dtype=np.int32), 0
+    listed = np.zeros(size, dtype=np.bool_)
+    for level in range(size):
+        waiting[left], listed[level] = level, _is_exact(count, level)
+        left += listed[level] and count[level, 0] + count[level, 1] + count[level, 2] > 0
+    if not left:
+        return
+    # Each level's rows form a chain, from its last to its first.
+    last, before = np.full(size, -1, dtype=np.int32), np.empty_like(levels)
+    for term in range(len(levels)):
+        for i in range(len(kind)):
+            before[term, i], last[levels[term, i]] = last[levels[term, i]], i
     while left:
         left -= 1
-        if count[waiting[left]] == 1:
-            row = row_sum[waiting[left]]
-            alone[row] = True
-            for term in range(len(levels)):
+        own, row = term_of[waiting[left]], last[waiting[left]]
+        while row >= 0:
+            for term in range(0 if exact[row] else len(levels)):
                 level = levels[term, row]
-                count[level] -= 1
-                row_sum[level] -= row
-                if count[level] == 1:
-                    waiting[left] = level
+                count[level, kind[row]] -= 1
+                if not listed[level] and _is_exact(count, level):
+                    waiting[left], listed[level] = level, True
                     left += 1
+            exact[row], row = True, before[own, row]

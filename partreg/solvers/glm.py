@@ -8,7 +8,8 @@ import numpy as np
 
 from partreg.backends.memory import InMemory
 from partreg.data.sample import Sample
-from partreg.solvers.base import Fit, Loss, level_start, newton_system
+from partreg.solvers.absorber import Absorber
+from partreg.solvers.base import Fit, Loss, level_start
 from partreg.solvers.controls import Controls
 from partreg.solvers.design import Chunk, Design
 from partreg.solvers.families import (
@@ -17,8 +18,9 @@ from partreg.solvers.families import (
     PowerVariance,
     Variance,
 )
+from partreg.solvers.glm_effects import keeping_the_mean, moved_by, starting_effects, with_effects
 from partreg.solvers.normal_equations import invert
-from partreg.solvers.scoring import Scoring
+from partreg.solvers.scoring import Scoring, System
 from partreg.solvers.separation import Separation, complete_separation, find_separations
 from partreg.support.arrays import Flags, Floats
 
@@ -163,6 +165,12 @@ class Glm(Loss):
         """Whether 0 is the least y, and y can equal it."""
         return not isinstance(self.variance, PowerVariance) or 0 < self.variance.power < 2
 
+    @property
+    def exact_levels(self) -> str:  # type: ignore[override]
+        """Which absorbed levels fit exactly besides those of one row, as the end of a sentence."""
+        bounds = " or ".join(f"always {y}" for y in np.flatnonzero(self.on_bound(np.arange(2.0))))
+        return f", or in one where y is {bounds}" * bool(bounds)
+
     def check(self, name: str, sample: Sample) -> None:
         """Refuse a response or an exposure that the family cannot take."""
         low, high = sample.y.min(), sample.y.max()
@@ -194,6 +202,11 @@ class Glm(Loss):
                 return np.exp(linear)
             return (link.inverse, link.inverse_deriv, link.inverse_deriv2)[deriv](linear)
 
+    def linear(self, mean: Floats) -> Floats:
+        """Return the link of some means."""
+        with np.errstate(all="ignore"):
+            return np.log(mean) if self.link == "Log" else self._link(mean)
+
     def derivatives(
         self, chunk: Chunk, linear: Floats, *, observed: bool = False
     ) -> tuple[Floats, Floats]:
@@ -203,7 +216,7 @@ class Glm(Loss):
         mean, slope = self.response(linear), self.response(linear, 1)
         residual, weights = chunk.y - mean, chunk.weights / self.variance(mean)
         if self.bound_margin:
-            near = np.flatnonzero(self._on_bound(chunk.y))
+            near = np.flatnonzero(self.on_bound(chunk.y))
             weights[near[self.deviance(chunk.y[near], mean[near]) < 2 * self.bound_margin]] = 0.0
         gain = weights * slope
         curvature = gain * slope
@@ -212,7 +225,7 @@ class Glm(Loss):
             curvature -= residual * weights * np.nan_to_num(self.response(linear, 2))
         return gain * residual, curvature
 
-    def _on_bound(self, y: Floats) -> Flags:
+    def on_bound(self, y: Floats) -> Flags:
         """Find the values of y that the mean approaches only as the linear predictor runs off."""
         at_zero = self.has_zeros and (self._power or 0.0) <= 0
         return ((y == 0) & at_zero) | (
@@ -231,9 +244,13 @@ class Glm(Loss):
             return design.mean_y
         return exposure * (design.mean_y / np.average(exposure, weights=weights))
 
+    def averaging(self, absorber: Absorber, effects: Floats, rows: Sample) -> Absorber:
+        """Return the absorber that holds these effects where they keep some rows' mean of y."""
+        return keeping_the_mean(self, absorber, effects, rows)
+
     def screen(self, controls: Controls, sample: Sample) -> tuple["Glm", Flags | None]:
         """Find the rows that single controls separate. Return the loss that records them too."""
-        on_bound = self._on_bound(sample.y)
+        on_bound = self.on_bound(sample.y)
         if not len(controls) or not on_bound.any():
             return self, None
         if np.ptp(sample.y) == 0:
@@ -250,26 +267,41 @@ class Glm(Loss):
         allowed = np.append(np.ones(design.basis.size, dtype=bool), ~design.controls.baseline)
         while True:
             fit, lost = loss._solve(_without(design, aside), allowed)
-            lost[: design.basis.size] = False
             if not lost.any():
+                if fit.set_aside is not None:
+                    aside = fit.set_aside if aside is None else aside | fit.set_aside
                 return replace(fit, set_aside=aside if aside is not None and aside.any() else None)
             found, rows = _jointly_separated(fit, lost)
             loss = replace(loss, separations=(*loss.separations, *found))
             aside, allowed = rows if aside is None else aside | rows, allowed & ~lost
 
     def _solve(self, design: Design, allowed: Flags) -> tuple[Fit, Flags]:
-        """Return the fit, and the columns whose estimates run off to infinity."""
-        scoring = Scoring(design, self, self._start(design), allowed)
-        coefficients, supported = scoring.solve(), scoring.supported
+        """Return the fit, and the control columns whose estimates run off to infinity."""
+        start = self._start(design)
+        if self.family != "Gaussian" and not self._power:
+            start = np.append(start, starting_effects(self, design, start))
+        elif design.absorber is not None:
+            start = np.append(start, np.zeros(len(design.absorber.effects)))
+        scoring = Scoring(design, self, start, allowed)
+        position, supported = scoring.solve(), scoring.supported
+        coefficients, effects = np.split(position, [design.size])
         loss = replace(self, bound_margin=_AT_BOUND * scoring.tolerance * self.has_zeros)
-        inverse = invert(design, newton_system(design, loss, coefficients)[0], supported)
-        lost, columns = supported & ~inverse.kept, design.basis.columns
+        plain = invert(design, System.of(design, loss, position).gram, supported)
+        lost, columns = supported & ~plain.kept, design.basis.columns
         separated = lost[columns].any(axis=1) | ~supported[columns].any(axis=1)
         separated &= design.moments.count > 0
-        fit = Fit(design, loss, coefficients, inverse, separated=separated)
+        fit = Fit(design, loss, coefficients, plain, separated=separated)
+        if design.absorber is not None:
+            fit = with_effects(self, replace(fit, effects=effects), scoring)
+            lost = scoring.identified & ~fit.inverse.kept
+        lost[: design.basis.size] = False
         if self.is_canonical or (design.is_cell_means and design.sample.exposure is None):
             return fit, lost
-        return replace(fit, observed=scoring.observed(loss, coefficients, inverse.kept)), lost
+        # With absorbed effects no weight may be quite 0, as a whole level could then have none.
+        exact = loss if design.absorber is None else self
+        system = System.of(fit.design, exact, position, observed=True)
+        observed = system.definite_inverse(plain.kept, fit.inverse, held=True)
+        return replace(fit, observed=observed), lost
 
     def _start(self, design: Design) -> Floats:
         moments, overall = design.moments, np.array([design.mean_y])
@@ -282,8 +314,8 @@ class Glm(Loss):
         if self._power != 1 and means.min() <= 0:
             raise ValueError(f"the {self.name} fit needs a positive mean in every cell")
         exposure = 1.0 if design.sample.exposure is None else design.sample.exposure.mean()
-        link = np.log if self.link == "Log" else self._link
-        return level_start(design, link(means / exposure), link(overall / exposure)[0])
+        levels, level = self.linear(means / exposure), self.linear(overall / exposure)[0]
+        return level_start(design, levels, level)
 
 
 def _without(design: Design, aside: Flags | None) -> Design:
@@ -300,6 +332,8 @@ def _jointly_separated(fit: Fit, lost: Flags) -> tuple[list[Separation], Flags]:
     design = fit.design
     controls, moments, rows = design.controls, design.moments, design.chunk(slice(None))
     on_bound, index = fit.curvature(rows) == 0, rows.rows.index
+    if fit.effects is not None:
+        on_bound |= moved_by(fit, lost) & fit.loss.on_bound(rows.y)
     if on_bound.all():
         raise complete_separation(controls.names[lost[design.basis.size :].argmax()])
     informed, present = (

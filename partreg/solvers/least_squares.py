@@ -8,7 +8,7 @@ from partreg.solvers.absorber import Absorber
 from partreg.solvers.base import Fit, Loss, level_start, newton_system
 from partreg.solvers.design import Chunk, Design
 from partreg.solvers.matrices import Blocks
-from partreg.solvers.normal_equations import Inverse, absorb, invert, regress
+from partreg.solvers.normal_equations import Inverse, absorb, invert, linked_rows, regress
 from partreg.support.arrays import Floats
 
 # Below this pivot the normal equations lose enough digits to be worth a second step.
@@ -51,28 +51,11 @@ class LeastSquares(Loss):
 def _absorbed(
     design: Design, absorber: Absorber, gram: Blocks, plain: Inverse
 ) -> tuple[Design, Inverse]:
-    """Absorb the effects, averaging them over rows where the curve can be told apart from them.
-
-    If no level links some cells to the others, those cells can rise while their levels' effects
-    fall. An average over all the rows would then leave every cell unidentified.
-    """
+    """Absorb the effects, averaging them over rows where the curve can be told apart from them."""
     inverse = absorb(design, absorber, gram, plain)
-    null = inverse.null[:, plain.null.shape[1] :]
-    if not null.size:
+    if (linked := linked_rows(design, inverse, plain)) is None:
         return design, inverse
-    change = null @ np.random.default_rng(0).uniform(1, 2, null.shape[1])
-    moves = design.per_row(lambda chunk: chunk.rows.times(change))
-    # Rows that move together are linked.
-    order = np.argsort(moves)
-    linked = np.empty(len(moves), dtype=np.intp)
-    linked[order] = np.cumsum(np.diff(moves[order], prepend=moves[order[0]]) > 1e-8)
-    weights = design.sample.weights
-    most = linked == np.bincount(linked, weights).argmax()
-    if (np.abs(moves[most]) < 1e-8).all():
-        return design, inverse
-    counted = most * absorber.by_row(absorber.averaging)
-    counted *= 1.0 if weights is None else weights
-    absorber = absorber.averaged_over(absorber.effects.shares(absorber.levels, counted))
+    absorber = absorber.among_rows(linked)
     design = replace(design, absorber=absorber)
     return design, absorb(design, absorber, gram, plain)
 

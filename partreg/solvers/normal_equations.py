@@ -206,3 +206,23 @@ def absorb(design: Design, absorber: Absorber, gram: Blocks, inverse: Inverse) -
         null=np.hstack([inverse.null, _null_directions(matrix, own, lost)]),
         projection=projection,
     )
+
+
+def linked_rows(design: Design, inverse: Inverse, plain: Inverse) -> Flags | None:
+    """Return the rows to average the effects over, unless the present average will do.
+
+    If no level links some cells to the others, those cells can rise while their levels' effects
+    fall. An average over all the rows would then leave every cell unidentified. ``plain`` is the
+    inverse before the effects were absorbed.
+    """
+    null = inverse.null[:, plain.null.shape[1] :]
+    if not null.size:
+        return None
+    change = null @ np.random.default_rng(0).uniform(1, 2, null.shape[1])
+    moves = design.per_row(lambda chunk: chunk.rows.times(change))
+    # Rows that move together are linked.
+    order = np.argsort(moves)
+    linked = np.empty(len(moves), dtype=np.intp)
+    linked[order] = np.cumsum(np.diff(moves[order], prepend=moves[order[0]]) > 1e-8)
+    most = linked == np.bincount(linked, design.sample.weights).argmax()
+    return None if (np.abs(moves[most]) < 1e-8).all() else most

@@ -170,7 +170,7 @@ def test_a_dot_means_the_other_columns(data):
         ("y ~ x", {}, {"cov_type": "HC3", "absorb": "g"}, "needs leverages"),
         ("y ~ x", {}, {"cov_type": "HC2", "quantile": 0.5}, "not defined for quantile"),
         ("y ~ x", {}, {"family": "logit"}, "needs values from 0 to 1"),
-        ("y ~ x", {}, {"family": "poisson", "absorb": "g"}, "least squares only"),
+        ("y ~ x", {}, {"quantile": 0.5, "absorb": "g"}, "does not work with quantile"),
         ("y ~ x", {}, {"exposure": "w"}, "count family"),
         ("y ~ x", {}, {"quantile": 50}, "between 0 and 1"),
         ("y ~ x", {}, {"controls": "w1", "at": {"w2": 0}}, "at names 'w2'"),
