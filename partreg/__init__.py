@@ -19,6 +19,7 @@ from partreg.rules.edges import Edges
 from partreg.rules.equal_count import EqualCount
 from partreg.rules.gessaman import Gessaman
 from partreg.rules.guarantees import Theorem
+from partreg.rules.isotonic import Isotonic
 from partreg.rules.k_spacing import KSpacing
 from partreg.rules.k_threshold import KThreshold
 from partreg.rules.levels import Levels
@@ -39,6 +40,7 @@ __all__ = [
     "Gessaman",
     "GroupedResults",
     "IntervalPartition",
+    "Isotonic",
     "KSpacing",
     "KThreshold",
     "Levels",

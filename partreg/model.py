@@ -81,7 +81,9 @@ class PartitionRegression:
         Fit each group apart.
     shared_cells : bool, default False
         With ``by``, give every group the cells chosen from all the rows.
-    missing : {"drop", "raise"}, default "drop"
+    missing : {"drop", "raise", "keep"}, default "drop"
+        With "keep", a row that lacks only predictors stays: in a last cell if there is one
+        predictor, and otherwise on the side that each split of a tree learns for it.
     seed : int, default 0
         The seed of every random step.
     cov_type, cluster, maxlags, time : optional
@@ -139,7 +141,8 @@ class PartitionRegression:
             raise ValueError("at needs controls=")
         if shared_cells and by is None:
             raise ValueError("shared_cells needs by=")
-        one_of("missing", missing, ("drop", "raise"))
+        keep = one_of("missing", missing, ("drop", "raise", "keep")) == "keep"
+        settings = replace(settings, keep_missing=keep)
 
         source = endog if isinstance(endog, Inputs) else Inputs.of_arrays(endog, exog)
         sides = {"weights": weights, "controls": controls, "absorb": absorb, "exposure": exposure}
@@ -162,7 +165,7 @@ class PartitionRegression:
 
         self.formula, self.endog_names = source.formula, dataset.schema.response
         weighted = "" if weights is None else weights if isinstance(weights, str) else "an array"
-        rule = partition or default_rule(variables)
+        rule = partition or default_rule(variables, keep)
         self._plan = Plan(rule, loss, settings, int(deriv), at, weighted, bool(shared_cells))
         data = ModelData(dataset, missing, source.table, source.on_dask)
         self._data, self._cov_type, self._maxlags = data.depending(cluster, time), cov_type, maxlags

@@ -17,10 +17,13 @@ from sklearn.utils.validation import (
 )
 
 from partreg.data.tables import Table, is_frame, named_columns
+from partreg.data.variables import read_variable
+from partreg.estimation.choosing import default_rule
 from partreg.model import PartitionRegression
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
 from partreg.support.arrays import Floats, Integers
+from partreg.support.checks import one_of
 
 _PREFIX = "partition__"
 
@@ -31,6 +34,21 @@ def _using_all_rows(rule: Rule) -> Rule:
         rule = copy.copy(rule)
         object.__setattr__(rule, "honest", False)
     return rule
+
+
+def _refuse_gaps(columns: Any) -> None:
+    for name, column in columns.items():
+        if pd.isna(column).any():
+            raise ValueError(
+                f"Input X contains NaN in {name!r}. With several predictors only Tree and "
+                "OptimalTree take gaps, so use one of those, or drop or impute the rows"
+            )
+
+
+def _default_rule(columns: pd.DataFrame) -> Rule:
+    """Return the rule that ``partreg.fit`` would take, or a tree if gaps call for one."""
+    variables = tuple(read_variable(n, c, flags="category")[0] for n, c in columns.items())
+    return default_rule(variables, keep_missing=bool(columns.isna().any(axis=None)))
 
 
 class _PartitionEstimator(BaseEstimator):
@@ -61,21 +79,33 @@ class _PartitionEstimator(BaseEstimator):
             self.partition = replace(self.partition, **changes)  # type: ignore[type-var]
         return self
 
+    def _model_options(self) -> dict[str, Any]:
+        return self.get_params(deep=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, rule = super().__sklearn_tags__(), self.partition
+        traits = rule.traits() if isinstance(rule, Rule) else None
+        tags.input_tags.allow_nan = traits is None or traits.single or traits.keeps_missing
+        return tags
+
     def _columns(self, X: Any, *, reset: bool) -> dict[str, Any]:
         """Check predictors as scikit-learn does, but leave a frame's dates and levels alone."""
         if issparse(X) or not is_frame(X):
-            X = validate_data(self, X, reset=reset, dtype=np.float64)
+            X = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
         else:
             # scikit-learn does not find the names of every kind of frame.
             X = X if isinstance(X, pd.DataFrame) else pd.DataFrame(dict(Table(X)), copy=False)
             validate_data(self, X, reset=reset, skip_check_array=True)
         columns = named_columns(X, "x").values()
         names = getattr(self, "feature_names_in_", [f"x{i + 1}" for i in range(len(columns))])
-        named = dict(zip(names, columns, strict=True))
-        for name, column in named.items():
-            if pd.isna(column).any():
-                raise ValueError(f"Input X contains NaN in {name!r}. Drop or impute those rows")
-        return named
+        return dict(zip(names, columns, strict=True))
+
+    def _new_columns(self, X: Any) -> dict[str, Any]:
+        check_is_fitted(self)
+        columns = self._columns(X, reset=False)
+        if not self.results_.measured().settings.keep_missing:
+            _refuse_gaps(columns)
+        return columns
 
     def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Choose the cells and fit in them, both on all the rows.
@@ -83,7 +113,8 @@ class _PartitionEstimator(BaseEstimator):
         Parameters
         ----------
         X : array_like or DataFrame, shape (n, d)
-            A frame may hold dates and categories.
+            A frame may hold dates and categories. Gaps are kept, as by ``missing="keep"``, if
+            there is one predictor or the rule is a tree.
         y : array_like, shape (n,)
         weights : array_like, shape (n,), optional
             Relative weights, whose scale does not matter. They are not ``sample_weight``, which
@@ -97,9 +128,16 @@ class _PartitionEstimator(BaseEstimator):
         # scikit-learn matches rows by position, whatever their index.
         columns = pd.DataFrame(self._columns(X, reset=True), copy=False).reset_index(drop=True)
         weights = None if weights is None else np.asarray(weights)
-        options = self.get_params(deep=False)
-        model = PartitionRegression(y, columns, weights=weights, missing="raise", **options)
-        self.results_ = cast(PartitionResults, model.with_rule(_using_all_rows(model.rule)).fit())
+        if np.isnan(y).any() or (weights is not None and pd.isna(weights).any()):
+            raise ValueError("Input y or weights contains NaN. Drop those rows")
+        options = self._model_options()
+        rule = options.pop("partition") or _default_rule(columns)
+        keep = columns.shape[1] == 1 or (isinstance(rule, Rule) and rule.traits().keeps_missing)
+        if not keep:
+            _refuse_gaps(columns)
+        options |= {"weights": weights, "missing": "keep" if keep else "raise"}
+        model = PartitionRegression(y, columns, partition=rule, **options)
+        self.results_ = cast(PartitionResults, model.with_rule(_using_all_rows(rule)).fit())
         self.partition_ = self.results_.partition
         return self
 
@@ -114,8 +152,8 @@ class _PartitionEstimator(BaseEstimator):
         -------
         ndarray of int, shape (n,)
         """
-        check_is_fitted(self)
-        return np.array(self.results_.apply(self._columns(X, reset=False)))
+        columns = self._new_columns(X)
+        return np.array(self.results_.apply(columns))
 
 
 class PartitionRegressor(RegressorMixin, _PartitionEstimator):
@@ -166,31 +204,56 @@ class PartitionRegressor(RegressorMixin, _PartitionEstimator):
         -------
         ndarray, shape (n,)
         """
-        check_is_fitted(self)
-        return np.array(self.results_.predict(self._columns(X, reset=False)))
+        columns = self._new_columns(X)
+        return np.array(self.results_.predict(columns))
 
 
 class PartitionTransformer(TransformerMixin, _PartitionEstimator):
-    """Replace the predictors with one column, ``cell``, of cell numbers.
+    """Replace the predictors with one column: each row's cell, or its weight of evidence.
 
     ``fit`` needs y, from which a rule may choose its size or its splits.
 
     Parameters
     ----------
     partition : Rule, optional
+    output : {"cell", "woe"}, default "cell"
+        The column, and its name. "woe" is that of ``PartitionResults.scorecard``, for a y of 0 and
+        1. It is 0 where ``fit`` saw no rows.
+    family : statsmodels family or str, optional
+        With "logit", a tree chooses its splits by deviance.
     seed : int, default 0
 
     Attributes
     ----------
     results_, partition_, n_features_in_, feature_names_in_
         As for ``PartitionRegressor``.
+    woe_ : Series
+        With ``output="woe"``, the value of each occupied cell.
     """
 
-    def __init__(self, partition: Rule | None = None, *, seed: int = 0) -> None:
-        self.partition, self.seed = partition, seed
+    def __init__(
+        self,
+        partition: Rule | None = None,
+        *,
+        output: str = "cell",
+        family: Any = None,
+        seed: int = 0,
+    ) -> None:
+        self.partition, self.output, self.family, self.seed = partition, output, family, seed
 
-    def transform(self, X: Any) -> Integers:
-        """Return the cell of each row.
+    def _model_options(self) -> dict[str, Any]:
+        return {"partition": self.partition, "family": self.family, "seed": self.seed}
+
+    def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
+        """Choose the cells. The arguments are those of ``PartitionRegressor.fit``."""
+        one_of("output", self.output, ("cell", "woe"))
+        super().fit(X, y, weights)
+        if self.output == "woe":
+            self.woe_ = self.results_.scorecard()["woe"]
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return the cell of each row, or its weight of evidence.
 
         Parameters
         ----------
@@ -198,15 +261,18 @@ class PartitionTransformer(TransformerMixin, _PartitionEstimator):
 
         Returns
         -------
-        ndarray of int, shape (n, 1)
+        ndarray, shape (n, 1)
         """
-        return self.apply(X)[:, np.newaxis]
+        found = self.apply(X)
+        if self.output == "woe":
+            found = np.array(self.woe_.reindex(found, fill_value=0.0))
+        return found[:, np.newaxis]
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Return the name of the one output column."""
         check_is_fitted(self)
         _check_feature_names_in(self, input_features)
-        return np.array(["cell"], dtype=object)
+        return np.array([self.output], dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

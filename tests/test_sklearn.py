@@ -80,8 +80,7 @@ def test_frames_keep_their_names_and_categories(data, frame):
     model = PartitionRegressor(pr.Tree(leaves=2)).fit(table, y)
     assert set(model.results_.cells["rule"]) == {"kind = a", "kind = b"}
     np.testing.assert_allclose(model.predict(table), y)
-    with pytest.raises(ValueError, match="NaN in 'y'"):
-        model.predict(frame({"y": [np.nan], "kind": ["a"]}))
+    assert model.predict(frame({"y": [np.nan], "kind": ["a"]})) == pytest.approx(1)
 
 
 def test_one_hot_cells_in_a_linear_model_match_the_regressor(data):

@@ -226,7 +226,9 @@ def _complete_rows(
     every = [column for part in columns.values() for column in part]
     each = run_all if rows > CHUNK_ROWS else lambda function, items: list(map(function, items))
     ordinary = each(lambda column: _is_ordinary(column[1]), every)
-    suspect = [column for column, fine in zip(every, ordinary, strict=True) if not fine]
+    # The predictors follow y.
+    optional = range(1, 1 + len(columns["x"]) * (missing == "keep"))
+    suspect = [c for i, c in enumerate(every) if not ordinary[i] and i not in optional]
     keep = rows_present([(name, np.isnan(values)) for name, values in suspect], rows, missing)
     present = rows if keep is None else int(np.count_nonzero(keep))
     for name, weights in columns.get("weights", []):
@@ -256,7 +258,11 @@ def _complete_rows(
             target[:] = values
         else:
             values.take(positions, out=target, mode="clip")
-        if not ordinary[number] and not _is_ordinary(target):
+        if ordinary[number]:
+            return
+        if not len(target := target[~np.isnan(target)] if number in optional else target):
+            raise NoRowsError(f"{name} is missing in every row that could be used")
+        if not _is_ordinary(target):
             require_finite(name, target)
             raise ValueError(f"{name} has values beyond {LARGEST_VALUE:g}; rescale it")
 

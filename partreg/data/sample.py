@@ -17,6 +17,7 @@ class Sample:
     ----------
     y : ndarray, shape (n,)
     x : ndarray, shape (d, n)
+        With ``missing="keep"``, a gap is NaN.
     weights : ndarray, shape (n,), optional
         Positive, with mean 1. None if they are all equal.
     controls, effects : ndarray, shape (m, n), optional

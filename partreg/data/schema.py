@@ -83,9 +83,11 @@ class Terms:
         variables = list(self.variables)
         for row, variable in enumerate(variables):
             if variable.categorical:
-                codes, used = without_gaps(values[row].astype(np.intp), len(variable.levels))
+                gaps = np.isnan(values[row])
+                known: Any = ~gaps if gaps.any() else slice(None)
+                codes, used = without_gaps(values[row, known].astype(np.intp), len(variable.levels))
                 if not used.all():
-                    values[row] = codes
+                    values[row, known] = codes
                     levels = tuple(variable.levels[code] for code in np.flatnonzero(used))
                     variables[row] = replace(variable, levels=levels)
         return replace(self, variables=tuple(variables))

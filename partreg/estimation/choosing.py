@@ -8,7 +8,7 @@ from partreg.backends.base import Backend
 from partreg.backends.selection import Selection
 from partreg.backends.splitting import split
 from partreg.data.sample import Sample
-from partreg.data.schema import Schema
+from partreg.data.schema import Schema, Terms
 from partreg.data.variables import Variable, is_line
 from partreg.estimation.effect_response import effect_response
 from partreg.estimation.options import Plan
@@ -18,12 +18,15 @@ from partreg.rules.base import Choice, Rule
 from partreg.rules.equal_count import EqualCount
 from partreg.rules.gessaman import Gessaman
 from partreg.rules.levels import Levels
+from partreg.rules.missing import without_gaps
 from partreg.rules.size_search.skewness import most_filled
 from partreg.rules.training import AdjustedSample, Training
 from partreg.rules.tree import Tree
+from partreg.rules.tree_search.deviance_cost import FAMILIES
 from partreg.solvers.base import Fit, Loss
 from partreg.solvers.basis import MAX_TERMS
 from partreg.solvers.design import Chunk, build_design
+from partreg.solvers.glm import Glm
 from partreg.support.arrays import Floats, Integers
 from partreg.support.checks import within_cell_limit
 from partreg.support.interrupts import plain_interrupts
@@ -32,8 +35,10 @@ _PILOT_CELLS = 200
 _COARSE_CELLS = 10
 
 
-def default_rule(variables: tuple[Variable, ...]) -> Rule:
+def default_rule(variables: tuple[Variable, ...], keep_missing: bool = False) -> Rule:
     """Return the rule that suits the number and types of the predictors."""
+    if keep_missing and len(variables) > 1:
+        return Tree()
     categorical = sum(variable.categorical for variable in variables)
     if categorical == len(variables):
         return Levels()
@@ -65,7 +70,13 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
         portion=training.n / data.n if is_sample else 1.0,
         way=int(np.argmin(training.data.cluster_codes or [0])),
         smaller_arm=_smaller_arm(data),
+        family=_family(plan.loss, data),
     )
+    with_gaps = None
+    if settings.keep_missing:
+        any_gaps = bool(np.isnan(data.in_memory().x).any())
+        training, with_gaps = without_gaps(rule, training, any_gaps)
+        schema = replace(schema, predictors=Terms(variables=training.variables))
     if traits.reads_y or traits.automatic:
         training = replace(training, data=_adjusted(schema, plan.loss, training))
     if traits.automatic:
@@ -75,13 +86,22 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
     with plain_interrupts():
         choice = rule.choose(training)
     partition, remarks = _checked(rule, choice.partition, training), tuple(choice.remarks)
+    if choice.trend and data.has("treatment"):
+        raise ValueError(f"{rule} orders the means of y, and not a treatment's effects. Use Tree")
+    partition = partition if with_gaps is None else with_gaps(partition)
     if is_sample:
         remarks += (f"The cells were learnt from a seeded sample of {training.n:,} rows.",)
     if training.n < data.n:
         partition = data.covering(partition)
     if estimating is not None:
         partition = _without_empty(partition, data.where(estimating))
-    return Cells(partition, choice.theorem, choice.size_curve, remarks, estimating)
+    return Cells(partition, choice.theorem, choice.size_curve, remarks, choice.trend, estimating)
+
+
+def _family(loss: Loss, data: Backend) -> str:
+    """Return the family whose deviance a rule can minimise directly, if there is one."""
+    adjusted = data.has("controls") or data.has("effects")
+    return loss.family if isinstance(loss, Glm) and loss.family in FAMILIES and not adjusted else ""
 
 
 def _smaller_arm(data: Backend) -> float:
@@ -147,7 +167,9 @@ def _adjusted(schema: Schema, loss: Loss, training: Training) -> Backend:
 
 def _with_response(sample: Sample, response: Floats) -> Sample:
     columns = sample.y, sample.x, sample.weights
-    return AdjustedSample(*columns, clusters=sample.clusters, adjusted_y=response)
+    return AdjustedSample(
+        *columns, exposure=sample.exposure, clusters=sample.clusters, adjusted_y=response
+    )
 
 
 def _working_response(fit: Fit, loss: Loss) -> Floats:

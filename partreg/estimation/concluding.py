@@ -15,6 +15,7 @@ from partreg.estimation.options import Plan, Settings
 from partreg.inference.error_types import NO_ERRORS, ErrorType
 from partreg.inference.estimate import Curve
 from partreg.moments.cells import cell_moments
+from partreg.moments.gaps import filled
 from partreg.partitions.base import Partition
 from partreg.solvers.base import Fit
 from partreg.solvers.clipping import clip_limits
@@ -90,6 +91,7 @@ def fitted_value(
         effects=None if absorber is None else absorber.effects,
         effect_values=fit.effects,
         effect_shares=None if absorber is None else absorber.shares,
+        lacking=None if design.gaps is None else design.gaps.cells,
         **parts,
     )
     return fitted if schema.treatment is None else _effect(fitted, fit, schema.treatment.name)
@@ -117,7 +119,9 @@ def _extent(partition: Partition, data: Backend) -> Floats | None:
         return None
 
     def measure(rows: Sample) -> tuple[Any, ...]:
-        return (cell_moments(partition.assign_finite(rows.x), partition.n_cells, list(rows.x)),)
+        cell, cells = partition.assign_finite(rows.x), partition.n_cells
+        x = filled(rows.x, cell, cells, None)[0] if partition.keeps_missing else rows.x
+        return (cell_moments(cell, cells, list(x)),)
 
     (moments,) = data.total(measure)
     return np.array([moments.low, moments.high])

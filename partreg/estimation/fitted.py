@@ -1,7 +1,7 @@
 """The fitted value, which has no rows, and the rows that made it."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -106,6 +106,8 @@ class Fitted:
     jumps : ndarray or str, optional
     line : Fitted or str, optional
         In a file without rows, the default jumps and the polynomial of degree 1, or why not.
+    lacking : ndarray of bool, shape (d, K), optional
+        Where all of a cell's rows lack a predictor. ``moments`` has a stand-in there.
     estimate : Estimate
         The curve with its uncertainty.
     control_freedom : ndarray
@@ -147,6 +149,7 @@ class Fitted:
     is_polynomial: bool = False
     jumps: Floats | str | None = None
     line: "Fitted | str | None" = None
+    lacking: Flags | None = None
     estimate: Estimate = PENDING
     control_freedom: Floats = PENDING
     correction: Correction | str = PENDING
@@ -178,6 +181,18 @@ class Fitted:
     def occupied(self) -> Integers:
         """The numbers of the cells that have rows."""
         return np.flatnonzero(self.moments.count).astype(np.int32)
+
+    @cached_property
+    def centers(self) -> Floats:
+        """Each cell's mean of each predictor, or NaN where its rows all lack that."""
+        means = self.moments.mean[:-1]
+        return means if self.lacking is None else np.where(self.lacking, np.nan, means)
+
+    @cached_property
+    def located(self) -> CellMoments:
+        """The moments, in which a cell that lacks a predictor has no place and counts as empty."""
+        count = self.moments.count * np.isfinite(self.centers).all(axis=0)
+        return replace(self.moments, count=count) if count.any() else self.moments
 
     @cached_property
     def rules(self) -> list[str]:

@@ -40,6 +40,11 @@ def estimate_groups(
         )
     sample = (dataset := without_exact_fits(dataset, plan.loss)).sample.in_memory()
     shared = choose(plan, dataset, errors) if plan.shared_cells else None
+    if shared is not None and shared.trend:
+        raise ValueError(
+            f"shared cells cannot keep every group's estimates monotone. Fit {plan.rule} without "
+            "by=, and pass its edges to Edges"
+        )
     fitted, failed = {}, {}
     for code, level in zip(codes, group.decode(codes), strict=True):
         members = sample.groups == code

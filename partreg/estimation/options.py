@@ -21,6 +21,7 @@ class Settings:
     truncate: str | float | None = "range"
     empty: str = "nearest"
     seed: int = 0
+    keep_missing: bool = False
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,13 @@ from partreg.solvers.controls import Controls
 from partreg.solvers.design import Design, build_design
 from partreg.solvers.effects import fitted_exactly
 from partreg.solvers.glm import Glm
+from partreg.solvers.ordering import edges_in_order
 from partreg.support.arrays import Flags
 from partreg.support.checks import MAX_CELLS
 from partreg.support.parallel import serial_blas
 
 _SMALLER_SIZES = 6
+_MERGED = "Neighbouring cells whose estimates fell out of order were merged."
 
 _Solved = tuple[Dataset[Backend], Cells, InputRows, Solved]
 
@@ -122,7 +124,16 @@ def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
         return solve(replace(plan, loss=fit.loss), rest, restrict(choice, sample, kept))
     if fit.confounded.any():
         _require_variation(fit.design)
+    if choice.trend:
+        kept = edges_in_order(fit, choice.trend, choice.partition.present.n_cells)
+        if not kept.all():
+            return solve(plan, dataset, _merged(choice, kept))
     return dataset, choice, InputRows(everything, estimating, dataset.index), Solved.of(fit)
+
+
+def _merged(choice: Cells, kept: Flags) -> Cells:
+    remarks = dict.fromkeys([*choice.remarks, _MERGED])
+    return replace(choice, partition=choice.partition.keeping_edges(kept), remarks=tuple(remarks))
 
 
 @serial_blas

@@ -94,6 +94,20 @@ class Partition(ABC):
         """Return a partition with unoccupied cells merged into others, where that is possible."""
         return self
 
+    @property
+    def present(self) -> "Partition":
+        """The cells for points that have their predictors, which come first."""
+        return self
+
+    @property
+    def keeps_missing(self) -> bool:
+        """Whether a point with a missing coordinate has a cell. ``locate`` then takes NaN."""
+        return False
+
+    def keeping_edges(self, kept: Flags) -> "Partition":
+        """Return intervals of the line with only the flagged edges between them."""
+        raise TypeError(f"a trend needs intervals that can be merged, not {type(self).__name__}")
+
     def covering(self, x: Floats) -> Self:
         """Return a partition that stores the cells of these points too, if it stores only some."""
         return self
@@ -108,7 +122,7 @@ class Partition(ABC):
         Returns
         -------
         ndarray of int, shape (n,)
-            Cell numbers from 0, and -1 where a coordinate is missing or infinite.
+            Cell numbers from 0, and -1 for an infinite coordinate or a gap that has no cell.
         """
         points = np.atleast_1d(np.asarray(x, dtype=np.float64))
         columns = points[np.newaxis] if points.ndim == 1 else points.T
@@ -122,7 +136,7 @@ class Partition(ABC):
 
         def assign_chunk(rows: slice) -> None:
             block = _block(columns, rows)
-            finite = np.isfinite(block)
+            finite = ~np.isinf(block) if self.keeps_missing else np.isfinite(block)
             if finite.all():
                 cell[rows] = self.locate(block)
             else:
@@ -133,7 +147,7 @@ class Partition(ABC):
         return cell
 
     def assign_finite(self, x: Floats) -> Integers:
-        """Return the cell of each point of a sample, whose x is known to be finite."""
+        """Return the cell of each point of a sample, whose x is finite but for kept gaps."""
         cell = np.empty(x.shape[1], dtype=np.int32)
         run_all(lambda rows: self._fill(x, rows, cell[rows]), light_chunks(len(cell), len(x)))
         return cell

@@ -10,7 +10,7 @@ import numpy as np
 from partreg.data.variables import Variable
 from partreg.partitions.base import Lattice, Partition
 from partreg.partitions.labels import describe_ranges, join_conditions
-from partreg.support.arrays import Floats, Integers
+from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import kernel
 
 _TILE = 512
@@ -109,6 +109,10 @@ class IntervalPartition(Partition):
         right = np.concatenate([[False], self.goes_right, [False]])
         ranges = describe_ranges(variables[0], ends[:-1], ends[1:], right[:-1], ~right[1:])
         return [join_conditions([condition]) for condition in ranges]
+
+    def keeping_edges(self, kept: Flags) -> "IntervalPartition":
+        """Return the intervals with only the flagged edges between them."""
+        return IntervalPartition(self.edges[kept], self.goes_right[kept], self.breaks[kept])
 
     def lattice(self) -> Lattice:
         """Return the intervals as a lattice with one axis."""

@@ -1,7 +1,7 @@
 """The leaves of a binary tree of splits."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -49,13 +49,14 @@ def _descend(
     children: Integers,
     normal: Floats,
     level_bits: Integers,
+    missing_left: Flags,
     block: Floats,
     reached: Integers,
 ) -> None:
     """Take each point from the root to its leaf's node."""
     # Taking a tile of rows down one level at a time leaves no branch to mispredict.
     rows, nodes = np.empty(_TILE, dtype=np.uint32), np.empty(_TILE, dtype=np.uint32)
-    plain = normal.shape[1] == 0 and level_bits.shape[1] == 0
+    plain = normal.shape[1] == 0 and level_bits.shape[1] == 0 and len(missing_left) == 0
     for start in range(0, len(reached), _TILE):
         count = min(_TILE, len(reached) - start)
         for i in range(count):
@@ -72,7 +73,9 @@ def _descend(
                     if axis[node] == OBLIQUE:
                         value = project(normal, node, block, rows[i])
                     side = value > threshold[node]
-                    if axis[node] != LEAF and np.isnan(threshold[node]):
+                    if len(missing_left) and np.isnan(value):
+                        side = not missing_left[node]
+                    elif axis[node] != LEAF and np.isnan(threshold[node]):
                         level = int(min(max(value, 0), 8 * level_bits.shape[1] - 1))
                         side = level_bits[node, level >> 3] & (128 >> (level & 7)) == 0
                     nodes[i] = children[node, np.uint32(side)]
@@ -110,6 +113,11 @@ class TreePartition(Partition):
         chose it: 0 for a proved optimum, and NaN for a greedy tree.
     note : str
         What the summary says about the search.
+    missing_left : ndarray of bool, shape (N,), or (0,) if gaps have no cell
+        Whether a point that lacks the split's predictor goes left. An infinite threshold parts
+        such points from all the others.
+    missing_learnt : ndarray of bool, of the same shape
+        Whether that side was learnt from rows with the gap, and is not just the larger one.
     """
 
     dimension: int
@@ -121,6 +129,8 @@ class TreePartition(Partition):
     level_bits: Integers
     gap: float = np.nan
     note: str = ""
+    missing_left: Flags = field(default_factory=lambda: np.empty(0, dtype=bool))
+    missing_learnt: Flags = field(default_factory=lambda: np.empty(0, dtype=bool))
 
     @classmethod
     def from_nodes(
@@ -170,6 +180,11 @@ class TreePartition(Partition):
         """The dimension of the space."""
         return self.dimension
 
+    @property
+    def keeps_missing(self) -> bool:
+        """Whether a point with a missing coordinate has a cell."""
+        return len(self.missing_left) > 0
+
     @cached_property
     def first_cell(self) -> Integers:
         """The leftmost cell below each node, which for a leaf is its own number."""
@@ -203,16 +218,21 @@ class TreePartition(Partition):
         return np.where(pairs < 0, np.arange(len(pairs))[:, np.newaxis], pairs).astype(np.uint32)
 
     def locate(self, block: Floats) -> Integers:
-        """Return the cells of a chunk of finite points, a C-ordered array of shape (d, m)."""
+        """Return the cells of a chunk of points, a C-ordered array of shape (d, m)."""
         reached = np.empty(block.shape[1], dtype=np.int32)
         splits = self.axis, self.threshold, self._children, self.normal, self.level_bits
-        _descend(*splits, np.require(block, requirements=["C", "W"]), reached)
+        # Complete points take the kernel's quicker loop.
+        sides = self.missing_left[: None if self.keeps_missing and np.isnan(block).any() else 0]
+        _descend(*splits, sides, np.require(block, requirements=["C", "W"]), reached)
         return self.first_cell.take(reached)
 
     def relinked(self, left: Any, right: Any, root: int = 0) -> "TreePartition":
         """Return the tree that these splits form when they are given other children."""
         splits = self.axis, self.threshold, left, right, self.normal, self.level_bits
-        tree, _ = self.from_nodes(self.dimension, *splits, root=root)
+        tree, source = self.from_nodes(self.dimension, *splits, root=root)
+        if self.keeps_missing:
+            left, learnt = self.missing_left[source], self.missing_learnt[source]
+            tree = replace(tree, missing_left=left, missing_learnt=learnt)
         return replace(tree, gap=self.gap, note=self.note)
 
     def without_empty(self, occupied: Flags) -> "TreePartition":
@@ -228,6 +248,18 @@ class TreePartition(Partition):
             heir[nodes] = np.where(alive[left] & alive[right], nodes, survivor)
         left = np.where(self.axis == LEAF, -1, heir[self.left])
         return self.relinked(left, heir[self.right], int(heir[0]))
+
+    def keeping_edges(self, kept: Flags) -> "TreePartition":
+        """Return a tree of one predictor with only the flagged edges between its leaves."""
+        edges = np.sort(self.threshold[self.axis != LEAF])[kept]
+        spans, nodes = [(0, len(edges))], []
+        for start, stop in spans:
+            middle = (start + stop) // 2
+            nodes.append((edges[middle], len(spans)) if start < stop else (np.nan, -1))
+            spans += [(start, middle), (middle + 1, stop)] * (start < stop)
+        threshold, left = map(np.array, zip(*nodes, strict=True))
+        tree, _ = self.from_nodes(1, np.zeros_like(left), threshold, left, left + 1)
+        return replace(tree, gap=self.gap, note=self.note)
 
     def describe(self, variables: Sequence[Variable]) -> list[str]:
         """Return a readable rule for each cell."""

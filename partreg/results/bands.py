@@ -88,7 +88,7 @@ def confidence_band(
     """Return a band that holds at all the points at once."""
     process = curve_process(fitted, points, deriv)
     estimate, margin = process.estimate, process.half_widths(alpha, fitted.settings.seed)
-    estimate[points.unknown] = estimate[points.borrowed] = np.nan
+    estimate[points.unknown] = estimate[points.borrowed] = estimate[points.gaps] = np.nan
     lower, upper = estimate - margin, estimate + margin
     if deriv is None:
         estimate, _, lower, upper = interval(fitted, estimate, process.se, margin)

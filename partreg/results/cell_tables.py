@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
@@ -42,14 +40,16 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
     margin = se * t_quantile(freedom, 1 - alpha / 2)
     linear = np.where(_confounded(fitted)[cells], np.nan, rows.times(estimate.curve.coefficients))
     found = interval(fitted, linear, se, margin)
-    columns: dict[str, Any] = dict(zip(("estimate", "se", "ci_lower", "ci_upper"), found, strict=True))
+    columns: dict[str, Any] = dict(
+        zip(("estimate", "se", "ci_lower", "ci_upper"), found, strict=True)
+    )
     if fitted.treated is not None:
         columns["n_treated"] = fitted.treated[cells]
     for row, variable in enumerate(fitted.variables):
-        means = moments.mean[row, cells]
+        means = fitted.centers[row, cells]
         if variable.categorical:
             single = moments.low[row, cells] == moments.high[row, cells]
-            means = np.where(single, moments.low[row, cells], np.nan)
+            means = np.where(single & ~np.isnan(means), moments.low[row, cells], np.nan)
         columns[f"{variable.name}_mean"] = variable.decode(means)
     return _frame(fitted, columns)
 

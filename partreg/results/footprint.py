@@ -45,7 +45,7 @@ def measure_footprint(fitted: Fitted, given: InputRows) -> Footprint | None:
     def mark(sample: Sample) -> tuple[Flags]:
         seen = np.zeros(shape, dtype=bool)
         for rows in chunks(sample.n):
-            x, y = sample.x[:, rows]
+            x, y = sample.x[:, rows].compress(np.isfinite(sample.x[:, rows]).all(axis=0), axis=1)
             seen[np.searchsorted(across[1:-1], x), np.searchsorted(up[1:-1], y)] = True
         return (seen,)
 

@@ -63,6 +63,10 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         """Every group's cells, indexed by group and cell."""
         return pd.concat({group: fit.cells for group, fit in self.items()}, names=[self.by, "cell"])
 
+    def scorecard(self) -> pd.DataFrame:
+        """Return every group's ``PartitionResults.scorecard``, indexed by group and cell."""
+        return pd.concat({g: fit.scorecard() for g, fit in self.items()}, names=[self.by, "cell"])
+
     def summary(self, alpha: float = 0.05, max_rows: int | None = 60) -> Summary:
         """Return one report with each group's tables.
 
@@ -117,12 +121,12 @@ class GroupedResults(Mapping[Any, PartitionResults]):
             message = f"the groups are taken to share no clusters or periods. To check, {NO_ROWS}"
             warnings.warn(message, stacklevel=4)
             return {}
-        if not share_units([each.solved.fit for each in results], fits[0].errors):
+        if not share_units([each.complete.fit for each in results], fits[0].errors):
             return {}
         if len(groups) > MAX_COMPARED:
             raise TooLargeError(f"covariances are kept for up to {MAX_COMPARED} groups")
         bases = [fitted.corrected.uniform.curve.basis for fitted in fits]
-        solved = [each.solved.refit(basis) for each, basis in zip(results, bases, strict=True)]
+        solved = [each.complete.refit(basis) for each, basis in zip(results, bases, strict=True)]
         found = cross_covariances(solved, [fitted.at for fitted in fits], fits[0].errors)
         return {(groups[a], groups[b]): block for (a, b), block in found.items()}
 

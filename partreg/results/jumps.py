@@ -58,7 +58,7 @@ def _frame_of(results: Measuring, fitted: Fitted, rows: InputRows) -> Table:
     sample = rows.data.in_memory()
     kept = slice(None) if sample.positions is None else sample.positions
     same = len(x := fitted.schema.predictors.encode(table)[0]) == len(rows.index)
-    if not (same and np.allclose(x[kept], sample.x[0], rtol=1e-9, atol=0)):
+    if not (same and np.allclose(x[kept], sample.x[0], rtol=1e-9, atol=0, equal_nan=True)):
         raise ValueError("the data has changed since the fit, so fuzzy= would not match. Fit again")
     return table
 
@@ -105,7 +105,7 @@ def estimate_jumps(
     ends, x, found = np.r_[-np.inf, fitted.breaks, np.inf], sample.x[0], []
     for low, at, high in zip(ends, ends[1:], ends[2:], strict=False):
         own, taken, shown = sample, take_up, variable.format(np.array([at]))[0]
-        if len(ends) > 3 or take_up is not None:
+        if len(ends) > 3 or take_up is not None or fitted.partition.keeps_missing:
             kept = (x >= low) & (x < high) & (take_up is None or ~np.isnan(take_up))
             own, taken = sample.take(kept), None if take_up is None else take_up[kept]
         own = replace(own, x=own.x - at, positions=None)

@@ -14,6 +14,7 @@ from partreg.inference.estimate import estimates, pointwise
 from partreg.inference.freedom import control_freedom
 from partreg.inference.one_term import columns_of
 from partreg.results.cell_tables import diagnose
+from partreg.results.complete_rows import on_complete_rows
 from partreg.results.conditions import DELTA, inner_extent
 from partreg.results.footprint import measure_footprint
 from partreg.results.outcomes import Outcomes
@@ -25,6 +26,7 @@ from partreg.support.parallel import serial_blas
 def _correction(fitted: Fitted, solved: Solved) -> Correction | str:
     sizes = fitted.settings.degree, fitted.settings.smoothness
     try:
+        fitted, solved = on_complete_rows(fitted, solved)
         basis = corrective_basis(
             solved.fit.design, fitted.partition, fitted.variables, sizes, fitted.errors
         )
@@ -101,6 +103,11 @@ class Measuring:
         if self._solved is None:
             self._solved = solve_again(self._fitted, self.input_rows)
         return self._solved
+
+    @cached_property
+    def complete(self) -> Solved:
+        """The fit to the estimation rows that have every predictor, for bands and tests."""
+        return serial_blas(on_complete_rows)(self._fitted, self.solved)[1]
 
     @cached_property
     def outcomes(self) -> Outcomes:

@@ -1,7 +1,7 @@
 """New data placed in a fit's cells, with whatever controls and effects it brings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,10 @@ from partreg.solvers.aliases import MOVED
 from partreg.solvers.rows import Rows
 from partreg.solvers.separation import settled
 from partreg.support.arrays import Flags, Floats, Integers
+
+
+def _no_points() -> Integers:
+    return np.empty(0, dtype=np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,9 @@ class Points:
         The points whose controls separate, which count as unknown, and their means.
     beyond : ndarray of bool, optional
         The points whose controls lie outside the range of a basis.
+    gaps, pooled : ndarray of int
+        The points whose missing predictor is kept, and those of them whose gap no estimation row
+        had. These count as borrowed, and get the average of the cells.
     """
 
     x: Sequence[Floats]
@@ -58,10 +65,14 @@ class Points:
     index: pd.Index | None = None
     settled: tuple[Integers, Floats] | None = None
     beyond: Flags | None = None
+    gaps: Integers = field(default_factory=_no_points)
+    pooled: Integers = field(default_factory=_no_points)
 
     def coordinates(self, fitted: Fitted, rows: slice) -> Floats:
         """Return the points to evaluate. One in an empty cell moves to its source's data."""
         x = np.array([column[rows] for column in self.x])
+        if len(self.gaps):
+            x = np.where(np.isnan(x), fitted.moments.mean[:-1, self.source[rows]], x)
         if len(self.borrowed):
             source, moments = self.source[rows], fitted.moments
             inside = np.clip(x, moments.low[:-1, source], moments.high[:-1, source])
@@ -96,17 +107,25 @@ def place(fitted: Fitted, x: Sequence[Floats], cell: Integers | None = None) -> 
     """Find the cell of each point, and the occupied cell that it is read from."""
     cell = fitted.partition.assign_columns(x) if cell is None else cell
     source = cell
-    unknown = borrowed = np.empty(0, dtype=np.intp)
+    unknown = borrowed = gaps = pooled = _no_points()
     if cell.min(initial=0) < 0:
         unknown = np.flatnonzero(cell < 0)
         source = np.where(cell < 0, fitted.occupied[0], cell)
     if len(fitted.occupied) < fitted.partition.n_cells:
         borrowed = np.flatnonzero(fitted.moments.count[source] == 0)
+    if fitted.settings.keep_missing:
+        gaps = np.flatnonzero(np.isnan(x).any(axis=0))
+        pooled = gaps[(cell[gaps] < 0) | (fitted.moments.count[cell[gaps]] == 0)]
+        unknown, borrowed = np.setdiff1d(unknown, pooled), np.union1d(borrowed, pooled)
     if len(borrowed):
-        stranded = np.array([column[borrowed] for column in x])
+        stranded, moments = np.array([column[borrowed] for column in x]), fitted.located
+        middle = np.average(moments.mean[:-1], axis=1, weights=moments.weight, keepdims=True)
+        stranded = np.where(np.isnan(stranded), middle, stranded)
         variables, source = fitted.variables, source.copy()
-        source[borrowed] = nearest_occupied(fitted.moments, variables, stranded)
-    return Points(x, cell, source, unknown, borrowed, np.zeros(len(fitted.controls)))
+        source[borrowed] = nearest_occupied(moments, variables, stranded)
+    return Points(
+        x, cell, source, unknown, borrowed, np.zeros(len(fitted.controls)), gaps=gaps, pooled=pooled
+    )
 
 
 def _present(values: Mapping[int, Floats]) -> tuple[dict[int, Floats], Any]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from partreg.backends.selection import Selection
 from partreg.estimation.concluding import fitted_value
 from partreg.estimation.fitted import Fitted, InputRows, Solved
 from partreg.estimation.solving import solve_again
@@ -41,13 +42,18 @@ def fit_polynomial(
         return fitted.line, None, None
     rows = results.input_rows
     partition, was_split = _whole_space(fitted), rows.estimating is not None
-    settings = replace(fitted.settings, degree=degree, smoothness=0, truncate=None)
-    shares = None if was_split else fitted.effect_shares
-    rows = replace(rows, estimating=None)
+    settings = replace(
+        fitted.settings, degree=degree, smoothness=0, truncate=None, keep_missing=False
+    )
+    given, rows = rows.data.n, replace(rows, estimating=None)
+    if fitted.partition.keeps_missing:
+        complete = ~np.isnan(rows.data.in_memory().x).any(axis=0)
+        rows = replace(rows, data=rows.data.where(Selection(complete)))
+    shares = None if was_split or rows.data.n < given else fitted.effect_shares
     outline = fitted.having(partition=partition, settings=settings, effect_shares=shares)
     solved = solve_again(outline, rows)
     fit, before = solved.fit, fitted.provenance
-    alone_in_half = rows.data.n - before.choosing - int(fitted.moments.count.sum())
+    alone_in_half = given - before.choosing - int(fitted.moments.count.sum())
     counts = (way.count for way in solved.clusters)
     provenance = replace(
         before,
@@ -55,6 +61,7 @@ def fit_polynomial(
         guarantee=_NO_THEOREM.guarantee(partition, fitted.variables, automatic=False),
         remarks=(),
         size_curve=(),
+        missing=before.missing + given - rows.data.n,
         choosing=0,
         singletons=before.singletons - alone_in_half,
         clusters=tuple((way[0], n) for way, n in zip(before.clusters, counts, strict=True)),

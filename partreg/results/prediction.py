@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.estimation.fitted import NO_ROWS, Fitted
+from partreg.inference.correction import Correction
 from partreg.inference.estimate import Curve, t_quantile
 from partreg.results.neighbours import blend
 from partreg.results.outcomes import Reader
@@ -84,12 +85,23 @@ def _smoothed(fitted: Fitted, points: Points) -> Floats:
 
     def fill(rows: slice) -> None:
         x = np.nan_to_num(np.array([column[rows] for column in points.x]))
-        for cells, weights in zip(*blend(fitted.moments, fitted.partition, x), strict=True):
+        for cells, weights in zip(*blend(fitted.located, fitted.partition, x), strict=True):
             values = curve.rows(x, cells.astype(np.int32)).times(curve.coefficients)
             total[rows] += weights * _clipped(clip, values, cells)
 
     run_all(fill, chunks(len(total), curve.basis.columns.size, curve.basis.terms))
+    if len(points.gaps):
+        total[points.gaps] = _curve_values(fitted, curve, points)[points.gaps]
     return total
+
+
+def _average_level(fitted: Fitted) -> Floats:
+    """Return the level, on the scale of the link, that gives the average of the cells."""
+    cells, curve, loss = fitted.occupied, fitted.curve, fitted.loss
+    levels = curve.rows(fitted.moments.mean[:-1, cells], cells).times(curve.coefficients)
+    return loss.linear(
+        np.average(loss.response(levels), weights=fitted.moments.weight[cells], keepdims=True)
+    )
 
 
 def _linear(fitted: Fitted, points: Points, values: Floats) -> Floats:
@@ -111,6 +123,7 @@ def predict(
         raise ValueError("smooth=True is for the level of separate polynomials, without deriv")
     if deriv is not None:
         values = _curve_values(fitted, curve, points, deriv)
+        values[points.gaps] = np.nan
         if loss.has_link:
             level = _linear(fitted, points, _curve_values(fitted, curve, points))
             values *= loss.response(level, 1)
@@ -118,6 +131,8 @@ def predict(
         values = _smoothed(fitted, points) if smooth else _curve_values(fitted, curve, points)
         if clipped and not smooth:
             values = _clipped(fitted.clip, values, points.source)
+        if len(points.pooled):
+            values[points.pooled] = _average_level(fitted)
         values = loss.response(_linear(fitted, points, values))
     if clipped and fitted.has_confounding and (points.effects is None or deriv is not None):
         rows = curve.rows(points.coordinates(fitted, slice(None)), points.source, deriv)
@@ -198,6 +213,15 @@ class Prediction:
         for values in (self._centre, self._se):
             values[points.borrowed] = values[points.unknown] = np.nan
         self.corrected_mean, self.se_mean = self._intervals(np.zeros_like(self._se))[:2]
+        self._in_gaps: Prediction | None = None
+        if len(gaps := points.gaps) and fitted.corrected.pointwise is not fitted.estimate:
+            # A point that lacks a predictor is not on the curve, and has its cell's own interval.
+            uncorrected = fitted.having(correction=Correction(fitted.estimate, fitted.estimate))
+            self._in_gaps = Prediction(uncorrected, points, deriv, None)
+            for name in ("corrected_mean", "se_mean", "df"):
+                values = np.array(getattr(self, name), dtype=np.float64)
+                values[gaps] = getattr(self._in_gaps, name)[gaps] if deriv is None else np.nan
+                setattr(self, name, values)
 
     def _intervals(self, margin: Floats) -> list[Floats]:
         found = self._centre, self._se, self._centre - margin, self._centre + margin
@@ -222,7 +246,11 @@ class Prediction:
         if obs:
             return self._observation_limits(alpha)
         margin = self._se * t_quantile(self.df, 1 - alpha / 2)
-        return np.column_stack(self._intervals(margin)[2:])
+        limits, gaps = np.column_stack(self._intervals(margin)[2:]), self._points.gaps
+        if self._in_gaps is not None:
+            limits[gaps] = self._in_gaps.conf_int(alpha=alpha)[gaps]
+            limits[gaps[np.isnan(self.corrected_mean[gaps])]] = np.nan
+        return limits
 
     def _observation_limits(self, alpha: float) -> Floats:
         points = self._points

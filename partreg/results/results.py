@@ -27,6 +27,7 @@ from partreg.results.points import Points, read_points
 from partreg.results.polynomial import fit_polynomial
 from partreg.results.prediction import Prediction, derivative_orders, fill_gaps, predict
 from partreg.results.report import summarise
+from partreg.results.scorecard import scorecard
 from partreg.results.summary import Summary
 from partreg.solvers.basis import MAX_DEGREE, cell_polynomials, polynomial_exponents
 from partreg.storage.archive import File
@@ -196,6 +197,21 @@ class PartitionResults(CoefficientResults):
         """
         return self.measured("diagnostics").diagnostics.copy()
 
+    def scorecard(self) -> pd.DataFrame:
+        """Return each cell's events and weight of evidence, for a response of 0 and 1.
+
+        Like ``cells``, it concerns the estimation rows, and rates and shares are weighted.
+
+        Returns
+        -------
+        DataFrame
+            A row for each occupied cell: ``rule``, ``n``, ``events``, ``rate``, ``woe`` and ``iv``.
+            ``woe`` is the log of the cell's share of non-events over its share of events, and
+            ``iv`` is that times the difference of those shares. A cell that has only one kind
+            gets half a row of the other, and is at least as extreme as every mixed cell.
+        """
+        return scorecard(self._fitted)
+
     def conditions(self, gamma: Any = None, delta: float = DELTA) -> Conditions:
         """Evaluate the three conditions of Nobel's Theorem 1 for this fit.
 
@@ -251,7 +267,7 @@ class PartitionResults(CoefficientResults):
         Returns
         -------
         Series or ndarray of int
-            Numbers as in the index of ``cells``, and -1 where a predictor is missing.
+            Numbers as in the index of ``cells``, and -1 for a missing predictor that has no cell.
         """
         return self._each_row(
             self._fitted, new, lambda points, _: points.cell.astype(np.int64), predictors_only=True
@@ -273,7 +289,9 @@ class PartitionResults(CoefficientResults):
             Call its ``summary_frame(alpha)``.
         """
         orders, rows = derivative_orders(self._fitted, deriv), self._rows_of(new)
-        fitted = self.measured("correction", "aliases")
+        fitted = self.measured(
+            "correction", "aliases", *["estimate"] * self._fitted.settings.keep_missing
+        )
         limits = self._outcome_limits if self.has_rows else None
         if is_lazy(rows):
             return row_wise.LazyPrediction(fitted, rows, orders, limits)
@@ -382,8 +400,9 @@ class PartitionResults(CoefficientResults):
         size, sides = fitted.corrected.uniform.curve.basis.size, len(fitted.breaks) + 1
         if not degree or size > len(polynomial_exponents(variables, degree)) * sides:
             return fitted
-        fit = self.solved.refit(cell_polynomials(fitted.moments, variables, degree + 2))
-        found = estimates(fit, fitted.at, fitted.errors, self.solved.clusters)
+        solved = self.complete
+        fit = solved.refit(cell_polynomials(solved.fit.design.moments, variables, degree + 2))
+        found = estimates(fit, fitted.at, fitted.errors, solved.clusters)
         return fitted.having(correction=Correction(found[0], found[-1]))
 
     def test_polynomial(self, degree: int) -> CurveTest:
@@ -487,7 +506,7 @@ class PartitionResults(CoefficientResults):
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
-        kind : {"curve", "map", "tree", "forest", "fan", "diagnostics", "size"}, optional
+        kind : {"curve", "map", "tree", "forest", "fan", "diagnostics", "size", "calibration"}
             By default a curve for one numeric predictor, a map for two, and otherwise the tree or
             a forest plot of the cells.
         **options

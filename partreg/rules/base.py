@@ -26,6 +26,9 @@ class Traits:
     from_sums : bool
         Whether it reads the rows only through ``training.total`` and ``training.data``. It then
         sees all the rows of a Dask DataFrame, and not a sample of them.
+    keeps_missing : bool
+        Whether ``missing="keep"`` is allowed with several predictors. The rule must then make a
+        ``TreePartition``. With one predictor, every rule allows it.
     """
 
     numeric: bool = False
@@ -33,6 +36,7 @@ class Traits:
     automatic: bool = False
     reads_y: bool = True
     from_sums: bool = False
+    keeps_missing: bool = False
 
     def check(self, rule: "Rule", training: Training) -> None:
         """Refuse predictors that the rule does not support."""
@@ -53,12 +57,16 @@ class Choice:
         The estimated risk of each size that was tried.
     remarks : tuple of str
         Sentences for the summary.
+    trend : {0, 1, -1}
+        For intervals, whether the estimates must rise (1) or fall (-1). Neighbours whose estimates
+        are out of order are then merged, through the partition's ``keeping_edges``.
     """
 
     partition: Partition
     theorem: Theorem = UNKNOWN
     size_curve: Mapping[float, float] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
+    trend: int = 0
 
 
 class Rule:

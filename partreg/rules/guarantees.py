@@ -84,7 +84,7 @@ class Theorem:
         self, partition: Partition, variables: Sequence[Variable], automatic: bool
     ) -> Guarantee:
         """Return the claim, with the family and size of the partition as it is finally used."""
-        kind = self.family or _shape(partition)
+        kind = self.family or _shape(partition.present)
         if kind != "fixed" and any(variable.categorical for variable in variables):
             kind = ""
         size = partition.n_cells, len(variables)

@@ -8,17 +8,21 @@ import numpy as np
 from partreg.cuts.equal_mass import equal_mass_cuts
 from partreg.moments.atoms import atoms_of
 from partreg.partitions.tree import TreePartition
-from partreg.rules.base import Choice
+from partreg.rules.base import Choice, Traits
 from partreg.rules.guarantees import OPTIMAL_TREES, Theorem
 from partreg.rules.training import TrainingSet
 from partreg.rules.tree import CROSS_VALIDATED, TreeRule
+from partreg.rules.tree_search.branches import flattened
 from partreg.rules.tree_search.clock import Clock, running
+from partreg.rules.tree_search.features import restate
 from partreg.rules.tree_search.greedy import grow
-from partreg.rules.tree_search.interval_count import cross_validated_count
+from partreg.rules.tree_search.interval_count import cross_validated_count, monotone_count
+from partreg.rules.tree_search.monotone import best_monotone
 from partreg.rules.tree_search.optimal import Outcome, exact_search, oblique_search
 from partreg.rules.tree_search.problem import Problem
+from partreg.rules.tree_search.segments import balanced
 from partreg.support.arrays import Floats
-from partreg.support.checks import MAX_CELLS, positive_number, whole_number
+from partreg.support.checks import MAX_CELLS, one_of, positive_number, whole_number
 
 _THEOREM = Theorem(
     OPTIMAL_TREES,
@@ -28,6 +32,8 @@ _THEOREM = Theorem(
 _UNPROVED = Theorem(
     "", "Theorem 7 needs the tree of least risk, and this one is not proved to be it"
 )
+_MONOTONE = Theorem("", "Theorem 7 needs the least risk among all trees, monotone or not")
+_TRENDS = {"increasing": (1,), "decreasing": (-1,), "auto": (1, -1)}
 
 
 @dataclass(frozen=True)
@@ -49,20 +55,31 @@ class OptimalTree(TreeRule):
         Allow only this many cuts on each numeric axis, at its quantiles.
     time_limit : float, default 60
         Seconds after which the best tree so far is returned.
+    monotone : {"increasing", "decreasing", "auto"}, optional
+        With one predictor, find the best cells whose means rise or fall. "auto" takes the better
+        of the two. Neighbours whose final estimates fall out of order are merged.
     """
 
     thresholds: int | None = None
     time_limit: float = 60
+    monotone: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         positive_number("time_limit", self.time_limit)
+        one_of("monotone", self.monotone, (None, *_TRENDS))
         if self.thresholds is not None:
             count = whole_number("thresholds", self.thresholds, most=MAX_CELLS)
             object.__setattr__(self, "thresholds", count)
 
+    def traits(self) -> Traits:
+        """Return what the rule supports and needs."""
+        return replace(super().traits(), single=self.monotone is not None)
+
     def choose(self, training: TrainingSet) -> Choice:
         """Search for the tree."""
+        if self.monotone is not None:
+            return self._monotone(training, _TRENDS[self.monotone])
         with running(self.time_limit) as clock:
             problem = self._problem(training)
             search = oblique_search if problem.oblique else exact_search
@@ -74,10 +91,35 @@ class OptimalTree(TreeRule):
                 self.automatic,
             )
         risk = 0.0 if outcome.proved else problem.risk(outcome.tree)
-        gap = float(max(1 - outcome.floor / risk, np.finfo(float).eps)) if risk else 0.0
+        tree = self._judged(outcome, risk, problem, training)
+        return self._choice(tree, training, _UNPROVED if tree.gap else _THEOREM)
+
+    def _monotone(self, training: TrainingSet, trends: tuple[int, ...]) -> Choice:
+        if training.degree:
+            raise ValueError(f"monotone needs constant cells, not degree={training.degree}")
+        with running(self.time_limit) as clock:
+            problem = self._problem(training)
+            restated = restate(problem, self._grids(problem, training), self.automatic)
+            line = restated.problem
+            if self.automatic:
+                most = replace(line, leaves=self._most_leaves(training))
+                count = monotone_count(most, trends, self._folds(training), clock)
+                line = replace(line, leaves=count)
+            best = best_monotone(line, trends, clock, self.automatic)
+        found = restated.translate(flattened(balanced(line, best.bounds), 1))
+        outcome = Outcome(found, best.floor, best.floor >= best.risk, [])
+        tree = self._judged(outcome, best.risk, problem, training)
+        way = f"The estimates are constrained to {'rise' if best.trend > 0 else 'fall'}."
+        return Choice(tree, _MONOTONE, remarks=(way,), trend=best.trend)
+
+    def _judged(
+        self, outcome: Outcome, risk: float, problem: Problem, training: TrainingSet
+    ) -> TreePartition:
+        """Return the tree with its gap, and a note on what was proved."""
+        unproved = risk > 0 and not outcome.proved
+        gap = float(max(1 - outcome.floor / risk, np.finfo(float).eps)) if unproved else 0.0
         note = self._verdict(outcome, gap, problem, training)
-        tree = replace(outcome.tree, gap=gap, note=f"{CROSS_VALIDATED} " * self.automatic + note)
-        return self._choice(tree, training, _UNPROVED if gap else _THEOREM)
+        return replace(outcome.tree, gap=gap, note=f"{CROSS_VALIDATED} " * self.automatic + note)
 
     def _grids(self, problem: Problem, training: TrainingSet) -> dict[int, Floats]:
         if self.thresholds is None:

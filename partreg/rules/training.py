@@ -55,6 +55,9 @@ class Training:
         The most cells of equal count that a skewed response can fill, for an automatic size.
     smaller_arm : float
         With a treatment, the share of the rows that are in its smaller arm.
+    family : {"", "Binomial", "Poisson"}
+        The family whose deviance ``TrainingSet.rates`` should be fitted by, or "" for least
+        squares. It is "" with controls or effects, as the response net of them has no such range.
     """
 
     data: Backend
@@ -68,6 +71,7 @@ class Training:
     way: int = 0
     most_filled: float = np.inf
     smaller_arm: float = 1.0
+    family: str = ""
 
     @property
     def n(self) -> int:
@@ -152,6 +156,16 @@ class TrainingSet(Training):
     def weights(self) -> Floats | None:
         """Positive weights with mean 1, or None if all are equal."""
         return self.data.sample.weights
+
+    @property
+    def rates(self) -> tuple[Floats, Floats | None]:
+        """The response whose mean a cell estimates, and its weights, which take in an exposure."""
+        exposure = self.data.sample.exposure
+        if not self.family:
+            return self.adjusted_y, self.weights
+        if exposure is None:
+            return self.y, self.weights
+        return self.y / exposure, exposure if self.weights is None else exposure * self.weights
 
     @property
     def clusters(self) -> Integers | None:

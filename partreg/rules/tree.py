@@ -11,7 +11,7 @@ from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import Theorem
 from partreg.rules.training import TrainingSet
 from partreg.rules.tree_search.greedy import grow
-from partreg.rules.tree_search.problem import Problem, leaf_cost
+from partreg.rules.tree_search.problem import Problem, deviance_cost, leaf_cost
 from partreg.rules.tree_search.pruning import cross_validated, held_out_folds
 from partreg.solvers.basis import polynomial_exponents
 from partreg.support.arrays import Flags
@@ -61,7 +61,7 @@ class TreeRule(Rule):
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(automatic=self.automatic)
+        return Traits(automatic=self.automatic, keeps_missing=True)
 
     def _choice(self, tree: TreePartition, training: TrainingSet, theorem: Theorem) -> Choice:
         if any(variable.categorical for variable in training.variables):
@@ -77,7 +77,10 @@ class TreeRule(Rule):
                 f"the limit for trees is {MAX_LEVELS:,}. Group them, or move it to absorb="
             )
         exponents = polynomial_exponents(training.variables, training.degree)
-        cost = leaf_cost(training.x, training.adjusted_y, training.weights, exponents)
+        if training.family and len(exponents) == 1:
+            cost = deviance_cost(*training.rates, training.family)
+        else:
+            cost = leaf_cost(training.x, training.adjusted_y, training.weights, exponents)
         fewest = 2 * cost.terms - 1 + (_HONEST_MIN_LEAF - 1) * self.honest
         min_leaf = self.min_leaf or max(
             math.ceil(fewest / training.smaller_arm),
@@ -107,7 +110,8 @@ class Tree(TreeRule):
     """A regression tree, grown best-first over every threshold.
 
     With neither ``leaves`` nor ``max_depth``, the tree is grown in full and pruned by
-    cross-validation. Splits are chosen for the polynomial that the leaves will fit.
+    cross-validation. Splits are chosen for the polynomial that the leaves will fit, and by
+    deviance for constant leaves of a binomial or Poisson family.
 
     Parameters
     ----------

@@ -61,6 +61,10 @@ class Loss(ABC):
         levels = absorber.effects.levels(rows.effects)
         return absorber.averaged_over(absorber.effects.shares(levels, rows.weights))
 
+    def linear(self, mean: Floats) -> Floats:
+        """Return values of the curve on the scale of the coefficients."""
+        return mean
+
     def response(self, linear: Floats, deriv: int = 0) -> Floats:
         """Return the curve on the scale of y, or a derivative of that map."""
         return linear if deriv == 0 else np.full_like(linear, deriv == 1)

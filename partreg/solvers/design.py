@@ -14,6 +14,7 @@ from partreg.data.schema import Schema
 from partreg.data.variables import Variable
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.moments.distributions import CellDistributions
+from partreg.moments.gaps import Gaps, filled
 from partreg.partitions.base import Partition
 from partreg.solvers.absorber import Absorber
 from partreg.solvers.basis import MAX_ENTRIES, Basis, TooLargeError, cell_polynomials
@@ -91,6 +92,8 @@ class Design:
     terms : tuple of Term
     controls : Controls
     absorber : Absorber, optional
+    gaps : Gaps, optional
+        Where predictors were missing. ``data`` holds stand-ins there.
     """
 
     data: Backend
@@ -99,6 +102,7 @@ class Design:
     terms: tuple[Term, ...]
     controls: Controls
     absorber: Absorber | None = None
+    gaps: Gaps | None = None
 
     def __post_init__(self) -> None:
         if (entries := self.basis.columns.size * len(self.controls)) > MAX_ENTRIES:
@@ -269,6 +273,11 @@ def build_design(
 ) -> Design:
     """Place the rows in their cells, and lay out the columns to fit, in one pass at most."""
     locate, controls, absorber = data.remember(partial(_cells_of, partition)), Controls.none(), None
+    gaps = None
+    if partition.keeps_missing:
+        rows = data.in_memory()
+        x, gaps = filled(rows.x, locate(rows), partition.n_cells, rows.weights)
+        data = InMemory(replace(rows, x=x))
 
     def measure(sample: Sample) -> tuple[Any, ...]:
         sums = () if sample.controls is None else Controls.sums(schema.controls, sample)
@@ -283,4 +292,4 @@ def build_design(
         effects = Effects.of(schema.effects, sample.effects)
         absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
     terms = (Term(basis), Term(basis, "treatment")) if data.has("treatment") else (Term(basis),)
-    return Design(data, locate, moments, terms, controls, absorber)
+    return Design(data, locate, moments, terms, controls, absorber, gaps)

@@ -72,7 +72,8 @@ def splines(lattice: Lattice, moments: CellMoments, degree: int, smoothness: int
             f"{cells:,} cells. The limits are {MAX_TERMS} terms and {MAX_ENTRIES:,} cross-products"
         )
     center, scale = local_coordinates(moments, axes)
-    occupied = np.flatnonzero(moments.count)
+    on_lattice = lattice.position[0] >= 0
+    occupied, apart = (np.flatnonzero(moments.count * side) for side in (on_lattice, ~on_lattice))
     require_joint_size(len(occupied), "a spline on these cells")
     products = np.ones((len(occupied), 1, 1))
     numbers = np.zeros((len(occupied), 1), dtype=np.int64)
@@ -94,6 +95,8 @@ def splines(lattice: Lattice, moments: CellMoments, degree: int, smoothness: int
     columns = np.zeros((cells, terms), dtype=np.int32)
     pieces = np.zeros((cells, terms, terms))
     columns[occupied], pieces[occupied] = numbers, products
+    # The cell of a missing predictor has a level of its own.
+    columns[apart], pieces[apart, 0, 0] = numbers.max() + 1, 1.0
     shape = [degree + 1] * axes
     exponents = np.indices(shape).reshape(axes, prod(shape)).T.copy()
     return Basis(exponents, center, scale, columns, pieces)

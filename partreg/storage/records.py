@@ -5,8 +5,8 @@ takes its class's default. Renaming or removing one needs a new format version.
 
 In a shape, a letter stands for a size that must be the same throughout a fit, and ``_`` for any:
 K cells, d predictors, v for those and y, q functions on a cell, N coefficients, c control
-columns, L absorbed levels, n rows, e edges and t nodes. The size r belongs to one
-record, and the correction has sizes of its own.
+columns, L absorbed levels, n rows, e edges, t nodes and m sides for gaps. The size r belongs to one
+record, and the correction and an inner partition have sizes of their own.
 """
 
 from typing import Any
@@ -29,6 +29,7 @@ from partreg.moments.cells import CellMoments
 from partreg.partitions.grid import GridPartition
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.levels import LevelPartition
+from partreg.partitions.missing import WithMissingCell
 from partreg.partitions.product import ProductPartition
 from partreg.partitions.slabs import SlabPartition
 from partreg.partitions.tree import TreePartition
@@ -52,13 +53,13 @@ RECORDS: Records = {
         "schema partition settings errors provenance loss controls has_exposure moments curve at:c "
         "rank clip:2K extent:2dK effects effect_values:L effect_shares:L treated:K "
         "baseline is_polynomial jumps:__ line estimate control_freedom:c correction aliases "
-        "deviances diagnostics inner_extent:2dK average footprint",
+        "deviances diagnostics inner_extent:2dK average footprint lacking:dK",
     ),
     "Schema": (Schema, "response predictors controls effects exposure positional treatment"),
     "Terms": (Terms, "expressions variables sources products"),
     "Expression": (Expression, "code is_column columns state context modules"),
     "Variable": (Variable, "name kind levels zone"),
-    "Settings": (Settings, "degree smoothness truncate empty seed"),
+    "Settings": (Settings, "degree smoothness truncate empty seed keep_missing"),
     "ErrorType": (ErrorType, "name band lags withheld"),
     "Record": (
         Provenance,
@@ -74,8 +75,10 @@ RECORDS: Records = {
     "VoronoiPartition": (VoronoiPartition, "centers:Kd scale:d risk optimal"),
     "TreePartition": (
         TreePartition,
-        "dimension axis:t threshold:t left:t right:t normal:t_ level_bits:t_ gap note",
+        "dimension axis:t threshold:t left:t right:t normal:t_ level_bits:t_ gap note "
+        "missing_left:m missing_learnt:m",
     ),
+    "WithMissingCell": (WithMissingCell, "inner"),
     "LeastSquares": (LeastSquares, ""),
     "Glm": (Glm, "family link alpha bound_margin var_power link_power quasi separations"),
     "Separation": (Separation, "column pivot below above"),
@@ -103,7 +106,7 @@ _SHAPES = {kind: shapes_of(fields) for kind, fields in RECORDS.values()}
 def require_shapes(value: Any, sizes: dict[str, int]) -> None:
     """Refuse records whose arrays do not fit each other, or the sizes that are already known."""
     for item in value if isinstance(value, list) else [value]:
-        own = {"2": 2, "d": sizes["d"]} if isinstance(item, Correction) else sizes
+        own = {"2": 2, "d": sizes["d"]} if isinstance(item, Correction | WithMissingCell) else sizes
         if isinstance(item, Fitted) and not isinstance(value, list):
             own = {"2": 2, "d": sizes["d"], "K": item.partition.n_cells}
         own.pop("r", None)

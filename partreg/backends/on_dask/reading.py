@@ -141,6 +141,8 @@ class Source:
 
         sides = Parsed(learnt(*term) for term in terms)
         weights, missing = options.get("weights"), options.get("missing", "drop")
+        if missing == "keep":
+            raise ValueError("missing='keep' needs the rows in memory. Call compute() on the frame")
         reader = Reader(learnt(response)[0], learnt(*predictors), weights, sides, missing)
         return cls(Frame(frame), columns, probe, reader).clustered(options.get("cluster"))
 

@@ -16,7 +16,7 @@ def diagnostic_data(results: Measuring, *, value: str = "resid_sd") -> pd.DataFr
     table = fitted.diagnostics
     values = table[one_of("value", value, list(table.select_dtypes("number")))]
     x, name = table.index, "cell"
-    if is_line(fitted.variables):
+    if is_line(fitted.variables) and fitted.lacking is None:
         variable = fitted.variables[0]
         x = canvas.shown(variable, fitted.moments.mean[0, fitted.occupied])
         name = canvas.axis_name(variable)

@@ -69,11 +69,12 @@ def _polynomial(results: Measuring, degree: int, grid: Floats, deriv: Any) -> pd
         raise ValueError("polynomial= overlays the curve itself, so it cannot go with deriv=")
     fitted, design, whole_line = (
         results.measured(),
-        results.solved.fit.design,
+        results.complete.fit.design,
         IntervalPartition([]),
     )
     overall = build_design(fitted.schema, design.data, whole_line, degree, 0)
-    curve = Curve.of(fitted.loss.fit(replace(overall, absorber=design.absorber)), fitted.at)
+    overall = replace(overall, controls=design.controls, absorber=design.absorber)
+    curve = Curve.of(fitted.loss.fit(overall), fitted.at)
     # The cells' own points keep the line smooth where a log scale stretches it.
     x = np.union1d(np.linspace(grid[0], grid[-1], _POLYNOMIAL_POINTS), grid)
     linear = curve.rows(x[np.newaxis], whole_line.assign(x)).times(curve.coefficients)
@@ -91,17 +92,20 @@ def curve_data(
     polynomial: int | None = None,
     deriv: int = 0,
 ) -> pd.DataFrame:
-    """Return the layers "dots", "curve", "band" and "polynomial", one below another."""
+    """Return the layers "dots", "missing", "curve", "band" and "polynomial", one below another."""
     fitted = results.measured("estimate", *["correction"] * band)
     variable, alpha = only_predictor(fitted, "curve"), fraction("alpha", alpha)
     orders, points, layers = derivative_orders(fitted, deriv), bands.grid(fitted), {}
     if dots:
-        means = fitted.moments.mean[0, fitted.occupied]
+        means = fitted.centers[0, fitted.occupied]
         table = estimates(fitted, alpha).assign(x=means)
         if orders is not None:
             table["estimate"] = predict(fitted, place(fitted, [means]), orders)
         with_limits = intervals and orders is None
-        layers["dots"] = table if with_limits else table.drop(columns=["lower", "upper"])
+        table = table if with_limits else table.drop(columns=["lower", "upper"])
+        layers["dots"] = table.dropna(subset="x")
+        if np.isnan(means[-1]) and orders is None:
+            layers["missing"] = table.tail(1)
     if curve is None:
         # Steps only repeat the dots, unless the rule placed them where y changes.
         follows_y = fitted.provenance.choosing > 0 or fitted.errors.name == "none"
@@ -141,6 +145,14 @@ def _broken(ax: Any, layer: pd.DataFrame, *columns: str) -> list[Floats]:
     return [np.insert(column, gaps, np.nan) for column in values]
 
 
+def _draw_missing(ax: Any, gap: Any, color: Any, marker: str) -> None:
+    """Draw the cell of a missing predictor in the right margin, as it has no place on the axis."""
+    margin = {"transform": ax.get_yaxis_transform(), "color": color, "clip_on": False}
+    ax.plot([1.04] * 2, [gap.lower, gap.upper], alpha=0.55, linewidth=0.9, **margin)
+    ax.plot(1.04, gap.estimate, marker, markersize=5, markerfacecolor="white", **margin)
+    ax.text(1.06, gap.estimate, "missing", va="center", fontsize="small", **margin)
+
+
 def draw_curve(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
     """Draw the layers of ``curve_data``, and return what stands for them in a legend."""
     color, marker = canvas.next_style(ax, color)
@@ -154,5 +166,7 @@ def draw_curve(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
     ax.vlines(x, dots["lower"], dots["upper"], color=color, alpha=0.55, linewidth=width)
     if frame.attrs.get("join_dots"):
         ax.plot(x, dots["estimate"], color=color, alpha=0.55, linewidth=0.9)
+    for gap in frame[frame["layer"] == "missing"].itertuples():
+        _draw_missing(ax, gap, color, marker)
     points = canvas.draw_dots(ax, x, dots["estimate"], color, marker)
     return points if len(dots) else line

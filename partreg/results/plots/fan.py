@@ -16,7 +16,10 @@ from partreg.support.checks import fraction
 def fan_data(results: Measuring, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.DataFrame:
     """Return quantiles of y at the mean of x in each cell, or in each strip of a curve."""
     fitted = results.measured()
-    variable, cells = only_predictor(fitted, "fan"), fitted.occupied
+    variable, cells = (
+        only_predictor(fitted, "fan"),
+        fitted.occupied[fitted.located.count[fitted.occupied] > 0],
+    )
     if fitted.is_adjusted:
         raise ValueError(
             "the fan shows the distribution of y in each cell, which would ignore the controls, "
@@ -28,7 +31,7 @@ def fan_data(results: Measuring, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.
     moments, outcomes = fitted.moments, results.outcomes
     x, is_curved = moments.mean[0, cells], fitted.settings.degree > 0
     if outcomes.moments is not None:
-        strips = np.flatnonzero(outcomes.moments.count)
+        strips = np.flatnonzero(outcomes.moments.count * fitted.located.count[outcomes.strips.cell])
         x, cells = outcomes.moments.mean[0, strips], outcomes.strips.cell[strips]
     if is_curved or len(cells) == 1:
         # A curve runs to the ends of the data, as does a lone cell, which has no neighbour to join.

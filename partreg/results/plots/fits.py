@@ -12,7 +12,7 @@ from partreg.data.variables import is_line
 from partreg.estimation.fitted import Fitted
 from partreg.partitions.tree import TreePartition
 from partreg.results.measuring import Measuring
-from partreg.results.plots import canvas, cell_map, checking, curve, fan, forest, view
+from partreg.results.plots import calibration, canvas, cell_map, checking, curve, fan, forest, view
 from partreg.support.checks import one_of
 
 MAX_PANELS = 36
@@ -34,6 +34,7 @@ _KINDS = {
     "fan": _Kind(fan.fan_data, fan.draw_fan),
     "diagnostics": _Kind(checking.diagnostic_data, checking.draw_diagnostics),
     "size": _Kind(checking.size_data, checking.draw_size),
+    "calibration": _Kind(calibration.calibration_data, calibration.draw_calibration),
 }
 
 
@@ -42,7 +43,8 @@ def _chosen_kind(fitted: Fitted, kind: str | None) -> str:
         return one_of("kind", kind, _KINDS)
     if is_line(fitted.variables):
         return "curve"
-    if fitted.partition.n_predictors == 2:
+    # A map has no place for the rows that lack a predictor.
+    if fitted.partition.n_predictors == 2 and fitted.lacking is None:
         return "map"
     return "tree" if isinstance(fitted.partition, TreePartition) else "forest"
 

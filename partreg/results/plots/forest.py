@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from partreg.partitions.missing import WithMissingCell
 from partreg.partitions.tree import TreePartition
 from partreg.partitions.tree_labels import branch_conditions
 from partreg.results.formats.layout import wrap_rule
@@ -88,6 +89,8 @@ def tree_data(results: Measuring, *, alpha: float = 0.05, leaves: int = 20) -> p
     """
     fitted = results.measured("estimate")
     tree = fitted.partition
+    if isinstance(tree, WithMissingCell):
+        raise ValueError("the cell of a missing predictor is in no tree. Try kind='forest'")
     if not isinstance(tree, TreePartition):
         raise ValueError(
             f"kind='tree' needs a tree, not {fitted.provenance.rule}. Try kind='forest'"

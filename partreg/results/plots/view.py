@@ -84,7 +84,7 @@ def curve_view(frame: pd.DataFrame, x_scale: str | None, y_scale: str | None) ->
     across = choose_scale(x, anchors["n"], linear, _forced(frame, "x", x_scale))
     low, high = limits = _x_limits(across, x, ends)
     # Going to a scale and back may round a limit past the outermost dot.
-    rows = rows[rows["x"].between(min(low, x.min()), max(high, x.max()))]
+    rows = rows[rows["x"].between(min(low, x.min()), max(high, x.max())) | rows["x"].isna()]
     anchors = anchors.dropna(subset="estimate")
     y = anchors["estimate"].to_numpy()
     ends = y.min(initial=np.inf), y.max(initial=-np.inf)

@@ -22,7 +22,6 @@ from partreg.rules.tree_search.frontier import (
     open_ranges,
     put_halves,
 )
-from partreg.rules.tree_search.mean_cost import MeanCost
 from partreg.rules.tree_search.ordering import divided
 from partreg.rules.tree_search.problem import Problem
 from partreg.rules.tree_search.two_levels import SOLVED_FLOOR
@@ -95,7 +94,7 @@ class Search:
         key = hashlib.blake2b(order[0].data, digest_size=16).digest(), leaves, depth, slack
         if known := self.remembered.get(key):
             return known
-        if depth == 2 and isinstance(self.problem.cost, MeanCost):
+        if depth == 2 and self.problem.cost.is_squared_mean:
             best = self._two_levels(order, leaves, slack, best.risk)
         else:
             for found in self._bisect(order, leaves, depth, slack, best, root=False):
@@ -168,7 +167,7 @@ class Search:
 
     def _suits_histograms(self, order: Integers) -> bool:
         """Tell whether one sweep of histograms is the quickest way to solve two levels."""
-        bins = isinstance(self.problem.cost, MeanCost) and self.problem.bins
+        bins = self.problem.cost.is_squared_mean and self.problem.bins
         return bool(bins and bins[1] ** 2 <= _BIN_PAIRS_A_ROW * order.shape[1])
 
     def _two_levels(self, order: Integers, leaves: int, slack: float, risk: float) -> Solution:

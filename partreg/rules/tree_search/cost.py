@@ -19,14 +19,14 @@ TOLERANCE = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Cost(ABC):
-    """The weighted sum of squared residuals of a fit to some rows: their risk.
+    """The weighted sum of squares, or the deviance, of a fit to some rows: their risk.
 
     The risk of a union is at least the sum of its parts' risks. Every exact search relies on it.
 
     Attributes
     ----------
     y : ndarray, shape (n,)
-        The response, centred and scaled.
+        The response. For squared error it is centred and scaled.
     weights : ndarray, shape (n,), or empty if they are equal
     """
 
@@ -38,13 +38,18 @@ class Cost(ABC):
     def terms(self) -> int:
         """The number of coefficients in a leaf."""
 
+    @property
+    def is_squared_mean(self) -> bool:
+        """Whether this is squared error about the mean, which has searches of its own."""
+        return False
+
     @abstractmethod
     def fit(self, rows: Integers, starts: Integers, stops: Integers) -> Floats:
         """Return a row for each node that describes its fit, and begins with its risk."""
 
     @abstractmethod
     def losses(self, fits: Floats, rows: Integers, starts: Integers, stops: Integers) -> Floats:
-        """Return the weighted squared error of each fit on a segment of other rows."""
+        """Return the weighted loss of each fit on a segment of other rows."""
 
     @abstractmethod
     def _scan(self, *arguments: Any) -> None:

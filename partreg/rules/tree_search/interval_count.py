@@ -1,15 +1,18 @@
 """The number of leaves of an optimal tree on one axis, by cross-validation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from partreg.moments.atoms import midpoints
 from partreg.rules.tree_search.clock import Clock, OutOfTime
+from partreg.rules.tree_search.monotone import isotonic_bounds, thinned
 from partreg.rules.tree_search.problem import Problem
 from partreg.rules.tree_search.segments import (
     COARSE_CUTS,
+    Sums,
     affordable_cuts,
     best_divisions,
     candidate_bounds,
@@ -20,8 +23,13 @@ from partreg.support.arrays import Flags
 _MOST_LEAVES = 100
 
 
-def cross_validated_count(problem: Problem, folds: Iterator[Flags], clock: Clock) -> int | None:
-    """Return the size with the least held-out loss, or None if finding it would be slow."""
+def cross_validated_count(
+    problem: Problem, folds: Iterator[Flags], clock: Clock, trend: int = 0
+) -> int | None:
+    """Return the size with the least held-out loss, or None if finding it would be slow.
+
+    With a ``trend``, the cuts are steps of each fold's isotonic fit.
+    """
     cuts = min(COARSE_CUTS, affordable_cuts(problem, quick=True) / 2)
     if problem.leaves > min(_MOST_LEAVES, cuts / 4):
         return None
@@ -30,7 +38,11 @@ def cross_validated_count(problem: Problem, folds: Iterator[Flags], clock: Clock
         for held in folds:
             kept, tests = problem.restricted(~held), problem.restricted(held).rows
             values, test_values = problem.x[0, kept.rows], problem.x[0, tests]
-            divisions = best_divisions(kept, candidate_bounds(kept, cuts), clock)
+            if trend:
+                candidates = thinned(isotonic_bounds(kept, trend), COARSE_CUTS)
+            else:
+                candidates = candidate_bounds(kept, cuts)
+            divisions = best_divisions(kept, candidates, clock)
             for size, bounds in enumerate(divisions):
                 edges = midpoints(values[bounds[1:-1] - 1], values[bounds[1:-1]])
                 ends = np.r_[0, np.searchsorted(test_values, edges, side="right"), len(tests)]
@@ -39,3 +51,13 @@ def cross_validated_count(problem: Problem, folds: Iterator[Flags], clock: Clock
             loss[len(divisions) :] += total
         return 1 + int(np.argmax(loss <= loss.min() + 1e-9 * loss[0]))
     return None
+
+
+def monotone_count(
+    problem: Problem, trends: Sequence[int], folds: Iterator[Flags], clock: Clock
+) -> int:
+    """Return the number of monotone leaves, for the trend whose isotonic fit is best."""
+    sums, steps = Sums.of(problem), {trend: isotonic_bounds(problem, trend) for trend in trends}
+    trend = min(trends, key=lambda trend: sums.risk(steps[trend]))
+    leaves = min(problem.leaves, len(steps[trend]) - 1, _MOST_LEAVES)
+    return cross_validated_count(replace(problem, leaves=leaves), folds, clock, trend) or leaves

@@ -10,6 +10,8 @@ from partreg.rules.tree_search.prefetch import TILE, look_ahead
 from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import kernel, subroutine
 
+SQUARED = 0
+
 
 @subroutine
 def summarise(y: Floats, weights: Floats, rows: Integers) -> tuple[float, float, float]:
@@ -110,12 +112,28 @@ def _best_cuts(
 
 @dataclass(frozen=True, eq=False)
 class MeanCost(Cost):
-    """Squared error about the mean. A fit is a node's risk, mean and total weight."""
+    """Squared error about the mean. A fit is a node's risk, mean and total weight.
+
+    Attributes
+    ----------
+    family : int
+        Which divergence from the mean is summed. A subclass may sum a deviance.
+    center : float
+        A value near the mean of all of y.
+    """
+
+    family: int = SQUARED
+    center: float = 0.0
 
     @property
     def terms(self) -> int:
         """The number of coefficients in a leaf."""
         return 1
+
+    @property
+    def is_squared_mean(self) -> bool:
+        """Whether this is squared error about the mean, which has searches of its own."""
+        return self.family == SQUARED
 
     def fit(self, rows: Integers, starts: Integers, stops: Integers) -> Floats:
         """Return each node's risk, mean and total weight."""

@@ -10,6 +10,7 @@ import numpy as np
 from partreg.moments.sorting import sort_rows
 from partreg.partitions.tree import TreePartition
 from partreg.rules.tree_search.cost import Cost
+from partreg.rules.tree_search.deviance_cost import FAMILIES, DevianceCost
 from partreg.rules.tree_search.mean_cost import MeanCost
 from partreg.rules.tree_search.polynomial_cost import PolynomialCost, monomials
 from partreg.support.arrays import Flags, Floats, Integers, read_only, weights_or_empty
@@ -36,6 +37,14 @@ def leaf_cost(x: Floats, y: Floats, weights: Floats | None, exponents: Integers)
     spread = np.ptp(x, axis=1)
     scale = 1 / np.where(spread > 0, spread, 1.0)
     return PolynomialCost(*response, read_only(x), monomials(exponents), scale)
+
+
+def deviance_cost(y: Floats, weights: Floats | None, family: str) -> Cost:
+    """Return the cost of leaves that predict a "Binomial" proportion or a "Poisson" rate."""
+    response = read_only(y), read_only(weights_or_empty(weights))
+    if y.min() == y.max():
+        return MeanCost(read_only(y - y[0]), response[1])
+    return DevianceCost(*response, FAMILIES[family], float(np.average(y, weights=weights)))
 
 
 @dataclass(frozen=True, eq=False)

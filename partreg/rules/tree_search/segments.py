@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from partreg.partitions.tree import TreePartition
 from partreg.rules.tree_search.branch_and_bound import Solution
 from partreg.rules.tree_search.branches import Branch, join
 from partreg.rules.tree_search.clock import Clock, OutOfTime
+from partreg.rules.tree_search.deviance_cost import divergence
+from partreg.rules.tree_search.mean_cost import SQUARED, MeanCost
 from partreg.rules.tree_search.polynomial_cost import PolynomialCost
 from partreg.rules.tree_search.problem import Problem
 from partreg.support.arrays import Floats, Integers
@@ -22,14 +25,65 @@ _ENDS_A_CALL = 4096
 _ROUNDING = 1e-14
 
 
+# The weight and the weighted total of y before each bound, and the cost's family and center.
+Running = tuple[Floats, Floats, int, float]
+
+
 @subroutine(inline="always")
-def _explained(mass: Floats, total: Floats, start: int, stop: int) -> float:
-    """Return the sum of squares that a segment's mean accounts for."""
-    return (total[stop] - total[start]) ** 2 / max(mass[stop] - mass[start], 1e-300)
+def _explained(sums: Running, start: int, stop: int) -> float:
+    """Return the sum of squares, or the deviance, that a segment's mean accounts for."""
+    masses, totals, family, center = sums
+    mass, total = max(masses[stop] - masses[start], 1e-300), totals[stop] - totals[start]
+    return total**2 / mass if family == SQUARED else mass * divergence(family, total / mass, center)
 
 
 @kernel
-def _block_ceilings(mass: Floats, total: Floats, before: Floats) -> Floats:
+def _explained_by_each(sums: Running) -> float:
+    explained = 0.0
+    for start in range(len(sums[0]) - 1):
+        explained += _explained(sums, start, start + 1)
+    return explained
+
+
+class Sums(NamedTuple):
+    """Running totals over the sorted rows, and their risk about the cost's center."""
+
+    mass: Floats | None
+    total: Floats
+    cost: MeanCost
+    whole: float
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Sums":
+        """Return the totals of a problem whose leaves predict their means."""
+        cost, rows = problem.cost, problem.rows
+        assert isinstance(cost, MeanCost)
+        y, mass = cost.y.take(rows), None
+        weighted = y
+        if len(cost.weights):
+            weighted, mass = (weights := cost.weights.take(rows)) * y, running_total(weights)
+        sums = cls(mass, running_total(weighted), cost, 0.0)
+        if cost.is_squared_mean:
+            return sums._replace(whole=float(weighted @ y))
+        return sums._replace(whole=cost.fit_one(rows)[0, 0] - sums.risk(np.array([0, len(y)])))
+
+    @property
+    def margin(self) -> float:
+        """The difference below which two risks are the same."""
+        return _ROUNDING * self.whole
+
+    def at(self, bounds: Integers) -> Running:
+        """Return the totals at some bounds, as kernels take them."""
+        mass = bounds.astype(np.float64) if self.mass is None else self.mass[bounds]
+        return mass, self.total[bounds], self.cost.family, self.cost.center
+
+    def risk(self, bounds: Integers) -> float:
+        """Return the risk of the intervals between some bounds."""
+        return self.whole - _explained_by_each(self.at(bounds))
+
+
+@kernel
+def _block_ceilings(sums: Running, before: Floats) -> Floats:
     """Return the best value at the end of each dyadic block, from a last cut within the block.
 
     The value is stored at the block's midpoint, which no other block shares.
@@ -39,7 +93,7 @@ def _block_ceilings(mass: Floats, total: Floats, before: Floats) -> Floats:
         for stop in range(size, len(before), size):
             best = -np.inf
             for start in range(stop - size, stop):
-                best = max(best, before[start] + _explained(mass, total, start, stop))
+                best = max(best, before[start] + _explained(sums, start, stop))
             ceilings[stop - size // 2] = best
         size *= 2
     return ceilings
@@ -47,8 +101,7 @@ def _block_ceilings(mass: Floats, total: Floats, before: Floats) -> Floats:
 
 @kernel
 def _extend(
-    mass: Floats,
-    total: Floats,
+    sums: Running,
     before: Floats,
     ceilings: Floats,
     choices: Integers,
@@ -65,14 +118,14 @@ def _extend(
     start = 0
     for stop in range(first, min(first + _ENDS_A_CALL, len(after))):
         end = choices[stop]
-        best = before[start] + _explained(mass, total, start, stop) if end else -np.inf
+        best = before[start] + _explained(sums, start, stop) if end else -np.inf
         size = end & -end
         while end:
             if size == 1:
-                value = before[end - 1] + _explained(mass, total, end - 1, stop)
+                value = before[end - 1] + _explained(sums, end - 1, stop)
                 if value > best + margin:
                     best, start = value, end - 1
-            elif ceilings[end - size // 2] + _explained(mass, total, end, stop) > best + margin:
+            elif ceilings[end - size // 2] + _explained(sums, end, stop) > best + margin:
                 size //= 2
                 continue
             end -= size
@@ -80,33 +133,31 @@ def _extend(
         after[stop], last_cut[stop] = best, start
 
 
-def _mean_layers(problem: Problem, bounds: Integers, clock: Clock) -> tuple[list, Floats]:
-    """Return each size's last cut before each bound, and each size's least risk."""
-    y = problem.cost.y[problem.rows]
-    weights = problem.cost.weights[problem.rows] if len(problem.cost.weights) else np.ones(len(y))
-    mass, total = running_total(weights)[bounds], running_total(weights * y)[bounds]
-    squares = weights @ y**2
-    choices = np.searchsorted(bounds, bounds - problem.min_leaf, side="right")
+def mean_divisions(
+    sums: Sums, bounds: Integers, min_leaf: int, leaves: int, clock: Clock
+) -> list[Integers]:
+    """Do as ``best_divisions``, for leaves that predict their means."""
+    running, choices = sums.at(bounds), np.searchsorted(bounds, bounds - min_leaf, side="right")
     after, last_cuts, risks = np.where(bounds == 0, 0.0, -np.inf), [], []
 
     def extend(arguments: tuple, first: int) -> None:
         clock.check()
-        _extend(mass, total, *arguments, first)
+        _extend(running, *arguments, first)
 
-    for _ in range(min(problem.leaves, len(bounds) - 1)):
+    for _ in range(min(leaves, len(bounds) - 1)):
         before, after = after, np.empty(len(bounds))
         last_cuts.append(np.empty(len(bounds), dtype=np.int32))
-        ceilings = _block_ceilings(mass, total, before)
-        arguments = before, ceilings, choices, _ROUNDING * squares, after, last_cuts[-1]
+        ceilings = _block_ceilings(running, before)
+        arguments = before, ceilings, choices, sums.margin, after, last_cuts[-1]
         run_all(partial(extend, arguments), range(0, len(bounds), _ENDS_A_CALL))
-        risks.append(squares - after[-1])
-    return last_cuts, np.array(risks)
+        risks.append(sums.whole - after[-1])
+    return _traced(bounds, last_cuts, np.array(risks))
 
 
 def _polynomial_layers(
     problem: Problem, cost: PolynomialCost, bounds: Integers, clock: Clock
 ) -> tuple[list, Floats]:
-    """Do as ``_mean_layers``, by trying every segment."""
+    """Return each size's last cut before each bound and its least risk, trying every segment."""
     least = np.full((min(problem.leaves, len(bounds) - 1) + 1, len(bounds)), np.inf)
     least[0, 0], last_cuts = 0.0, np.zeros(least.shape, dtype=np.int32)
     margin = _ROUNDING * cost.fit_one(problem.rows)[0, 0]
@@ -127,9 +178,12 @@ def best_divisions(problem: Problem, bounds: Integers, clock: Clock) -> list[Int
     A bound counts the sorted rows on its left. The first is 0, and the last counts them all.
     """
     if isinstance(problem.cost, PolynomialCost):
-        last_cuts, risks = _polynomial_layers(problem, problem.cost, bounds, clock)
-    else:
-        last_cuts, risks = _mean_layers(problem, bounds, clock)
+        return _traced(bounds, *_polynomial_layers(problem, problem.cost, bounds, clock))
+    return mean_divisions(Sums.of(problem), bounds, problem.min_leaf, problem.leaves, clock)
+
+
+def _traced(bounds: Integers, last_cuts: list, risks: Floats) -> list[Integers]:
+    """Follow each size's last cuts back. A size that gains nothing keeps the bounds before it."""
     divisions, least = [], np.inf
     for size, risk in enumerate(risks):
         if size == 0 or risk < least - _ROUNDING * risks[0]:
@@ -143,6 +197,8 @@ def best_divisions(problem: Problem, bounds: Integers, clock: Clock) -> list[Int
 
 def candidate_bounds(problem: Problem, most: float = math.inf) -> Integers:
     """Return the bounds that part no equal values, thinned evenly to about ``most``."""
+    if not problem.tied[0] and most >= len(problem.rows):
+        return np.arange(len(problem.rows) + 1)
     values = problem.x[0, problem.rows]
     inner = np.flatnonzero(values[1:] != values[:-1]) + 1
     return np.concatenate([[0], inner[:: max(1, math.ceil(len(inner) / most))], [len(values)]])

@@ -1,0 +1,34 @@
+"""The part of a fit that has its predictors, which bands and tests concern."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partreg.backends.selection import Selection
+from partreg.estimation.fitted import Fitted, Solved
+from partreg.solvers.design import build_design
+
+
+def on_complete_rows(fitted: Fitted, solved: Solved) -> tuple[Fitted, Solved]:
+    """Fit the same cells to the rows without gaps, holding controls and effects as before."""
+    whole = solved.fit.design
+    if whole.gaps is None:
+        return fitted, solved
+    if not (complete := ~whole.gaps.rows).any():
+        raise ValueError("bands and tests need rows that have every predictor, and there are none")
+    sizes = fitted.settings.degree, fitted.settings.smoothness
+    data = whole.data.where(Selection(complete))
+    design = replace(
+        build_design(fitted.schema, data, fitted.partition, *sizes), controls=whole.controls
+    )
+    if (absorber := design.absorber) is not None and whole.absorber is not None:
+        shares = np.zeros(len(absorber.effects))
+        shares[absorber.levels] = whole.absorber.shares[whole.absorber.levels[:, complete]]
+        terms = np.split(shares, absorber.effects.starts[1:-1])
+        absorber = absorber.averaged_over(np.concatenate([term / term.sum() for term in terms]))
+    fit = fitted.loss.fit(replace(design, absorber=absorber))
+    effects = None if absorber is None else absorber.effects
+    own = replace(
+        fitted, moments=design.moments, effects=effects, effect_values=fit.effects, lacking=None
+    )
+    return own, Solved.of(fit)

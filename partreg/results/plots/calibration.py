@@ -1,0 +1,130 @@
+"""Observed against predicted, for a fit whose one predictor is some model's prediction of y.
+
+The curve and its band are those of Dimitriadis, Gneiting and Jordan's reliability diagram.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.data.sample import Sample
+from partreg.estimation.fitted import NO_ROWS, Fitted
+from partreg.moments.isotonic import level_sets
+from partreg.moments.sorting import sorted_order
+from partreg.results.measuring import Measuring
+from partreg.results.plots import canvas
+from partreg.results.plots.curve import estimates
+from partreg.results.scorecard import is_binary
+from partreg.support.arrays import Floats
+from partreg.support.checks import fraction
+
+_COLUMNS = ["layer", "piece", "cell", "x", "estimate", "lower", "upper", "n"]
+_RESAMPLES = 1000
+# Resampling pools neighbours into about this many groups, far more than an isotonic fit has steps.
+_GROUPS = 1000
+
+
+def _check(fitted: Fitted) -> None:
+    name, variables = fitted.schema.response, fitted.variables
+    advice = f"Fit '{name} ~ predicted', where that column holds a model's predictions"
+    if len(variables) > 1 or variables[0].kind != "number" or fitted.is_adjusted:
+        raise ValueError(
+            "kind='calibration' needs one numeric predictor, and no controls, effects or exposure. "
+            + advice
+        )
+    if not (fitted.loss.is_quadratic or fitted.loss.has_link) or fitted.schema.treatment:
+        raise ValueError("kind='calibration' compares means of y, not quantiles or effects")
+    low, high = fitted.moments.low[0].min(), fitted.moments.high[0].max()
+    if is_binary(fitted) and (low < 0 or high > 1):
+        raise ValueError(
+            f"kind='calibration' needs probabilities, but {variables[0].name} runs from {low:g} to "
+            f"{high:g}. {advice}"
+        )
+
+
+def _isotonic(y: Floats, weights: Floats, x: Floats | None = None) -> tuple[Any, Floats]:
+    """Return the bounds and the levels of the isotonic fit to sorted rows."""
+    bounds = level_sets(y, weights, 1, x)
+    return bounds, np.add.reduceat(weights * y, bounds[:-1]) / np.add.reduceat(weights, bounds[:-1])
+
+
+def _curve(x: Floats, y: Floats, weights: Floats) -> pd.DataFrame:
+    bounds, levels = _isotonic(y, weights, x)
+    ends = np.column_stack([x[bounds[:-1]], x[bounds[1:] - 1]]).ravel()
+    return pd.DataFrame({"x": ends, "estimate": levels.repeat(2)}).drop_duplicates()
+
+
+def _band(x: Floats, weights: Floats, alpha: float, seed: int) -> pd.DataFrame:
+    """Return where the isotonic fit lies at each point, if each y is 1 with probability x."""
+    # Groups are narrow both in rows and in x, so that a thin tail keeps its detail.
+    firsts = np.union1d(x[:: -(-2 * len(x) // _GROUPS)], np.linspace(x[0], x[-1], _GROUPS // 2))
+    starts = np.unique(x.searchsorted(firsts))
+    mass, total, squares = (np.add.reduceat(v, starts) for v in (weights, weights * x, weights**2))
+    chance, rows = (total / mass).clip(0, 1), np.rint(mass**2 / squares).astype(np.int64)
+    generator, curves = np.random.default_rng(seed), []
+    for rates in generator.binomial(rows, chance, (_RESAMPLES, len(rows))) / rows:
+        bounds, levels = _isotonic(rates, mass)
+        curves.append(levels.repeat(np.diff(bounds)))
+    lower, upper = np.quantile(curves, [alpha / 2, 1 - alpha / 2], axis=0)
+    return pd.DataFrame({"x": chance, "estimate": chance, "lower": lower, "upper": upper})
+
+
+def _sorted_rows(sample: Sample) -> tuple[Floats, Floats, Floats]:
+    rows = np.flatnonzero(~np.isnan(sample.x[0]))
+    rows = rows[sorted_order(sample.x[0, rows])]
+    weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+    return sample.x[0, rows], sample.y[rows], weights
+
+
+def calibration_data(
+    results: Measuring,
+    *,
+    alpha: float = 0.05,
+    dots: bool = True,
+    curve: bool = True,
+    band: bool = True,
+) -> pd.DataFrame:
+    """Return the layers "diagonal", "dots", "curve" and "band", one below another.
+
+    The dots are the fit's cells, and the curve is the isotonic fit to all the rows. The band shows
+    where that curve would lie under perfect calibration, for independent rows with a 0/1 response.
+    """
+    fitted, alpha = results.measured("estimate"), fraction("alpha", alpha)
+    _check(fitted)
+    ends = [fitted.moments.low[0].min(), fitted.moments.high[0].max()]
+    layers = {}
+    if dots:
+        table = estimates(fitted, alpha).assign(x=fitted.centers[0, fitted.occupied])
+        layers["dots"] = table.dropna(subset="x")
+    if (curve or band) and not results.has_rows:
+        warnings.warn(f"the isotonic curve and its band are left out: {NO_ROWS}", stacklevel=2)
+    elif curve or band:
+        sample = results.input_rows.data.in_memory("a calibration plot's curve or band")
+        x, y, weights = _sorted_rows(sample)
+        ends = [x[0], x[-1]]
+        if curve:
+            layers["curve"] = _curve(x, y, weights)
+        if band and is_binary(fitted) and sample.clusters is None and sample.periods is None:
+            layers["band"] = _band(x.clip(0, 1), weights, alpha, fitted.settings.seed)
+    layers["diagonal"] = pd.DataFrame({"x": ends, "estimate": ends})
+    frame = pd.concat([layer.assign(layer=name) for name, layer in layers.items()])
+    frame = frame.reindex(columns=_COLUMNS).fillna({"piece": 0, "cell": -1})
+    labels = f"predicted: {fitted.variables[0].name}", f"observed: {fitted.schema.response}"
+    return canvas.labelled(frame.astype({"piece": np.int64, "cell": np.int64}), *labels)
+
+
+def draw_calibration(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
+    """Draw the layers of ``calibration_data``. What perfect calibration would give is grey."""
+    color, marker = canvas.next_style(ax, color)
+    diagonal, dots, curve, band = (
+        frame[frame["layer"] == name] for name in ("diagonal", "dots", "curve", "band")
+    )
+    grey = canvas.GREY
+    ax.fill_between(band["x"], band["lower"], band["upper"], color=grey, alpha=0.18, linewidth=0)
+    ax.plot(diagonal["x"], diagonal["estimate"], "--", color=grey, linewidth=1)
+    (line,) = ax.plot(curve["x"], curve["estimate"], color=color, linewidth=1.2)
+    ax.vlines(dots["x"], dots["lower"], dots["upper"], color=color, alpha=0.55, linewidth=0.9)
+    points = canvas.draw_dots(ax, dots["x"], dots["estimate"], color, marker)
+    return points if len(dots) else line

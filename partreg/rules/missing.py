@@ -1,0 +1,48 @@
+"""Running a rule, which sees only finite values, on rows whose predictors have gaps."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from partreg.backends.selection import Selection
+from partreg.partitions.base import Partition
+from partreg.partitions.missing import WithMissingCell
+from partreg.partitions.tree import TreePartition
+from partreg.rules.base import Rule
+from partreg.rules.training import Training, UnsupportedError
+from partreg.rules.tree_search.gaps import Completed
+
+
+def without_gaps(
+    rule: Rule, training: Training, any_gaps: bool
+) -> tuple[Training, Callable[[Partition], Partition]]:
+    """Return rows for the rule to see, and what gives the gaps a place in the cells that it makes.
+
+    ``any_gaps`` says whether the model's rows have one, though these may have none.
+    """
+    sample, variables = training.data.in_memory("missing='keep'"), training.variables
+    if len(variables) == 1:
+        if not any_gaps:
+            return training, lambda partition: partition
+        if not (present := ~np.isnan(sample.x[0])).any():
+            raise ValueError(f"{variables[0].name} is missing in every row that chooses the cells")
+        return training.holding(training.data.draw(Selection(present))), WithMissingCell
+    if not rule.traits().keeps_missing:
+        raise UnsupportedError(
+            f"{type(rule).__name__} has no cell for a row that lacks one of several predictors. "
+            "With missing='keep', use Tree or OptimalTree"
+        )
+    if any_gaps and (training.degree or getattr(rule, "oblique", False)):
+        raise ValueError(
+            "oblique splits and degree= combine the predictors, so they need them all. Leave "
+            "those options out, or use missing='drop'"
+        )
+    completed = Completed.of(sample.x, variables)
+
+    def translate(tree: Partition) -> Partition:
+        assert isinstance(tree, TreePartition)
+        return completed.translate(tree)
+
+    restated = replace(training, variables=completed.variables)
+    return restated.holding(replace(sample, x=completed.features)), translate

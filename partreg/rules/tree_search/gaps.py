@@ -1,0 +1,83 @@
+"""Missing predictors as complete features, so that any tree search learns their side.
+
+A numeric predictor with gaps becomes two features: in one the gaps lie below every value, and in
+the other above. A categorical one gains a level.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from partreg.data.variables import Variable
+from partreg.partitions.tree import TreePartition
+from partreg.support.arrays import Floats, Integers
+
+_GAP = "(missing)"
+
+
+@dataclass(frozen=True, eq=False)
+class Completed:
+    """Predictors with gaps, and their features.
+
+    Attributes
+    ----------
+    x, features : ndarray, shapes (d, n) and (f, n)
+    variables : tuple of Variable
+        The name and type of each feature.
+    source : ndarray of int, shape (f,)
+        The predictor behind each.
+    """
+
+    x: Floats
+    features: Floats
+    variables: tuple[Variable, ...]
+    source: Integers
+
+    @classmethod
+    def of(cls, x: Floats, variables: Sequence[Variable]) -> "Completed":
+        """Return the features of some predictors."""
+        found = []
+        for axis, (values, variable) in enumerate(zip(x, variables, strict=True)):
+            if not (gaps := np.isnan(values)).any():
+                found.append((values, variable, axis))
+            elif variable.categorical:
+                wider = replace(variable, levels=(*variable.levels, _GAP))
+                found.append((np.where(gaps, len(variable.levels), values), wider, axis))
+            else:
+                known = np.zeros(1) if gaps.all() else values[~gaps]
+                # So far out, a threshold that parts the gaps from a node's rows is beyond all rows.
+                reach = 4 * np.ptp(known) or max(abs(known[0]), 1.0)
+                for fill in known.min() - reach, known.max() + reach:
+                    found.append((np.where(gaps, fill, values), variable, axis))
+        features, named, source = zip(*found, strict=True)
+        return cls(x, np.array(features) if np.isnan(x).any() else x, named, np.array(source))
+
+    def translate(self, tree: TreePartition) -> TreePartition:
+        """Return a tree on the features as one on the predictors, with a side for every gap.
+
+        Where no row of a node lacked the predictor, a gap goes to the side with more rows.
+        """
+        cell = tree.assign_finite(self.features)
+        axis = np.where(tree.axis < 0, tree.axis, self.source[tree.axis.clip(0)])
+
+        def below_each_node(cells: Integers) -> Integers:
+            before = np.append(0, np.bincount(cells, minlength=tree.n_cells).cumsum())
+            return before[tree.last_cell + 1] - before[tree.first_cell]
+
+        rows, threshold = below_each_node(cell), tree.threshold.copy()
+        goes_left, learnt = rows[tree.left] >= rows[tree.right], np.zeros(len(axis), dtype=bool)
+        for predictor, values in enumerate(self.x):
+            gaps = np.isnan(values)
+            if gaps.any() and (splits := axis == predictor).any():
+                lacking = below_each_node(cell[gaps])
+                learnt |= (seen := splits & (lacking > 0))
+                goes_left[seen] = lacking[tree.left[seen]] > 0
+                threshold[splits & (threshold < np.nanmin(values))] = -np.inf
+                threshold[splits & (threshold >= np.nanmax(values))] = np.inf
+        sides: dict[str, Any] = {
+            "missing_left": goes_left & (tree.left >= 0),
+            "missing_learnt": learnt,
+        }
+        return replace(tree, dimension=len(self.x), axis=axis, threshold=threshold, **sides)
