@@ -24,6 +24,7 @@ nav:
   - Results:
       - fits.md
       - inference.md
+      - effects.md
       - plots-and-tables.md
       - saving.md
   - Other interfaces:

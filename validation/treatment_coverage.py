@@ -1,5 +1,9 @@
-"""Simulations of treatment effects: the coverage of cells' intervals and of the average's."""
+"""Coverage of a treatment's effects, in cells and on average, by simulation.
 
+``python -m validation.treatment_coverage [replications]`` prints each figure beside its target.
+"""
+
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -7,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import partreg as pr
+from validation.benchmarks.harness import Line
 
 POPULATION = 200_000
 
@@ -81,3 +86,15 @@ def effect_coverage(experiment, replications):
         average = results.average()
         averages_covered.append(average.ci_lower <= truth.mean() <= average.ci_upper)
     return np.mean(cells_covered), np.mean(averages_covered), np.mean(absent)
+
+
+def report(replications):
+    for name, experiment in EXPERIMENTS.items():
+        cells, average, absent = effect_coverage(experiment, replications)
+        yield Line(f"effects, {name}: cells", cells, f"{absent:.1%} have none", 0.93, 0.98)
+        yield Line(f"effects, {name}: average", average, least=0.93, most=0.98)
+
+
+if __name__ == "__main__":
+    for line in report(int(sys.argv[1]) if sys.argv[1:] else 1000):
+        print(line, flush=True)
