@@ -86,9 +86,8 @@ def uncertainties(
     supported &= ~(alone & _no_residuals(fit))
     found = []
     for meat in meats:
-        covariance = fit.robust_inverse.sandwich(
-            meat * (design.n / residual) if name == "HC1" else meat
-        )
+        meat *= design.n / residual if name == "HC1" else 1.0
+        covariance = fit.robust_inverse.sandwich(meat)
         if nested:
             covariance = _with_level_noise(fit, covariance, residual)
         found.append(Uncertainty(covariance, freedom, supported))

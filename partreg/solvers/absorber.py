@@ -271,7 +271,7 @@ def _add_effects(effects: Floats, levels: Integers, out: Floats) -> None:
         out[i] += effects[np.uint32(levels[i])]
 
 
-def effects_at(effects: Floats, levels: Integers, out: Floats | None = None) -> Floats:
+def effects_at(effects: Floats, levels: Any, out: Floats | None = None) -> Floats:
     """Return the sum of each row's effects, added to ``out`` if that is given."""
     out = np.zeros(levels.shape[1]) if out is None else out
     for term in levels:

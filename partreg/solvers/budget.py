@@ -13,8 +13,8 @@ from partreg.solvers.matrices import MAX_DENSE, MAX_JOINT
 from partreg.solvers.normal_equations import MAX_ABSORBED_ENTRIES
 from partreg.support.checks import MAX_CELLS
 
-# Dense matrices of this many parameters take about a second and 50 MB, whatever the rows.
-_ABSORBED_PARAMETERS = 1_200
+# Dense matrices of this many parameters take about half a second and 40 MB, whatever the rows.
+_ABSORBED_PARAMETERS = 1_000
 
 
 def most_cells(

@@ -49,6 +49,16 @@ def starting_effects(loss: "Glm", design: Design, coefficients: Floats) -> Float
     return position[design.size :]
 
 
+def _gap(held: float, loss: "Glm", linear: Floats, weights: Floats, target: float) -> float:
+    """Return how far the link of the average mean is from a target, once effects are lowered."""
+
+    def part(some: slice) -> Floats:
+        return np.array([weights[some] @ loss.response(linear[some] - held), weights[some].sum()])
+
+    total, size = np.sum(list(in_order(part, chunks(len(linear)))), axis=0)
+    return float(loss.linear(np.array([total / size]))[0] - target)
+
+
 def keeping_the_mean(
     loss: "Glm", absorber: Absorber, effects: Floats, rows: Sample, counted: Flags | bool = True
 ) -> Absorber:
@@ -63,22 +73,15 @@ def keeping_the_mean(
     weights = counted * (np.ones(rows.n) if rows.weights is None else rows.weights)
     total = weights @ rows.y
     weights *= 1.0 if rows.exposure is None else rows.exposure
-    size, own = weights.sum(), effects_at(effects, levels)
-    target = float(loss.linear(np.array([total / size]))[0])
+    own, target = effects_at(effects, levels), loss.linear(np.array([total / weights.sum()]))[0]
     own[weights == 0] = own[weights.argmax()]
 
-    def gap(held: float) -> float:
-        def part(some: slice) -> float:
-            return float(weights[some] @ loss.response(own[some] + (target - held)))
-
-        return float(
-            loss.linear(np.array([sum(in_order(part, chunks(rows.n))) / size]))[0] - target
-        )
-
+    own += target
     margin = 1e-3 * (abs(target) + np.ptp(own)) + 1e-200
-    held = brentq(gap, own.min() - margin, own.max() + margin, xtol=1e-10 * margin)
+    bracket = own.min() - target - margin, own.max() - target + margin
+    held = brentq(_gap, *bracket, (loss, own, weights, target), xtol=1e-10 * margin)
     for some in chunks(rows.n):
-        weights[some] *= np.abs(loss.response(own[some] + (target - held), 1))
+        weights[some] *= np.abs(loss.response(own[some] - held, 1))
     anchor = effects.copy()
     anchor[absorber.first] -= held
     return absorber.averaged_over(absorber.effects.shares(levels, weights), anchor)

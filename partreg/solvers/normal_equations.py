@@ -19,6 +19,7 @@ from partreg.solvers.matrices import (
 )
 from partreg.solvers.projection import Projection
 from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.parallel import in_pieces
 
 # A column is collinear if less than this share of its sum of squares is its own.
 COLLINEAR = 1e-10
@@ -88,11 +89,12 @@ class Inverse:
     def sandwich(self, meat: Floats | sparse.csr_array) -> Symmetric:
         """Return ``inverse @ meat @ inverse``."""
         local = block_sum(self.within, self.basis, len(self.kept))
-        left = self.factor
-        if left.size:
-            pushed = meat @ self.factor
-            left = local @ pushed + self.factor @ (self.factor.T @ pushed) / 2
-        return Symmetric(sparse.csr_array(local @ meat @ local), left, self.factor)
+        left, factor = np.empty_like(self.factor), self.factor
+        for piece in in_pieces(*left.shape[::-1]):
+            pushed = meat @ factor[:, piece]
+            left[:, piece] = local @ pushed + factor @ (factor.T @ pushed / 2)
+        own = local @ meat @ local if self.within.any() else local.shape
+        return Symmetric(sparse.csr_array(own), left, factor)
 
 
 def _least_share(pivots: Floats, squares: Floats) -> float:
@@ -196,14 +198,15 @@ def absorb(design: Design, absorber: Absorber, gram: Blocks, inverse: Inverse) -
     projection = Projection.of(design, absorber, matrix)
     root, pivots = inverse_roots(matrix, only(inverse.kept, COLLINEAR * squares))
     kept, own = pivots > 0, root[: basis.size, : basis.size]
-    lost = (inverse.kept & ~kept)[: basis.size]
+    null = _null_directions(matrix, own, (inverse.kept & ~kept)[: basis.size])
+    del matrix
     return replace(
         inverse,
         within=np.zeros_like(inverse.within),
-        factor=root[kept].T.copy(),
+        factor=root.T.compress(kept, axis=1),
         kept=kept,
         least_pivot=_least_share(pivots, squares),
-        null=np.hstack([inverse.null, _null_directions(matrix, own, lost)]),
+        null=np.hstack([inverse.null, null]),
         projection=projection,
     )
 

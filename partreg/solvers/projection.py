@@ -10,14 +10,14 @@ where u is each row's weight in the average effect, which the last row of ``slop
 F has about as many entries as X, so it is made a run of levels at a time and not kept.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from partreg.moments.grouping import batches
-from partreg.solvers.absorber import Absorber, is_nested
+from partreg.solvers.absorber import Absorber, effects_at, is_nested
 from partreg.solvers.design import Chunk, Design
 from partreg.solvers.products import tabulate
 from partreg.solvers.rows import entry_matrix
@@ -36,26 +36,28 @@ def _tabulated(design: Design, absorber: Absorber, *, first: bool) -> Floats:
     return table
 
 
-def _runs(design: Design, absorber: Absorber) -> list[slice]:
-    """Split the first term's levels, unless a dense table of them is no larger than a column."""
-    levels = len(absorber.first_mass)
-    if levels * design.size <= design.n:
-        return [slice(0, levels)]
-    return batches(absorber.sorted_rows[0], design.slices[0].stop)
+def _level_sums(
+    design: Design, *absorbers: Absorber
+) -> tuple[list[slice], Callable[[slice], list[Table]]]:
+    """Split the first term's levels into runs, and return a function that reads one.
 
-
-def _level_sums(design: Design, run: slice, *absorbers: Absorber) -> Iterator[Table]:
-    """Yield the columns' sums in a run of the first term's levels, under each one's weights."""
-    if len(absorbers[0].first_mass) * design.size <= design.n:
-        yield from (_tabulated(design, absorber, first=True) for absorber in absorbers)
-        return
+    It gives the columns' sums in each level of the run, under each absorber's weights.
+    """
     starts, order = absorbers[0].sorted_rows
-    starts = starts[run.start : run.stop + 1]
-    rows = order[starts[0] : starts[-1]].astype(np.int64)
-    columns = entry_matrix(*design.chunk(rows).rows.entries(), design.size)
-    members = np.arange(len(rows), dtype=np.int32), (starts - starts[0]).astype(np.int32)
-    for absorber in absorbers:
-        yield sparse.csr_array((absorber.weights_of(rows), *members)) @ columns
+    runs = batches(starts, design.slices[0].stop)
+    if (len(starts) - 1) * design.size <= design.n:
+        # A dense table is no larger than a column, and saves gathering the rows.
+        tables = [_tabulated(design, absorber, first=True) for absorber in absorbers]
+        return runs, lambda run: [table[run] for table in tables]
+
+    def read(run: slice) -> list[Table]:
+        own = starts[run.start : run.stop + 1]
+        rows = order[own[0] : own[-1]].astype(np.int64)
+        columns = entry_matrix(*design.chunk(rows).rows.entries(), design.size)
+        members = np.arange(len(rows), dtype=np.int32), (own - own[0]).astype(np.int32)
+        return [sparse.csr_array((a.weights_of(rows), *members)) @ columns for a in absorbers]
+
+    return runs, read
 
 
 def _demeaned_products(design: Design, absorber: Absorber, other: Absorber) -> tuple[Floats, ...]:
@@ -64,20 +66,20 @@ def _demeaned_products(design: Design, absorber: Absorber, other: Absorber) -> t
     They are half of what demeaning adds to the products of X, of which the other half is the
     transpose, and the products of Z with X.
     """
-    runs, size, rest = _runs(design, absorber), design.size, len(absorber.rest)
-    cross = _tabulated(design, other, first=False)
+    runs, read = _level_sums(design, *dict.fromkeys([absorber, other]))
+    size, rest, cross = design.size, len(absorber.rest), _tabulated(design, other, first=False)
 
     def products(some: slice) -> tuple[Floats, Floats]:
         half, own = np.zeros((size, size)), cross if some.start == 0 else np.zeros((rest, size))
         for run in runs[some]:
             mass, links = absorber.first_mass[run], absorber.links[run]
             if other is absorber:
-                (sums,) = _level_sums(design, run, absorber)
+                (sums,) = read(run)
                 means = scaled(1 / mass, sums)
                 add_products(means, sums * -0.5, half)
                 add_products(-links, means, own)
                 continue
-            sums, other_sums = _level_sums(design, run, absorber, other)
+            sums, other_sums = read(run)
             means, other_mass = scaled(1 / mass, sums), other.first_mass[run]
             add_products(means, scaled(other_mass / 2, means) - other_sums, half)
             if rest:
@@ -96,10 +98,6 @@ def _add_to(total: Floats, left: Floats, right: Floats) -> Floats:
     for piece in in_pieces(*total.shape):
         total[piece] += left[:, piece].T @ right
     return total
-
-
-def _weighted_sums(design: Design, values: Floats) -> Floats:
-    return design.total(lambda chunk: (chunk.rows.project(values[chunk.where]),))[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,8 +124,13 @@ class Projection:
         half, cross = _demeaned_products(design, absorber, absorber)
         gram += half
         gram += half.T
-        weights = absorber.by_row(absorber.averaging) * absorber.weights_of(slice(None))
-        average = _weighted_sums(design, weights)[np.newaxis]
+        del half
+
+        def in_average(chunk: Chunk) -> tuple[Floats]:
+            share = effects_at(absorber.averaging, chunk.levels)
+            return (chunk.rows.project(share * absorber.weights_of(chunk.where)),)
+
+        average = np.array(design.total(in_average))
         slopes = np.vstack([absorber.solve_rest(cross, squares), average])
         _add_to(gram, np.negative(cross, out=cross), slopes[:-1])
         _add_to(gram, average, average / (absorber.averaging @ absorber.shares))
@@ -166,14 +169,16 @@ class Projection:
             self.absorber,
             np.split(self.slopes, [-1]),
         )
+        share = absorber.by_row(absorber.spread)
+        squares = np.einsum("i,i,i->", weights, share, share)
+        share *= weights
+        # The net sums hold the average's own part whole, and each half needs half of it.
+        with_average = self.net_sums(share) - average * (squares / 2)
+        del share
         other = absorber.reweighted(weights)
         half, cross = _demeaned_products(design, absorber, other)
         _add_to(half, slopes, absorber.demeaned_products(other)(slopes) / 2 - cross)
-        del other
-        share = absorber.by_row(absorber.spread)
-        weighted = weights * share
-        # The net sums hold the average's own part whole, and each half needs half of it.
-        _add_to(half, average, self.net_sums(weighted) - average * (weighted @ share / 2))
+        _add_to(half, average, with_average)
         (own,) = design.total(lambda chunk: (chunk.rows.gram(weights[chunk.where]),))
         total = own.assemble(design.basis).toarray()
         total += half
@@ -186,14 +191,14 @@ class Projection:
         if clusters is not None and is_nested(absorber.levels[absorber.first_term], clusters):
             # The scores add up to 0 in each level, so its means drop out.
             return Netting(self, None)
-        mass = absorber.first_mass
+        mass, (runs, read) = absorber.first_mass, _level_sums(design, absorber)
 
         def means(run: slice) -> sparse.csr_array:
-            (sums,) = _level_sums(design, run, absorber)
+            (sums,) = read(run)
             sums = sparse.hstack([sparse.csr_array(sums), absorber.links[run]], format="csr")
             return scaled(1 / mass[run], sums)
 
-        return Netting(self, sparse.vstack(list(in_order(means, _runs(design, absorber)))))
+        return Netting(self, sparse.vstack(list(in_order(means, runs))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,27 +39,27 @@ class System:
     design : Design
     gram : Blocks
     score : ndarray, shape (N,)
-    rows : ndarray, shape (2, n), optional
+    rows : tuple of ndarray, optional
         With absorbed effects, each row's score and working weight.
     """
 
     design: Design
     gram: Blocks
     score: Floats
-    rows: Floats | None
+    rows: tuple[Floats, Floats] | None
 
     @classmethod
     def of(
         cls, design: Design, loss: "Glm", position: Floats, *, observed: bool = False
     ) -> "System":
         """Return the system at a position, with the expected or the observed curvature."""
-        rows = None if design.absorber is None else np.empty((2, design.n))
+        rows = None if design.absorber is None else (np.empty(design.n), np.empty(design.n))
 
         def sums(chunk: Chunk) -> tuple[Blocks, Floats]:
             score, weight = loss.derivatives(chunk, linear_at(chunk, position), observed=observed)
             if rows is not None:
-                rows[0, chunk.where] = score
-                np.add(weight, _LEAST_WEIGHT, out=rows[1, chunk.where])
+                rows[0][chunk.where] = score
+                np.add(weight, _LEAST_WEIGHT, out=rows[1][chunk.where])
             return chunk.rows.gram(weight), chunk.rows.project(score)
 
         gram, score = design.total(sums)
