@@ -14,7 +14,7 @@ SCALES = ("linear", "log", "asinh")
 # These were set by eye on the gallery.
 _SQUEEZED = {"log": 0.2, "asinh": 0.125}
 _LEAST_GAIN = 1.25
-_FEWEST_CELLS = 5
+_FEWEST_CELLS = 3
 # About as many characters of labels and spaces as fit under a small panel.
 _TICK_CHARACTERS = 46
 
@@ -77,7 +77,8 @@ def choose_scale(
 
     A linear scale may squeeze the data ``tolerance`` times as much as usual before it is replaced.
     """
-    counts, nonzero = np.asarray(counts, dtype=float), means != 0
+    # A value that most rows share, such as 0, needs no more room than a large cell does.
+    counts, nonzero = np.minimum(np.asarray(counts, dtype=float), np.sum(counts) / 10), means != 0
     (size,) = _quantiles(np.abs(means[nonzero]), counts[nonzero], [0.5]) if any(nonzero) else [1]
     if name is not None:
         if one_of("a scale", name, SCALES) == "log" and ends[0] <= 0:

@@ -15,6 +15,7 @@ COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#00
 GREY = "#666666"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 SIZE = (6.4, 4.4)
+_MOST_ENTRIES_INSIDE = 6
 _MARKERS = "osD^v"
 _SERIES = "partreg-series"
 
@@ -107,6 +108,9 @@ def add_to_legend(ax: Any, entries: list[tuple[Any, str]], title: str | None = N
     if (old := ax.get_legend()) is not None:
         texts = [text.get_text() for text in old.get_texts()]
         entries = [*zip(old.legend_handles, texts, strict=True), *entries]
+    # A long legend would hide data wherever it stood inside the Axes.
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    place = beside if len(entries) > _MOST_ENTRIES_INSIDE else {"loc": "best"}
     # matplotlib drops a label that starts with an underscore, so the texts are set afterwards.
     legend = ax.legend(
         [artist for artist, _ in entries],
@@ -114,7 +118,7 @@ def add_to_legend(ax: Any, entries: list[tuple[Any, str]], title: str | None = N
         title=title,
         frameon=False,
         fontsize="small",
-        loc="best",
+        **place,
         ncols=1 + len(entries) // 13,
     )
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):

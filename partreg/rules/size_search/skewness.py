@@ -19,7 +19,7 @@ from partreg.support.parallel import chunks, run_all
 _WANTED_EVENTS, _FEWEST_EVENTS = 15, 3
 # A response that is less skewed than this is left alone.
 _MILD = 1.0
-_FEWEST_CELLS = 4
+_FEWEST_CELLS = 8
 
 
 def most_filled(training: Training, coarse_cells: Callable[[], Partition]) -> float:
