@@ -31,6 +31,7 @@ CONDA_PACKAGES = [
     "r-haven",
     "r-lintr",
     "r-lmtest",
+    "r-mgcv",
     "r-modelsummary",
     "r-quantreg",
     "r-reticulate",

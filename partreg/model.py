@@ -86,6 +86,9 @@ class PartitionRegression:
         predictor, and otherwise on the side that each split of a tree learns for it.
     seed : int, default 0
         The seed of every random step.
+    correction : {None, "cells"}, default None
+        The fit behind bands, curve intervals and tests. By default a spline with pieces of its
+        own, chosen from the data. "cells" fits one degree more on the same cells, as binsreg does.
     cov_type, cluster, maxlags, time : optional
         Defaults for ``fit``.
 
@@ -120,6 +123,7 @@ class PartitionRegression:
         shared_cells: bool = False,
         missing: str = "drop",
         seed: int = 0,
+        correction: str | None = None,
         cov_type: str | None = None,
         cluster: Any = None,
         maxlags: int | None = None,
@@ -127,7 +131,7 @@ class PartitionRegression:
     ) -> None:
         if partition is not None and not isinstance(partition, Rule):
             raise TypeError(f"partition must be a rule such as EqualCount(20), not {partition!r}")
-        settings = read_settings(degree, smoothness, truncate, empty, seed)
+        settings = read_settings(degree, smoothness, truncate, empty, seed, correction)
         loss = read_loss(family, quantile, absorb, exposure, settings)
         if whole_number("deriv", deriv, least=0) > settings.degree:
             raise ValueError(f"deriv={deriv} needs degree={deriv} or more, not {degree}")

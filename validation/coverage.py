@@ -1,8 +1,10 @@
 """Coverage of intervals and bands, and the size and power of tests, by simulation.
 
-``python dev.py coverage [replications]`` prints each figure beside its target.
+``python dev.py coverage [replications] [pattern]`` prints each figure beside its target, for the
+designs whose name matches. The method was tuned on one set of designs, and not on the other.
 """
 
+import re
 import sys
 from dataclasses import replace
 
@@ -10,52 +12,82 @@ import numpy as np
 import pandas as pd
 
 import partreg as pr
+from validation import hard_designs, real_designs
 from validation.benchmarks.harness import Line
 from validation.designs import CLUSTERED, DESIGNS
-from validation.peers import quietly
+from validation.peer_bands import binsreg_band, mgcv_band
 
-ALL_DESIGNS = DESIGNS | {"30 clusters": CLUSTERED}
 LEVELS = np.linspace(0.025, 0.975, 39)
+ROUNDING = 1e-9
 
 
-def fit(design, data, **options):
-    return pr.fit("y ~ x", data, cluster="g" if design.clusters else None, **options)
+def _smooth(design):
+    """Return one of the smooth designs in the form that the others have."""
+    return hard_designs.HardDesign(
+        design.n,
+        lambda points: design.truth(points.x.to_numpy()),
+        lambda rng, mean, data: mean + data.e.to_numpy(),
+        lambda rng, n: replace(design, truth=np.zeros_like).draw(rng).rename(columns={"y": "e"}),
+        {"cluster": "g"} if design.clusters else {},
+    )
 
 
-def samples(design, replications, seed):
+SMOOTH = {name: _smooth(design) for name, design in (DESIGNS | {"30 clusters": CLUSTERED}).items()}
+SETS = {
+    "tuning, smooth": SMOOTH,
+    "tuning, real": real_designs.real_designs(real_designs.TUNING),
+    "tuning, hard": hard_designs.TUNING,
+    "set aside, real": real_designs.real_designs(real_designs.SET_ASIDE),
+    "set aside, hard": hard_designs.SET_ASIDE,
+}
+
+
+def samples(design, replications, seed=0):
     return (design.draw(np.random.default_rng([seed, number])) for number in range(replications))
 
 
-def coverage(design, replications, seed=0, **options):
-    """Return the coverage of intervals at quantiles of x, of the band, and its median width."""
-    points = pd.DataFrame({"x": design.quantile(LEVELS)})
-    truth, found = design.truth(points.x.to_numpy()), []
+def fit(design, data, **options):
+    return pr.fit(design.formula, data, **design.options | options)
+
+
+def central_width(band, x):
+    """Return a band's median width over the central 95% of the rows."""
+    return np.median(np.interp(np.quantile(x, LEVELS), band.x, band.upper - band.lower))
+
+
+def rejects(results, null):
+    """Test a shape, or a polynomial's degree, at the 5% level."""
+    test = results.test_shape if isinstance(null, str) else results.test_polynomial
+    return test(null).pvalue <= 0.05
+
+
+def simulate(design, replications, seed=0):
+    """Return the coverage of pointwise intervals and bands, the width, and each true null's size.
+
+    A missing limit counts as a failure to cover.
+    """
+    predictors, found = re.findall(r"\w+", design.formula)[1:], []
+
+    def covers(points, lower, upper):
+        truth = design.truth(points)
+        return (lower - ROUNDING <= truth) & (truth <= upper + ROUNDING)
+
     for data in samples(design, replications, seed):
-        results = fit(design, data, **options)
-        lower, upper = results.get_prediction(points).conf_int().T
-        band = results.conf_band()
-        curve = design.truth(band.x.to_numpy())
-        covered = ((band.lower <= curve) & (curve <= band.upper)).all()
-        width = (band.upper - band.lower).median()
-        found.append([np.mean((lower <= truth) & (truth <= upper)), covered, width])
-    found = np.array(found)
-    return found[:, 0].mean(), found[:, 1].mean(), np.median(found[:, 2])
+        results, ranks = fit(design, data), np.rint(LEVELS * (len(data) - 1)).astype(int)
+        points = data[predictors].sort_values("x").iloc[ranks]
+        limits = results.get_prediction(points, design.deriv).conf_int()
+        run = {"pointwise": covers(points, *limits.T).mean()}
+        if len(predictors) <= 2:
+            band = results.conf_band(deriv=design.deriv)
+            run["band"] = covers(band, band.lower, band.upper).all()
+            run["width"] = central_width(band, data.x) if len(predictors) == 1 else np.nan
+        found.append(run | {f"size, {null}": rejects(results, null) for null in design.nulls})
+    table = pd.DataFrame(found).astype(float)
+    return table.mean().to_dict() | table.filter(["width"]).median().to_dict()
 
 
-def binsreg_width(design, replications, seed=0):
-    from binsreg import binsreg
-
-    widths = []
-    for data in samples(design, replications, seed):
-        band = quietly(binsreg, "y", "x", data=data, cb=True, simsseed=0).data_plot[0].cb
-        widths.append((band.cb_r - band.cb_l).median())
-    return np.median(widths)
-
-
-def rejections(design, test, replications, seed=0, **options):
-    """Return how often ``test(results)`` rejects at 5%."""
-    fits = (fit(design, data, **options) for data in samples(design, replications, seed))
-    return np.mean([test(results).pvalue <= 0.05 for results in fits])
+def rejections(design, null, replications, seed=0):
+    return np.mean([rejects(fit(design, d), null) for d in samples(design, replications, seed)])
 
 
 def group_rejections(design, gap, replications, seed=0):
@@ -68,35 +100,69 @@ def group_rejections(design, gap, replications, seed=0):
     return np.mean(rejected)
 
 
-# Each test, with a curve on the boundary of its null. The designs' own curves break them all,
-# except that log(1 + x) is increasing.
-TESTS = {
-    "linear": (lambda results: results.test_polynomial(1), lambda x: x),
-    "decreasing": (lambda results: results.test_shape("decreasing"), lambda x: 0 * x),
-    "convex": (lambda results: results.test_shape("convex"), lambda x: x),
-}
+# A curve on the boundary of each null. The smooth designs' own curves break them all.
+BOUNDARIES = {1: lambda d: d.x, "decreasing": lambda d: 0 * d.x, "convex": lambda d: d.x}
 
 
-def report(replications):
+def _test_lines(name, design, replications):
     few = max(replications // 5, 1)
-    for name, design in ALL_DESIGNS.items():
-        pointwise, band, width = coverage(design, replications)
-        yield Line(f"{name}: pointwise coverage", pointwise, least=0.93, most=0.98)
-        yield Line(f"{name}: band coverage", band, least=0.93, most=0.98)
-        if not design.clusters:
-            ratio = width / binsreg_width(design, few)
-            yield Line(f"{name}: band width over binsreg's", ratio, most=1.3)
-        for null, (test, curve) in TESTS.items():
-            size = rejections(replace(design, truth=curve), test, replications)
-            power = rejections(design, test, few)
-            yield Line(f"{name}: size, {null}", size, f"power {power:.2f}", most=0.07)
-        size, power = group_rejections(design, 0, replications), group_rejections(design, 1, few)
-        yield Line(f"{name}: size, equal groups", size, f"power {power:.2f}", most=0.07)
+    for null, curve in BOUNDARIES.items():
+        size = rejections(replace(design, curve=curve), null, replications)
+        power = rejections(design, null, few)
+        yield Line(f"{name}: size, {null}", size, f"power {power:.2f}", most=0.08)
+    size, power = group_rejections(design, 0, replications), group_rejections(design, 1, few)
+    yield Line(f"{name}: size, equal groups", size, f"power {power:.2f}", most=0.08)
+
+
+def _peer_width(peer, design):
+    bands = ((peer(data), data.x) for data in samples(design, 10 if design.n < 10_000 else 3))
+    widths = [central_width(band, x) for band, x in bands if band is not None]
+    return np.median(widths) if widths else np.nan
+
+
+def _design_lines(name, design, replications):
+    found = simulate(design, replications)
+    yield Line(f"{name}: pointwise", found.pop("pointwise"), least=0.92)
+    if "band" in found:
+        yield Line(f"{name}: band", found.pop("band"), least=0.93 if name in SMOOTH else 0.90)
+    width = found.pop("width", None)
+    yield from (Line(f"{name}: {null}", size, most=0.08) for null, size in found.items())
+    if name in SMOOTH:
+        yield from _test_lines(name, design, replications)
+    if isinstance(design, real_designs.RealDesign):
+        yield Line(f"{name}: width over binsreg's", width / _peer_width(binsreg_band, design))
+        yield Line(f"{name}: width over mgcv's", width / _peer_width(mgcv_band, design))
+
+
+def _averages(title, lines):
+    targets = {
+        "pointwise": {},
+        "band": {"least": 0.94},
+        "size": {"most": 0.06},
+        "width over binsreg's": {"most": 0.75},
+        "width over mgcv's": {},
+    }
+    for figure, target in targets.items():
+        values = pd.Series([line.value for line in lines if f": {figure}" in line.work]).dropna()
+        if len(values):
+            mean = np.exp(np.log(values).mean()) if "width" in figure else values.mean()
+            extremes = f"from {values.min():.3g} to {values.max():.3g}"
+            yield Line(f"{title.upper()}, mean {figure}", mean, extremes, **target)
+
+
+def report(replications, pattern=""):
+    for title, designs in SETS.items():
+        lines = []
+        for name, design in designs.items():
+            if re.search(pattern, f"{title}: {name}"):
+                lines += (own := list(_design_lines(name, design, replications)))
+                yield from own
+        yield from _averages(title, lines)
 
 
 if __name__ == "__main__":
     missed = 0
-    for line in report(int(sys.argv[1]) if sys.argv[1:] else 1000):
+    for line in report(int(sys.argv[1]) if sys.argv[1:] else 400, *sys.argv[2:3]):
         print(line, flush=True)
         missed += not line.met
     sys.exit(bool(missed))

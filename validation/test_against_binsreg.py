@@ -25,7 +25,9 @@ def test_dots_and_intervals(p, s, deriv, clustered):
         **cluster,
     ).data_plot[0]
     options = {"degree": p, "smoothness": s, "cov_type": "CR1" if clustered else "HC1", **cluster}
-    fit = pr.fit("y ~ x", data, partition=pr.Edges(EDGES), controls=CONTROLS, **options)
+    fit = pr.fit(
+        "y ~ x", data, partition=pr.Edges(EDGES), controls=CONTROLS, correction="cells", **options
+    )
     ours = fit.get_prediction(fit.cells.x_mean.to_numpy(), deriv=deriv).summary_frame()
     assert_allclose(fit.cells.x_mean, theirs.dots.x, rtol=1e-8)
     assert_allclose(ours["mean"], theirs.dots.fit, rtol=1e-8)

@@ -139,6 +139,7 @@ list(coef = coef(m), vcov = V, mean = drop(L %*% coef(m)), se = sqrt(rowSums((L 
 @pytest.mark.parametrize(("p", "s", "deriv"), [(1, 1, 0), (2, 1, 1), (2, 2, 0), (3, 3, 2)])
 def test_splines_and_their_corrections_match_spline_design(data, p, s, deriv):
     options = {"controls": CONTROLS, "weights": "wt", "degree": p, "smoothness": s}
+    options["correction"] = "cells"
     fit, new = pr.fit("y ~ x", data, partition=SIX, **options), np.linspace(0.1, 1.1, 17)
     values = {"edges": fit.partition.edges, "new": new, "deriv": deriv}
     expected = in_r(SPLINE, data, fit, p=p, s=s, **values)

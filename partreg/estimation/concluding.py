@@ -14,6 +14,7 @@ from partreg.estimation.fitted import Fitted, InputRows, Provenance, Solved
 from partreg.estimation.options import Plan, Settings
 from partreg.inference.error_types import NO_ERRORS, ErrorType
 from partreg.inference.estimate import Curve
+from partreg.inference.limits import Response
 from partreg.moments.cells import cell_moments
 from partreg.moments.gaps import filled
 from partreg.partitions.base import Partition
@@ -91,6 +92,7 @@ def fitted_value(
         effects=None if absorber is None else absorber.effects,
         effect_values=fit.effects,
         effect_shares=None if absorber is None else absorber.shares,
+        response=Response.of(fit) if schema.treatment is None else Response(),
         lacking=None if design.gaps is None else design.gaps.cells,
         **parts,
     )

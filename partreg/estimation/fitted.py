@@ -13,9 +13,10 @@ from partreg.backends.selection import Selection
 from partreg.data.schema import Schema
 from partreg.data.variables import Variable
 from partreg.estimation.options import Settings
-from partreg.inference.correction import Correction
+from partreg.inference.correction.value import Correction
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Curve, Estimate
+from partreg.inference.limits import Response
 from partreg.inference.units import Clustering
 from partreg.moments.cells import CellMoments
 from partreg.partitions.base import Partition
@@ -108,6 +109,7 @@ class Fitted:
         In a file without rows, the default jumps and the polynomial of degree 1, or why not.
     lacking : ndarray of bool, shape (d, K), optional
         Where all of a cell's rows lack a predictor. ``moments`` has a stand-in there.
+    response : Response
     estimate : Estimate
         The curve with its uncertainty.
     control_freedom : ndarray
@@ -150,6 +152,7 @@ class Fitted:
     jumps: Floats | str | None = None
     line: "Fitted | str | None" = None
     lacking: Flags | None = None
+    response: Response = Response()
     estimate: Estimate = PENDING
     control_freedom: Floats = PENDING
     correction: Correction | str = PENDING

@@ -21,6 +21,8 @@ class Settings:
     truncate: str | float | None = "range"
     empty: str = "nearest"
     seed: int = 0
+    # Files of format 1 lack this field, and hold the correction on the cells.
+    correction: str | None = "cells"
     keep_missing: bool = False
 
 
@@ -37,7 +39,9 @@ class Plan:
     shared_cells: bool
 
 
-def read_settings(degree: Any, smoothness: Any, truncate: Any, empty: Any, seed: Any) -> Settings:
+def read_settings(
+    degree: Any, smoothness: Any, truncate: Any, empty: Any, seed: Any, correction: Any
+) -> Settings:
     """Check the options of the fit in each cell."""
     degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
     smoothness = whole_number("smoothness", smoothness, least=0)
@@ -48,7 +52,11 @@ def read_settings(degree: Any, smoothness: Any, truncate: Any, empty: Any, seed:
     else:
         truncate = positive_number("truncate", truncate)
     empty = one_of("empty", empty, ("nearest", "nan", "zero"))
-    return Settings(degree, smoothness, truncate, empty, whole_number("seed", seed, least=0))
+    seed, correction = (
+        whole_number("seed", seed, least=0),
+        one_of("correction", correction, (None, "cells")),
+    )
+    return Settings(degree, smoothness, truncate, empty, seed, correction)
 
 
 def read_loss(family: Any, quantile: Any, absorb: Any, exposure: Any, settings: Settings) -> Loss:

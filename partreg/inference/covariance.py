@@ -65,7 +65,7 @@ def uncertainties(
         dispersion = design.total(lambda chunk: (_pearson(fit, chunk),))[0] / residual
         return [Uncertainty(fit.inverse.symmetric(dispersion), Freedom(residual), supported)]
 
-    alone, nested = _stands_alone(fit), _nested_levels(fit, clusters)
+    alone, nested = stands_alone(fit), _nested_levels(fit, clusters)
     builder = FreedomBuilder(fit, clustered=bool(clusters))
     if clusters:
         *meats, freedom, units = _clustered(builder, name, clusters, nested)
@@ -94,7 +94,7 @@ def uncertainties(
     return found
 
 
-def _stands_alone(fit: Fit) -> Flags:
+def stands_alone(fit: Fit) -> Flags:
     """Find the cells that can borrow nothing from their neighbours."""
     moments = fit.design.moments
     return (moments.low[:-1] == moments.high[:-1]).all(axis=0) | (not fit.design.basis.is_spline)

@@ -145,12 +145,12 @@ class Process:
         pieces = in_pieces(DRAWS, max(len(usable), *self.root.shape) * 4)
         return np.concatenate(run_all(simulate, pieces))
 
-    def half_widths(self, alpha: float, seed: int) -> Floats:
-        """Return margins that hold for all the estimates at once, each on its own t scale."""
+    def critical(self, alpha: float, seed: int) -> Floats:
+        """Return how many standard errors hold all the estimates at once, each on its t scale."""
         if alpha * DRAWS < 5:
             raise ValueError(f"alpha must be at least {5 / DRAWS} for a simulated band")
         critical = max(float(np.quantile(self.suprema(seed), 1 - alpha)), ndtri(1 - alpha / 2))
-        return self.se * (t_quantile(self.freedom, ndtr(critical)) + _LEFTOVER_BIAS)
+        return t_quantile(self.freedom, ndtr(critical)) + _LEFTOVER_BIAS
 
     def test(self, seed: int, *, two_sided: bool = True) -> tuple[float, float]:
         """Test that all the estimands are 0, or at most 0. Return the statistic and p-value."""

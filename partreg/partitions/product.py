@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -24,18 +25,28 @@ class ProductPartition(Partition):
         The interior cut points of the first axis, then those of the second, and so on.
     shape : ndarray of int, shape (d,)
         The number of intervals on each axis.
-    goes_right : bool, default False
-        Whether a value equal to an edge belongs to the cell on its right.
+    goes_right, breaks : bool or ndarray of bool, default False
+        As in ``IntervalPartition``, for all the edges or for each.
     """
 
     edges: Floats
     shape: Integers
-    goes_right: bool = False
+    goes_right: Any = False
+    breaks: Any = False
+
+    @classmethod
+    def of(cls, axes: Sequence[IntervalPartition]) -> "ProductPartition":
+        """Return the product of partitions of the line."""
+        parts = zip(*((axis.edges, axis.goes_right, axis.breaks) for axis in axes), strict=True)
+        edges, goes_right, breaks = map(np.concatenate, parts)
+        return cls(edges, np.array([axis.n_cells for axis in axes]), goes_right, breaks)
 
     @cached_property
-    def _axes(self) -> list[IntervalPartition]:
-        cuts = np.split(self.edges, np.cumsum(self.shape - 1)[:-1])
-        return [IntervalPartition(edges, self.goes_right) for edges in cuts]
+    def axes(self) -> list[IntervalPartition]:
+        """The intervals on each axis."""
+        fields = np.broadcast_arrays(self.edges, self.goes_right, self.breaks)
+        parts = (np.split(values, np.cumsum(self.shape - 1)[:-1]) for values in fields)
+        return [IntervalPartition(*axis) for axis in zip(*parts, strict=True)]
 
     @cached_property
     def _position(self) -> Integers:
@@ -54,7 +65,7 @@ class ProductPartition(Partition):
     def locate(self, block: Floats) -> Integers:
         """Return the cells of a chunk of finite points, an array of shape (d, m)."""
         cell = np.zeros(block.shape[1], dtype=np.int32)
-        for axis, values in zip(self._axes, block, strict=True):
+        for axis, values in zip(self.axes, block, strict=True):
             cell *= axis.n_cells
             cell += axis.locate(values[np.newaxis])
         return cell
@@ -67,20 +78,29 @@ class ProductPartition(Partition):
         low, high : ndarray, shape (d, K)
             Outer sides are infinite.
         """
-        pairs = zip(self._axes, self._position, strict=True)
+        pairs = zip(self.axes, self._position, strict=True)
         sides = [np.r_[-np.inf, axis.edges, np.inf][[place, place + 1],] for axis, place in pairs]
         low, high = np.stack(sides, axis=1)
         return low, high
 
+    def neighbourhood_sums(self, values: Floats, decay: float = 0.3) -> Floats:
+        """Return each cell's value plus the others', which count ``decay`` less for each step."""
+        sums = values.reshape(self.shape.tolist())
+        for axis, size in enumerate(self.shape.tolist()):
+            weights = decay ** np.abs(np.subtract.outer(*[np.arange(size)] * 2))
+            sums = np.moveaxis(np.tensordot(weights, sums, (1, axis)), 0, axis)
+        return sums.ravel()
+
     def describe(self, variables: Sequence[Variable]) -> list[str]:
         """Return a readable rule for each cell."""
-        right, sides = self.goes_right, []
-        for variable, axis in zip(variables, self._axes, strict=True):
+        sides = []
+        for variable, axis in zip(variables, self.axes, strict=True):
             ends = np.r_[-np.inf, axis.edges, np.inf]
-            sides.append(describe_ranges(variable, ends[:-1], ends[1:], right, not right))
+            right = np.pad(axis.goes_right, 1)
+            sides.append(describe_ranges(variable, ends[:-1], ends[1:], right[:-1], ~right[1:]))
         return [join_conditions(conditions) for conditions in product(*sides)]
 
     def lattice(self) -> Lattice:
         """Return the grid as a lattice."""
-        axes = self._axes
+        axes = self.axes
         return Lattice(tuple(a.edges for a in axes), tuple(a.breaks for a in axes), self._position)

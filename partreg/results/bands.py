@@ -7,9 +7,10 @@ import pandas as pd
 
 from partreg.data.variables import is_line
 from partreg.estimation.fitted import Fitted
+from partreg.inference.correction.value import in_box
 from partreg.inference.process import Process
+from partreg.results.corrected import CorrectedPoints
 from partreg.results.points import Points, place
-from partreg.results.prediction import interval, response_slopes
 from partreg.solvers.quantile import Quantile
 from partreg.support.arrays import Floats, Integers
 
@@ -48,28 +49,46 @@ def grid(fitted: Fitted, wanted: int = BAND_POINTS) -> Points:
     return place(fitted, list(np.hstack([x[:, inside], centres])))
 
 
-def curve_process(
-    fitted: Fitted, points: Points, deriv: Integers | None = None, *, strict: bool = False
-) -> Process:
-    """Return the corrected curve at the points. If ``strict``, ignore extrapolated ones."""
+def band_grid(fitted: Fitted, wanted: int = BAND_POINTS) -> Points:
+    """Return the points that a band or a test covers by default."""
+    spline = fitted.corrected.spline
+    if spline is None or len(fitted.variables) > 2:
+        return grid(fitted, wanted)
+    occupied = fitted.moments.count[fitted.partition.assign_finite(spline.grid)] > 0
+    return place(fitted, list(spline.grid[:, occupied]))
+
+
+def _process(fitted: Fitted, found: CorrectedPoints) -> Process:
     if fitted.errors.name == "none":
         raise ValueError(
             "with honest=False the cells were fitted to y, so no band or test is valid"
         )
-    corrected = fitted.corrected.uniform
-    curve, x = corrected.curve, points.coordinates(fitted, slice(None))
-    rows = curve.rows(x, points.source, deriv)
-    estimate = rows.times(curve.coefficients)
-    if deriv is not None and fitted.loss.has_link:
-        estimate, rows = response_slopes(fitted, curve, curve.rows(x, points.source), rows)
-    process = Process.of(corrected, rows)
+    if fitted.corrected.caveat:
+        raise ValueError(fitted.corrected.caveat)
+    process, spline = Process.of(found.estimate, found.rows), fitted.corrected.spline
+    freedom = found.freedom
     if isinstance(fitted.loss, Quantile):
         # An outer quantile's error is skewed, which matters as far out as a supremum reaches.
-        beyond = fitted.loss.rows_beyond(fitted.moments.count[points.source])
-        process = replace(process, freedom=np.minimum(process.freedom, np.maximum(beyond, 1)))
-    ignored = points.extrapolated(fitted) if strict else points.source != points.cell
-    estimate = np.where(curve.identifies(rows), estimate, 0.0 if strict else np.nan)
-    return replace(process, estimate=estimate, se=np.where(ignored, np.nan, process.se))
+        count = (fitted.moments if spline is None else spline).count[found.rows.cell]
+        freedom = np.minimum(freedom, np.maximum(fitted.loss.rows_beyond(count), 1))
+    return replace(
+        process,
+        estimate=np.nan_to_num(found.values),
+        se=np.where(np.isnan(found.se), np.nan, process.se),
+        freedom=freedom,
+        rounding=max(process.rounding, 0.0 if spline is None else spline.step),
+    )
+
+
+def tested_process(fitted: Fitted, points: Points) -> Process:
+    """Return the corrected curve at the points, ignoring those that the data do not support."""
+    correction = fitted.corrected
+    process = _process(fitted, CorrectedPoints(fitted, correction.symmetric, points, None))
+    if correction.spline is None:
+        ignored = points.extrapolated(fitted)
+    else:
+        ignored = ~in_box(np.array(points.x), correction.spline.support)
+    return replace(process, se=np.where(ignored, np.nan, process.se))
 
 
 def band_frame(fitted: Fitted, x: list[Floats], **columns: Floats) -> pd.DataFrame:
@@ -86,11 +105,13 @@ def confidence_band(
     fitted: Fitted, points: Points, alpha: float, deriv: Integers | None
 ) -> pd.DataFrame:
     """Return a band that holds at all the points at once."""
-    process = curve_process(fitted, points, deriv)
-    estimate, margin = process.estimate, process.half_widths(alpha, fitted.settings.seed)
-    estimate[points.unknown] = estimate[points.borrowed] = estimate[points.gaps] = np.nan
-    lower, upper = estimate - margin, estimate + margin
-    if deriv is None:
-        estimate, _, lower, upper = interval(fitted, estimate, process.se, margin)
+    correction = fitted.corrected
+    used = correction.uniform if deriv is None else correction.symmetric
+    found = CorrectedPoints(fitted, used, points, deriv)
+    found.values[points.gaps] = np.nan
+    process = _process(fitted, found)
+    estimate, _, lower, upper = found.limits(
+        process.critical(alpha, fitted.settings.seed), process.se
+    )
     band = band_frame(fitted, list(points.x), estimate=estimate, lower=lower, upper=upper)
     return band if points.index is None else band.set_axis(points.index)

@@ -8,8 +8,9 @@ from scipy.special import fdtrc
 
 from partreg.estimation.fitted import Fitted, Solved
 from partreg.inference.estimate import pointwise, t_quantile
+from partreg.inference.limits import cell_limits
 from partreg.inference.quantiles import binomial_limits, woodruff_limits
-from partreg.results.prediction import interval
+from partreg.results.corrected import interval
 from partreg.solvers.basis import TooLargeError, cell_polynomials
 from partreg.solvers.design import Chunk
 from partreg.solvers.matrices import inverse_roots
@@ -37,9 +38,15 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
     cells, estimate, moments = fitted.occupied, fitted.estimate, fitted.moments
     rows = estimate.curve.rows(moments.mean[:-1, cells], cells)
     se, freedom = estimate.at(rows)
-    margin = se * t_quantile(freedom, 1 - alpha / 2)
+    # A cell without events has no residuals to count, and yet gets an interval.
+    spare = np.clip(moments.count[cells] - 1, 1, estimate.uncertainty.freedom.most)
+    t = t_quantile(np.where(np.isnan(se), spare, freedom), 1 - alpha / 2)
     linear = np.where(_confounded(fitted)[cells], np.nan, rows.times(estimate.curve.coefficients))
-    found = interval(fitted, linear, se, margin)
+    found = interval(fitted.loss, linear, se, t * se)
+    if fitted.errors.name != "none":
+        response = fitted.response
+        size = (moments.count if response.exposure is None else response.exposure)[cells]
+        found = *found[:2], *cell_limits(response, found, size, t, has_link=fitted.loss.has_link)
     columns: dict[str, Any] = dict(
         zip(("estimate", "se", "ci_lower", "ci_upper"), found, strict=True)
     )

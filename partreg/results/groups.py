@@ -125,8 +125,7 @@ class GroupedResults(Mapping[Any, PartitionResults]):
             return {}
         if len(groups) > MAX_COMPARED:
             raise TooLargeError(f"covariances are kept for up to {MAX_COMPARED} groups")
-        bases = [fitted.corrected.uniform.curve.basis for fitted in fits]
-        solved = [each.complete.refit(basis) for each, basis in zip(results, bases, strict=True)]
+        solved = [each.correcting_fit() for each in results]
         found = cross_covariances(solved, [fitted.at for fitted in fits], fits[0].errors)
         return {(groups[a], groups[b]): block for (a, b), block in found.items()}
 
@@ -144,16 +143,16 @@ class GroupedResults(Mapping[Any, PartitionResults]):
                     f"the difference of {self.by} = {group!r} from other groups is not identified: "
                     f"{reason}. Compare the others, or fit again on groups that share more"
                 )
-        grids = [bands.grid(fitted, bands.TEST_POINTS).x for fitted in fits]
+        grids = [bands.band_grid(fitted, bands.TEST_POINTS).x for fitted in fits]
         x = np.unique(np.hstack(grids), axis=1)
         x = x[:, :: max(len(groups) // 2, 1)]
-        curves = [bands.curve_process(a, place(a, list(x)), strict=True) for a in fits]
+        curves = [bands.tested_process(a, place(a, list(x))) for a in fits]
         cross = {
             (groups.index(a), groups.index(b)): block
             for (a, b), block in self._covariances(groups).items()
             if a in groups and b in groups
         }
-        root = joint_root([fitted.corrected.uniform for fitted in fits], cross) if cross else None
+        root = joint_root([fitted.corrected.symmetric for fitted in fits], cross) if cross else None
         joined = Process.joined(curves, root)
         return fits[0], x, differences(joined, len(groups))
 
@@ -189,7 +188,8 @@ class GroupedResults(Mapping[Any, PartitionResults]):
             The predictors, ``estimate``, ``lower`` and ``upper``, where both groups have data.
         """
         fitted, x, gap = self._differences((first, second))
-        margin = gap.half_widths(fraction("alpha", alpha), fitted.settings.seed)[gap.usable]
+        critical = gap.critical(fraction("alpha", alpha), fitted.settings.seed)
+        margin = (gap.se * critical)[gap.usable] + gap.rounding
         estimate = gap.estimate[gap.usable]
         limits = {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}
         return bands.band_frame(fitted, list(x[:, gap.usable]), **limits)

@@ -9,7 +9,9 @@ import numpy as np
 from partreg.estimation.fitted import NO_ROWS, PENDING, Fitted, InputRows, Solved
 from partreg.estimation.solving import solve_again
 from partreg.inference.average import average_effect
-from partreg.inference.correction import Correction, corrective_basis
+from partreg.inference.correction.on_cells import corrective_basis
+from partreg.inference.correction.own_spline import fit_spline, spline_correction
+from partreg.inference.correction.value import Correction
 from partreg.inference.estimate import estimates, pointwise
 from partreg.inference.freedom import control_freedom
 from partreg.inference.one_term import columns_of
@@ -19,23 +21,35 @@ from partreg.results.conditions import DELTA, inner_extent
 from partreg.results.footprint import measure_footprint
 from partreg.results.outcomes import Outcomes
 from partreg.solvers.aliases import find_aliases
+from partreg.solvers.base import Fit
 from partreg.support.arrays import Floats
 from partreg.support.parallel import serial_blas
 
+_NO_SPLINE = (
+    "the regression function has no valid intervals here: its predictors need more coefficients "
+    "than the rows can estimate, and the bias within a cell is unknown. The intervals in cells "
+    "hold. correction='cells' gives intervals that assume a polynomial in each cell"
+)
+
 
 def _correction(fitted: Fitted, solved: Solved) -> Correction | str:
-    sizes = fitted.settings.degree, fitted.settings.smoothness
+    sizes, errors = (fitted.settings.degree, fitted.settings.smoothness), fitted.errors
     try:
         fitted, solved = on_complete_rows(fitted, solved)
-        basis = corrective_basis(
-            solved.fit.design, fitted.partition, fitted.variables, sizes, fitted.errors
-        )
-        found = estimates(
-            solved.refit(basis), fitted.at, fitted.errors, solved.clusters, fitted.term
-        )
+        if fitted.settings.correction == "cells" or errors.name == "none":
+            basis = corrective_basis(
+                solved.fit.design, fitted.partition, fitted.variables, sizes, errors
+            )
+            found = estimates(solved.refit(basis), fitted.at, errors, solved.clusters, fitted.term)
+            return Correction(found[0], found[-1])
+        if correction := spline_correction(fitted, solved):
+            return correction
     except ValueError as error:
         return str(error)
-    return Correction(found[0], found[-1])
+    # A cell that holds one value of x has no bias to correct.
+    exact = (fitted.moments.low == fitted.moments.high)[:-1, fitted.occupied].all()
+    found = estimates(solved.fit, fitted.at, errors, solved.clusters, fitted.term)
+    return Correction(found[0], found[-1], caveat="" if exact else _NO_SPLINE)
 
 
 def _aliases(fitted: Fitted, solved: Solved) -> Floats:
@@ -103,6 +117,15 @@ class Measuring:
         if self._solved is None:
             self._solved = solve_again(self._fitted, self.input_rows)
         return self._solved
+
+    def correcting_fit(self) -> Fit:
+        """Return the fit to the rows from which the correction was read."""
+        fitted = self.measured("correction")
+        spline, basis = fitted.corrected.spline, fitted.corrected.uniform.curve.basis
+        if spline is None:
+            return self.complete.refit(basis)
+        degrees, seed = basis.exponents.max(axis=0).tolist(), fitted.settings.seed
+        return fit_spline(self.complete.fit, spline.mesh, degrees, spline.step, seed)
 
     @cached_property
     def complete(self) -> Solved:

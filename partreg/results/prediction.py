@@ -2,19 +2,18 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from partreg.estimation.fitted import NO_ROWS, Fitted
-from partreg.inference.correction import Correction
+from partreg.inference.correction.value import Correction
 from partreg.inference.estimate import Curve, t_quantile
+from partreg.results.corrected import CorrectedPoints
 from partreg.results.neighbours import blend
 from partreg.results.outcomes import Reader
 from partreg.results.points import Points
-from partreg.solvers.rows import Rows
 from partreg.support.arrays import Floats, Integers
 from partreg.support.checks import fraction, whole_number
 from partreg.support.parallel import chunks, run_all
@@ -144,29 +143,6 @@ def predict(
     return values if points.exposure is None else values * points.exposure
 
 
-def interval(
-    fitted: Fitted, linear: Floats, se: Floats, margin: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return an estimate, its standard error and its limits on the scale of y."""
-    loss = fitted.loss
-    if not loss.has_link:
-        return linear, se, linear - margin, linear + margin
-    centre, lower, upper = (
-        loss.response(linear + side * margin if side else linear) for side in (0, -1, 1)
-    )
-    if loss.is_reversed:
-        lower, upper = upper, lower
-    return centre, se * np.abs(loss.response(linear, 1)), lower, upper
-
-
-def response_slopes(fitted: Fitted, curve: Curve, level: Rows, slope: Rows) -> tuple[Floats, Rows]:
-    """Return a GLM's slope on the scale of y, and its rows. A separated cell has neither."""
-    lost = curve.separated[slope.cell]
-    level, slope = (replace(rows, local=rows.local * ~lost) for rows in (level, slope))
-    values, rows = curve.response_rows(fitted.loss, level, slope)
-    return np.where(lost, np.nan, values), rows
-
-
 class Prediction:
     """Estimates of the regression function at new points, with bias-corrected intervals.
 
@@ -175,7 +151,7 @@ class Prediction:
     predicted_mean : ndarray
         What ``predict`` returns.
     corrected_mean : ndarray
-        The estimate of one degree more, about which the intervals are built.
+        The bias-corrected estimate, about which the intervals are built.
     se_mean : ndarray
         The standard error of ``corrected_mean``.
     df : ndarray
@@ -195,24 +171,16 @@ class Prediction:
                 f"absorbed effects have no standard errors. Leave {fitted.effects.names} out of "
                 "the new data, for intervals at the average effect"
             )
-        self._fitted, self._points, self._is_level = fitted, points, deriv is None
+        self._fitted, self._points = fitted, points
         self._has_limits = deriv is None and not (fitted.loss.has_link and fitted.is_adjusted)
         self._has_limits &= fitted.treated is None
         self._limits, self.predicted_mean = limits, predict(fitted, points, deriv)
-        estimate = fitted.corrected.pointwise.moved(points.at_change)
-        curve, x = estimate.curve, points.coordinates(fitted, slice(None))
-        rows = curve.rows(x, points.source, deriv)
-        if deriv is None:
-            rows = points.with_controls(rows)
-        self._centre = rows.times(curve.coefficients)
-        if deriv is not None and fitted.loss.has_link:
-            level = points.with_controls(curve.rows(x, points.source))
-            self._centre, rows = response_slopes(fitted, curve, level, rows)
-        self._se, self.df = estimate.at(rows)
-        self._centre[~curve.identifies(rows)] = np.nan
-        for values in (self._centre, self._se):
-            values[points.borrowed] = values[points.unknown] = np.nan
-        self.corrected_mean, self.se_mean = self._intervals(np.zeros_like(self._se))[:2]
+        correction = fitted.corrected
+        if correction.caveat:
+            warnings.warn(correction.caveat, stacklevel=3)
+        self._corrected = CorrectedPoints(fitted, correction.pointwise, points, deriv)
+        self.df = self._corrected.freedom
+        self.corrected_mean, self.se_mean = self._intervals(np.zeros_like(self.df))[:2]
         self._in_gaps: Prediction | None = None
         if len(gaps := points.gaps) and fitted.corrected.pointwise is not fitted.estimate:
             # A point that lacks a predictor is not on the curve, and has its cell's own interval.
@@ -223,11 +191,8 @@ class Prediction:
                 values[gaps] = getattr(self._in_gaps, name)[gaps] if deriv is None else np.nan
                 setattr(self, name, values)
 
-    def _intervals(self, margin: Floats) -> list[Floats]:
-        found = self._centre, self._se, self._centre - margin, self._centre + margin
-        if self._is_level:
-            found = interval(self._fitted, self._centre, self._se, margin)
-        exposure = self._points.exposure
+    def _intervals(self, t: Floats) -> list[Floats]:
+        found, exposure = self._corrected.limits(t), self._points.exposure
         return [values if exposure is None else values * exposure for values in found]
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
@@ -245,8 +210,8 @@ class Prediction:
         alpha = fraction("alpha", alpha)
         if obs:
             return self._observation_limits(alpha)
-        margin = self._se * t_quantile(self.df, 1 - alpha / 2)
-        limits, gaps = np.column_stack(self._intervals(margin)[2:]), self._points.gaps
+        t = t_quantile(self.df, 1 - alpha / 2)
+        limits, gaps = np.column_stack(self._intervals(t)[2:]), self._points.gaps
         if self._in_gaps is not None:
             limits[gaps] = self._in_gaps.conf_int(alpha=alpha)[gaps]
             limits[gaps[np.isnan(self.corrected_mean[gaps])]] = np.nan
@@ -275,7 +240,8 @@ class Prediction:
             ``mean`` is the prediction. ``mean_corrected``, ``mean_se``, ``mean_ci_lower`` and
             ``mean_ci_upper`` concern the regression function itself. ``obs_ci_lower`` and
             ``obs_ci_upper`` bracket a new y, from quantiles near the point, widened for their own
-            error. ``extrapolated`` marks points in an empty cell or beyond the data's range.
+            error. ``extrapolated`` marks points in an empty cell, beyond the data's range, or so
+            far out in a tail that the regression function has no interval.
         """
         mean = self.conf_int(alpha=alpha)
         if self._limits is None and self._has_limits:
@@ -292,6 +258,6 @@ class Prediction:
             "obs_ci_lower": observed[:, 0],
             "obs_ci_upper": observed[:, 1],
             "cell": self._points.cell.astype(np.int64),
-            "extrapolated": self._points.extrapolated(self._fitted),
+            "extrapolated": self._points.extrapolated(self._fitted) | self._corrected.beyond,
         }
         return pd.DataFrame(columns, index=self._points.index)

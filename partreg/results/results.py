@@ -12,7 +12,7 @@ import pandas as pd
 from partreg.backends.lazy import is_lazy
 from partreg.data.variables import Variable, is_line, numbers
 from partreg.estimation.fitted import Fitted, InputRows
-from partreg.inference.correction import Correction
+from partreg.inference.correction.value import Correction
 from partreg.inference.estimate import estimates
 from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, shape_test
 from partreg.partitions.base import Partition
@@ -380,7 +380,7 @@ class PartitionResults(CoefficientResults):
         alpha : float, default 0.05
         deriv : int, str or sequence of int, default 0
         new : DataFrame or array_like, optional
-            The points to cover. By default, a grid over the data of every cell.
+            The points to cover. By default, a grid over the range that the data support.
 
         Returns
         -------
@@ -390,7 +390,9 @@ class PartitionResults(CoefficientResults):
         alpha, orders = fraction("alpha", alpha), derivative_orders(self._fitted, deriv)
         fitted = self.measured("correction")
         points = (
-            bands.grid(fitted) if new is None else read_points(fitted, new, predictors_only=True)
+            bands.band_grid(fitted)
+            if new is None
+            else read_points(fitted, new, predictors_only=True)
         )
         return bands.confidence_band(fitted, points, alpha, orders)
 
@@ -398,11 +400,12 @@ class PartitionResults(CoefficientResults):
         """Return the fitted value with a correction that can depart from such a polynomial."""
         fitted, variables = self.measured("correction"), self._fitted.variables
         size, sides = fitted.corrected.uniform.curve.basis.size, len(fitted.breaks) + 1
-        if not degree or size > len(polynomial_exponents(variables, degree)) * sides:
+        on_cells = fitted.settings.correction == "cells"
+        if not (on_cells and degree) or size > len(polynomial_exponents(variables, degree)) * sides:
             return fitted
         solved = self.complete
         fit = solved.refit(cell_polynomials(solved.fit.design.moments, variables, degree + 2))
-        found = estimates(fit, fitted.at, fitted.errors, solved.clusters)
+        found = estimates(fit, fitted.at, fitted.errors, solved.clusters, fitted.term)
         return fitted.having(correction=Correction(found[0], found[-1]))
 
     def test_polynomial(self, degree: int) -> CurveTest:
@@ -420,8 +423,8 @@ class PartitionResults(CoefficientResults):
         fitted = self._fitted
         degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
         exponents = polynomial_exponents(fitted.variables, degree)
-        points = bands.grid(fitted, bands.TEST_POINTS)
-        process = bands.curve_process(self._free_of(degree), points, strict=True)
+        points = bands.band_grid(self.measured("correction"), bands.TEST_POINTS)
+        process = bands.tested_process(self._free_of(degree), points)
         return polynomial_test(
             process, np.array(points.x), exponents, fitted.settings.seed, fitted.breaks
         )
@@ -441,9 +444,9 @@ class PartitionResults(CoefficientResults):
         fitted, shape = self._fitted, one_of("shape", shape, SHAPES)
         if not is_line(fitted.variables):
             raise ValueError("test_shape needs one numeric predictor")
-        points = bands.grid(fitted, bands.TEST_POINTS)
+        points = bands.band_grid(self.measured("correction"), bands.TEST_POINTS)
         flat = 1 if shape in ("convex", "concave") else 0
-        process = bands.curve_process(self._free_of(flat), points, strict=True)
+        process = bands.tested_process(self._free_of(flat), points)
         return shape_test(
             process, points.x[0], shape, fitted.settings.seed, fitted.loss.is_reversed
         )

@@ -101,6 +101,10 @@ class Basis:
             return (np.arange(self.size) <= first.max()).astype(np.float64)
         return (np.arange(self.size) % self.terms == 0).astype(np.float64)
 
+    def blocks_of(self, matrix: Floats) -> Floats:
+        """Return a dense matrix's entries at each cell's coefficients, with shape (K, q, q)."""
+        return matrix[self.columns[:, :, np.newaxis], self.columns[:, np.newaxis]]
+
     def values(self, x: Floats, cell: Integers, deriv: Integers | None = None) -> Floats:
         """Return each point's q functions, or a derivative of them, with shape (q, m)."""
         values = np.ones((self.terms, len(cell)))

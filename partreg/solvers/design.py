@@ -21,9 +21,9 @@ from partreg.solvers.basis import MAX_ENTRIES, Basis, TooLargeError, cell_polyno
 from partreg.solvers.controls import Controls
 from partreg.solvers.effects import Effects
 from partreg.solvers.rows import Rows
-from partreg.solvers.splines import splines
+from partreg.solvers.splines import splines, tensor_splines
 from partreg.solvers.terms import Term, side_by_side
-from partreg.support.arrays import Floats, Integers
+from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import add_up, chunks, in_order, kernel, run_all
 
 
@@ -234,6 +234,12 @@ class Design:
         basis = cell_polynomials(moments, [Variable("")] * len(self.basis.center), 0)
         return replace(self, data=data, moments=moments, terms=(Term(basis),))
 
+    def take(self, kept: Flags) -> "Design":
+        """Return the same columns on some of the rows in memory. Effects cannot be absorbed."""
+        sample, cell = self.sample.take(kept), self.cell[kept]
+        moments = _measure(sample, cell, self.basis.cells)
+        return replace(self, data=InMemory(sample), locate=lambda _: cell, moments=moments)
+
     def per_row(self, function: Callable[[Chunk], Floats]) -> Floats:
         """Join what a function returns for each chunk into one value for each row."""
         values = np.empty(self.sample.n)
@@ -268,6 +274,19 @@ def _measure(sample: Sample, cell: Integers, cells: int) -> CellMoments:
     return cell_moments(cell, cells, [*sample.x, sample.y], sample.weights)
 
 
+def _terms(basis: Basis, data: Backend) -> tuple[Term, ...]:
+    return (Term(basis), Term(basis, "treatment")) if data.has("treatment") else (Term(basis),)
+
+
+def design_on(data: Backend, partition: Partition, degrees: list[int]) -> Design:
+    """Return the design of the smoothest splines on a lattice, with a degree for each axis."""
+    locate, lattice = data.remember(partial(_cells_of, partition)), partition.lattice()
+    assert lattice is not None
+    (moments,) = data.total(lambda rows: (_measure(rows, locate(rows), partition.n_cells),))
+    basis = tensor_splines(lattice, moments, degrees)
+    return Design(data, locate, moments, _terms(basis, data), Controls.none())
+
+
 def build_design(
     schema: Schema, data: Backend, partition: Partition, degree: int, smoothness: int
 ) -> Design:
@@ -291,5 +310,4 @@ def build_design(
     if data.has("effects") and (sample := data.in_memory()).effects is not None:
         effects = Effects.of(schema.effects, sample.effects)
         absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
-    terms = (Term(basis), Term(basis, "treatment")) if data.has("treatment") else (Term(basis),)
-    return Design(data, locate, moments, terms, controls, absorber, gaps)
+    return Design(data, locate, moments, _terms(basis, data), controls, absorber, gaps)

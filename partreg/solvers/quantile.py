@@ -22,6 +22,8 @@ _ROWS_FOR_SCALE = 10_000
 # Residuals below these shares of the mean least-squares residual, and of y, count as 0.
 _SOLVER_ERROR = 1e-7
 _ROUNDING = 1e-14
+_PILOT_ROWS_BEYOND = 300
+_NEWTON_STEPS = 10
 
 
 def _normal_density(z: Floats) -> Floats:
@@ -51,11 +53,15 @@ class Quantile(Loss):
         """Return how many rows lie on the quantile's thinner side, which limits what is known."""
         return count.astype(np.float64) * min(self.level, 1 - self.level)
 
-    def derivatives(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
-        """Return the weighted signs of the residuals, and Powell's kernel weights."""
+    def in_bandwidths(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
+        """Return the residuals in units of their cells' bandwidths, and those bandwidths."""
         assert self.bandwidth is not None
         bandwidth = self.bandwidth[chunk.rows.cell]
-        scaled = (chunk.y - linear) / bandwidth
+        return (chunk.y - linear) / bandwidth, bandwidth
+
+    def derivatives(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
+        """Return the weighted signs of the residuals, and Powell's kernel weights."""
+        scaled, bandwidth = self.in_bandwidths(chunk, linear)
         # Rows on the fit are off it by rounding alone, which must not decide their sign.
         score = chunk.weights * (self.level - (scaled < 1e-6))
         density = _normal_density(scaled) / bandwidth
@@ -84,6 +90,36 @@ class Quantile(Loss):
         loss = replace(self, bandwidth=_bandwidths(design, residuals))
         inverse = invert(design, newton_system(design, loss, coefficients)[0], kept)
         return Fit(design, loss, coefficients, inverse)
+
+    def fit_roughly(self, design: Design, seed: int) -> Fit:
+        """Fit to within a small part of a standard error, in a few passes over many rows.
+
+        Newton's method, with the kernel density as its Hessian, starts from the exact fit to a
+        sample of each cell.
+        """
+        count = design.moments.count
+        wanted = _PILOT_ROWS_BEYOND / min(self.level, 1 - self.level)
+        share = np.minimum(wanted / np.maximum(count, 1), 1)
+        if 3 * (share @ count) > design.n:
+            return self.fit(design)
+        drawn = np.random.default_rng([seed, 7]).random(design.n) < share[design.cell]
+        pilot = self.fit(design.take(drawn))
+        assert isinstance(pilot.loss, Quantile) and pilot.loss.bandwidth is not None
+        loss = replace(self, bandwidth=pilot.loss.bandwidth * share**0.2)
+        coefficients, kept = pilot.coefficients, pilot.inverse.kept
+        for _ in range(_NEWTON_STEPS):
+            gram, score = newton_system(design, loss, coefficients)
+            inverse = invert(design, gram)
+            if (inverse.kept != kept).any():
+                # The sample missed a level of a control, say.
+                break
+            coefficients = coefficients + (step := inverse @ score)
+            # The scores' variance over their curvature turns the gain into a chi-squared. A step
+            # of about a standard error leaves a small part of one.
+            variance = self.level * (1 - self.level) * design.n / gram.within.sum()
+            if step @ score <= variance * kept.sum():
+                return Fit(design, loss, coefficients, inverse)
+        return self.fit(design)
 
     def _solve(self, design: Design) -> tuple[Floats, Flags, float]:
         """Return the coefficients, the columns that are fitted, and the solver's error in y.

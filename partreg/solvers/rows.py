@@ -95,6 +95,11 @@ class Rows:
         flat = matrix.within.ravel(), matrix.cross.ravel(), matrix.controls.ravel()
         return products.quadratic(*self._arrays, self.controls, *flat)
 
+    def within(self, blocks: Floats) -> Floats:
+        """Return the quadratic form of each row's functions in its cell's block."""
+        rows = Rows.without_controls(self.basis, self.cell, self.local, 0)
+        return rows.quadratic(Blocks(blocks, np.empty(0), np.empty(0)))
+
     def entries(self) -> tuple[Integers, Floats]:
         """Return the columns and values of each row's entries, with shape (q + s, m)."""
         own = self.basis.columns.T.take(self.cell, axis=1)

@@ -64,12 +64,21 @@ def corrective_splines(lattice: Lattice, moments: CellMoments, degree: int) -> B
 
 def splines(lattice: Lattice, moments: CellMoments, degree: int, smoothness: int) -> Basis:
     """Return splines with ``smoothness - 1`` continuous derivatives, which may jump at breaks."""
+    return tensor_splines(lattice, moments, [degree] * len(lattice.edges), degree + 1 - smoothness)
+
+
+def tensor_splines(
+    lattice: Lattice, moments: CellMoments, degrees: list[int], multiplicity: int = 1
+) -> Basis:
+    """Return splines with a degree for each axis, and knots repeated ``multiplicity`` times."""
     axes, cells = lattice.position.shape
-    terms = (degree + 1) ** axes
+    shape = [degree + 1 for degree in degrees]
+    terms = prod(shape)
     if terms > MAX_TERMS or cells * terms**2 > MAX_ENTRIES:
         raise TooLargeError(
-            f"a spline of degree {degree} in {axes} predictors needs {terms:,} terms in each of "
-            f"{cells:,} cells. The limits are {MAX_TERMS} terms and {MAX_ENTRIES:,} cross-products"
+            f"a spline of degree {max(degrees)} in {axes} predictors needs {terms:,} terms in each "
+            f"of {cells:,} cells. The limits are {MAX_TERMS} terms and {MAX_ENTRIES:,} "
+            "cross-products"
         )
     center, scale = local_coordinates(moments, axes)
     on_lattice = lattice.position[0] >= 0
@@ -78,7 +87,8 @@ def splines(lattice: Lattice, moments: CellMoments, degree: int, smoothness: int
     products = np.ones((len(occupied), 1, 1))
     numbers = np.zeros((len(occupied), 1), dtype=np.int64)
     for axis, (edges, breaks) in enumerate(zip(lattice.edges, lattice.breaks, strict=True)):
-        repeats = np.where(breaks, degree + 1, degree + 1 - smoothness)
+        degree = degrees[axis]
+        repeats = np.where(breaks, degree + 1, multiplicity)
         knots = _knots(edges, repeats, moments.low[axis].min(), moments.high[axis].max(), degree)
         first = np.append(0, np.cumsum(repeats))[lattice.position[axis, occupied]]
         on_axis = _pieces(
@@ -97,6 +107,5 @@ def splines(lattice: Lattice, moments: CellMoments, degree: int, smoothness: int
     columns[occupied], pieces[occupied] = numbers, products
     # The cell of a missing predictor has a level of its own.
     columns[apart], pieces[apart, 0, 0] = numbers.max() + 1, 1.0
-    shape = [degree + 1] * axes
-    exponents = np.indices(shape).reshape(axes, prod(shape)).T.copy()
+    exponents = np.indices(shape).reshape(axes, terms).T.copy()
     return Basis(exponents, center, scale, columns, pieces)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from partreg.estimation.fitted import Fitted
-from partreg.inference.correction import Correction
+from partreg.inference.correction.value import Correction
 from partreg.inference.estimate import Estimate
 from partreg.storage.rows import SavedRows
 

@@ -20,11 +20,12 @@ from partreg.data.schema import Schema, Terms
 from partreg.data.variables import Variable
 from partreg.estimation.fitted import Fitted, Provenance
 from partreg.estimation.options import Settings
-from partreg.inference.correction import Correction
+from partreg.inference.correction.value import Correction, OwnSpline
 from partreg.inference.covariance import Uncertainty
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Curve, Estimate
 from partreg.inference.freedom import Freedom
+from partreg.inference.limits import Response
 from partreg.moments.cells import CellMoments
 from partreg.partitions.grid import GridPartition
 from partreg.partitions.intervals import IntervalPartition
@@ -52,14 +53,14 @@ RECORDS: Records = {
         Fitted,
         "schema partition settings errors provenance loss controls has_exposure moments curve at:c "
         "rank clip:2K extent:2dK effects effect_values:L effect_shares:L treated:K "
-        "baseline is_polynomial jumps:__ line estimate control_freedom:c correction aliases "
-        "deviances diagnostics inner_extent:2dK average footprint lacking:dK",
+        "baseline is_polynomial jumps:__ line lacking:dK response estimate control_freedom:c correction aliases "
+        "deviances diagnostics inner_extent:2dK average footprint",
     ),
     "Schema": (Schema, "response predictors controls effects exposure positional treatment"),
     "Terms": (Terms, "expressions variables sources products"),
     "Expression": (Expression, "code is_column columns state context modules"),
     "Variable": (Variable, "name kind levels zone"),
-    "Settings": (Settings, "degree smoothness truncate empty seed keep_missing"),
+    "Settings": (Settings, "degree smoothness truncate empty seed correction keep_missing"),
     "ErrorType": (ErrorType, "name band lags withheld"),
     "Record": (
         Provenance,
@@ -70,7 +71,7 @@ RECORDS: Records = {
     "IntervalPartition": (IntervalPartition, "edges:e goes_right:e breaks:e"),
     "LevelPartition": (LevelPartition, "sizes:d keys"),
     "SlabPartition": (SlabPartition, "upper"),
-    "ProductPartition": (ProductPartition, "edges:e shape:d goes_right"),
+    "ProductPartition": (ProductPartition, "edges shape:d goes_right breaks"),
     "GridPartition": (GridPartition, "width:d offset:d cubes:d_"),
     "VoronoiPartition": (VoronoiPartition, "centers:Kd scale:d risk optimal"),
     "TreePartition": (
@@ -89,7 +90,9 @@ RECORDS: Records = {
     "Basis": (Basis, "exponents:qd center:dK scale:dK columns:Kq pieces:Kqq owner:q"),
     "Curve": (Curve, "basis coefficients:N kept:N null:N_ separated:K"),
     "Estimate": (Estimate, "curve uncertainty"),
-    "Correction": (Correction, "pointwise uniform"),
+    "Correction": (Correction, "pointwise uniform spline caveat"),
+    "OwnSpline": (OwnSpline, "mesh count:K grid:d_ support:2d reach:2d slope:Kqq cautious step"),
+    "Response": (Response, "low high two_valued confined whole exposure:K"),
     "Uncertainty": (Uncertainty, "covariance freedom supported:K"),
     "Symmetric": (Symmetric, "local:NN left:Nr right:Nr"),
     "Freedom": (Freedom, "most sums:Krr spare:K leverage:Kqq constant:q"),

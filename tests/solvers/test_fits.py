@@ -195,7 +195,8 @@ def test_a_response_without_events_is_not_blamed_on_a_control(data):
 
 def test_a_separated_cell_has_no_slope_and_a_negative_exposure_no_prediction(data):
     data = data.assign(y=np.where(data.x < 0.5, 0, data.g), hours=1.0)
-    results = pr.fit("y ~ x", data, partition=HALVES, degree=1, family="poisson", exposure="hours")
+    options = {"family": "poisson", "exposure": "hours", "correction": "cells"}
+    results = pr.fit("y ~ x", data, partition=HALVES, degree=1, **options)
     slopes = results.conf_band(deriv=1, new=[0.05, 0.8])
     assert slopes.estimate.isna().tolist() == [True, False]
     with pytest.raises(ValueError, match="exposure hours"):

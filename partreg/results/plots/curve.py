@@ -12,6 +12,7 @@ from partreg.inference.estimate import Curve
 from partreg.partitions.intervals import IntervalPartition
 from partreg.results import bands
 from partreg.results.cell_tables import cell_table
+from partreg.results.corrected import CorrectedPoints
 from partreg.results.measuring import Measuring
 from partreg.results.plots import canvas
 from partreg.results.points import Points, place
@@ -53,13 +54,15 @@ def _on_grid(fitted: Fitted, points: Points, joined: bool, **values: Any) -> pd.
     return pd.DataFrame({"piece": piece, "cell": cell, "x": points.x[0], **values})
 
 
-def _has_band(fitted: Fitted, points: Points, deriv: Any) -> bool:
-    """Tell whether any point has a standard error, which none has if y is fitted exactly."""
+def _band(fitted: Fitted, alpha: float, deriv: Any) -> pd.DataFrame | None:
+    """Return the band's layer, unless no point has a standard error, as in an exact fit."""
     if fitted.errors.name == "none":
-        return False
-    estimate = fitted.corrected.uniform
-    se, _ = estimate.at(estimate.curve.rows(np.array(points.x), points.source, deriv))
-    return bool(np.isfinite(se).any())
+        return None
+    correction, points = fitted.corrected, bands.band_grid(fitted)
+    if np.isnan(CorrectedPoints(fitted, correction.uniform, points, deriv).se).all():
+        return None
+    found = bands.confidence_band(fitted, points, alpha, deriv).iloc[:, 1:]
+    return _on_grid(fitted, points, joined=True, **found)
 
 
 def _polynomial(results: Measuring, degree: int, grid: Floats, deriv: Any) -> pd.DataFrame:
@@ -115,9 +118,8 @@ def curve_data(
         # Loose steps would look like error bars, so they are joined into a staircase.
         joined = fitted.curve.basis.is_spline or fitted.settings.degree == 0
         layers["curve"] = _on_grid(fitted, points, joined, estimate=values)
-    if band and _has_band(fitted, points, orders):
-        found = bands.confidence_band(fitted, points, alpha, orders).iloc[:, 1:]
-        layers["band"] = _on_grid(fitted, points, joined=True, **found)
+    if band and (found := _band(fitted, alpha, orders)) is not None:
+        layers["band"] = found
     if polynomial is not None:
         layers["polynomial"] = _polynomial(results, polynomial, points.x[0], orders)
     if not layers:

@@ -3,7 +3,7 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
                     truncate = "range", empty = "nearest", controls = NULL, absorb = NULL,
                     at = "mean", family = NULL, exposure = NULL, quantile = NULL, by = NULL,
                     shared_cells = FALSE, seed = 0, cov_type = NULL, cluster = NULL,
-                    maxlags = NULL, time = NULL, treatment = NULL) {
+                    maxlags = NULL, time = NULL, treatment = NULL, correction = NULL) {
   caller <- parent.frame()
   formula <- stats::as.formula(formula, env = caller)
   if (!is.null(data) && !is.list(data) && !is.environment(data)) {
@@ -40,7 +40,7 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
     partition = partition, family = read_family(family), at = read_at(at, design, source),
     degree = degree, smoothness = smoothness, deriv = deriv, truncate = truncate, empty = empty,
     quantile = quantile, shared_cells = shared_cells, seed = seed, cov_type = cov_type,
-    maxlags = maxlags
+    maxlags = maxlags, correction = correction
   ))
   made <- python("fits", "fit", c(list(data = model_columns(source)), source$options))
   attach_token(source, made$token)

@@ -13,7 +13,7 @@ partreg(formula, data = NULL, partition = NULL, subset = NULL, weights = NULL,
         absorb = NULL, at = "mean", family = NULL, exposure = NULL,
         quantile = NULL, by = NULL, shared_cells = FALSE, seed = 0,
         cov_type = NULL, cluster = NULL, maxlags = NULL, time = NULL,
-        treatment = NULL)
+        treatment = NULL, correction = NULL)
 }
 \arguments{
 \item{formula}{The response and the predictors to cut, such as \code{log(wage) ~ age}. Each term is
@@ -30,6 +30,9 @@ partreg(formula, data = NULL, partition = NULL, subset = NULL, weights = NULL,
 \item{truncate}{Clip a polynomial's predictions to twice the cell's \code{"range"} of y about its
   midpoint, to twice the \code{"cell"}'s largest absolute y, to plus and minus a number, or not at
   all with \code{NULL}.}
+\item{correction}{The fit behind bands, curve intervals and tests. By default a spline with pieces
+  of its own, chosen from the data. \code{"cells"} fits one degree more on the same cells, as binsreg
+  does.}
 \item{empty}{The prediction in a cell without data: \code{"nearest"}, \code{"nan"} or
   \code{"zero"}.}
 \item{controls}{A one-sided formula of linear terms, such as \code{~ poly(age, 2) + state * sex}.

@@ -1,14 +1,12 @@
-"""The fit behind bands, curve intervals and tests, whose bias is small beside its error."""
+"""The correction on the fit's own cells, as in Cattaneo, Crump, Farrell and Feng (2024)."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
 from partreg.data.variables import Variable
 from partreg.inference.error_types import ErrorType
-from partreg.inference.estimate import Estimate
 from partreg.partitions.base import Partition
 from partreg.partitions.tree import TreePartition
 from partreg.solvers.basis import Basis, TooLargeError, cell_polynomials
@@ -17,14 +15,6 @@ from partreg.solvers.design import Design
 from partreg.solvers.splines import corrective_splines, splines
 
 _ROWS_A_TERM = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Correction:
-    """The bias-corrected curve, with the covariance for single intervals and that for bands."""
-
-    pointwise: Estimate
-    uniform: Estimate
 
 
 def corrective_basis(

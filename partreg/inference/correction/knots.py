@@ -1,0 +1,163 @@
+"""Where a numeric predictor has enough data for a spline, and where its knots go."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from partreg.partitions.intervals import IntervalPartition
+from partreg.support.arrays import Floats
+
+# Both were tuned on the tuning designs of validation/coverage.py. The first is the most rows left
+# out of a band at each end. The second mixes knots at quantiles with evenly spaced ones.
+_OUTER_ROWS = 20
+_AT_QUANTILES = 0.62
+_OUTER_SHARE = 0.025
+_MOST_DISCRETE_VALUES = 300
+_RARE = 1 / 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One predictor's distribution in a sample. Gap j lies just below ``values[j]``.
+
+    Attributes
+    ----------
+    values : ndarray, shape (D,)
+        The distinct values, increasing.
+    position : ndarray, shape (D + 1,)
+        Each gap's place from 0 to 1, on the scale on which knots are evenly spaced.
+    information : ndarray, shape (D + 1,)
+        The rows, or the events, below each gap.
+    support : tuple of float
+        The range of x without its outermost rows.
+    core : tuple of float
+        The range of a little more than the central 95% of the rows.
+    limits : tuple of float
+        The range of x over all the rows, sampled or not.
+    jumps : dict
+        For each gap at which the curve may jump, its edge and whether ties there go right.
+    common : ndarray, optional
+        If x is discrete, its values without the very rare ones.
+    """
+
+    values: Floats
+    position: Floats
+    information: Floats
+    support: tuple[float, float]
+    core: tuple[float, float]
+    limits: tuple[float, float]
+    jumps: dict[int, tuple[float, bool]]
+    common: Floats | None
+
+    @classmethod
+    def of(
+        cls, x: Floats, information: Floats, limits: Floats, declared: list[tuple[float, bool]]
+    ) -> "Axis":
+        """Describe a sample of x, given what each row tells and the declared breaks."""
+        values, inverse, counts = np.unique(x, return_inverse=True, return_counts=True)
+        rows, below = len(x), np.cumsum(counts)
+        outer = min(_OUTER_ROWS, int(_OUTER_SHARE * (rows - 1)))
+        ranks = [outer, rows // 4, rows // 2, 3 * rows // 4, rows - 1 - outer]
+        low, first, middle, third, high = values[np.searchsorted(below, ranks, side="right")]
+        if low == high:
+            low, high = values[[0, -1]]
+        # This scale is linear over the bulk of the data, and logarithmic in a long tail.
+        scale = (third - first) or (high - low) / 4 or 1.0
+        cuts = values[:-1] / 2 + values[1:] / 2
+        warped = np.arcsinh((np.append(cuts, [low, high]) - middle) / scale)
+        even = np.interp(warped[:-2], warped[-2:], [0, 1])
+        position = _AT_QUANTILES * below[:-1] / rows + (1 - _AT_QUANTILES) * even
+        jumps = {gap: (cuts[gap - 1], False) for gap in _beside_end_masses(counts)}
+        for edge, goes_right in declared:
+            gap = int(np.searchsorted(values, edge, side="left" if goes_right else "right"))
+            jumps[gap] = edge, goes_right
+        is_discrete = len(values) <= min(_MOST_DISCRETE_VALUES, rows / 5)
+        # A larger sample may be a draw from the rows, whose quantiles it gives only roughly.
+        tail = _OUTER_SHARE * (0.8 if rows > 10_000 else 0.98)
+        core = np.quantile(x, [tail, 1 - tail])
+        if is_discrete:
+            core = values[
+                [np.searchsorted(values, core[0], "right") - 1, np.searchsorted(values, core[1])]
+            ]
+        return cls(
+            values,
+            np.concatenate([[0], position, [1]]),
+            np.append(0, np.cumsum(np.bincount(inverse, information))),
+            (low, high),
+            tuple(np.clip(core, low, high)),
+            (limits[0], limits[1]),
+            jumps,
+            np.union1d(values[counts >= _RARE * rows], core) if is_discrete else None,
+        )
+
+    def intervals(self, pieces: int, least: float) -> IntervalPartition:
+        """Return up to about so many pieces, each with at least ``least`` of the information.
+
+        Rows far beyond the support are cut off by a break, so that they cannot bend the spline.
+        """
+        ends = sorted({0, *self.jumps, len(self.values)})
+        gaps = [gap for span in pairwise(ends) for gap in self._knots(*span, pieces, least)]
+        edges = {self.values[gap - 1] / 2 + self.values[gap] / 2: (False, False) for gap in gaps}
+        edges |= {edge: (goes_right, True) for edge, goes_right in self.jumps.values()}
+        low, high = self._fences(list(edges))
+        edges = {edge: kind for edge, kind in edges.items() if low < edge < high}
+        if high < self.limits[1]:
+            edges[high] = False, True
+        if low > self.limits[0]:
+            edges[min(low, np.nextafter(high, -np.inf))] = True, True
+        order = sorted(edges)
+        return IntervalPartition(order, *([edges[edge][i] for edge in order] for i in (0, 1)))
+
+    def _knots(self, start: int, stop: int, pieces: int, least: float) -> list[int]:
+        """Return the gaps that get a knot, between two at which the curve may jump."""
+        position, information = self.position, self.information
+        pieces = max(round(pieces * (position[stop] - position[start])), 1)
+        wanted = np.arange(start, stop)
+        if stop - start > pieces + 2:
+            targets = np.linspace(position[start], position[stop], pieces + 1)[1:-1]
+            wanted = np.rint(np.interp(targets, position, np.arange(len(position)))).astype(int)
+        gaps = [start]
+        for gap in wanted.tolist():
+            sides = information[gap] - information[gaps[-1]], information[stop] - information[gap]
+            # Two values in each end piece leave no more coefficients than values.
+            if start + 2 <= gap <= stop - 2 and min(sides) >= least:
+                gaps.append(gap)
+        return gaps[1:]
+
+    def reach(self, intervals: IntervalPartition, overhang: float) -> tuple[float, float]:
+        """Return the range of the spline: to where rows were cut off, or just past the data."""
+        low, high = self._fences(intervals.edges.tolist())
+        inner = [edge for edge in intervals.edges.tolist() if low < edge < high]
+        first, last = self.limits
+        below, above = min(inner, default=last) - first, last - max(inner, default=first)
+        return (
+            low if low > first else first - overhang * below,
+            high if high < last else last + overhang * above,
+        )
+
+    def _fences(self, edges: list[float]) -> tuple[float, float]:
+        """Return where rows are cut off: as far beyond the support as its end pieces are wide."""
+        low, high = self.support
+        inner = [edge for edge in edges if low < edge < high]
+        return 2 * low - min(inner, default=high), 2 * high - max(inner, default=low)
+
+    def grid(self, points: int) -> Floats:
+        """Return about so many points over the support, or its values if x is discrete."""
+        low, high = self.support
+        if self.common is not None:
+            return self.common[(self.common >= low) & (self.common <= high)]
+        middles = self.position[:-1] / 2 + self.position[1:] / 2
+        found = np.interp(np.linspace(0, 1, points), middles, self.values)
+        return np.unique(np.clip(np.append(found, [self.support, self.core]), low, high))
+
+
+def _beside_end_masses(counts: Floats) -> list[int]:
+    """Return the gaps beside a least or greatest value that holds a mass of rows, such as 0.
+
+    Those who do not smoke at all need not lie on the smokers' curve.
+    """
+    if len(counts) <= 10:
+        return []
+    ends = (1, counts), (len(counts) - 1, counts[::-1])
+    return [gap for gap, near in ends if near[0] > max(counts.sum() / 20, 10 * near[1:4].max())]

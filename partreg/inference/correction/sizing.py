@@ -1,0 +1,141 @@
+"""How many pieces the spline gets: more than estimate the curve best, so that little bias is left.
+
+The size is chosen by least squares on a bounded sample, whatever the loss and however many rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from partreg.backends.memory import InMemory
+from partreg.data.sample import Sample
+from partreg.data.variables import Variable
+from partreg.inference.correction.knots import Axis
+from partreg.partitions.intervals import IntervalPartition
+from partreg.partitions.product import ProductPartition
+from partreg.solvers.design import Design, design_on
+from partreg.solvers.least_squares import LeastSquares
+from partreg.support.arrays import Floats
+
+# These were tuned on the tuning designs of validation/coverage.py. No selector sees a bump near the
+# level of the noise, so one predictor gets at least _FLOOR n ** (1/5) pieces.
+_FLOOR = 2.2
+_UNDERSMOOTHING = 1.5
+_LADDER = 1.6
+# The fall in deviance that a larger size must bring.
+_GAIN = 2.0
+_ROWS_A_COEFFICIENT = 10
+_MOST_SEARCHED = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The splines that some predictors allow, at any size.
+
+    Attributes
+    ----------
+    variables : sequence of Variable
+    axes : list of Axis or None
+        None for a category, each of whose levels gets a curve of its own.
+    degree : int
+    least : float
+        The rows, or events, that a piece needs.
+    """
+
+    variables: Sequence[Variable]
+    axes: list[Axis | None]
+    degree: int
+    least: float
+
+    @property
+    def dimension(self) -> int:
+        """The number of numeric predictors."""
+        return sum(axis is not None for axis in self.axes)
+
+    @property
+    def levels(self) -> int:
+        """The number of combinations of the categories' levels."""
+        return prod(len(variable.levels) or 1 for variable in self.variables)
+
+    @property
+    def degrees(self) -> list[int]:
+        """The degree in each predictor."""
+        return [0 if a is None else min(self.degree, len(a.values) - 1) for a in self.axes]
+
+    def coefficients(self, pieces: float) -> float:
+        """Return about how many coefficients so many pieces on each axis need."""
+        sizes = (min(pieces + self.degree, len(axis.values)) for axis in self.axes if axis)
+        return self.levels * prod(sizes)
+
+    def mesh(self, pieces: int) -> ProductPartition:
+        """Return the mesh with up to about so many pieces on each numeric axis."""
+        least = self.least * self.levels * pieces ** (self.dimension - 1.0)
+        return ProductPartition.of(
+            [
+                IntervalPartition(np.arange(1, len(variable.levels)) - 0.5, breaks=True)
+                if axis is None
+                else axis.intervals(pieces, least)
+                for axis, variable in zip(self.axes, self.variables, strict=True)
+            ]
+        )
+
+
+def choose_mesh(layout: Layout, sample: Sample, rows: int, most: int) -> ProductPartition:
+    """Return the mesh for so many rows, with at most ``most`` coefficients, given a sample."""
+    if not (dimension := layout.dimension):
+        return layout.mesh(1)
+    rate, more = 1 / (4 + dimension), _UNDERSMOOTHING ** (1 / dimension)
+    floor = _FLOOR / dimension * (sample.n / layout.levels) ** rate
+    best = _best_size(layout, sample, max(floor / more - 1, 1))
+    wanted = max(floor, more * (best + 1)) * (rows / sample.n) ** rate
+    pieces = max(round(wanted), 1)
+    while pieces > 1 and layout.coefficients(pieces) > min(most, rows / 3):
+        pieces -= 1
+    return layout.mesh(pieces)
+
+
+def _best_size(layout: Layout, sample: Sample, start: float) -> float:
+    """Climb from a size while leave-one-out error, weighted by a smoothed variance, improves."""
+    inside = np.ones(sample.n, dtype=bool)
+    for x, axis in zip(sample.x, layout.axes, strict=True):
+        if axis is not None:
+            inside &= (x >= axis.support[0]) & (x <= axis.support[1])
+    mesh = layout.mesh(round(start))
+    errors, design = _left_out_errors(layout, sample, mesh)
+    errors *= inside
+    if not errors.any():
+        return start
+    sums = (np.bincount(design.cell, values, mesh.n_cells) for values in (errors, inside))
+    variance = np.divide(*(mesh.neighbourhood_sums(each) for each in sums))
+    weights = inside / (variance[design.cell] + errors.mean() / 100)
+    best, least, size, misses = start, errors @ weights, start, 0
+    while misses < (3 if layout.dimension == 1 else 2):
+        size *= _LADDER ** (1 / layout.dimension)
+        if layout.coefficients(size) > min(sample.n / _ROWS_A_COEFFICIENT, _MOST_SEARCHED):
+            break
+        previous, mesh, misses = mesh, layout.mesh(round(size)), misses + 1
+        if mesh != previous:
+            risk = _left_out_errors(layout, sample, mesh)[0] @ weights
+            if risk < least * np.exp(-_GAIN / sample.n):
+                best, least, misses = round(size), risk, 0
+    return best
+
+
+def _left_out_errors(
+    layout: Layout, sample: Sample, mesh: ProductPartition
+) -> tuple[Floats, Design]:
+    """Return each row's squared residual when it or its cluster is left out, and the design."""
+    design = design_on(InMemory(sample), mesh, layout.degrees)
+    fit, rows = LeastSquares().fit(design), design.chunk(slice(None))
+    residuals = rows.y - fit.linear(rows)
+    if sample.clusters is None:
+        residuals /= np.maximum(1 - fit.leverage(rows, rows.weights), 0.1)
+    else:
+        # To first order, leaving a cluster out takes its score from the normal equations.
+        cluster, (index, value) = sample.clusters[0], rows.rows.entries()
+        scores = np.zeros((cluster.max() + 1, design.size))
+        np.add.at(scores, (cluster, index), value * (rows.weights * residuals))
+        residuals += (value * (scores @ fit.inverse.curve_only)[cluster, index]).sum(axis=0)
+    return rows.weights * residuals**2, design
