@@ -13,10 +13,12 @@ from partreg.estimation.options import Plan
 from partreg.estimation.solving import (
     choose,
     choose_and_solve,
+    noting_unvarying,
     require_rows,
     restrict,
     solve,
-    without_exact_fits,
+    without_singletons,
+    without_unvarying,
 )
 from partreg.inference.error_types import ErrorType
 from partreg.solvers.basis import TooLargeError
@@ -38,7 +40,9 @@ def estimate_groups(
         raise ValueError(
             f"by={group.name!r} has {len(codes):,} groups; the limit is {MAX_GROUPS:,}"
         )
-    sample = (dataset := without_exact_fits(dataset, plan.loss)).sample.in_memory()
+    whole = without_singletons(dataset)
+    pooled, dataset = whole.sample.in_memory(), without_unvarying(whole, plan.loss)
+    sample = dataset.sample.in_memory()
     shared = choose(plan, dataset, errors) if plan.shared_cells else None
     if shared is not None and shared.trend:
         raise ValueError(
@@ -51,10 +55,11 @@ def estimate_groups(
         try:
             rows = Selection(require_rows(members, dataset, plan.loss))
             own = replace(dataset, sample=dataset.sample.where(rows))
+            own_plan = noting_unvarying(plan, whole, code)
             if shared is None:
-                fitted[level] = choose_and_solve(plan, own, errors)
+                fitted[level] = choose_and_solve(own_plan, own, errors)
             else:
-                fitted[level] = solve(plan, own, restrict(shared, sample, members))
+                fitted[level] = solve(own_plan, own, restrict(shared, sample, members))
         except ValueError as error:
             if isinstance(error, TooLargeError):
                 raise type(error)(f"in the group {group.name} = {level!r}: {error}") from None
@@ -63,9 +68,9 @@ def estimate_groups(
         level, reason = next(iter(failed.items()))
         raise ValueError(f"in the group {group.name} = {level!r}: {reason}")
     fits = {level: solved.fit for level, (*_, solved) in fitted.items()}
-    held, rows = hold_alike(fits, sample, plan.at)
+    held, rows = hold_alike(fits, pooled, plan.at)
     where = (
-        " over all groups" if rows == sample.n else f" over the {rows:,} rows that suit them all"
+        " over all groups" if rows == pooled.n else f" over the {rows:,} rows that suit them all"
     )
     estimated = {g: conclude(plan, *found, errors, held[g], where) for g, found in fitted.items()}
     return estimated, failed

@@ -19,8 +19,9 @@ from partreg.solvers.base import Loss
 from partreg.solvers.budget import most_cells
 from partreg.solvers.controls import Controls
 from partreg.solvers.design import Design, build_design
-from partreg.solvers.effects import fitted_exactly
+from partreg.solvers.effects import Unvarying, fitted_exactly
 from partreg.solvers.glm import Glm
+from partreg.solvers.least_squares import LeastSquares
 from partreg.solvers.ordering import edges_in_order
 from partreg.support.arrays import Flags
 from partreg.support.checks import MAX_CELLS
@@ -35,12 +36,34 @@ _Solved = tuple[Dataset[Backend], Cells, InputRows, Solved]
 @serial_blas
 def estimate(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> Estimated:
     """Fit all of a dataset."""
-    dataset = without_exact_fits(dataset, plan.loss)
+    dataset = without_singletons(dataset)
+    plan, dataset = noting_unvarying(plan, dataset), without_unvarying(dataset, plan.loss)
     return conclude(plan, *choose_and_solve(plan, dataset, errors), errors)
 
 
-def without_exact_fits(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]:
-    """Drop the rows that absorbed effects would fit exactly."""
+def without_singletons(dataset: Dataset[Backend]) -> Dataset[Backend]:
+    """Drop the rows that are alone in an absorbed level."""
+    return _without_exact_fits(dataset, LeastSquares())
+
+
+def without_unvarying(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]:
+    """Drop the absorbed levels in which a GLM's y stays on one bound."""
+    return _without_exact_fits(dataset, loss) if loss.exact_levels else dataset
+
+
+def noting_unvarying(plan: Plan, dataset: Dataset[Backend], group: float | None = None) -> Plan:
+    """Return the plan whose loss knows of those levels, in a group or all, before they go."""
+    if not (
+        isinstance(plan.loss, Glm) and plan.loss.exact_levels and dataset.sample.has("effects")
+    ):
+        return plan
+    sample = dataset.sample.in_memory()
+    sample = sample if group is None else sample.take(sample.groups == group)
+    found = Unvarying.of(dataset.schema.effects, sample, plan.loss.on_bound(sample.y))
+    return replace(plan, loss=replace(plan.loss, unvarying=found))
+
+
+def _without_exact_fits(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]:
     if not dataset.sample.has("effects"):
         return dataset
     sample = dataset.sample.in_memory()

@@ -99,8 +99,8 @@ def _effects_under_a_link(fitted: Fitted) -> list[str]:
     """Say where a GLM holds its absorbed effects, and whether they bias it."""
     assert isinstance(fitted.loss, Glm)
     notes = [
-        "The curve holds the effects at the value that keeps the mean of y in the rows used, not "
-        "at their average on the scale of the link."
+        "The curve holds the effects at the value that keeps the overall mean of y, counting "
+        "levels without variation, and not at their average on the scale of the link."
     ]
     moments, cells = fitted.moments, fitted.occupied
     mean, squares = moments.mean[-1, cells], moments.squares[-1, cells].sum()

@@ -10,6 +10,7 @@ import numpy as np
 from partreg.data.sample import Sample
 from partreg.solvers.absorber import Absorber, effects_at
 from partreg.solvers.design import Chunk, Design
+from partreg.solvers.effects import Unvarying
 from partreg.solvers.matrices import Blocks
 from partreg.solvers.normal_equations import Inverse
 from partreg.solvers.projection import Netting
@@ -32,6 +33,8 @@ class Loss(ABC):
     known_dispersion = False
     # Which absorbed levels fit exactly besides those of one row, as the end of a sentence.
     exact_levels = ""
+    # The absorbed levels that a GLM dropped.
+    unvarying: Unvarying | None = None
     # Once fitted, the controls whose rows a GLM set aside.
     separations: tuple[Separation, ...] = ()
 

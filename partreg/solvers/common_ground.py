@@ -90,9 +90,13 @@ def _identified(fit: Fit, aliases: Floats, rows: Sample) -> Flags:
         for columns, amounts in zip(index, value, strict=True):
             moves += aliases[columns] * amounts[:, np.newaxis]
     if absorber is not None and rows.effects is not None:
+        # A level that was dropped for lack of variation has a known effect, if an infinite one.
+        unvarying = fit.loss.unvarying
+        fixed = np.zeros_like(known) if unvarying is None else ~np.isnan(unvarying.at(rows))
         for levels in absorber.effects.levels(rows.effects):
-            known &= levels >= 0
+            known &= fixed | (levels >= 0)
             moves += aliases[len(controls) + levels]
+        moves[fixed] = 0.0
     return known & (np.abs(moves) <= MOVED).all(axis=1)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from partreg.data.sample import Sample
 from partreg.data.schema import Terms
+from partreg.solvers.tables import tally
 from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import kernel, subroutine
 
@@ -73,6 +74,49 @@ class Effects:
         """Return each level's share of the weight of some rows, given their levels."""
         mass = np.sum([np.bincount(term, weights, len(self)) for term in levels], axis=0)
         return mass * (len(levels) / mass.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Unvarying:
+    """The levels whose every y is on one bound of a GLM.
+
+    Their effects are infinite, so their rows are dropped. They were picked out by y, though, and
+    an average effect that left them out would be biased.
+
+    Attributes
+    ----------
+    effects : Effects
+    values : ndarray, shape (L,)
+        That bound, or NaN for the other levels.
+    mean : float
+        The mean of y for each unit of exposure, over the rows of all the levels.
+    """
+
+    effects: Effects
+    values: Floats
+    mean: float
+
+    @classmethod
+    def of(cls, terms: Terms, sample: Sample, on_bound: Flags) -> "Unvarying":
+        """Find them in a sample without singletons."""
+        assert sample.effects is not None
+        effects = Effects.of(terms, sample.effects)
+        levels, values = effects.levels(sample.effects), np.full(len(effects), np.nan)
+        for bound in (0, 1):
+            values[tally(levels, 1.0 - (on_bound & (sample.y == bound)), len(effects)) == 0] = bound
+        return cls(effects, values, mean_rate(sample))
+
+    def at(self, rows: Sample) -> Floats:
+        """Return the bound at which each row's levels fix its mean, or NaN."""
+        assert rows.effects is not None
+        values = np.append(self.values, np.nan)[self.effects.levels(rows.effects)]
+        return (np.fmin.reduce(values) + np.fmax.reduce(values)) / 2
+
+
+def mean_rate(rows: Sample) -> float:
+    """Return the weighted mean of y for each unit of exposure."""
+    exposure = 1.0 if rows.exposure is None else np.average(rows.exposure, weights=rows.weights)
+    return float(np.average(rows.y, weights=rows.weights) / exposure)
 
 
 def fitted_exactly(terms: Terms, sample: Sample, on_bound: Flags | None) -> Flags:

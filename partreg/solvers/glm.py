@@ -1,6 +1,6 @@
 """Generalised linear models: their families and links, and the rows that have no finite fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +12,14 @@ from partreg.solvers.absorber import Absorber
 from partreg.solvers.base import Fit, Loss, level_start
 from partreg.solvers.controls import Controls
 from partreg.solvers.design import Chunk, Design
+from partreg.solvers.effects import Unvarying
 from partreg.solvers.families import (
     BinomialVariance,
     NegativeBinomialVariance,
     PowerVariance,
     Variance,
 )
-from partreg.solvers.glm_effects import keeping_the_mean, moved_by, starting_effects, with_effects
+from partreg.solvers.glm_effects import held_over, moved_by, starting_effects, with_effects
 from partreg.solvers.normal_equations import invert
 from partreg.solvers.scoring import Scoring, System
 from partreg.solvers.separation import Separation, complete_separation, find_separations
@@ -65,6 +66,8 @@ class Glm(Loss):
         Whether a binomial or Poisson dispersion is estimated.
     separations : tuple of Separation
         Once fitted, the controls whose rows were set aside.
+    unvarying : Unvarying, optional
+        While fitting, the absorbed levels that were dropped.
     """
 
     family: str
@@ -75,6 +78,7 @@ class Glm(Loss):
     link_power: float | None = None
     quasi: bool = False
     separations: tuple[Separation, ...] = ()
+    unvarying: Unvarying | None = field(default=None, compare=False)
 
     has_link = True
 
@@ -246,7 +250,7 @@ class Glm(Loss):
 
     def averaging(self, absorber: Absorber, effects: Floats, rows: Sample) -> Absorber:
         """Return the absorber that holds these effects where they keep some rows' mean of y."""
-        return keeping_the_mean(self, absorber, effects, rows)
+        return held_over(self, absorber, effects, rows)
 
     def screen(self, controls: Controls, sample: Sample) -> tuple["Glm", Flags | None]:
         """Find the rows that single controls separate. Return the loss that records them too."""

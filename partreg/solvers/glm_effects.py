@@ -3,7 +3,7 @@
 Under a link, the mean at the average effect can be a small fraction of the average mean. So the
 effects are held at the one value that stands in for them all: where the curve equals the overall
 mean of y, so does the average of the means at the rows' own effects. Under a log link that is so
-at every x.
+at every x. The rows of levels that were dropped for lack of variation count in both.
 """
 
 from dataclasses import replace
@@ -15,10 +15,11 @@ from partreg.data.sample import Sample
 from partreg.solvers.absorber import Absorber, effects_at
 from partreg.solvers.base import Fit
 from partreg.solvers.design import Chunk, Design
+from partreg.solvers.effects import mean_rate
 from partreg.solvers.normal_equations import absorbed_step
 from partreg.solvers.scoring import Scoring, System, linear_at
 from partreg.solvers.tables import tally
-from partreg.support.arrays import Flags, Floats
+from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import chunks, in_order
 
 if TYPE_CHECKING:
@@ -59,32 +60,53 @@ def _gap(held: float, loss: "Glm", linear: Floats, weights: Floats, target: floa
     return float(loss.linear(np.array([total / size]))[0] - target)
 
 
-def keeping_the_mean(
-    loss: "Glm", absorber: Absorber, effects: Floats, rows: Sample, counted: Flags | bool = True
+def _anchored(
+    loss: "Glm",
+    absorber: Absorber,
+    effects: Floats,
+    rows: tuple[Integers, Floats],
+    means: tuple[float, float],
 ) -> Absorber:
-    """Return the absorber anchored where the effects keep the mean of the counted rows.
+    """Return the absorber anchored at the value that stands in for some rows' effects.
 
-    Its shares are the derivatives of that value, so that errors follow by the delta method.
+    ``rows`` has their levels and weights. The value gives the second of ``means`` wherever their
+    own effects give the first on average. The shares are its derivatives, for the delta method.
     """
     from scipy.optimize import brentq
 
-    assert rows.effects is not None
-    levels = absorber.effects.levels(rows.effects)
-    weights = counted * (np.ones(rows.n) if rows.weights is None else rows.weights)
-    total = weights @ rows.y
-    weights *= 1.0 if rows.exposure is None else rows.exposure
-    own, target = effects_at(effects, levels), loss.linear(np.array([total / weights.sum()]))[0]
-    own[weights == 0] = own[weights.argmax()]
-
-    own += target
-    margin = 1e-3 * (abs(target) + np.ptp(own)) + 1e-200
-    bracket = own.min() - target - margin, own.max() - target + margin
-    held = brentq(_gap, *bracket, (loss, own, weights, target), xtol=1e-10 * margin)
-    for some in chunks(rows.n):
-        weights[some] *= np.abs(loss.response(own[some] - held, 1))
+    (levels, weights), (target, wanted) = rows, loss.linear(np.array(means))
+    linear = effects_at(effects, levels) + target
+    linear[weights == 0] = linear[weights.argmax()]
+    margin = 1e-3 * (abs(target) + np.ptp(linear)) + 1e-200
+    bracket = linear.min() - target - margin, linear.max() - target + margin
+    held = brentq(_gap, *bracket, (loss, linear, weights, target), xtol=1e-10 * margin)
+    for some in chunks(len(linear)):
+        linear[some] = weights[some] * np.abs(loss.response(linear[some] - held, 1))
     anchor = effects.copy()
-    anchor[absorber.first] -= held
-    return absorber.averaged_over(absorber.effects.shares(levels, weights), anchor)
+    anchor[absorber.first] -= held + wanted - target
+    return absorber.averaged_over(absorber.effects.shares(levels, linear), anchor)
+
+
+def _exposed(rows: Sample) -> Floats:
+    """Return each row's weight times its exposure."""
+    weights = np.ones(rows.n) if rows.weights is None else rows.weights
+    return weights if rows.exposure is None else weights * rows.exposure
+
+
+def held_over(loss: "Glm", absorber: Absorber, effects: Floats, rows: Sample) -> Absorber:
+    """Return the absorber that keeps the mean of other rows, some perhaps in dropped levels."""
+    assert rows.effects is not None
+    weights, overall = _exposed(rows), mean_rate(rows)
+    fixed = np.full(rows.n, np.nan) if loss.unvarying is None else loss.unvarying.at(rows)
+    free = np.isnan(fixed)
+    if not free.any():
+        return absorber
+    mean = (overall * weights.sum() - weights[~free] @ fixed[~free]) / weights[free].sum()
+    if loss.family == "Binomial":
+        # A group's dropped levels alone can exceed the mean of all the groups.
+        mean = np.clip(mean, overall / 100, 1 - (1 - overall) / 100)
+    own = absorber.effects.levels(rows.effects[:, free]), weights[free]
+    return _anchored(loss, absorber, effects, own, (mean, overall))
 
 
 def with_effects(loss: "Glm", fit: Fit, scoring: Scoring) -> Fit:
@@ -94,8 +116,13 @@ def with_effects(loss: "Glm", fit: Fit, scoring: Scoring) -> Fit:
     aside, linked = _run_off(fit, absorber), scoring.linked
     counted = linked if aside is None else ~aside if linked is None else linked & ~aside
     if absorber.anchor is None:
-        rows = True if counted is None else counted
-        absorber = keeping_the_mean(loss, absorber, effects, design.sample, rows)
+        sample = design.sample
+        mean = overall = mean_rate(sample if counted is None else sample.take(counted))
+        if loss.unvarying is not None:
+            dropped = np.diff(loss.linear(np.array([mean_rate(sample), loss.unvarying.mean])))
+            overall = float(loss.response(loss.linear(np.array([mean])) + dropped)[0])
+        rows = absorber.levels, _exposed(sample) if counted is None else _exposed(sample) * counted
+        absorber = _anchored(loss, absorber, effects, rows, (mean, overall))
     elif counted is not None:
         absorber = absorber.among_rows(counted)
     assert absorber.anchor is not None

@@ -47,10 +47,19 @@ def notes(res):
     return " ".join(res.summary().notes)
 
 
-def contrasts(res, cells=4):
+def assert_same_steps(res, expected):
+    """Compare two fits apart from the curve's level, in which dropped rows count."""
+    assert res.nobs == expected.nobs
+    for found, wanted in zip(
+        *(contrasts(each, len(res.cells), 0) for each in (res, expected)), strict=True
+    ):
+        assert_allclose(found, wanted, rtol=1e-6)
+
+
+def contrasts(res, cells=4, controls=1):
     """Return the steps from the first cell and the first control, with their covariance."""
-    steps = np.eye(len(res.params))[1 : cells + 1]
-    steps[:-1, 0] = -1
+    steps = np.eye(len(res.params))[1 : cells + controls]
+    steps[: cells - 1, 0] = -1
     return steps @ res.params, steps @ res.cov_params().to_numpy() @ steps.T
 
 
@@ -93,10 +102,10 @@ def test_a_poisson_curve_is_the_mean_over_the_rows_effects_with_its_delta_method
 
 @pytest.mark.parametrize(("y", "family"), [("count", "poisson"), ("binary", "logit")])
 def test_a_flat_curve_lies_at_the_mean_of_y(y, family):
-    data = panel(spread=2)
+    data = panel(spread=2).sort_values("firm").assign(firm=np.arange(1500) // 3)
     res = pr.fit(f"{y} ~ x", data, family=family, absorb="firm", partition=pr.EqualCount(1))
-    assert_allclose(res.cells.estimate, data[y][res.resid.index].mean())
-    assert "keeps the mean of y" in notes(res)
+    assert res.nobs < len(data) and "keeps the overall mean of y" in notes(res)
+    assert_allclose(res.cells.estimate, data[y].mean())
 
 
 @pytest.mark.parametrize(("family", "ones_too"), [("poisson", False), ("logit", True)])
@@ -111,7 +120,7 @@ def test_levels_without_variation_are_dropped_until_none_is_left(family, ones_to
             kept = kept[(size > 1) & (mean > 0) & ((mean < 1) | (not ones_too))]
     options = {"family": family, "absorb": "firm + year", "partition": pr.EqualCount(3)}
     res, expected = (pr.fit("binary ~ x", rows, **options) for rows in (data, kept))
-    pd.testing.assert_frame_equal(res.cells, expected.cells)
+    assert_same_steps(res, expected)
     assert f"y is always 0{' or always 1' * ones_too}: " in notes(res)
     assert res.predict(data).notna().sum() == res.nobs <= len(kept) < 800
     assert ("Biased" in notes(res)) == ones_too
@@ -133,7 +142,7 @@ def test_rows_that_two_effects_separate_together_are_set_aside():
     options = {"family": "poisson", "absorb": "firm + year", "partition": pr.Edges([0.5])}
     res = pr.fit("count ~ x", pd.concat([data, extra], ignore_index=True), **options)
     expected = pr.fit("count ~ x", pd.concat([data, extra[:6]], ignore_index=True), **options)
-    pd.testing.assert_frame_equal(res.cells, expected.cells)
+    assert_same_steps(res, expected)
     assert "Set aside 6 rows" in notes(res)
 
 
@@ -142,7 +151,7 @@ def test_a_separating_control_can_leave_a_level_without_variation():
     options = {"family": "logit", "absorb": "firm", "partition": FOUR}
     res = pr.fit("binary ~ x", data, controls="odd", **options)
     expected = pr.fit("binary ~ x", data[data.firm >= 2], **options)
-    assert_allclose(res.cells[["estimate", "se"]], expected.cells[["estimate", "se"]], rtol=1e-6)
+    assert_same_steps(res, expected)
 
 
 def test_a_control_that_separates_only_with_the_effects_is_found():
@@ -152,7 +161,7 @@ def test_a_control_that_separates_only_with_the_effects_is_found():
     options = {"family": "poisson", "absorb": "firm", "partition": pr.Edges([0.5])}
     res = pr.fit("count ~ x", data, controls="mixed", **options)
     expected = pr.fit("count ~ x", data[data.mixed == data.firm], **options)
-    assert_allclose(res.cells[["estimate", "se"]], expected.cells[["estimate", "se"]], rtol=1e-6)
+    assert_same_steps(res, expected)
 
 
 def test_a_cell_without_events_is_flagged():
@@ -185,6 +194,18 @@ def test_groups_are_held_at_the_same_effects(y, family):
     again = reloaded(groups, keep_data=True)
     assert again.compare() == groups.compare()
     assert_allclose(again[True].test_polynomial(1).pvalue, groups[True].test_polynomial(1).pvalue)
+
+
+def test_a_small_group_with_many_empty_levels_is_not_held_higher():
+    rng = np.random.default_rng(0)
+    person, small = np.repeat(np.arange(4000), 14), np.tile(np.arange(14) < 2, 4000)
+    data = pd.DataFrame({"person": person, "small": small, "x": rng.random(len(person))})
+    data["y"] = rng.poisson(0.2 * rng.gamma(4, 1 / 4, 4000)[person])
+    options = {"family": "poisson", "absorb": "person", "partition": pr.EqualCount(2)}
+    groups = pr.fit("y ~ x", data, by="small", **options)
+    assert groups[True].nobs < 0.4 * 8000
+    for res in groups.values():
+        assert_allclose(res.cells.estimate, 0.2, rtol=0.12)
 
 
 @pytest.mark.parametrize(
