@@ -21,6 +21,7 @@ from partreg.estimation.groups import estimate_groups
 from partreg.estimation.inputs import Inputs, ModelData
 from partreg.estimation.options import Plan, read_loss, read_settings
 from partreg.estimation.solving import estimate
+from partreg.estimation.sorts import errors_of_sort, read_sort
 from partreg.inference.error_types import choose_errors
 from partreg.results.groups import GroupedResults
 from partreg.results.parameters import Parameters
@@ -162,6 +163,8 @@ class PartitionRegression:
         )
         if source.positional:
             dataset = replace(dataset, schema=replace(dataset.schema, positional=True))
+        if partition is not None:
+            dataset = read_sort(dataset, source, partition.traits(), settings, loss, missing)
         variables = dataset.schema.predictors.variables
         polynomial_exponents(variables, settings.degree)
         if isinstance(loss, Glm):
@@ -285,8 +288,8 @@ class PartitionRegression:
         ----------
         cov_type : str, optional
             "nonrobust", "HC0" to "HC3", "CR0" to "CR2", or "HAC". By default HC2; CR2 with
-            one-way clusters; CR1 with two-way; HC1 or CR1 with absorbed effects; and a density
-            sandwich for quantiles.
+            one-way clusters; CR1 with two-way; HC1 or CR1 with absorbed effects; a density
+            sandwich for quantiles; and HAC over the periods of ``EqualCount(within=)``.
         cluster : str or array_like, or a list of two, optional
         maxlags : int, optional
             For HAC errors. By default 4 (T / 100) ** (2 / 9).
@@ -300,6 +303,7 @@ class PartitionRegression:
         plan, cov_type = self._plan, cov_type or self._cov_type
         maxlags = self._maxlags if maxlags is None else maxlags
         data = self._data.depending(cluster, time, cov_type=cov_type, maxlags=maxlags)
+        data, cov_type, maxlags = errors_of_sort(data, cov_type, maxlags)
         outline, run = data.open()
         errors = choose_errors(cov_type, maxlags, outline, plan.loss, plan.weights)
         if (group := data.dataset.group) is None:

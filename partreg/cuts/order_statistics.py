@@ -54,12 +54,22 @@ def _has_run(ordered: Floats, length: int) -> bool:
     return bool((ordered[length:] == ordered[:-length]).any())
 
 
+def quantile_ranks(rows: Integers | int, cells: int) -> Integers:
+    """Return the ranks from 0 of the two values that each type 2 quantile averages."""
+    whole, part = np.divmod(np.arange(1, cells) * rows, cells)
+    return np.array([whole - (part == 0), whole])
+
+
+def edges_between(below: Floats, above: Floats) -> Floats:
+    """Return the quantiles, given the values at ``quantile_ranks``."""
+    return np.where(below < above, midpoints(below, above), below)
+
+
 def quantile_edges(values: Floats, cells: int) -> Floats | None:
     """Return the edges of ``equal_mass_cuts`` faster, or None if a value may outweigh a cell."""
     if not (share := len(values) // cells):
         return None
-    whole, part = np.divmod(np.arange(1, cells) * len(values), cells)
-    ranks = np.array([whole - (part == 0), whole])
+    ranks = quantile_ranks(len(values), cells)
     if len(values) > _SORT_ALL:
         probe = np.sort(values[:: len(values) // _BUCKETS])
         if _has_run(probe, 2 * len(probe) // cells + 16):
@@ -68,5 +78,4 @@ def quantile_edges(values: Floats, cells: int) -> Floats | None:
     ordered = sorted_values(values)
     if _has_run(ordered, share):
         return None
-    below, above = ordered[ranks]
-    return np.where(below < above, midpoints(below, above), below)
+    return edges_between(*ordered[ranks])

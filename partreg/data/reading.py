@@ -52,6 +52,8 @@ class Dataset(Generic[Rows]):
     cluster_names : tuple of str
     singletons, separated : int
         The rows dropped as alone in an absorbed level, and as perfectly predicted by controls.
+    within_is_time : bool
+        Whether the periods of a sort have an order.
     """
 
     schema: Schema
@@ -63,6 +65,7 @@ class Dataset(Generic[Rows]):
     cluster_names: tuple[str, ...] = ()
     singletons: int = 0
     separated: int = 0
+    within_is_time: bool = False
 
 
 def read_dataset(

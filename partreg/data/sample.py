@@ -28,6 +28,9 @@ class Sample:
     clusters : ndarray of int32, shape (1, n) or (2, n), optional
     periods : ndarray of int32, shape (n,), optional
         Each row's place in time, for HAC errors.
+    within : ndarray of int32, shape (n,), optional
+    reference : ndarray of bool, shape (n,), optional
+        For a sort, each row's period, and the rows that set the edges.
     positions : ndarray of int, shape (n,), optional
         Where each row stood in the input. None if every row is here.
     """
@@ -42,6 +45,8 @@ class Sample:
     groups: Floats | None = None
     clusters: Integers | None = None
     periods: Integers | None = None
+    within: Integers | None = None
+    reference: Flags | None = None
     positions: Integers | None = field(default=None, repr=False)
 
     @property

@@ -129,6 +129,8 @@ class Schema:
         Whether the predictors came without names, so that new columns are matched by position.
     treatment : Variable, optional
         If it has levels, the second is the treated one.
+    within : Variable, optional
+        For a sort, the column whose levels each have cells of their own.
     """
 
     response: str
@@ -138,13 +140,15 @@ class Schema:
     exposure: str | None = None
     positional: bool = False
     treatment: Variable | None = None
+    within: Variable | None = None
 
     @property
     def variables(self) -> tuple[Variable, ...]:
         """Everything that a prediction reads."""
         exposure = () if self.exposure is None else (Variable(self.exposure),)
         sides = self.predictors, self.controls, self.effects
-        return (*(variable for side in sides for variable in side.variables), *exposure)
+        others = *exposure, *filter(None, [self.within])
+        return (*(variable for side in sides for variable in side.variables), *others)
 
     def require_computed_columns(self, table: Table) -> None:
         """Refuse new data that has the input of a column such as ``log(age)``, but not the column.

@@ -168,7 +168,11 @@ def _adjusted(schema: Schema, loss: Loss, training: Training) -> Backend:
 def _with_response(sample: Sample, response: Floats) -> Sample:
     columns = sample.y, sample.x, sample.weights
     return AdjustedSample(
-        *columns, exposure=sample.exposure, clusters=sample.clusters, adjusted_y=response
+        *columns,
+        exposure=sample.exposure,
+        clusters=sample.clusters,
+        reference=sample.reference,
+        adjusted_y=response,
     )
 
 

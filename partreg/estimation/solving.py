@@ -13,6 +13,7 @@ from partreg.estimation.choosing import Cells, choose_cells
 from partreg.estimation.concluding import Estimated, conclude
 from partreg.estimation.fitted import Fitted, InputRows, Solved
 from partreg.estimation.options import Plan
+from partreg.estimation.sorts import weighted_rows
 from partreg.inference.error_types import ErrorType
 from partreg.solvers.absorber import is_nested
 from partreg.solvers.base import Loss
@@ -138,6 +139,7 @@ def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
         flags[flags.nonzero()] = ~_fitted_exactly(dataset, sample.take(flags), plan.loss)
         estimating = Selection(require_rows(flags, dataset, plan.loss))
     data = everything if estimating is None else everything.where(estimating)
+    data = weighted_rows(schema, data, choice.partition)
     sizes = plan.settings.degree, plan.settings.smoothness
     fit = plan.loss.fit(build_design(schema, data, choice.partition, *sizes))
     if fit.set_aside is not None:
@@ -163,6 +165,7 @@ def _merged(choice: Cells, kept: Flags) -> Cells:
 def solve_again(fitted: Fitted, rows: InputRows) -> Solved:
     """Fit a loaded model's rows in its stored cells."""
     data = rows.data if rows.estimating is None else rows.data.where(rows.estimating)
+    data = weighted_rows(fitted.schema, data, fitted.partition)
     sizes = fitted.settings.degree, fitted.settings.smoothness
     design = build_design(fitted.schema, data, fitted.partition, *sizes)
     if design.absorber is not None and fitted.effect_shares is not None:

@@ -1,11 +1,13 @@
 """Every covariance, from a fit's scores, bread and leverage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from partreg.backends.memory import InMemory
+from partreg.backends.sorted_rows import SortedRows
 from partreg.inference.cluster_leverage import SATURATED
 from partreg.inference.error_types import LEVERAGE_POWER
 from partreg.inference.freedom import Freedom, FreedomBuilder
@@ -16,6 +18,7 @@ from partreg.inference.outer_products import (
     outer_products,
 )
 from partreg.inference.units import Batch, Clustering, Units, total_over_units
+from partreg.moments.cells import cell_moments
 from partreg.solvers.absorber import is_nested
 from partreg.solvers.base import Fit
 from partreg.solvers.design import Chunk
@@ -71,8 +74,9 @@ def uncertainties(
         *meats, freedom, units = _clustered(builder, name, clusters, nested)
         supported &= ~alone | (units > 1)
     elif name == "HAC":
-        *meats, units, most = _serial(fit, lags)
-        freedom = builder.from_rows(min(most, residual))
+        pooled = _period_means(fit)
+        *meats, units, most = _serial(pooled, lags)
+        freedom = FreedomBuilder(pooled, clustered=False).from_rows(min(most, residual))
         supported &= ~alone | (units > 1)
     elif (projection := fit.robust_inverse.projection) is not None:
         meats = [projection.gram(design.per_row(lambda chunk: fit.derivatives(chunk)[0] ** 2))]
@@ -143,6 +147,19 @@ def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:
     # An untreated unit has entries of exactly 0 under the effect's functions.
     columns = sums.indices if len(fit.design.terms) == 1 else sums.indices[sums.data != 0]
     return np.bincount(columns, None, sums.shape[1])[: fit.design.basis.size]
+
+
+def _period_means(fit: Fit) -> Fit:
+    """Return a plain sort with one row for each cell in each period, which has the same scores."""
+    design, data = fit.design, fit.design.data
+    if not (isinstance(data, SortedRows) and design.is_cell_means and fit.loss.is_quadratic):
+        return fit
+    if not np.array_equal(np.asarray(data.sample.periods), np.asarray(data.sample.within)):
+        return fit
+    rows, cell = data.period_means()
+    moments = cell_moments(cell, design.basis.cells, [rows.x[0], rows.y], rows.weights)
+    pooled = replace(design, data=InMemory(rows), locate=lambda _: cell, moments=moments)
+    return replace(fit, design=pooled)
 
 
 def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from partreg.data.sample import Sample
 from partreg.data.variables import Variable
 from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import CHUNK_ROWS, chunks, run_all
@@ -151,6 +152,10 @@ class Partition(ABC):
         cell = np.empty(x.shape[1], dtype=np.int32)
         run_all(lambda rows: self._fill(x, rows, cell[rows]), light_chunks(len(cell), len(x)))
         return cell
+
+    def assign_rows(self, sample: Sample) -> Integers:
+        """Return the cell of each row of a sample."""
+        return self.assign_finite(sample.x)
 
     def _fill(self, x: Floats, rows: slice, cell: Integers) -> None:
         cell[:] = self.locate(_block(x, rows))

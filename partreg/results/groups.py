@@ -1,7 +1,7 @@
 """The results of one fit for each group, and comparisons between them."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -196,18 +196,27 @@ class GroupedResults(Mapping[Any, PartitionResults]):
 
     def fit_polynomial(self, degree: int) -> "GroupedResults":
         """Fit a polynomial in each group. See ``PartitionResults.fit_polynomial``."""
-        fits = {group: fit.fit_polynomial(degree) for group, fit in self.items()}
+        fits = self._of_each(lambda fit: fit.fit_polynomial(degree))
         return GroupedResults(self.by, fits, self.set_aside)
+
+    def _of_each(self, question: Callable[[PartitionResults], Any]) -> dict[Any, Any]:
+        answers = {}
+        for group, fit in self.items():
+            try:
+                answers[group] = question(fit)
+            except ValueError as error:
+                raise ValueError(f"in the group {self.by} = {group!r}: {error}") from None
+        return answers
 
     def jump(self, *arguments: Any, **options: Any) -> pd.DataFrame:
         """Return each group's jumps, indexed by group. See ``PartitionResults.jump``."""
-        tables = {}
-        for group, fit in self.items():
-            try:
-                tables[group] = fit.jump(*arguments, **options)
-            except ValueError as error:
-                raise ValueError(f"in the group {self.by} = {group!r}: {error}") from None
+        tables = self._of_each(lambda fit: fit.jump(*arguments, **options))
         return pd.concat(tables, names=[self.by, None]).droplevel(1)
+
+    def spread(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return each group's spread, indexed by group. See ``PartitionResults.spread``."""
+        rows = self._of_each(lambda fit: fit.spread(alpha))
+        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name=self.by))
 
     def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
         """Draw the groups' curves on one Axes, or any other kind in a panel for each group.

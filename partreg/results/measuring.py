@@ -15,6 +15,7 @@ from partreg.inference.correction.value import Correction
 from partreg.inference.estimate import estimates, pointwise
 from partreg.inference.freedom import control_freedom
 from partreg.inference.one_term import columns_of
+from partreg.partitions.sorts import NO_CURVE
 from partreg.results.cell_tables import diagnose
 from partreg.results.complete_rows import on_complete_rows
 from partreg.results.conditions import DELTA, inner_extent
@@ -33,6 +34,8 @@ _NO_SPLINE = (
 
 
 def _correction(fitted: Fitted, solved: Solved) -> Correction | str:
+    if fitted.schema.within is not None:
+        return NO_CURVE
     sizes, errors = (fitted.settings.degree, fitted.settings.smoothness), fitted.errors
     try:
         fitted, solved = on_complete_rows(fitted, solved)

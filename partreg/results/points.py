@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from partreg.data.tables import Table
 from partreg.data.variables import numbers
 from partreg.estimation.fitted import Fitted, InputRows
 from partreg.inference.estimate import Curve
+from partreg.partitions.sorts import SortPartition
 from partreg.results.neighbours import nearest_occupied
 from partreg.solvers.aliases import MOVED
 from partreg.solvers.rows import Rows
@@ -200,6 +202,23 @@ def _without_unidentified(fitted: Fitted, points: Points, given: list[int]) -> P
     return replace(points, unknown=np.union1d(points.unknown, np.flatnonzero(moved)))
 
 
+def _sorted_cells(fitted: Fitted, x: Floats, rows: InputRows | Table) -> Integers:
+    """Return the cell of each value among those of its own period."""
+    partition, within = fitted.partition, fitted.schema.within
+    assert isinstance(partition, SortPartition) and within is not None
+    if isinstance(rows, InputRows):
+        return partition.assign_rows(rows.data.in_memory())
+    if within.name not in rows:
+        raise ValueError(f"the data needs the column {within.name!r}, as the cells depend on it")
+    codes = within.encode(rows[within.name])
+    known, period = np.isfinite(codes + x), np.nan_to_num(codes).astype(np.int32)
+    if len(unseen := np.setdiff1d(period[known], np.flatnonzero(partition.formed))):
+        level = within.levels[unseen[0]]
+        raise ValueError(f"{within.name!r} has level {level!r}, which the fit never saw")
+    cell = partition.assign_within(x, np.minimum(period, len(partition.formed) - 1))
+    return np.where(known, cell, np.int32(-1))
+
+
 def read_points(fitted: Fitted, new: Any, *, predictors_only: bool = False) -> Points:
     """Read new data, or the model's own ``InputRows``."""
     schema, beyond = fitted.schema, None
@@ -225,7 +244,8 @@ def read_points(fitted: Fitted, new: Any, *, predictors_only: bool = False) -> P
                 exposure = numbers(schema.exposure, table[schema.exposure])
                 if ((exposure < 0) | np.isinf(exposure)).any():
                     raise ValueError(f"the exposure {schema.exposure} must be finite and 0 or more")
-    points = replace(place(fitted, x), index=index, exposure=exposure, beyond=beyond)
+    cell = None if schema.within is None else _sorted_cells(fitted, x[0], new if own else table)
+    points = replace(place(fitted, x, cell), index=index, exposure=exposure, beyond=beyond)
     if controls:
         points = _with_controls(fitted, points, controls, strict=not own)
     if effects:

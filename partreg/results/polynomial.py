@@ -50,7 +50,10 @@ def fit_polynomial(
         complete = ~np.isnan(rows.data.in_memory().x).any(axis=0)
         rows = replace(rows, data=rows.data.where(Selection(complete)))
     shares = None if was_split or rows.data.n < given else fitted.effect_shares
-    outline = fitted.having(partition=partition, settings=settings, effect_shares=shares)
+    schema = replace(fitted.schema, within=None)
+    outline = fitted.having(
+        schema=schema, partition=partition, settings=settings, effect_shares=shares
+    )
     solved = solve_again(outline, rows)
     fit, before = solved.fit, fitted.provenance
     alone_in_half = given - before.choosing - int(fitted.moments.count.sum())
@@ -70,6 +73,6 @@ def fit_polynomial(
     at = fitted.at + (fitted.controls.origin - fit.design.controls.origin)
     errors = fitted.errors.withheld or fitted.errors
     found = fitted_value(
-        fitted.schema, partition, settings, errors, provenance, fit, at, is_polynomial=True
+        schema, partition, settings, errors, provenance, fit, at, is_polynomial=True
     )
     return found if fitted.term else found.baseline or found, rows, solved

@@ -10,6 +10,7 @@ import pandas as pd
 from partreg.estimation.fitted import NO_ROWS, Fitted
 from partreg.inference.correction.value import Correction
 from partreg.inference.estimate import Curve, t_quantile
+from partreg.partitions.sorts import NO_CURVE
 from partreg.results.corrected import CorrectedPoints
 from partreg.results.neighbours import blend
 from partreg.results.outcomes import Reader
@@ -77,6 +78,8 @@ def fill_gaps(fitted: Fitted, points: Points, values: Floats) -> Floats:
 
 
 def _smoothed(fitted: Fitted, points: Points) -> Floats:
+    if fitted.schema.within is not None:
+        raise ValueError(NO_CURVE)
     for variable in fitted.variables:
         if variable.categorical:
             raise ValueError(f"smooth=True needs distances, but {variable.name!r} is categorical")

@@ -166,6 +166,13 @@ def _treatment_notes(results: "PartitionResults", fitted: Fitted, alpha: float) 
     ]
 
 
+def _sort_notes(results: "PartitionResults", fitted: Fitted, alpha: float) -> list[str]:
+    if fitted.schema.within is None or len(fitted.occupied) < 2:
+        return []
+    found = results.spread(alpha)
+    return [f"The last cell less the first is {found.estimate:.4g} (std err {found.se:.3g})."]
+
+
 def _notes(fitted: Fitted) -> list[str]:
     if fitted.errors.name == "none":
         covers = (
@@ -214,6 +221,10 @@ def summarise(
             columns = [results.params, results.bse, results.tvalues, results.pvalues]
             table = pd.concat([*columns, results.conf_int(alpha)], axis=1).iloc[rows].reset_index()
             tables.append(table.set_axis([name, "coef", "std err", "t", "P>|t|", *limits], axis=1))
-    notes = [*_treatment_notes(results, fitted, alpha), *_notes(fitted)]
+    notes = [
+        *_treatment_notes(results, fitted, alpha),
+        *_sort_notes(results, fitted, alpha),
+        *_notes(fitted),
+    ]
     title = f"{'Polynomial' if fitted.is_polynomial else 'Partition'} Regression Results"
     return Summary(title, _facts(results, fitted), tables, notes, max_rows)

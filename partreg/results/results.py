@@ -28,6 +28,7 @@ from partreg.results.polynomial import fit_polynomial
 from partreg.results.prediction import Prediction, derivative_orders, fill_gaps, predict
 from partreg.results.report import summarise
 from partreg.results.scorecard import scorecard
+from partreg.results.spread import spread
 from partreg.results.summary import Summary
 from partreg.solvers.basis import MAX_DEGREE, cell_polynomials, polynomial_exponents
 from partreg.storage.archive import File
@@ -157,6 +158,20 @@ class PartitionResults(CoefficientResults):
         if (average := self.measured("average").average) is None:
             raise ValueError("average() is of a treatment's effect. Fit with treatment=")
         return one_estimate(*average, fraction("alpha", alpha))
+
+    def spread(self, alpha: float = 0.05) -> pd.Series:
+        """Return the last cell's estimate less the first's: high minus low.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        Series
+            ``estimate``, ``se``, ``ci_lower``, ``ci_upper`` and ``pvalue``, on the scale of y.
+        """
+        return one_estimate(*spread(self.measured("estimate")), fraction("alpha", alpha))
 
     def _predicting(self, new: Any) -> Fitted:
         """Return the fitted value for predictions. Estimation rows need no aliases."""

@@ -29,6 +29,8 @@ class Traits:
     keeps_missing : bool
         Whether ``missing="keep"`` is allowed with several predictors. The rule must then make a
         ``TreePartition``. With one predictor, every rule allows it.
+    within, reference : str, optional
+        The columns that it needs as ``Sample.within`` and ``Sample.reference``.
     """
 
     numeric: bool = False
@@ -37,6 +39,8 @@ class Traits:
     reads_y: bool = True
     from_sums: bool = False
     keeps_missing: bool = False
+    within: str | None = None
+    reference: str | None = None
 
     def check(self, rule: "Rule", training: Training) -> None:
         """Refuse predictors that the rule does not support."""

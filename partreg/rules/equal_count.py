@@ -5,13 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from partreg.backends.base import Backend
+from partreg.backends.memory import InMemory
+from partreg.cuts.by_period import edges_by_period
+from partreg.data.sample import Sample
+from partreg.partitions.sorts import SortPartition
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.edges import as_points, encode_points
-from partreg.rules.guarantees import EQUAL_COUNTS
+from partreg.rules.guarantees import EQUAL_COUNTS, Theorem
 from partreg.rules.size_search.ladder import Size
 from partreg.rules.size_search.plug_in import interval_count
 from partreg.rules.training import Training
-from partreg.support.checks import MAX_CELLS, whole_number
+from partreg.support.checks import MAX_CELLS, one_of, whole_number
+
+MAX_PERIOD_CELLS = 10 * MAX_CELLS
+_DECILES = 10
+_BY_PERIOD = Theorem("", "the cells differ between periods, so they are no one partition of x")
 
 
 @dataclass(frozen=True)
@@ -29,10 +38,21 @@ class EqualCount(Rule):
     breaks : sequence of numbers or dates, optional
         Edges to force, such as a policy cutoff. A value equal to a break goes right, and no
         spline, bias correction or smoothing crosses one.
+    within : str, optional
+        A column of periods, in each of which the edges are formed afresh. Each cell's estimate is
+        then the average of its means over the periods, with Newey-West errors. The default number
+        of cells is 10.
+    weighted : bool, default True
+        If False, the cells hold equal counts even when the fit has weights.
+    reference : str, optional
+        A column that is true for the rows from which the edges are taken.
     """
 
     cells: int | None = None
     breaks: Any = ()
+    within: str | None = None
+    weighted: bool = True
+    reference: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "breaks", as_points("breaks", self.breaks))
@@ -40,14 +60,68 @@ class EqualCount(Rule):
             object.__setattr__(self, "cells", whole_number("cells", self.cells, most=MAX_CELLS))
             if self.cells <= len(set(self.breaks)):
                 raise ValueError(f"cells={self.cells} is too few for {len(self.breaks)} breaks")
+        for name in ("within", "reference"):
+            if not isinstance(getattr(self, name), str | None):
+                raise TypeError(f"{name} must be the name of a column")
+        object.__setattr__(self, "weighted", bool(one_of("weighted", self.weighted, (True, False))))
+        if self.within is not None and self.breaks:
+            raise ValueError("breaks cannot go with within=, whose edges differ between periods")
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(single=True, automatic=self.cells is None, reads_y=False, from_sums=True)
+        automatic = self.cells is None and self.within is None
+        return Traits(
+            single=True,
+            automatic=automatic,
+            reads_y=False,
+            from_sums=True,
+            within=self.within,
+            reference=self.reference,
+        )
+
+    def _counted(self, data: Backend) -> Backend:
+        """Return the rows and the weights that set the edges."""
+        if self.reference is None and (self.weighted or not data.has("weights")):
+            return data
+        rows = data.in_memory("weighted=False")
+        rows = Sample(
+            rows.y,
+            rows.x,
+            rows.weights if self.weighted else None,
+            within=rows.within,
+            reference=rows.reference,
+        )
+        if rows.reference is not None and not rows.reference.any():
+            raise ValueError(f"the reference {self.reference!r} is true in none of the rows")
+        return InMemory(rows if rows.reference is None else rows.take(rows.reference))
 
     def choose(self, training: Training) -> Choice:
         """Cut the predictor at its quantiles."""
+        for name in ("within", "reference"):
+            if getattr(self, name) is not None and not training.data.has(name):
+                raise ValueError(
+                    f"{name}= needs its column: give this rule when building the model"
+                )
+        data = self._counted(training.data)
+        if self.within is not None:
+            return self._sort(
+                data.in_memory(), int(np.max(np.asarray(training.data.in_memory().within))) + 1
+            )
         breaks = np.unique(encode_points("breaks", self.breaks, training.variables[0]))
         cells = Size(self.cells) if self.cells else interval_count(training)
-        partition = training.data.quantile_intervals(max(cells, len(breaks) + 1), breaks.tolist())
+        partition = data.quantile_intervals(max(cells, len(breaks) + 1), breaks.tolist())
         return Choice(partition, EQUAL_COUNTS, cells.curve)
+
+    def _sort(self, rows: Any, periods: int) -> Choice:
+        cells = self.cells or _DECILES
+        if periods * cells > MAX_PERIOD_CELLS:
+            raise ValueError(
+                f"{cells:,} cells in each of {periods:,} levels of {self.within!r} are beyond the "
+                f"limit of {MAX_PERIOD_CELLS:,} in all"
+            )
+        edges, formed = edges_by_period(rows.x[0], rows.weights, rows.within, periods, cells)
+        remark = (
+            f"Cells are formed in each of {formed.sum():,} levels of {self.within}, and each "
+            "estimate gives those levels equal weight."
+        )
+        return Choice(SortPartition(edges, formed), _BY_PERIOD, remarks=(remark,))

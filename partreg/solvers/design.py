@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -266,10 +266,6 @@ def make_basis(
     return splines(lattice, moments, degree, smoothness)
 
 
-def _cells_of(partition: Partition, sample: Sample) -> Integers:
-    return partition.assign_finite(sample.x)
-
-
 def _measure(sample: Sample, cell: Integers, cells: int) -> CellMoments:
     return cell_moments(cell, cells, [*sample.x, sample.y], sample.weights)
 
@@ -280,7 +276,7 @@ def _terms(basis: Basis, data: Backend) -> tuple[Term, ...]:
 
 def design_on(data: Backend, partition: Partition, degrees: list[int]) -> Design:
     """Return the design of the smoothest splines on a lattice, with a degree for each axis."""
-    locate, lattice = data.remember(partial(_cells_of, partition)), partition.lattice()
+    locate, lattice = data.remember(partition.assign_rows), partition.lattice()
     assert lattice is not None
     (moments,) = data.total(lambda rows: (_measure(rows, locate(rows), partition.n_cells),))
     basis = tensor_splines(lattice, moments, degrees)
@@ -291,7 +287,7 @@ def build_design(
     schema: Schema, data: Backend, partition: Partition, degree: int, smoothness: int
 ) -> Design:
     """Place the rows in their cells, and lay out the columns to fit, in one pass at most."""
-    locate, controls, absorber = data.remember(partial(_cells_of, partition)), Controls.none(), None
+    locate, controls, absorber = data.remember(partition.assign_rows), Controls.none(), None
     gaps = None
     if partition.keeps_missing:
         rows = data.in_memory()

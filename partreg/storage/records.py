@@ -5,8 +5,8 @@ takes its class's default. Renaming or removing one needs a new format version.
 
 In a shape, a letter stands for a size that must be the same throughout a fit, and ``_`` for any:
 K cells, d predictors, v for those and y, q functions on a cell, N coefficients, c control
-columns, L absorbed levels, n rows, e edges, t nodes and m sides for gaps. The size r belongs to one
-record, and the correction and an inner partition have sizes of their own.
+columns, L absorbed levels, n rows, e edges, t nodes or periods and m sides for gaps. The size r
+belongs to one record, and the correction and an inner partition have sizes of their own.
 """
 
 from typing import Any
@@ -33,6 +33,7 @@ from partreg.partitions.levels import LevelPartition
 from partreg.partitions.missing import WithMissingCell
 from partreg.partitions.product import ProductPartition
 from partreg.partitions.slabs import SlabPartition
+from partreg.partitions.sorts import SortPartition
 from partreg.partitions.tree import TreePartition
 from partreg.partitions.voronoi import VoronoiPartition
 from partreg.rules.guarantees import Guarantee
@@ -56,7 +57,7 @@ RECORDS: Records = {
         "baseline is_polynomial jumps:__ line lacking:dK response estimate control_freedom:c correction aliases "
         "deviances diagnostics inner_extent:2dK average footprint",
     ),
-    "Schema": (Schema, "response predictors controls effects exposure positional treatment"),
+    "Schema": (Schema, "response predictors controls effects exposure positional treatment within"),
     "Terms": (Terms, "expressions variables sources products"),
     "Expression": (Expression, "code is_column columns state context modules"),
     "Variable": (Variable, "name kind levels zone"),
@@ -72,6 +73,7 @@ RECORDS: Records = {
     "LevelPartition": (LevelPartition, "sizes:d keys"),
     "SlabPartition": (SlabPartition, "upper"),
     "ProductPartition": (ProductPartition, "edges shape:d goes_right breaks"),
+    "SortPartition": (SortPartition, "edges:t_ formed:t"),
     "GridPartition": (GridPartition, "width:d offset:d cubes:d_"),
     "VoronoiPartition": (VoronoiPartition, "centers:Kd scale:d risk optimal"),
     "TreePartition": (
@@ -100,7 +102,7 @@ RECORDS: Records = {
     "Sample": (
         Sample,
         "y:n x:dn weights:n controls:_n effects:_n exposure:n treatment:n groups:n clusters:_n "
-        "periods:n positions:n",
+        "periods:n within:n reference:n positions:n",
     ),
 }
 _SHAPES = {kind: shapes_of(fields) for kind, fields in RECORDS.values()}

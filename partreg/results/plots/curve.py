@@ -1,6 +1,5 @@
 """One numeric predictor: dots and intervals, the fitted curve, and its band."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,17 +7,17 @@ import pandas as pd
 
 from partreg.data.variables import Variable, is_line
 from partreg.estimation.fitted import Fitted
-from partreg.inference.estimate import Curve
-from partreg.partitions.intervals import IntervalPartition
+from partreg.partitions.sorts import NO_CURVE
 from partreg.results import bands
 from partreg.results.cell_tables import cell_table
 from partreg.results.corrected import CorrectedPoints
 from partreg.results.measuring import Measuring
+from partreg.results.parameters import ParameterErrors, Parameters
 from partreg.results.plots import canvas
 from partreg.results.points import Points, place
+from partreg.results.polynomial import fit_polynomial
 from partreg.results.prediction import derivative_orders, predict
 from partreg.solvers.basis import MAX_DEGREE
-from partreg.solvers.design import build_design
 from partreg.support.arrays import Floats
 from partreg.support.checks import fraction, whole_number
 
@@ -65,23 +64,42 @@ def _band(fitted: Fitted, alpha: float, deriv: Any) -> pd.DataFrame | None:
     return _on_grid(fitted, points, joined=True, **found)
 
 
-def _polynomial(results: Measuring, degree: int, grid: Floats, deriv: Any) -> pd.DataFrame:
-    """Fit one polynomial to all the rows, with the fit's own loss, controls and effects."""
-    degree = whole_number("polynomial", degree, least=0, most=MAX_DEGREE)
-    if deriv is not None:
-        raise ValueError("polynomial= overlays the curve itself, so it cannot go with deriv=")
-    fitted, design, whole_line = (
-        results.measured(),
-        results.complete.fit.design,
-        IntervalPartition([]),
-    )
-    overall = build_design(fitted.schema, design.data, whole_line, degree, 0)
-    overall = replace(overall, controls=design.controls, absorber=design.absorber)
-    curve = Curve.of(fitted.loss.fit(overall), fitted.at)
+def _polynomial(line: Fitted, grid: Floats) -> pd.DataFrame:
+    """Return a polynomial over the range of the grid, up to each break from either side."""
+    breaks = _breaks_inside(line)
     # The cells' own points keep the line smooth where a log scale stretches it.
-    x = np.union1d(np.linspace(grid[0], grid[-1], _POLYNOMIAL_POINTS), grid)
-    linear = curve.rows(x[np.newaxis], whole_line.assign(x)).times(curve.coefficients)
-    return pd.DataFrame({"x": x, "estimate": fitted.loss.response(linear)})
+    even = np.linspace(grid[0], grid[-1], _POLYNOMIAL_POINTS)
+    points = place(line, [np.unique(np.r_[even, grid, breaks, np.nextafter(breaks, -np.inf)])])
+    return pd.DataFrame({"piece": points.cell, "x": points.x[0], "estimate": predict(line, points)})
+
+
+def _breaks_inside(fitted: Fitted) -> Floats:
+    breaks, moments = fitted.breaks, fitted.moments
+    return breaks[(breaks > moments.low[0].min()) & (breaks <= moments.high[0].max())]
+
+
+def _slopes(line: Measuring) -> str:
+    """Return a line's slope and standard error as text, for each side of its breaks."""
+    fitted = line.measured("estimate")
+    parameters = Parameters(fitted)
+    own = np.flatnonzero(parameters.term == 1)
+    pairs = zip(
+        parameters.values[own], ParameterErrors(parameters, fitted).values[own], strict=True
+    )
+    shown = ", ".join(f"{slope:.4g} (s.e. {se:.3g})" for slope, se in pairs)
+    return f"slope{'s' * (len(own) > 1)} {shown}{' on the link scale' * fitted.loss.has_link}"
+
+
+def _sort_data(fitted: Fitted, alpha: float, intervals: bool) -> pd.DataFrame:
+    """Return the dots of a sort in order of their cells, whose values of x overlap."""
+    table = estimates(fitted, alpha).assign(layer="dots", piece=0)
+    table = table.assign(x=table["cell"] + 1.0).drop(
+        columns=[] if intervals else ["lower", "upper"]
+    )
+    assert fitted.schema.within is not None
+    across = f"cell of {fitted.variables[0].name} within {fitted.schema.within.name}, low to high"
+    names = across, fitted.schema.response
+    return canvas.labelled(table.reindex(columns=_COLUMNS), *names, join_dots=True, whole_x=True)
 
 
 def curve_data(
@@ -95,9 +113,13 @@ def curve_data(
     polynomial: int | None = None,
     deriv: int = 0,
 ) -> pd.DataFrame:
-    """Return the layers "dots", "missing", "curve", "band" and "polynomial", one below another."""
+    """Return the layers "dots", "missing", "curve", "band", "polynomial" and "breaks", stacked."""
     fitted = results.measured("estimate", *["correction"] * band)
     variable, alpha = only_predictor(fitted, "curve"), fraction("alpha", alpha)
+    if fitted.schema.within is not None:
+        if curve or deriv or polynomial is not None or not dots:
+            raise ValueError(NO_CURVE)
+        return _sort_data(fitted, alpha, intervals)
     orders, points, layers = derivative_orders(fitted, deriv), bands.grid(fitted), {}
     if dots:
         means = fitted.centers[0, fitted.occupied]
@@ -120,17 +142,25 @@ def curve_data(
         layers["curve"] = _on_grid(fitted, points, joined, estimate=values)
     if band and (found := _band(fitted, alpha, orders)) is not None:
         layers["band"] = found
+    notes = {}
     if polynomial is not None:
-        layers["polynomial"] = _polynomial(results, polynomial, points.x[0], orders)
+        degree = whole_number("polynomial", polynomial, least=0, most=MAX_DEGREE)
+        if orders is not None:
+            raise ValueError("polynomial= overlays the curve itself, so it cannot go with deriv=")
+        line = Measuring(results.model, *fit_polynomial(results, degree))
+        layers["polynomial"] = _polynomial(line.measured(), points.x[0])
+        notes = {"slopes": [_slopes(line)]} if degree == 1 else {}
     if not layers:
         raise ValueError("there is nothing to plot: ask for dots, curve, band or polynomial")
+    if len(breaks := _breaks_inside(fitted)):
+        layers["breaks"] = pd.DataFrame({"piece": np.arange(len(breaks)), "x": breaks})
     frame = pd.concat([layer.assign(layer=name) for name, layer in layers.items()])
     frame = frame.reindex(columns=_COLUMNS).fillna({"piece": 0, "cell": -1})
     frame = frame.astype({"piece": np.int64, "cell": np.int64})
     frame["x"] = canvas.shown(variable, frame["x"].to_numpy())
     response = fitted.schema.response
     name = response if orders is None else f"derivative {orders[0]} of {response}"
-    return canvas.labelled(frame, canvas.axis_name(variable), name)
+    return canvas.labelled(frame, canvas.axis_name(variable), name, **notes)
 
 
 def overlay_defaults(groups: int, options: dict[str, Any]) -> dict[str, Any]:
@@ -163,7 +193,13 @@ def draw_curve(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
     )
     ax.fill_between(*_broken(ax, band, "lower", "upper"), color=color, alpha=0.16, linewidth=0)
     (line,) = ax.plot(*_broken(ax, curve, "estimate"), color=color, linewidth=1.2)
-    ax.plot(*_broken(ax, polynomial, "estimate"), "--", color=color, linewidth=1.2)
+    (dashed,) = ax.plot(*_broken(ax, polynomial, "estimate"), "--", color=color, linewidth=1.2)
+    for slopes in frame.attrs.get("slopes", []):
+        canvas.add_to_legend(ax, [(dashed, slopes)])
+    for cutoff in canvas.coordinates(ax.xaxis, frame["x"][frame["layer"] == "breaks"]):
+        ax.axvline(cutoff, color="0.45", linewidth=0.8, linestyle=":", zorder=1)
+    if frame.attrs.get("whole_x"):
+        ax.locator_params(axis="x", integer=True)
     x, width = canvas.coordinates(ax.xaxis, dots["x"]), min(canvas.bar_width(dots), 0.9)
     ax.vlines(x, dots["lower"], dots["upper"], color=color, alpha=0.55, linewidth=width)
     if frame.attrs.get("join_dots"):

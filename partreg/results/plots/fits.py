@@ -116,6 +116,8 @@ def _group_frames(
     if overlaid:
         # With no line or band to follow, the eye cannot tell which dots belong together.
         stacked.attrs["join_dots"] = len(fits) > 1 and bool((stacked["layer"] == "dots").all())
+    if "slopes" in stacked.attrs:
+        stacked.attrs["slopes"] = [frame.attrs["slopes"][0] for frame in frames.values()]
     shared = _with_view(stacked, options).attrs
     for frame in frames.values():
         frame.attrs = shared | frame.attrs
@@ -168,7 +170,8 @@ def plot_groups(
     kind = stacked.attrs["kind"]
     if kind == "curve" and np.ndim(ax) == 0:
         ax = canvas.new_axes(canvas.SIZE)[0] if ax is None else ax
-        entries = [(_draw(ax, frame, color), str(group)) for group, frame in frames.items()]
+        names = [": ".join([str(g), *frame.attrs.pop("slopes", [])]) for g, frame in frames.items()]
+        entries = [(_draw(ax, f, color), n) for f, n in zip(frames.values(), names, strict=True)]
         canvas.add_to_legend(ax, entries, by)
         return ax
     axes = _panels(list(frames.values()), ax)

@@ -1,0 +1,70 @@
+"""A sort's estimates: each cell's mean in each period, averaged over the periods equally.
+
+This is the portfolio sort of Cattaneo, Crump, Farrell and Schaumburg (2020). Weighting each row by
+its share of its cell and period turns it into an ordinary fit, whose HAC errors are then Newey and
+West's for the series of means.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partreg.backends.base import Backend
+from partreg.backends.sorted_rows import SortedRows
+from partreg.data.reading import Dataset
+from partreg.data.sample import Sample
+from partreg.data.schema import Schema
+from partreg.data.sorting import with_sorting
+from partreg.estimation.inputs import Inputs, ModelData
+from partreg.estimation.options import Settings
+from partreg.partitions.base import Partition
+from partreg.partitions.sorts import SortPartition
+from partreg.rules.base import Traits
+from partreg.solvers.base import Loss
+
+
+def read_sort(
+    dataset: Dataset[Sample],
+    source: Inputs,
+    traits: Traits,
+    settings: Settings,
+    loss: Loss,
+    missing: str,
+) -> Dataset[Sample]:
+    """Add any columns that a rule sorts by to a dataset, unless other options rule a sort out."""
+    if traits.within is None and traits.reference is None:
+        return dataset
+    if source.on_dask is not None:
+        raise ValueError("within= and reference= need all the rows in memory, and they are on Dask")
+    if traits.within is not None and (settings.degree or not (loss.is_quadratic or loss.has_link)):
+        raise ValueError("within= averages means, so it cannot go with degree= or quantile=")
+    if traits.within is not None and settings.keep_missing:
+        raise ValueError("within= has no cell for a missing predictor. Leave missing='keep' out")
+    return with_sorting(dataset, source.table, traits.within, traits.reference, missing)
+
+
+def errors_of_sort(
+    data: ModelData, cov_type: str | None, maxlags: int | None
+) -> tuple[ModelData, str | None, int | None]:
+    """Default a sort to HAC errors over its periods, without lags if those have no order."""
+    dataset = data.dataset
+    if dataset.sample.within is None or data.clusters or str(cov_type or "HAC").upper() != "HAC":
+        return data, cov_type, maxlags
+    if data.periods is not None:
+        return data, "HAC", maxlags
+    if maxlags and not dataset.within_is_time:
+        raise ValueError("maxlags needs periods in order: within= must hold numbers or dates")
+    dataset = replace(dataset, sample=replace(dataset.sample, periods=dataset.sample.within))
+    return replace(data, dataset=dataset), "HAC", maxlags if dataset.within_is_time else 0
+
+
+def weighted_rows(schema: Schema, data: Backend, partition: Partition) -> Backend:
+    """Return the rows to fit. In a sort, every cell of every period has the same total weight."""
+    if not isinstance(partition, SortPartition) or schema.within is None:
+        return data
+    rows = SortedRows(data.in_memory(), partition)
+    present = rows.table.count.reshape(-1, partition.n_cells).any(axis=1)
+    if len(bare := np.flatnonzero(present & ~partition.formed)):
+        period = f"{schema.within.name} = {schema.within.levels[bare[0]]}"
+        raise ValueError(f"{period} has no reference rows to take edges from")
+    return rows
