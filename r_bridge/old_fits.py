@@ -176,7 +176,7 @@ def refit(
     vars(recalled).update(choose=choose, traits=lambda: replace(rule.traits(), from_sums=False))
     while True:
         try:
-            fit = fits.run(data, **options | {"partition": recalled, "correction": "cells"})
+            fit = fits.run(data, correction="cells", **options | {"partition": recalled})
         except ValueError:
             if all(search.done for search in searches.values()):
                 raise

@@ -48,6 +48,19 @@ def _combine(cell: Integers, pieces: Floats, monomials: Floats, out: Floats) -> 
                 out[j, i] += pieces[np.uint32(cell[i]), j, term] * monomials[term, i]
 
 
+@kernel(fastmath={"contract"})
+def _quadratic_splines(
+    x: Floats, cell: Integers, center: Floats, scale: Floats, pieces: Floats, out: Floats
+) -> None:
+    """Do the work of both kernels above for the spline behind a band, which many passes build."""
+    inverse = 1 / scale
+    for i in range(len(cell)):
+        c = np.uint32(cell[i])
+        local = (x[i] - center[c]) * inverse[c]
+        for j in range(3):
+            out[j, i] = pieces[c, j, 0] + local * (pieces[c, j, 1] + local * pieces[c, j, 2])
+
+
 @dataclass(frozen=True, eq=False)
 class Basis:
     """Piecewise polynomials, in coordinates that are centred and scaled within each cell.
@@ -107,6 +120,10 @@ class Basis:
 
     def values(self, x: Floats, cell: Integers, deriv: Integers | None = None) -> Floats:
         """Return each point's q functions, or a derivative of them, with shape (q, m)."""
+        if self.pieces is not None and self.exponents.shape == (3, 1) and deriv is None:
+            values, line = np.empty((3, len(cell))), np.require(x[0], requirements=["C", "W"])
+            _quadratic_splines(line, cell, self.center[0], self.scale[0], self.pieces, values)
+            return values
         values = np.ones((self.terms, len(cell)))
         exponents = self.exponents if deriv is None else np.maximum(self.exponents - deriv, 0)
         if self.terms > 1:

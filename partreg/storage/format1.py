@@ -25,8 +25,10 @@ def upgrade(content: dict[str, Any]) -> dict[str, Any]:
 def _fit(stored: dict[str, Any]) -> tuple[Fitted, SavedRows | None]:
     main, correction, rows = stored["main"], stored["corrected"], stored["rows"]
     if not isinstance(correction, str):
-        pair = (Estimate(correction["curve"], correction[use]) for use in ("pointwise", "uniform"))
-        correction = Correction(*pair)
+        first, last = (
+            Estimate(correction["curve"], correction[use]) for use in ("pointwise", "uniform")
+        )
+        correction = Correction(first, last)
     fitted = Fitted(
         **{name: stored[name] for name in _UNCHANGED},
         provenance=stored["record"],

@@ -63,7 +63,7 @@ def test_limits_for_a_rare_event_are_probabilities_with_room_above_zero(default,
     band, cells = results.conf_band(), results.cells
     for lower, upper in ((band.lower, band.upper), (cells.ci_lower, cells.ci_upper)):
         assert (lower >= 0).all() and (upper <= 1).all() and (upper > lower + 1e-4).all()
-    assert band[band.x < 500].upper.median() < default.y.mean()
+    assert band[band.x < 500].upper.max() < band.lower.max() / 4
     assert results.test_shape("increasing").pvalue > 0.05
     assert results.test_shape("decreasing").pvalue < 0.01
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from partreg.partitions.intervals import IntervalPartition
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Floats, Integers
 
 # Both were tuned on the tuning designs of validation/coverage.py. The first is the most rows left
 # out of a band at each end. The second mixes knots at quantiles with evenly spaced ones.
@@ -152,7 +152,7 @@ class Axis:
         return np.unique(np.clip(np.append(found, [self.support, self.core]), low, high))
 
 
-def _beside_end_masses(counts: Floats) -> list[int]:
+def _beside_end_masses(counts: Integers) -> list[int]:
     """Return the gaps beside a least or greatest value that holds a mass of rows, such as 0.
 
     Those who do not smoke at all need not lie on the smokers' curve.

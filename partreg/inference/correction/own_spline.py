@@ -35,6 +35,7 @@ _MOST_COEFFICIENTS = 1_500
 # The rows, events or rows beyond a quantile that a piece needs. Tuned on the tuning designs of
 # validation/coverage.py.
 _LEAST = 12
+_AMPLE_ROWS = 800
 # An interval is given this share of the end piece beyond the data.
 _OVERHANG = 0.25
 
@@ -83,8 +84,15 @@ def _estimates(
             pointwise(fit, fitted.at, cautious, clusters, fitted.term), fit, reach
         )
         return found, found, np.zeros_like(found.blocks.within)
-    # For independent rows, pooling the variances does what HC3 is for.
-    found = pointwise(fit, usual, cautious if errors.dependent else errors, clusters)
+    # For independent rows, pooling the variances does what HC3 is for. Where every coefficient has
+    # ample rows, leverages are not worth their cost at all.
+    moments, is_default = fit.design.moments, errors.name != errors.band
+    counts = np.append(moments.count[in_box(moments.mean[:-1], reach)], fitted.controls.count)
+    if errors.dependent:
+        errors = cautious
+    elif is_default and counts.min() >= _AMPLE_ROWS and not fit.design.data.has("weights"):
+        errors = replace(errors, name="HC1")
+    found = pointwise(fit, usual, errors, clusters)
     found = _with_support(found, fit, reach)
     first, second, slope = stabilise(fit, found, mesh, fitted.response, dependent=errors.dependent)
     change = fitted.controls.mixed(fitted.at - usual)

@@ -77,9 +77,11 @@ def _sums(fit: Fit, chunk: Chunk, response: Response) -> tuple[Any, ...]:
         third, second = squares * score, squares
     if response.two_valued:
         third, second = chunk.weights * chunk.weights, chunk.weights
-    weights = squares, chunk.weights * curvature, information
-    grams = (cell_gram(rows.cell, cells, rows.local, each) for each in weights)
-    return *grams, *(np.bincount(rows.cell, each, cells) for each in (third, second))
+    observed, known = (cell_gram(rows.cell, cells, rows.local, w) for w in (squares, information))
+    expected = known
+    if loss.has_link or fit.design.data.has("weights"):
+        expected = cell_gram(rows.cell, cells, rows.local, chunk.weights * curvature)
+    return observed, expected, known, *(np.bincount(rows.cell, v, cells) for v in (third, second))
 
 
 def _sensitivity(fit: Fit, chunk: Chunk, linear: Floats) -> Floats:
@@ -180,6 +182,7 @@ def _variance_slopes(
         return third / np.maximum(second, 1e-300)
 
     if isinstance(loss, Quantile):
+        assert loss.bandwidth is not None
         # The error is long on the side where the density falls, and where few rows lie.
         density = np.maximum(sums.second, 1e-300) / np.maximum(moments.count, 1)
         falling = ratio(_DENSITY_DECAY) / loss.bandwidth * loss.level * (1 - loss.level) / density
