@@ -53,8 +53,8 @@ def estimate_groups(
     for code, level in zip(codes, group.decode(codes), strict=True):
         members = sample.groups == code
         try:
-            rows = Selection(require_rows(members, dataset, plan.loss))
-            own = replace(dataset, sample=dataset.sample.where(rows))
+            kept = Selection(require_rows(members, dataset, plan.loss))
+            own = replace(dataset, sample=dataset.sample.where(kept))
             own_plan = noting_unvarying(plan, whole, code)
             if shared is None:
                 fitted[level] = choose_and_solve(own_plan, own, errors)

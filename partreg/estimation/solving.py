@@ -59,7 +59,7 @@ def noting_unvarying(plan: Plan, dataset: Dataset[Backend], group: float | None 
     ):
         return plan
     sample = dataset.sample.in_memory()
-    sample = sample if group is None else sample.take(sample.groups == group)
+    sample = sample if group is None else sample.take(np.asarray(sample.groups) == group)
     found = Unvarying.of(dataset.schema.effects, sample, plan.loss.on_bound(sample.y))
     return replace(plan, loss=replace(plan.loss, unvarying=found))
 

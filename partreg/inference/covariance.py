@@ -12,7 +12,6 @@ from partreg.inference.cluster_leverage import SATURATED
 from partreg.inference.error_types import LEVERAGE_POWER
 from partreg.inference.freedom import Freedom, FreedomBuilder
 from partreg.inference.outer_products import (
-    SMALL_TABLE,
     lagged_products,
     net_of_effects,
     outer_products,
@@ -22,11 +21,11 @@ from partreg.moments.cells import cell_moments
 from partreg.solvers.absorber import is_nested
 from partreg.solvers.base import Fit
 from partreg.solvers.design import Chunk
-from partreg.solvers.matrices import Blocks, Symmetric
+from partreg.solvers.matrices import Blocks, Symmetric, plus_transpose
 from partreg.solvers.projection import Netting
 from partreg.solvers.quantile import Quantile
 from partreg.support.arrays import Flags, Integers
-from partreg.support.parallel import add_up, in_order
+from partreg.support.parallel import add_up, in_order, shared_out
 
 # With fewer rows than this past a quantile, the data do not bound it on that side.
 _FEWEST_BEYOND = 2 - 1e-9
@@ -166,23 +165,25 @@ def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
     """Return Newey and West's meat, the periods in each cell, and its degrees of freedom."""
     design, periods = fit.design, Units(fit.design.sample.periods)
     rows, netting = design.n, fit.netting()
-    # A run must outweigh both its table of products and the earlier periods that it reads.
+    # A run must outweigh the earlier periods that it reads.
     earlier = lags * (1 if periods.codes is None else rows // periods.count)
-    runs = periods.runs(
-        rows, max(design.slices[0].stop, min(design.size, SMALL_TABLE) ** 2, 4 * earlier)
-    )
+    runs = periods.runs(rows, max(design.slices[0].stop, 4 * earlier))
 
-    def collect(run: slice) -> tuple[Any, Integers, int]:
-        lead = min(lags, run.start)
-        scores = periods.batch(fit, slice(run.start - lead, run.stop)).scores()
-        own, half = scores[lead:], lagged_products(fit, netting, scores, lead, lags, len(runs))
-        return half, _units_under(fit, own), int(np.count_nonzero(np.diff(own.indptr)))
+    def collect(some: list[slice]) -> tuple[Any, Any, int]:
+        half, under, present = 0, np.zeros(design.basis.size, dtype=np.int64), 0
+        for run in some:
+            lead = min(lags, run.start)
+            scores = periods.batch(fit, slice(run.start - lead, run.stop)).scores()
+            half = lagged_products(fit, netting, scores, lead, lags, len(runs), half)
+            under += _units_under(fit, own := scores[lead:])
+            present += int(np.count_nonzero(np.diff(own.indptr)))
+        return half, under, present
 
-    half, under, present = add_up(in_order(collect, runs))
-    half = net_of_effects(netting, half)
+    half, under, present = add_up(in_order(collect, shared_out(runs, rows, design.size**2)))
+    meat = plus_transpose(net_of_effects(netting, half))
     # Each lag's squared Bartlett weight adds to the meat's variance.
     span = 1 + lags * (2 * lags + 1) / (3 * (lags + 1))
-    return half + half.T, under[design.basis.columns].min(axis=1), max((present - 1) / span, 1.0)
+    return meat, under[design.basis.columns].min(axis=1), max((present - 1) / span, 1.0)
 
 
 def _clustered(

@@ -13,8 +13,11 @@ from partreg.solvers.tables import DENSE_SPEEDUP, Table, compressed, dense
 from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import in_order, in_pieces, kernel
 
-# Up to this many parameters, each thread can have a dense table of their products.
-SMALL_TABLE = 2000
+# Products go in a dense table if it has up to this many entries, or this many for each row.
+_SMALL_TABLE = 2000**2
+_ENTRIES_A_ROW = 8
+# About how many entries of a row are updated in the time of one that is looked up.
+_LANES = 4
 
 
 @kernel
@@ -22,22 +25,30 @@ def _lagged(
     starts: Integers, columns: Integers, values: Floats, lead: int, lags: int, table: Floats
 ) -> None:
     """Add the products of each period from ``lead`` on with earlier ones, and half with itself."""
-    period = np.empty(len(values))
+    period, window = np.empty(len(values)), np.zeros(len(table))
     for t in range(len(starts) - 1):
         for k in range(starts[t], starts[t + 1]):
             period[k] = t
     for t in range(lead, len(starts) - 1):
-        earliest, first, last = (
-            np.uint64(starts[max(t - lags, 0)]),
-            np.uint64(starts[t]),
-            np.uint64(starts[t + 1]),
-        )
-        for own in range(first, last):
-            row, step, beyond = table[columns[own]], values[own] / (lags + 1), t - lags - 1.0
+        earliest = np.uint64(starts[max(t - lags, 0)])
+        first, last, beyond = np.uint64(starts[t]), np.uint64(starts[t + 1]), t - lags - 1.0
+        entries, reached = starts[t + 1] - starts[t], starts[t + 1] - starts[max(t - lags, 0)]
+        # Summing the earlier periods first costs a pass along a row, but in vector instructions.
+        summed = (entries + 1) * len(table) < _LANES * (entries - 1) * reached
+        for own in range(first, first + np.uint64(1) if summed else last):
+            row, value = (window, 1.0) if summed else (table[columns[own]], values[own])
+            step = value / (lags + 1)
             for k in range(earliest, first):
                 row[np.uint32(columns[k])] += step * (period[k] - beyond) * values[k]
             for k in range(first, last):
-                row[np.uint32(columns[k])] += values[own] * values[k] / 2
+                row[np.uint32(columns[k])] += value * values[k] / 2
+        if summed:
+            for own in range(first, last):
+                row, value = table[columns[own]], values[own]
+                for j in range(len(window)):
+                    row[j] += value * window[j]
+            for j in range(len(window)):
+                window[j] = 0.0
 
 
 def _layout(
@@ -52,7 +63,9 @@ def _layout(
             f"clustered or HAC errors for {size:,} parameters need {8e-9 * size**2:.1f} GB, and "
             f"the limit is {MAX_DENSE:,} parameters. Use fewer cells"
         )
-    is_dense = DENSE_SPEEDUP * reach > len(entries) * size**2
+    # However many the lags, an entry costs no more than one pass along its row.
+    work = min(reach, entries.sum() * size / _LANES) if lags else reach
+    is_dense = DENSE_SPEEDUP * work > len(entries) * size**2
     is_dense = bool(is_dense or (netting is not None and not netting.is_narrow))
     return is_dense, int(max(size * is_dense, entries.sum() // max(len(entries), 1)))
 
@@ -87,9 +100,15 @@ def outer_products(fit: Fit, netting: Netting | None, scores: sparse.csr_array) 
 
 
 def lagged_products(
-    fit: Fit, netting: Netting | None, scores: sparse.csr_array, lead: int, lags: int, runs: int
+    fit: Fit,
+    netting: Netting | None,
+    scores: sparse.csr_array,
+    lead: int,
+    lags: int,
+    runs: int,
+    total: Any,
 ) -> Any:
-    """Return half of what one of several runs of periods adds to Newey and West's meat.
+    """Add to a total, and return, half of one of several runs' part in Newey and West's meat.
 
     The other half is its transpose. The first ``lead`` periods come before the run.
     """
@@ -101,9 +120,11 @@ def lagged_products(
         own = _factors(netting, scores[first : lead + piece.stop], is_dense)
         return own, lead + piece.start - first
 
-    if not is_dense and (fit.design.size <= SMALL_TABLE or netting is not None):
-        size = fit.design.size + (0 if netting is None else len(netting.projection.slopes))
-        table = np.zeros((size, size))
+    size = fit.design.size
+    small = size**2 <= min(max(_SMALL_TABLE, _ENTRIES_A_ROW * fit.design.n), MAX_DENSE**2)
+    if not is_dense and (small or netting is not None):
+        size += 0 if netting is None else len(netting.projection.slopes)
+        table = np.ascontiguousarray(dense(total)) if np.ndim(total) else np.zeros((size, size))
         for own, earlier in map(window, pieces):
             _lagged(*compressed(own), earlier, lags, table)
         return table
@@ -117,4 +138,4 @@ def lagged_products(
         bartlett = sparse.dia_array((diagonals, earlier - steps), (periods - earlier, periods))
         return own[earlier:].T @ (bartlett.tocsr() @ own)
 
-    return sum(in_order(product, pieces))
+    return sum(in_order(product, pieces), total)

@@ -336,8 +336,8 @@ def _jointly_separated(fit: Fit, lost: Flags) -> tuple[list[Separation], Flags]:
     design = fit.design
     controls, moments, rows = design.controls, design.moments, design.chunk(slice(None))
     on_bound, index = fit.curvature(rows) == 0, rows.rows.index
-    if fit.effects is not None:
-        on_bound |= moved_by(fit, lost) & fit.loss.on_bound(rows.y)
+    if fit.effects is not None and (bounded := fit.loss.on_bound(rows.y)) is not None:
+        on_bound |= moved_by(fit, lost) & bounded
     if on_bound.all():
         raise complete_separation(controls.names[lost[design.basis.size :].argmax()])
     informed, present = (

@@ -101,7 +101,7 @@ def held_over(loss: "Glm", absorber: Absorber, effects: Floats, rows: Sample) ->
     free = np.isnan(fixed)
     if not free.any():
         return absorber
-    mean = (overall * weights.sum() - weights[~free] @ fixed[~free]) / weights[free].sum()
+    mean = float((overall * weights.sum() - weights[~free] @ fixed[~free]) / weights[free].sum())
     if loss.family == "Binomial":
         # A group's dropped levels alone can exceed the mean of all the groups.
         mean = np.clip(mean, overall / 100, 1 - (1 - overall) / 100)

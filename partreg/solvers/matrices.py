@@ -11,7 +11,7 @@ from scipy import sparse
 
 from partreg.solvers.basis import Basis, TooLargeError
 from partreg.support.arrays import Flags, Floats, Integers
-from partreg.support.parallel import kernel
+from partreg.support.parallel import in_pieces, kernel
 
 MAX_JOINT = 4_000
 MAX_DENSE = 10_000
@@ -74,6 +74,26 @@ def block_sum(blocks: Floats, basis: Basis, size: int) -> sparse.csr_array:
         return sparse.csr_array((blocks.ravel(), (rows, columns)), shape=(size, size))
     starts = np.minimum(np.arange(size + 1, dtype=np.int32), basis.size) * basis.terms
     return sparse.csr_array((blocks.ravel(), columns, starts), shape=(size, size))
+
+
+def plus_transpose(matrix: Any) -> Any:
+    """Return a matrix plus its transpose. A dense one is overwritten."""
+    if sparse.issparse(matrix):
+        return matrix + matrix.T
+    for rows in in_pieces(*matrix.shape):
+        later = slice(rows.start, None)
+        both = matrix[rows, later] + matrix[later, rows].T
+        matrix[rows, later], matrix[later, rows] = both, both.T
+    return matrix
+
+
+def as_sparse(matrix: Floats) -> sparse.csr_array:
+    """Return a matrix in compressed rows, which share its memory unless most of it is 0."""
+    if 2 * np.count_nonzero(matrix) < matrix.size:
+        return sparse.csr_array(matrix)
+    rows, width = matrix.shape
+    starts, columns = (np.arange(count, dtype=np.int32) for count in (rows + 1, width))
+    return sparse.csr_array((matrix.ravel(), np.tile(columns, rows), starts * width), matrix.shape)
 
 
 @dataclass(frozen=True, eq=False)

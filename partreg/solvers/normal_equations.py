@@ -12,6 +12,7 @@ from partreg.solvers.design import Chunk, Design
 from partreg.solvers.matrices import (
     Blocks,
     Symmetric,
+    as_sparse,
     block_sum,
     inverse_roots,
     only,
@@ -87,14 +88,22 @@ class Inverse:
         return Blocks(self.within + own @ own.mT, own @ shared.T, shared @ shared.T)
 
     def sandwich(self, meat: Floats | sparse.csr_array) -> Symmetric:
-        """Return ``inverse @ meat @ inverse``."""
+        """Return ``inverse @ meat @ inverse``. A dense meat may be overwritten."""
         local = block_sum(self.within, self.basis, len(self.kept))
         left, factor = np.empty_like(self.factor), self.factor
         for piece in in_pieces(*left.shape[::-1]):
             pushed = meat @ factor[:, piece]
             left[:, piece] = local @ pushed + factor @ (factor.T @ pushed / 2)
-        own = local @ meat @ local if self.within.any() else local.shape
-        return Symmetric(sparse.csr_array(own), left, factor)
+        if not self.within.any():
+            return Symmetric(sparse.csr_array(local.shape), left, factor)
+        if not isinstance(meat, np.ndarray):
+            return Symmetric(sparse.csr_array(local @ meat @ local), left, factor)
+        terms = self.basis.terms
+        for cells in in_pieces(self.basis.cells, terms * len(meat)):
+            rows = slice(cells.start * terms, cells.stop * terms)
+            meat[rows] = local[rows, rows] @ meat[rows] @ local
+        meat[self.basis.size :] = 0.0
+        return Symmetric(as_sparse(meat), left, factor)
 
 
 def _least_share(pivots: Floats, squares: Floats) -> float:

@@ -19,11 +19,12 @@ from scipy import sparse
 from partreg.moments.grouping import batches
 from partreg.solvers.absorber import Absorber, effects_at, is_nested
 from partreg.solvers.design import Chunk, Design
+from partreg.solvers.matrices import plus_transpose
 from partreg.solvers.products import tabulate
 from partreg.solvers.rows import entry_matrix
 from partreg.solvers.tables import Table, add_products, scaled
 from partreg.support.arrays import Floats, Integers
-from partreg.support.parallel import add_up, chunks, in_order, in_pieces
+from partreg.support.parallel import add_up, in_order, in_pieces, shared_out
 
 
 def _tabulated(design: Design, absorber: Absorber, *, first: bool) -> Floats:
@@ -69,9 +70,9 @@ def _demeaned_products(design: Design, absorber: Absorber, other: Absorber) -> t
     runs, read = _level_sums(design, *dict.fromkeys([absorber, other]))
     size, rest, cross = design.size, len(absorber.rest), _tabulated(design, other, first=False)
 
-    def products(some: slice) -> tuple[Floats, Floats]:
-        half, own = np.zeros((size, size)), cross if some.start == 0 else np.zeros((rest, size))
-        for run in runs[some]:
+    def products(some: list[slice]) -> tuple[Floats, Floats]:
+        half, own = np.zeros((size, size)), cross if some[0] is runs[0] else np.zeros((rest, size))
+        for run in some:
             mass, links = absorber.first_mass[run], absorber.links[run]
             if other is absorber:
                 (sums,) = read(run)
@@ -87,10 +88,7 @@ def _demeaned_products(design: Design, absorber: Absorber, other: Absorber) -> t
                 add_products(-other.links[run], means, own)
         return half, own
 
-    # Each thread's share of the rows outweighs its tables.
-    tasks = min(len(chunks(design.n, (size + rest) * size)), len(runs))
-    ends = np.linspace(0, len(runs), tasks + 1).astype(int).tolist()
-    return add_up(in_order(products, list(map(slice, ends, ends[1:]))))
+    return add_up(in_order(products, shared_out(runs, design.n, (size + rest) * size)))
 
 
 def _add_to(total: Floats, left: Floats, right: Floats) -> Floats:
@@ -122,8 +120,7 @@ class Projection:
         """Regress the columns, and turn their cross-products into those of the net columns."""
         squares = np.diag(gram).copy()
         half, cross = _demeaned_products(design, absorber, absorber)
-        gram += half
-        gram += half.T
+        gram += plus_transpose(half)
         del half
 
         def in_average(chunk: Chunk) -> tuple[Floats]:
@@ -180,10 +177,9 @@ class Projection:
         _add_to(half, slopes, absorber.demeaned_products(other)(slopes) / 2 - cross)
         _add_to(half, average, with_average)
         (own,) = design.total(lambda chunk: (chunk.rows.gram(weights[chunk.where]),))
-        total = own.assemble(design.basis).toarray()
-        total += half
-        total += half.T
-        return total
+        own = own.assemble(design.basis).tocoo()
+        np.add.at(plus_transpose(half), own.coords, own.data)
+        return half
 
     def netting(self, clusters: Integers | None) -> "Netting":
         """Return the map for units' scores, given each row's cluster if they are clusters."""

@@ -161,3 +161,9 @@ def chunks(rows: int, cells: int = 0, width: int = 1) -> list[slice]:
 def in_pieces(rows: int, width: int) -> list[slice]:
     """Split rows so that a dense piece of the given width stays small."""
     return slices_of(rows, max(_DENSE_ENTRIES // max(width, 1), 1))
+
+
+def shared_out(runs: list[slice], rows: int, entries: int) -> list[list[slice]]:
+    """Group the runs of so many rows into tasks that each outweigh a result of some entries."""
+    tasks = min(len(chunks(rows, entries)), len(runs))
+    return [runs[len(runs) * k // tasks : len(runs) * (k + 1) // tasks] for k in range(tasks)]

@@ -9,16 +9,16 @@ from partreg.inference import outer_products
 from validation.designs import curve
 
 
-@pytest.mark.parametrize("small_table", [0, 2000])
-def test_lags_reach_across_chunks(monkeypatch, small_table):
+@pytest.mark.parametrize(("small_table", "lags"), [(0, 3), (10**6, 3), (10**6, 40)])
+def test_lags_reach_across_chunks(monkeypatch, small_table, lags):
     monkeypatch.setattr("partreg.support.parallel.CHUNK_ROWS", 100)
     monkeypatch.setattr("partreg.support.parallel._DENSE_ENTRIES", 10_000)
-    monkeypatch.setattr(outer_products, "SMALL_TABLE", small_table)
-    monkeypatch.delattr(outer_products, "dense")
-    data, options = curve(30_000), {"cov_type": "HAC", "maxlags": 3, "controls": "w1"}
+    monkeypatch.setattr(outer_products, "_SMALL_TABLE", small_table)
+    monkeypatch.setattr(outer_products, "_ENTRIES_A_ROW", 0)
+    data, options = curve(30_000), {"cov_type": "HAC", "maxlags": lags, "controls": "w1"}
     fit = pr.fit("y ~ x", data, partition=pr.EqualCount(50), **options)
     columns = pd.get_dummies(fit.apply(), dtype=float).assign(w1=data.w1 - data.w1.mean())
-    expected = sm.OLS(data.y, columns).fit(cov_type="HAC", cov_kwds={"maxlags": 3})
+    expected = sm.OLS(data.y, columns).fit(cov_type="HAC", cov_kwds={"maxlags": lags})
     assert_allclose(fit.cov_params(), expected.cov_params(), rtol=1e-8, atol=1e-14)
 
 
@@ -45,6 +45,31 @@ def test_absorbed_errors_equal_those_with_dummies(levels):
     absorbed = pr.fit("y ~ x", data, controls="near", absorb="a + b + c", **options)
     dummies = pr.fit("y ~ x", data, controls="near + C(a) + C(b) + C(c)", **options)
     assert_allclose(absorbed.bse, dummies.bse[absorbed.bse.index], rtol=1e-6)
+
+
+@pytest.mark.parametrize("terms", ["a", "b + a", "a + c"])
+@pytest.mark.parametrize(
+    "errors",
+    [
+        {"cov_type": "HC0"},
+        {"cov_type": "CR0", "cluster": "pair"},
+        {"cov_type": "HAC", "maxlags": 1},
+    ],
+    ids=str,
+)
+def test_many_small_levels_in_many_cells_have_the_errors_of_dummies(monkeypatch, terms, errors):
+    monkeypatch.setattr("partreg.support.parallel.CHUNK_ROWS", 300)
+    data, rng, row = curve(1200), np.random.default_rng(4), np.arange(1200)
+    data = data.assign(a=row % 400, b=rng.integers(0, 3, 1200), c=rng.permutation(row) % 150)
+    data["pair"] = row // 2
+    fit = pr.fit("y ~ x", data, partition=pr.EqualCount(60), absorb=terms, **errors)
+    effects = pd.get_dummies(data[terms.split(" + ")].astype(str), drop_first=True, dtype=float)
+    columns = np.hstack([pd.get_dummies(fit.apply(), dtype=float), effects - effects.mean()])
+    influence = np.linalg.solve(columns.T @ columns, columns.T)[:60] * fit.resid.to_numpy()
+    if "cluster" in errors:
+        influence = influence[:, ::2] + influence[:, 1::2]
+    lagged = influence[:, 1:] @ influence[:, :-1].T / 2 * ("maxlags" in errors)
+    assert_allclose(fit.cov_params(), influence @ influence.T + lagged + lagged.T, atol=1e-9)
 
 
 def test_groups_share_the_right_clusters_whichever_labels_they_lack():

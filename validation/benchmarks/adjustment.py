@@ -75,6 +75,33 @@ def absorbed_effects():
 
 
 @workload
+def absorbed_poisson():
+    import pyfixest
+
+    data, rng = curve(1_000_000)[["x"]], np.random.default_rng(1)
+    index, twenty = np.sin(6 * data.x) / 2, pr.EqualCount(20)
+    for name, levels in (("firm", 10_000), ("year", 20)):
+        data[name] = rng.integers(0, levels, len(data))
+        index += rng.normal(0, 0.5, levels)[data[name]]
+    data["y"] = rng.poisson(np.exp(index))
+    dummies = data.assign(cell=pr.fit("y ~ x", data, partition=twenty).apply())
+
+    def ours():
+        return pr.fit("y ~ x", data, partition=twenty, absorb="firm + year", family="poisson").cells
+
+    def agree(cells, theirs):
+        assert_allclose(np.log(cells.estimate[1:] / cells.estimate[0]), theirs.coef(), atol=1e-5)
+
+    def peer():
+        return pyfixest.fepois("y ~ C(cell) | firm + year", dummies, vcov="hetero")
+
+    yield race(
+        "Poisson, 20 cells, two absorbed effects, 1e6 rows", ours, "pyfixest", peer, agree, 4
+    )
+    yield Line("  peak memory over the columns used", peak_memory(ours) / (32 * len(data)), most=3)
+
+
+@workload
 def other_losses():
     def binary(data):
         return data.assign(y=(data.y > 0).astype(float))

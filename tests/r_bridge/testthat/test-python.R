@@ -33,6 +33,7 @@ test_that("every option gives Python's coefficients and errors", {
     hac = update(base, cov_type = "HAC", maxlags = 2, time = year),
     logit = update(base, y > 0 ~ ., family = binomial, cluster = "firm"),
     poisson = update(base, count ~ ., family = poisson(), exposure = w),
+    absorbed_poisson = update(base, count ~ ., family = poisson(), absorb = ~firm),
     median = update(base, quantile = 0.5),
     seeded = update(base, partition = tree(leaves = 3), seed = 5)
   )
