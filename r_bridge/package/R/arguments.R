@@ -3,6 +3,8 @@
 # A method calls this with the dots that its generic obliges it to take.
 no_more_arguments <- function(...) {
   given <- as.list(substitute(list(...)))[-1]
+  # show() adds this to its call of print().
+  given$useS4 <- NULL
   if (length(given)) {
     name <- c(names(given), "")[1]
     shown <- if (nzchar(name)) name else strtrim(deparse(given[[1]], nlines = 1), 40)

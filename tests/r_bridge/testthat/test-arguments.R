@@ -20,6 +20,7 @@ test_that("every method refuses an argument that it does not know", {
 test_that("the arguments of lm()'s and glm()'s methods are obeyed or refused", {
   expect_refusal(residuals(fit, type = "deviance"), 'type must be "response"')
   expect_identical(residuals(fit, "response"), residuals(fit))
+  expect_output(methods::show(fit), "Coefficients")
   expect_refusal(vcov(fit, type = "HC1"), "unused argument 'type'")
   expect_refusal(summary(fit, cluster = ~g), "unused argument 'cluster'")
   expect_refusal(cells(fit, level = 0.9), "unused argument 'level'")
