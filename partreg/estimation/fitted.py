@@ -216,6 +216,12 @@ class Fitted:
         return int(self.baseline is not None)
 
     @property
+    def estimand(self) -> str:
+        """The name of what the curve estimates."""
+        response, treatment = self.schema.response, self.schema.treatment
+        return f"effect of {treatment.name} on {response}" if treatment and self.term else response
+
+    @property
     def is_adjusted(self) -> bool:
         """Whether anything but x moves the fitted values."""
         others = self.effects is not None or self.treated is not None

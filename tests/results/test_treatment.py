@@ -6,6 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
@@ -213,3 +214,14 @@ def test_bands_and_tests_concern_the_effect():
     assert res.baseline.test_polynomial(1).pvalue < 0.01
     groups = pr.fit("y ~ x", data.assign(g=data.z > 0.5), treatment="d", by="g", cluster="site")
     assert groups.compare().pvalue > 0.01 and reloaded(groups).compare() == groups.compare()
+
+
+@pytest.mark.parametrize(("kind", "axis"), [("curve", "y"), ("forest", "x")])
+def test_a_plot_names_the_effect_and_shows_zero(kind, axis):
+    data = trial(2000)
+    res = pr.fit("y ~ x", data.assign(y=data.y + 20 * data.d), treatment="d")
+    ax, level = (fit.plot(Figure().subplots(), kind) for fit in (res, res.baseline))
+    assert getattr(ax, f"get_{axis}label")() == "effect of d on y"
+    assert getattr(level, f"get_{axis}label")() == "y"
+    low, high = getattr(ax, f"get_{axis}lim")()
+    assert low < 0 and high > 20

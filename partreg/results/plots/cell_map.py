@@ -17,7 +17,7 @@ _MOST_TICKS = 40
 def map_data(results: Measuring, *, value: str = "estimate") -> pd.DataFrame:
     """Return a row for each corner of each polygon, in order, with its cell's value and mean."""
     fitted = results.measured("estimate", "footprint")
-    variables, response = fitted.variables, fitted.schema.response
+    variables, response = fitted.variables, fitted.estimand
     if len(variables) != 2:
         raise ValueError(f"kind='map' needs two predictors, not {len(variables)}")
     names = {"estimate": response, "se": f"standard error of {response}", "n": "rows"}

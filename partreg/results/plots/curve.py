@@ -98,7 +98,7 @@ def _sort_data(fitted: Fitted, alpha: float, intervals: bool) -> pd.DataFrame:
     )
     assert fitted.schema.within is not None
     across = f"cell of {fitted.variables[0].name} within {fitted.schema.within.name}, low to high"
-    names = across, fitted.schema.response
+    names = across, fitted.estimand
     return canvas.labelled(table.reindex(columns=_COLUMNS), *names, join_dots=True, whole_x=True)
 
 
@@ -158,7 +158,7 @@ def curve_data(
     frame = frame.reindex(columns=_COLUMNS).fillna({"piece": 0, "cell": -1})
     frame = frame.astype({"piece": np.int64, "cell": np.int64})
     frame["x"] = canvas.shown(variable, frame["x"].to_numpy())
-    response = fitted.schema.response
+    response = fitted.estimand
     name = response if orders is None else f"derivative {orders[0]} of {response}"
     return canvas.labelled(frame, canvas.axis_name(variable), name, **notes)
 

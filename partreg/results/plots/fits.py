@@ -17,6 +17,8 @@ from partreg.support.checks import one_of
 
 MAX_PANELS = 36
 _SCALES = ("x_scale", "y_scale")
+# The axis on which an effect is read against a line at 0.
+_ESTIMATE_AXIS = {"curve": "y", "tree": "x", "forest": "x"}
 
 
 class _Kind(NamedTuple):
@@ -57,6 +59,8 @@ def _frame(results: Measuring, kind: str, options: dict[str, Any]) -> pd.DataFra
         raise TypeError(f"kind={kind!r} has no option {unknown[0]!r}; it has {known}")
     frame = _KINDS[kind].data(results, **{name: options[name] for name in own if name in options})
     frame.attrs["kind"] = kind
+    if results.measured().term and kind in _ESTIMATE_AXIS:
+        frame.attrs["zero_axis"] = _ESTIMATE_AXIS[kind]
     return frame
 
 
@@ -74,6 +78,8 @@ def plot_data(results: Measuring, kind: str | None = None, **options: Any) -> pd
 def _draw(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
     with view.showing(ax, frame):
         artist = _KINDS[frame.attrs["kind"]].draw(ax, frame, color)
+    if axis := frame.attrs.get("zero_axis"):
+        (ax.axhline if axis == "y" else ax.axvline)(0, color="0.45", linewidth=0.8, zorder=1)
     canvas.name_axes(ax, frame)
     return artist
 

@@ -37,7 +37,7 @@ def forest_data(results: Measuring, *, alpha: float = 0.05, sort: bool = False) 
     many = len(table) > _MOST_NAMED
     if sort or many:
         table = table.sort_values("estimate", ascending=False, kind="stable")
-    return canvas.labelled(table, fitted.schema.response, "cells, ranked by estimate" * many)
+    return canvas.labelled(table, fitted.estimand, "cells, ranked by estimate" * many)
 
 
 def forest_size(frame: pd.DataFrame) -> tuple[float, float]:
@@ -118,7 +118,7 @@ def tree_data(results: Measuring, *, alpha: float = 0.05, leaves: int = 20) -> p
         nodes.append(found)
     names = ["node", "parent", "depth", "role", "rule", "n", "cells", "cell"]
     frame = pd.DataFrame(nodes, columns=[*names, "estimate", "lower", "upper"])
-    return canvas.labelled(frame, fitted.schema.response, "")
+    return canvas.labelled(frame, fitted.estimand, "")
 
 
 def _node_texts(frame: pd.DataFrame) -> tuple[list[str], float]:

@@ -91,8 +91,11 @@ def curve_view(frame: pd.DataFrame, x_scale: str | None, y_scale: str | None) ->
     # The response bends only where it follows x into a long tail, and never for a probability.
     if y_scale is None and (across.name == "linear" or 0 <= ends[0] <= ends[1] <= 1):
         y_scale = "linear"
+    with_zero = [0.0] * ("zero_axis" in frame.attrs and y_scale != "log")
+    ends = min([ends[0], *with_zero]), max([ends[1], *with_zero])
     up = choose_scale(y, anchors["n"], ends, y_scale, _Y_TOLERANCE)
-    return _described("x", across, limits) | _described("y", up, _y_limits(up, rows))
+    shown = np.sort([*_y_limits(up, rows), *with_zero])[[0, -1]]
+    return _described("x", across, limits) | _described("y", up, shown)
 
 
 def map_view(frame: pd.DataFrame, x_scale: str | None, y_scale: str | None) -> dict[str, Any]:

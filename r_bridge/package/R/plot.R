@@ -74,6 +74,8 @@ draw_panel <- function(panel, title, scene, colours, style, ...) {
   } else if (length(ticks)) {
     graphics::axis(2, ticks, names(ticks), las = 1, cex.axis = 0.8, family = font)
   }
+  if (identical(scene$zero_axis, "y")) graphics::abline(h = 0, col = "grey45")
+  if (identical(scene$zero_axis, "x")) graphics::abline(v = 0, col = "grey45")
   if (scene$kind == "map") {
     draw_tiles(points, scene)
   } else {
@@ -180,6 +182,8 @@ autoplot.partreg <- function(object, kind = NULL, ...) {
   }
   font <- if (scene$kind == "tree") ggplot2::element_text(family = "mono")
   ggplot2::ggplot(points, mapping(x = "x", y = "y", group = "piece")) + list(
+    if (identical(scene$zero_axis, "y")) ggplot2::geom_hline(yintercept = 0, colour = "grey45"),
+    if (identical(scene$zero_axis, "x")) ggplot2::geom_vline(xintercept = 0, colour = "grey45"),
     ggplot_layers(points, scene),
     ggplot2::labs(x = scene$across$label, y = scene$up$label),
     ggplot2::coord_cartesian(scene$across$limits, scene$up$limits, default = TRUE),

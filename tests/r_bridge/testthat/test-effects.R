@@ -20,3 +20,10 @@ test_that("at = 'zero' sets the columns to zero, and not the terms", {
     expect_equal(cells(fit)$estimate, unname(predict(fit, new)))
   }
 })
+
+test_that("a plot names the effect and draws a line at zero", {
+  fit <- partreg(len ~ dose, ToothGrowth, treatment = supp)
+  drawn <- ggplot2::autoplot(fit)
+  expect_identical(drawn$labels$y, "effect of supp on len")
+  expect_identical(ggplot2::layer_data(drawn, 1)$yintercept, 0)
+})
