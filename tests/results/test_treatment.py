@@ -6,8 +6,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 import statsmodels.api as sm
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 from scipy import stats
@@ -225,3 +225,20 @@ def test_a_plot_names_the_effect_and_shows_zero(kind, axis):
     assert getattr(level, f"get_{axis}label")() == "y"
     low, high = getattr(ax, f"get_{axis}lim")()
     assert low < 0 and high > 20
+
+
+def test_a_band_is_sized_for_the_classes_when_x_and_the_treatment_belong_to_them():
+    rng, covered, widths = np.random.default_rng(0), [], []
+    room = np.arange(5400) // 18
+    for _ in range(40):
+        x, d = rng.gamma(3, 3, 300).round()[room], (rng.random(300) < 0.35)[room]
+        y = d * np.sqrt(x) / 5 + np.log1p(x) + rng.normal(size=300)[room] + rng.normal(0, 2, 5400)
+        data = {"y": y, "x": x, "d": d, "school": room // 4}
+        res = pr.fit("y ~ x", data, treatment="d", cluster="school")
+        band = res.conf_band()
+        truth = np.sqrt(band.x) / 5
+        covered.append(((band.lower < truth) & (truth < band.upper)).all())
+        reach = res.cells.ci_upper.max() - res.cells.ci_lower.min()
+        widths.append((band.upper - band.lower).median() / reach)
+    assert np.mean(covered) >= 0.85
+    assert np.median(widths) < 2

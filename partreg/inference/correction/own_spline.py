@@ -111,7 +111,8 @@ def fit_spline(
 
 
 def _layout(fitted: "Fitted", sample: Sample, rows: int) -> Layout:
-    loss, partition, information = fitted.loss, fitted.partition.present, np.ones(sample.n)
+    loss, partition, information = fitted.loss, fitted.partition.present, _unit_shares(sample)
+    units = information.sum()
     if isinstance(loss, Quantile):
         information *= min(loss.level, 1 - loss.level)
     elif isinstance(loss, Glm) and loss.has_zeros:
@@ -131,7 +132,15 @@ def _layout(fitted: "Fitted", sample: Sample, rows: int) -> Layout:
     ]
     # The spline must have every derivative that the fit offers.
     degree = 2 if fitted.settings.degree < 2 else max(fitted.settings.degree, 3)
-    return Layout(fitted.variables, axes, degree, max(_LEAST * sample.n / rows, 3))
+    return Layout(fitted.variables, axes, degree, max(_LEAST * sample.n / rows, 3), units)
+
+
+def _unit_shares(sample: Sample) -> Floats:
+    """Count as one the rows of a cluster that share their x, as pupils share a teacher."""
+    if sample.clusters is None:
+        return np.ones(sample.n)
+    units = pd.DataFrame({0: sample.clusters[0], **dict(enumerate(sample.x, 1))})
+    return 1 / units.groupby(list(units)).transform("size").to_numpy()
 
 
 def _for_sizing(fitted: "Fitted", main: Fit, sample: Sample) -> Sample:

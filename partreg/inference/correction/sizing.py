@@ -42,12 +42,15 @@ class Layout:
     degree : int
     least : float
         The rows, or events, that a piece needs.
+    units : float
+        The rows of the sample, counting as one those of a cluster that share their x.
     """
 
     variables: Sequence[Variable]
     axes: list[Axis | None]
     degree: int
     least: float
+    units: float
 
     @property
     def dimension(self) -> int:
@@ -87,7 +90,7 @@ def choose_mesh(layout: Layout, sample: Sample, rows: int, most: int) -> Product
     if not (dimension := layout.dimension):
         return layout.mesh(1)
     rate, more = 1 / (4 + dimension), _UNDERSMOOTHING ** (1 / dimension)
-    floor = _FLOOR / dimension * (sample.n / layout.levels) ** rate
+    floor = _FLOOR / dimension * (layout.units / layout.levels) ** rate
     best = _best_size(layout, sample, max(floor / more - 1, 1))
     wanted = max(floor, more * (best + 1)) * (rows / sample.n) ** rate
     pieces = max(round(wanted), 1)
