@@ -51,9 +51,14 @@ def most_cells(
 def has_room(design: Design, basis: Basis, *, dependent: bool) -> bool:
     """Tell whether a design stays within the limits with another basis on its cells."""
     controls = len(design.controls)
-    levels = [] if design.absorber is None else np.diff(design.absorber.effects.starts).tolist()
     products, size = (len(design.terms) * n for n in (basis.columns.size * controls, basis.size))
-    return products <= MAX_ENTRIES and size <= _most_joint(controls, levels, dependent)
+    return products <= MAX_ENTRIES and size <= most_coefficients(design, dependent=dependent)
+
+
+def most_coefficients(design: Design, *, dependent: bool) -> int:
+    """Return the most coefficients that a basis can have beside a design's controls and effects."""
+    levels = [] if design.absorber is None else np.diff(design.absorber.effects.starts).tolist()
+    return _most_joint(len(design.controls), levels, dependent)
 
 
 def _most_joint(controls: int, levels: list[int], dependent: bool) -> int:

@@ -58,6 +58,7 @@ def by_option(data):
         "hac": fit(cov_type="HAC", maxlags=2, time="year"),
         "logit": fit("I(y > 0)", family="logit", cluster="firm"),
         "poisson": fit("count", family="poisson", exposure="w"),
+        "absorbed_poisson": fit("count", family="poisson", absorb="firm"),
         "median": fit(quantile=0.5),
         "seeded": fit(partition=pr.Tree(leaves=3), seed=5),
     }

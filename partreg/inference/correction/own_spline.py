@@ -20,9 +20,9 @@ from partreg.inference.units import Clustering
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.product import ProductPartition
 from partreg.solvers.base import Fit
+from partreg.solvers.budget import most_coefficients
 from partreg.solvers.design import design_on
 from partreg.solvers.glm import Glm
-from partreg.solvers.normal_equations import MAX_ABSORBED_ENTRIES
 from partreg.solvers.quantile import Quantile
 from partreg.support.arrays import Floats
 
@@ -45,7 +45,7 @@ def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
     main, seed = solved.fit, fitted.settings.seed
     rows, most = main.design.n, _MOST_COEFFICIENTS
     if fitted.effects is not None:
-        most = min(most, MAX_ABSORBED_ENTRIES // len(fitted.effects) - len(fitted.controls))
+        most = min(most, most_coefficients(main.design, dependent=False))
     most //= len(main.design.terms)
     if sum(not variable.categorical for variable in fitted.variables) > _MOST_NUMERIC:
         return None
