@@ -12,7 +12,7 @@ from partreg.data.sample import Sample
 from partreg.data.tables import Table
 from partreg.data.text import is_number_or_date
 from partreg.data.variables import Variable, factorize, numbers
-from partreg.support.arrays import Flags, Integers
+from partreg.support.arrays import Floats, Integers
 
 _LONG_RUN = 8
 # Text such as 2020-01 or 2020Q1, whose alphabetical order is its order in time.
@@ -50,31 +50,30 @@ def _periods(series: pd.Series) -> tuple[Integers, list[Any]]:
     return codes.astype(np.int32), levels
 
 
-def _flags(name: str, series: pd.Series) -> Flags:
+def _reference(name: str, series: pd.Series) -> Floats:
     values = numbers(name, series)
     if len(others := values[(values != 0) & (values != 1) & ~np.isnan(values)]):
         raise ValueError(f"the reference {name!r} must be true or false, but has {others[0]:g}")
-    return values == 1
+    return values
 
 
 def with_sorting(
     dataset: Dataset[Sample], table: Table, within: str | None, reference: str | None, missing: str
 ) -> Dataset[Sample]:
-    """Add a sort's columns to a dataset, and drop the rows that have no period."""
-    sample = dataset.sample
+    """Add a sort's columns to a dataset, and drop the rows that lack them."""
+    sample, gaps = dataset.sample, []
     rows = slice(None) if sample.positions is None else sample.positions
     if reference is not None:
-        sample = replace(sample, reference=_flags(reference, table.column(reference))[rows])
-    if within is None:
-        return replace(dataset, sample=sample)
-    codes, levels = _periods(series := table.column(within))
-    sample = replace(sample, within=codes[rows])
-    if (keep := rows_present([(within, np.less(sample.within, 0))], sample.n, missing)) is not None:
+        flags = _reference(reference, table.column(reference))[rows]
+        sample = replace(sample, reference=flags == 1)
+        gaps.append((reference, np.isnan(flags)))
+    if within is not None:
+        codes, levels = _periods(series := table.column(within))
+        sample = replace(sample, within=(codes := codes[rows]))
+        gaps.append((within, codes < 0))
+        schema = replace(dataset.schema, within=Variable(within, "category", tuple(levels)))
+        is_time = _is_in_order(within, series, levels)
+        dataset = replace(dataset, schema=schema, within_is_time=is_time)
+    if (keep := rows_present(gaps, sample.n, missing)) is not None:
         sample = sample.take(keep).with_unit_weights()
-    return replace(
-        dataset,
-        schema=replace(dataset.schema, within=Variable(within, "category", tuple(levels))),
-        sample=sample,
-        missing=dataset.missing + dataset.sample.n - sample.n,
-        within_is_time=_is_in_order(within, series, levels),
-    )
+    return replace(dataset, sample=sample, missing=dataset.missing + dataset.sample.n - sample.n)

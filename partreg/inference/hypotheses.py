@@ -1,6 +1,6 @@
-"""Tests about the whole curve: polynomial form, shape, and equality between groups."""
+"""Tests about the whole curve: its form, its shape, its bounds, and differences between groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -83,6 +83,23 @@ def shape_test(
     return _run(f"the curve is {shape}", process.combine(points, violation), seed, two_sided=False)
 
 
+def model_test(process: Process, values: Floats, seed: int) -> CurveTest:
+    """Test that the curve has these values."""
+    gaps = replace(process, estimate=process.estimate - values)
+    return _run("the curve is the given function", gaps, seed)
+
+
+def bound_test(null: str, process: Process, ends: Floats, seed: int) -> CurveTest:
+    """Test that every estimand lies between two ends, either of which may be infinite."""
+    sides, points = np.isfinite(ends), np.arange(len(process.se))
+    signs = np.array([-1.0, 1.0])[sides].repeat(len(points))
+    if not sides.any():
+        return CurveTest(null, -np.inf, 1.0)
+    beyond = process.combine(np.tile(points, (1, sides.sum())), signs[np.newaxis])
+    beyond = replace(beyond, estimate=beyond.estimate - signs * ends[sides].repeat(len(points)))
+    return _run(null, beyond, seed, two_sided=False)
+
+
 def differences(curves: Process, groups: int) -> Process:
     """Return the differences between all pairs of curves, joined at the same points."""
     own = np.arange(len(curves.estimate)).reshape(groups, -1)
@@ -90,8 +107,8 @@ def differences(curves: Process, groups: int) -> Process:
     return curves.combine(points, np.broadcast_to([[1.0], [-1.0]], points.shape))
 
 
-def equality_test(gaps: Process, seed: int) -> CurveTest:
-    """Test that the differences between groups are 0, wherever two of them have data."""
-    if not len(gaps.usable):
-        raise ValueError("the groups have no values of x in common at which both have an error")
-    return _run("the groups have the same curve", gaps, seed)
+def comparison_test(null: str, gaps: Process, seed: int, sign: int) -> CurveTest:
+    """Test that differences between groups are 0, or with a ``sign``, nowhere of that sign."""
+    if not sign:
+        return _run(null, gaps, seed)
+    return bound_test(null, gaps, np.array([-np.inf, 0.0] if sign > 0 else [0.0, np.inf]), seed)

@@ -80,10 +80,10 @@ def _process(fitted: Fitted, found: CorrectedPoints) -> Process:
     )
 
 
-def tested_process(fitted: Fitted, points: Points) -> Process:
+def tested_process(fitted: Fitted, points: Points, deriv: Integers | None = None) -> Process:
     """Return the corrected curve at the points, ignoring those that the data do not support."""
     correction = fitted.corrected
-    process = _process(fitted, CorrectedPoints(fitted, correction.symmetric, points, None))
+    process = _process(fitted, CorrectedPoints(fitted, correction.symmetric, points, deriv))
     if correction.spline is None:
         ignored = points.extrapolated(fitted)
     else:

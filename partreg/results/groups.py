@@ -9,19 +9,21 @@ import pandas as pd
 
 from partreg.estimation.fitted import NO_ROWS, Fitted
 from partreg.inference.between import cross_covariances, joint_root, share_units
-from partreg.inference.hypotheses import CurveTest, differences, equality_test
+from partreg.inference.hypotheses import CurveTest, comparison_test, differences
 from partreg.inference.process import Process
 from partreg.results import bands
 from partreg.results.points import place
+from partreg.results.prediction import derivative_name, derivative_orders
 from partreg.results.results import PartitionResults
 from partreg.results.summary import Summary
 from partreg.solvers.basis import TooLargeError
 from partreg.storage.archive import File
 from partreg.storage.fits import Between, SavedFits, write_fits
 from partreg.support.arrays import Floats
-from partreg.support.checks import fraction
+from partreg.support.checks import fraction, one_of
 
 MAX_COMPARED = 30
+_SIGNS = {"two-sided": 0, "greater": 1, "larger": 1, "less": -1, "smaller": -1}
 
 
 class GroupedResults(Mapping[Any, PartitionResults]):
@@ -129,7 +131,7 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         found = cross_covariances(solved, [fitted.at for fitted in fits], fits[0].errors)
         return {(groups[a], groups[b]): block for (a, b), block in found.items()}
 
-    def _differences(self, groups: tuple[Any, ...]) -> tuple[Fitted, Floats, Process]:
+    def _differences(self, groups: tuple[Any, ...], deriv: Any) -> tuple[Fitted, Floats, Process]:
         if unknown := [group for group in groups if group not in self]:
             raise ValueError(f"{self.by} has no group {unknown[0]!r}; it has {list(self)}")
         if not 2 <= len(set(groups)) == len(groups) <= MAX_COMPARED:
@@ -146,17 +148,20 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         grids = [bands.band_grid(fitted, bands.TEST_POINTS).x for fitted in fits]
         x = np.unique(np.hstack(grids), axis=1)
         x = x[:, :: max(len(groups) // 2, 1)]
-        curves = [bands.tested_process(a, place(a, list(x))) for a in fits]
+        orders = derivative_orders(fits[0], deriv)
+        curves = [bands.tested_process(a, place(a, list(x)), orders) for a in fits]
         cross = {
             (groups.index(a), groups.index(b)): block
             for (a, b), block in self._covariances(groups).items()
             if a in groups and b in groups
         }
         root = joint_root([fitted.corrected.symmetric for fitted in fits], cross) if cross else None
-        joined = Process.joined(curves, root)
-        return fits[0], x, differences(joined, len(groups))
+        gaps = differences(Process.joined(curves, root), len(groups))
+        if not len(gaps.usable):
+            raise ValueError("the groups have no values of x in common at which both have an error")
+        return fits[0], x, gaps
 
-    def compare(self, *groups: Any) -> CurveTest:
+    def compare(self, *groups: Any, alternative: str = "two-sided", deriv: Any = 0) -> CurveTest:
         """Test that the groups have the same regression function, wherever their data overlap.
 
         Clusters, and periods under HAC errors, may have rows in several groups.
@@ -165,15 +170,32 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         ----------
         *groups
             The groups to compare. By default, all of them.
+        alternative : {"two-sided", "greater", "less"}, default "two-sided"
+            For two groups, "greater" says that the first's curve is above the second's somewhere,
+            and the null hypothesis that it is nowhere above. "larger" and "smaller" also work.
+        deriv : int, str or sequence of int, default 0
+            Compare this derivative of the curves.
 
         Returns
         -------
         CurveTest
         """
-        fitted, _, gaps = self._differences(groups or tuple(self))
-        return equality_test(gaps, fitted.settings.seed)
+        groups, sign = groups or tuple(self), _SIGNS[one_of("alternative", alternative, _SIGNS)]
+        if sign and len(groups) != 2:
+            raise ValueError(f"alternative={alternative!r} needs two groups, not {len(groups)}")
+        fitted, _, gaps = self._differences(groups, deriv)
+        orders = derivative_orders(fitted, deriv)
+        what = "curve" if orders is None else derivative_name(orders, "the curve")
+        null = f"the groups have the same {what}"
+        if sign:
+            side = "above" if sign > 0 else "below"
+            null = f"the {what} for {self.by} = {groups[0]} is nowhere {side} that for {groups[1]}"
+        reverse = fitted.loss.is_reversed and orders is None
+        return comparison_test(null, gaps, fitted.settings.seed, -sign if reverse else sign)
 
-    def difference(self, first: Any, second: Any, alpha: float = 0.05) -> pd.DataFrame:
+    def difference(
+        self, first: Any, second: Any, alpha: float = 0.05, deriv: Any = 0
+    ) -> pd.DataFrame:
         """Return a band for one group's curve less another's. A GLM is on its link's scale.
 
         Parameters
@@ -181,13 +203,15 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         first, second
             The groups.
         alpha : float, default 0.05
+        deriv : int, str or sequence of int, default 0
+            A GLM's derivative is on the scale of y.
 
         Returns
         -------
         DataFrame
             The predictors, ``estimate``, ``lower`` and ``upper``, where both groups have data.
         """
-        fitted, x, gap = self._differences((first, second))
+        fitted, x, gap = self._differences((first, second), deriv)
         critical = gap.critical(fraction("alpha", alpha), fitted.settings.seed)
         margin = (gap.se * critical)[gap.usable] + gap.rounding
         estimate = gap.estimate[gap.usable]
@@ -221,7 +245,8 @@ class GroupedResults(Mapping[Any, PartitionResults]):
     def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
         """Draw the groups' curves on one Axes, or any other kind in a panel for each group.
 
-        Takes the arguments of ``PartitionResults.plot``.
+        Takes the arguments of ``PartitionResults.plot``. ``kind="difference"`` draws the band of
+        ``difference``, with its options: by default for the first group less each of the others.
         """
         from partreg.results import plots
 

@@ -48,6 +48,13 @@ def derivative_orders(fitted: Fitted, deriv: Any) -> Integers | None:
     return orders
 
 
+def derivative_name(orders: Integers | None, curve: str) -> str:
+    """Return a curve's name, or that of a derivative of it."""
+    if orders is None:
+        return curve
+    return f"derivative {orders[0] if len(orders) == 1 else tuple(orders.tolist())} of {curve}"
+
+
 def _curve_values(
     fitted: Fitted, curve: Curve, points: Points, deriv: Integers | None = None
 ) -> Floats:

@@ -179,6 +179,8 @@ def _notes(fitted: Fitted) -> list[str]:
             "No standard errors: with honest=False the same rows chose the cells and estimate "
             "them, so intervals would not cover."
         )
+    elif fitted.schema.within is not None:
+        covers = "Intervals cover the long-run average of each cell's mean."
     elif fitted.is_polynomial:
         covers = "Intervals cover the coefficients of the population's best-fitting polynomial."
     else:

@@ -19,6 +19,7 @@ from partreg.partitions.base import Partition
 from partreg.results import bands, cell_tables, row_wise
 from partreg.results.coefficients import CoefficientResults, one_estimate
 from partreg.results.conditions import DELTA, Conditions, conditions, inner_extent
+from partreg.results.curve_tests import against_bounds, against_model
 from partreg.results.jumps import jump_table
 from partreg.results.keeping import complete
 from partreg.results.outcomes import Reader
@@ -465,6 +466,38 @@ class PartitionResults(CoefficientResults):
         return shape_test(
             process, points.x[0], shape, fitted.settings.seed, fitted.loss.is_reversed
         )
+
+    def test_model(self, f: Callable[..., Any]) -> CurveTest:
+        """Test that the regression function, with any controls at ``at``, is a given function.
+
+        Parameters
+        ----------
+        f : callable
+            Takes an array for each predictor, and returns values on the scale of y. It is taken
+            as known, so the test is conservative for a function fitted to the same rows.
+
+        Returns
+        -------
+        CurveTest
+        """
+        return against_model(self.measured("correction"), f)
+
+    def test_bound(
+        self, lower: float | None = None, upper: float | None = None, deriv: Any = 0
+    ) -> CurveTest:
+        """Test that the regression function, or a derivative of it, stays within bounds.
+
+        Parameters
+        ----------
+        lower, upper : float, optional
+            On the scale of y. A small p-value says that one of them is crossed somewhere.
+        deriv : int, str or sequence of int, default 0
+
+        Returns
+        -------
+        CurveTest
+        """
+        return against_bounds(self.measured("correction"), lower, upper, deriv)
 
     def fit_polynomial(self, degree: int) -> "PartitionResults":
         """Fit one polynomial to all the rows, with the same controls, effects, loss and errors.

@@ -18,7 +18,7 @@ from partreg.support.arrays import Floats
 
 # The normal reference rule's constant for a triangular kernel.
 _RULE_OF_THUMB = 2.576
-# No bandwidth holds fewer distinct values of x on a side, if the side has as many.
+# No pilot bandwidth holds fewer distinct values of x on a side, if the side has as many.
 _FEWEST_VALUES = 10
 # Pilot fits pool longer sides in bins: this many for each halving of the distance to the cutoff.
 _MOST_ROWS, _BIN_BITS, _HALVINGS = 50_000, 10, 24
@@ -29,8 +29,6 @@ class Neighbourhood:
 
     Attributes
     ----------
-    least, most : float
-        The limits of any automatic bandwidth.
     pilot : float
         A rule of thumb, at which variances and bias constants are measured.
     reach : tuple of float
@@ -49,16 +47,16 @@ class Neighbourhood:
                     f"{degree + 4}. Give bandwidth="
                 )
         self.reach = tuple(float(side[-1]) * (1 + 1e-8) for side in sides.values())
-        self.most = max(self.reach)
-        self.least = max(side[:_FEWEST_VALUES][-1] for side in sides.values()) * (1 + 1e-8)
+        self._nearest = [side[:_FEWEST_VALUES].copy() for side in sides.values()]
         rows = len(ordered)
         quartiles = (ordered[3 * rows // 4] - ordered[rows // 4]) / 1.349
         spread = min(distance.std(ddof=1), quartiles or np.inf)
-        self.pilot = self.limited(_RULE_OF_THUMB * spread * len(values) ** -0.2)
+        self.pilot = self.limited(_RULE_OF_THUMB * spread * len(values) ** -0.2, _FEWEST_VALUES)
 
-    def limited(self, bandwidth: float) -> float:
-        """Return the nearest bandwidth within the limits."""
-        return float(min(max(bandwidth, self.least), self.most))
+    def limited(self, bandwidth: float, values: int) -> float:
+        """Return the nearest bandwidth within the data that reaches so many values on each side."""
+        least = max(side[:values][-1] for side in self._nearest) * (1 + 1e-8)
+        return float(min(max(bandwidth, least), max(self.reach)))
 
 
 def _pooled(side: Sample) -> Sample:
@@ -119,7 +117,9 @@ def choose_bandwidths(
                 noise += 3 * variance_of_sum(far.fit, factor * far.loadings(degree + 1), errors)
         squared = 2 * (degree + 1 - order) * (bias**2 + noise)
         ratio = (2 * order + 1) * variance / squared if squared > 0 else np.inf
-        return around.limited(pilot * ratio ** (1 / (2 * degree + 3)))
+        return around.limited(
+            pilot * ratio ** (1 / (2 * degree + 3)), degree + 2 if regularised else _FEWEST_VALUES
+        )
 
     first = best(deriv + 3, deriv + 3, around.reach, regularised=False)
     for_bias = best(deriv + 2, deriv + 2, (first, first), regularised=True)

@@ -16,13 +16,14 @@ from partreg.results.parameters import ParameterErrors, Parameters
 from partreg.results.plots import canvas
 from partreg.results.points import Points, place
 from partreg.results.polynomial import fit_polynomial
-from partreg.results.prediction import derivative_orders, predict
+from partreg.results.prediction import derivative_name, derivative_orders, predict
 from partreg.solvers.basis import MAX_DEGREE
 from partreg.support.arrays import Floats
 from partreg.support.checks import fraction, whole_number
 
 _COLUMNS = ["layer", "piece", "cell", "x", "estimate", "lower", "upper", "n"]
 _POLYNOMIAL_POINTS = 200
+_GUIDE = {"color": "0.35", "linewidth": 0.9, "linestyle": ":", "zorder": 1}
 # More bands than this hide each other.
 _MOST_BANDS = 3
 
@@ -154,13 +155,18 @@ def curve_data(
         raise ValueError("there is nothing to plot: ask for dots, curve, band or polynomial")
     if len(breaks := _breaks_inside(fitted)):
         layers["breaks"] = pd.DataFrame({"piece": np.arange(len(breaks)), "x": breaks})
-    frame = pd.concat([layer.assign(layer=name) for name, layer in layers.items()])
+    names = canvas.axis_name(variable), derivative_name(orders, fitted.estimand)
+    return canvas.labelled(stacked(layers, variable), *names, **notes)
+
+
+def stacked(layers: dict[str, pd.DataFrame], variable: Variable) -> pd.DataFrame:
+    """Return named layers as one frame, with x as it is shown."""
+    frame = pd.concat(
+        [layer.assign(layer=name) for name, layer in layers.items()], ignore_index=True
+    )
     frame = frame.reindex(columns=_COLUMNS).fillna({"piece": 0, "cell": -1})
     frame = frame.astype({"piece": np.int64, "cell": np.int64})
-    frame["x"] = canvas.shown(variable, frame["x"].to_numpy())
-    response = fitted.estimand
-    name = response if orders is None else f"derivative {orders[0]} of {response}"
-    return canvas.labelled(frame, canvas.axis_name(variable), name, **notes)
+    return frame.assign(x=canvas.shown(variable, frame["x"].to_numpy()))
 
 
 def overlay_defaults(groups: int, options: dict[str, Any]) -> dict[str, Any]:
@@ -197,7 +203,9 @@ def draw_curve(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
     for slopes in frame.attrs.get("slopes", []):
         canvas.add_to_legend(ax, [(dashed, slopes)])
     for cutoff in canvas.coordinates(ax.xaxis, frame["x"][frame["layer"] == "breaks"]):
-        ax.axvline(cutoff, color="0.45", linewidth=0.8, linestyle=":", zorder=1)
+        ax.axvline(cutoff, **_GUIDE)
+    if (frame["layer"] == "zero").any():
+        ax.axhline(0, **_GUIDE)
     if frame.attrs.get("whole_x"):
         ax.locator_params(axis="x", integer=True)
     x, width = canvas.coordinates(ax.xaxis, dots["x"]), min(canvas.bar_width(dots), 0.9)

@@ -12,7 +12,17 @@ from partreg.data.variables import is_line
 from partreg.estimation.fitted import Fitted
 from partreg.partitions.tree import TreePartition
 from partreg.results.measuring import Measuring
-from partreg.results.plots import calibration, canvas, cell_map, checking, curve, fan, forest, view
+from partreg.results.plots import (
+    calibration,
+    canvas,
+    cell_map,
+    checking,
+    curve,
+    difference,
+    fan,
+    forest,
+    view,
+)
 from partreg.support.checks import one_of
 
 MAX_PANELS = 36
@@ -22,7 +32,7 @@ _ESTIMATE_AXIS = {"curve": "y", "tree": "x", "forest": "x"}
 
 
 class _Kind(NamedTuple):
-    data: Callable[..., pd.DataFrame]
+    data: Callable[..., Any]
     draw: Callable[[Any, pd.DataFrame, Any], Any]
     size: Callable[[pd.DataFrame], tuple[float, float]] = lambda _: canvas.SIZE
     view: Callable[[pd.DataFrame, str | None, str | None], dict[str, Any]] | None = None
@@ -38,10 +48,14 @@ _KINDS = {
     "size": _Kind(checking.size_data, checking.draw_size),
     "calibration": _Kind(calibration.calibration_data, calibration.draw_calibration),
 }
+# A curve for each pair of groups, where the kinds above have a frame for each group.
+_DIFFERENCE = _KINDS["curve"]._replace(data=difference.difference_frames)
 
 
 def _chosen_kind(fitted: Fitted, kind: str | None) -> str:
     if kind is not None:
+        if kind == "difference":
+            raise ValueError("kind='difference' needs groups. Fit with by=")
         return one_of("kind", kind, _KINDS)
     if is_line(fitted.variables):
         return "curve"
@@ -53,15 +67,20 @@ def _chosen_kind(fitted: Fitted, kind: str | None) -> str:
 
 def _frame(results: Measuring, kind: str, options: dict[str, Any]) -> pd.DataFrame:
     """Return a plot's frame without its view."""
-    own = list(inspect.signature(_KINDS[kind].data).parameters)[1:]
-    known = own + list(_SCALES) * (_KINDS[kind].view is not None)
-    if unknown := [name for name in options if name not in known]:
-        raise TypeError(f"kind={kind!r} has no option {unknown[0]!r}; it has {known}")
-    frame = _KINDS[kind].data(results, **{name: options[name] for name in own if name in options})
+    frame = _KINDS[kind].data(results, **_own_options(kind, _KINDS[kind], options))
     frame.attrs["kind"] = kind
     if results.measured().term and kind in _ESTIMATE_AXIS:
         frame.attrs["zero_axis"] = _ESTIMATE_AXIS[kind]
     return frame
+
+
+def _own_options(name: str, kind: _Kind, options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that a kind's data take, and refuse those that it does not know."""
+    own = list(inspect.signature(kind.data).parameters)[1:]
+    known = own + list(_SCALES) * (kind.view is not None)
+    if unknown := [name for name in options if name not in known]:
+        raise TypeError(f"kind={name!r} has no option {unknown[0]!r}; it has {known}")
+    return {option: options[option] for option in own if option in options}
 
 
 def _with_view(frame: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
@@ -111,11 +130,14 @@ def _group_frames(
     overlaid: bool = True,
 ) -> tuple[dict[Any, pd.DataFrame], pd.DataFrame]:
     """Return each group's frame, and all of them stacked. They share one view."""
-    kind = _chosen_kind(next(iter(fits.values())).measured(), kind)
-    overlaid &= kind == "curve"
-    if overlaid:
-        options = curve.overlay_defaults(len(fits), options) | options
-    frames = {group: _frame(results, kind, options) for group, results in fits.items()}
+    if kind == "difference":
+        frames = _DIFFERENCE.data(fits, **_own_options(kind, _DIFFERENCE, options))
+    else:
+        kind = _chosen_kind(next(iter(fits.values())).measured(), kind)
+        overlaid &= kind == "curve"
+        if overlaid:
+            options = curve.overlay_defaults(len(fits), options) | options
+        frames = {group: _frame(results, kind, options) for group, results in fits.items()}
     stacked = pd.concat(frames.values(), ignore_index=True)
     stacked.insert(0, "group", [group for group, rows in frames.items() for _ in range(len(rows))])
     stacked.attrs = {**next(iter(frames.values())).attrs, "group_label": by}

@@ -1,0 +1,69 @@
+"""Tests of the regression function against the user's own function, and against bounds."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.data.variables import numbers
+from partreg.estimation.fitted import Fitted
+from partreg.inference.hypotheses import CurveTest, bound_test, model_test
+from partreg.results import bands
+from partreg.results.prediction import derivative_name, derivative_orders
+from partreg.support.arrays import Floats
+
+
+def _on_link(fitted: Fitted, name: str, values: Floats) -> Floats:
+    """Return values of y on the scale of the coefficients."""
+    linear = np.where(np.isfinite(values), fitted.loss.linear(values), np.inf)
+    # An inverse link is finite at negative means too.
+    linear[(values < 0) & fitted.loss.is_reversed] = np.nan
+    if np.isnan(linear).any():
+        raise ValueError(
+            f"{name} is {values[np.isnan(linear)][0]:g}, which the mean of y cannot be"
+        )
+    return linear
+
+
+def against_model(fitted: Fitted, function: Callable[..., Any]) -> CurveTest:
+    """Test that the curve is a given function of the predictors."""
+    if not callable(function):
+        raise TypeError(f"f must be a function of the predictors, not {type(function).__name__}")
+    points = bands.band_grid(fitted, bands.TEST_POINTS)
+    process = bands.tested_process(fitted, points)
+    pairs = zip(fitted.variables, points.x, strict=True)
+    values = numbers("f", pd.Series(np.ravel(function(*(v.decode(x.copy()) for v, x in pairs)))))
+    if len(values) not in (1, len(points.cell)):
+        raise ValueError(f"f gave {len(values):,} values for {len(points.cell):,} points")
+    values = np.broadcast_to(values, len(points.cell))[process.usable]
+    null = np.zeros(len(points.cell))
+    null[process.usable] = _on_link(fitted, "a value of f", values)
+    if len(wrong := np.flatnonzero(~np.isfinite(null))):
+        at = {
+            v.name: v.format(x[wrong[:1]])[0]
+            for v, x in zip(fitted.variables, points.x, strict=True)
+        }
+        raise ValueError(f"f has no finite value within the range of y at {at}")
+    return model_test(process, null, fitted.settings.seed)
+
+
+def against_bounds(fitted: Fitted, lower: Any, upper: Any, deriv: Any) -> CurveTest:
+    """Test that the curve, or a derivative of it, stays within one or two bounds."""
+    given = {name: v for name, v in (("lower", lower), ("upper", upper)) if v is not None}
+    for name, value in given.items():
+        if not isinstance(value, Real) or np.isnan(float(value)):
+            raise TypeError(f"{name} must be a number, not {value!r}")
+    ends = np.array([given.get("lower", -np.inf), given.get("upper", np.inf)], dtype=float)
+    if np.isinf(ends).all() or ends[0] > ends[1]:
+        raise ValueError("give a finite lower or upper bound, or both with lower at most upper")
+    orders, finite = derivative_orders(fitted, deriv), np.isfinite(ends)
+    sides = [f"at least {ends[0]:g}"] * bool(finite[0]) + [f"at most {ends[1]:g}"] * bool(finite[1])
+    null = f"{derivative_name(orders, 'the curve')} is {' and '.join(sides)} everywhere"
+    if orders is None:
+        ends[finite] = _on_link(fitted, "a bound", ends[finite])
+        if fitted.loss.is_reversed:
+            ends = np.where(finite, ends, -ends)[::-1]
+    process = bands.tested_process(fitted, bands.band_grid(fitted, bands.TEST_POINTS), orders)
+    return bound_test(null, process, ends, fitted.settings.seed)
