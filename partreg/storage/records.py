@@ -54,14 +54,8 @@ RECORDS: Records = {
         Fitted,
         "schema partition settings errors provenance loss controls has_exposure moments curve at:c "
         "rank clip:2K extent:2dK effects effect_values:L effect_shares:L treated:K "
-<<<<<<< HEAD
         "baseline is_polynomial jumps:__ line lacking:dK response estimate control_freedom:c "
         "correction aliases deviances diagnostics inner_extent:2dK average footprint",
-=======
-        "baseline is_polynomial jumps:__ line lacking:dK response estimate "
-        "control_freedom:c correction aliases "
-        "deviances diagnostics inner_extent:2dK average footprint",
->>>>>>> a758b67 (Test against a model and bounds, and compare groups in one direction)
     ),
     "Schema": (Schema, "response predictors controls effects exposure positional treatment within"),
     "Terms": (Terms, "expressions variables sources products"),

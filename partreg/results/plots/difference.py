@@ -29,7 +29,7 @@ def difference_frames(
     fitted, frames = next(iter(groups.values())).measured(), {}
     variable, orders = curve.only_predictor(fitted, "difference"), derivative_orders(fitted, deriv)
     scale = " (link scale)" * (fitted.loss.has_link and orders is None)
-    name = f"difference in {derivative_name(orders, fitted.schema.response)}{scale}"
+    name = f"difference in {derivative_name(orders, fitted.estimand)}{scale}"
     for other in others:
         band = groups.difference(first, other, alpha, deriv)
         x = variable.encode(band.iloc[:, 0])
