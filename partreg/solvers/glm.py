@@ -20,6 +20,7 @@ from partreg.solvers.families import (
     Variance,
 )
 from partreg.solvers.glm_effects import held_over, moved_by, starting_effects, with_effects
+from partreg.solvers.matrices import Blocks
 from partreg.solvers.normal_equations import invert
 from partreg.solvers.scoring import Scoring, System
 from partreg.solvers.separation import Separation, complete_separation, find_separations
@@ -46,6 +47,7 @@ _LINKS = ("Logit", "Probit", "CLogLog", "LogLog", "Cauchy", *_LINK_POWERS, "Powe
 # Once converged, the loss of a row whose fit runs off to a bound of y is within this many
 # tolerances of its least.
 _AT_BOUND = 1e4
+_SHORT_OF_BOUND = 1e-15
 
 
 @dataclass(frozen=True)
@@ -254,8 +256,7 @@ class Glm(Loss):
 
     def screen(self, controls: Controls, sample: Sample) -> tuple["Glm", Flags | None]:
         """Find the rows that single controls separate. Return the loss that records them too."""
-        on_bound = self.on_bound(sample.y)
-        if not len(controls) or not on_bound.any():
+        if not len(controls) or not (on_bound := self.on_bound(sample.y)).any():
             return self, None
         if np.ptp(sample.y) == 0:
             raise ValueError(
@@ -267,6 +268,8 @@ class Glm(Loss):
 
     def fit(self, design: Design) -> Fit:
         """Minimise the deviance. Rows that controls separate get no weight."""
+        if (direct := self._from_means(design)) is not None:
+            return direct
         loss, aside = replace(self, bound_margin=0.0).screen(design.controls, design.sample)
         allowed = np.append(np.ones(design.basis.size, dtype=bool), ~design.controls.baseline)
         while True:
@@ -278,6 +281,26 @@ class Glm(Loss):
             found, rows = _jointly_separated(fit, lost)
             loss = replace(loss, separations=(*loss.separations, *found))
             aside, allowed = rows if aside is None else aside | rows, allowed & ~lost
+
+    def _from_means(self, design: Design) -> Fit | None:
+        """Return the fit without a pass over the rows, if it is each cell's proportion or count."""
+        if self.family not in ("Binomial", "Poisson") or not design.is_cell_means:
+            return None
+        moments, overall = design.moments, design.mean_y
+        top = 1.0 if self.family == "Binomial" else np.inf
+        means = np.where(moments.count > 0, moments.mean[-1], overall)
+        separated = (means <= 0) | (means >= top)
+        has_limit = self.on_bound(means[separated]).all()
+        if design.data.has("exposure") or not (has_limit and 0 < overall < top):
+            return None
+        # A separated cell stops short of its bound, as an iteration would.
+        short = _SHORT_OF_BOUND * (1.0 if top == 1 else overall)
+        means[separated] = means[separated].clip(short, top - short)
+        levels = self.linear(means)
+        curvature = moments.weight * self.response(levels, 1) ** 2 / self.variance(means)
+        inverse = invert(design, Blocks.diagonal(curvature * ~separated))
+        loss = replace(self, bound_margin=_AT_BOUND * short * bool(separated.any()))
+        return Fit(design, loss, levels, inverse, separated=separated)
 
     def _solve(self, design: Design, allowed: Flags) -> tuple[Fit, Flags]:
         """Return the fit, and the control columns whose estimates run off to infinity."""
