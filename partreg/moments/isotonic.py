@@ -12,14 +12,14 @@ _ROUNDING = 1e-14
 
 
 @kernel
-def _pool(y: Floats, weights: Floats, rises: Flags, trend: float) -> Integers:
+def _pool(y: Floats, weights: Floats, may_cut: Flags, trend: float) -> Integers:
     ends, sums = np.empty(len(y) + 1, dtype=np.int64), np.empty((len(y) + 1, 2))
     blocks, mass, total, ends[0] = 0, 0.0, 0.0, 0
     for i in range(len(y)):
         weight = weights[i] if len(weights) else 1.0
         mass += weight
         total += trend * weight * y[i]
-        if i < len(rises) and not rises[i]:
+        if i < len(may_cut) and not may_cut[i]:
             continue
         while blocks:
             own = total * sums[blocks, 0]
@@ -34,7 +34,9 @@ def _pool(y: Floats, weights: Floats, rises: Flags, trend: float) -> Integers:
     return ends[: blocks + 1].copy()
 
 
-def level_sets(y: Floats, weights: Floats | None, trend: int, x: Floats | None = None) -> Integers:
+def level_sets(
+    y: Floats, weights: Floats | None, trend: int, may_cut: Flags | None = None
+) -> Integers:
     """Return the bounds of the runs on which the isotonic fit to a sequence is constant.
 
     Parameters
@@ -42,16 +44,16 @@ def level_sets(y: Floats, weights: Floats | None, trend: int, x: Floats | None =
     y, weights : ndarray
     trend : {1, -1}
         Whether the fit rises or falls.
-    x : ndarray, optional
-        Sorted values, of which equal ones are not parted.
+    may_cut : ndarray of bool, optional
+        Whether each entry may be parted from the next, as it may not where x is tied.
 
     Returns
     -------
     ndarray of int
         The number of entries before each run, and then the number of all.
     """
-    rises = np.empty(0, dtype=bool) if x is None else x[1:] != x[:-1]
-    return _pool(read_only(y), read_only(weights_or_empty(weights)), rises, float(trend))
+    may_cut = np.empty(0, dtype=bool) if may_cut is None else may_cut
+    return _pool(read_only(y), read_only(weights_or_empty(weights)), may_cut, float(trend))
 
 
 def isotonic_edges(x: Floats, y: Floats, weights: Floats | None, trend: int) -> Floats:
@@ -59,5 +61,6 @@ def isotonic_edges(x: Floats, y: Floats, weights: Floats | None, trend: int) -> 
     order = np.empty(len(x), dtype=np.uint32)
     tied = sort_rows(read_only(x), order)
     weights = None if weights is None else weights.take(order)
-    inner = level_sets(y.take(order), weights, trend, x.take(order) if tied else None)[1:-1]
+    may_cut = np.diff(x.take(order)) > 0 if tied else None
+    inner = level_sets(y.take(order), weights, trend, may_cut)[1:-1]
     return midpoints(x[order[inner - 1]], x[order[inner]])

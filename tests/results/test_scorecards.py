@@ -97,7 +97,7 @@ def test_the_calibration_curve_is_the_isotonic_fit_to_all_rows(rows, rule):
     assert_allclose(layers["dots"][["x", "estimate"]], results.cells[["p_mean", "estimate"]][:-1])
     assert layers["diagonal"].estimate.tolist() == [known.p.min(), known.p.max()]
     matplotlib.use("Agg")
-    assert results.plot(kind="calibration").get_xlabel() == "predicted: p"
+    assert results.plot(kind="calibration").get_xlabel() == "predicted y"
     matplotlib.pyplot.close("all")
     with pytest.warns(UserWarning, match="left out"):
         assert {*reopened(results).plot_data("calibration").layer} == {"dots", "diagonal"}

@@ -46,7 +46,7 @@ def _check(fitted: Fitted) -> None:
 
 def _isotonic(y: Floats, weights: Floats, x: Floats | None = None) -> tuple[Any, Floats]:
     """Return the bounds and the levels of the isotonic fit to sorted rows."""
-    bounds = level_sets(y, weights, 1, x)
+    bounds = level_sets(y, weights, 1, None if x is None else np.diff(x) > 0)
     return bounds, np.add.reduceat(weights * y, bounds[:-1]) / np.add.reduceat(weights, bounds[:-1])
 
 
@@ -111,7 +111,7 @@ def calibration_data(
     layers["diagonal"] = pd.DataFrame({"x": ends, "estimate": ends})
     frame = pd.concat([layer.assign(layer=name) for name, layer in layers.items()])
     frame = frame.reindex(columns=_COLUMNS).fillna({"piece": 0, "cell": -1})
-    labels = f"predicted: {fitted.variables[0].name}", f"observed: {fitted.schema.response}"
+    labels = f"predicted {fitted.schema.response}", f"observed {fitted.schema.response}"
     return canvas.labelled(frame.astype({"piece": np.int64, "cell": np.int64}), *labels)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from partreg.moments.atoms import midpoints
 from partreg.rules.tree_search.clock import Clock, OutOfTime
-from partreg.rules.tree_search.monotone import isotonic_bounds, thinned
+from partreg.rules.tree_search.monotone import isotonic_steps, thinned
 from partreg.rules.tree_search.problem import Problem
 from partreg.rules.tree_search.segments import (
     COARSE_CUTS,
@@ -39,7 +39,9 @@ def cross_validated_count(
             kept, tests = problem.restricted(~held), problem.restricted(held).rows
             values, test_values = problem.x[0, kept.rows], problem.x[0, tests]
             if trend:
-                candidates = thinned(isotonic_bounds(kept, trend), COARSE_CUTS)
+                candidates = thinned(
+                    isotonic_steps(kept, Sums.of(kept), [trend])[trend], COARSE_CUTS
+                )
             else:
                 candidates = candidate_bounds(kept, cuts)
             divisions = best_divisions(kept, candidates, clock)
@@ -57,7 +59,6 @@ def monotone_count(
     problem: Problem, trends: Sequence[int], folds: Iterator[Flags], clock: Clock
 ) -> int:
     """Return the number of monotone leaves, for the trend whose isotonic fit is best."""
-    sums, steps = Sums.of(problem), {trend: isotonic_bounds(problem, trend) for trend in trends}
-    trend = min(trends, key=lambda trend: sums.risk(steps[trend]))
-    leaves = min(problem.leaves, len(steps[trend]) - 1, _MOST_LEAVES)
+    trend, steps = next(iter(isotonic_steps(problem, Sums.of(problem), trends).items()))
+    leaves = min(problem.leaves, len(steps) - 1, _MOST_LEAVES)
     return cross_validated_count(replace(problem, leaves=leaves), folds, clock, trend) or leaves

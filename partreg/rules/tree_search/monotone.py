@@ -1,8 +1,8 @@
 """The best division of one axis into intervals whose means rise, or fall.
 
 Without a minimum leaf size, the best division cuts only where the isotonic fit steps, and any
-such cuts give monotone means. That relaxation is solved first. It is the answer if its leaves are
-large enough, and otherwise a floor for the risk.
+such cuts give monotone means. That relaxation is solved first, with the minimum kept for the two
+outer leaves alone. It is the answer if all its leaves are large enough, and otherwise a floor.
 """
 
 import math
@@ -16,8 +16,8 @@ from partreg.moments.isotonic import level_sets
 from partreg.rules.tree_search.clock import Clock, OutOfTime
 from partreg.rules.tree_search.problem import Problem
 from partreg.rules.tree_search.rising import best_rising
-from partreg.rules.tree_search.segments import COARSE_CUTS, Sums, candidate_bounds, mean_divisions
-from partreg.support.arrays import Integers
+from partreg.rules.tree_search.segments import COARSE_CUTS, Sums, mean_divisions
+from partreg.support.arrays import Flags, Integers
 
 # The search over every threshold takes time in the square of their number: seconds at the first
 # of these limits, and a tenth of that at the second, which is for quick searches.
@@ -35,13 +35,23 @@ class Division(NamedTuple):
     floor: float
 
 
-def isotonic_bounds(problem: Problem, trend: int) -> Integers:
-    """Return the bounds at which the isotonic fit steps."""
-    rows, cost = problem.rows, problem.cost
-    weights = cost.weights.take(rows) if len(cost.weights) else None
-    return level_sets(
-        cost.y.take(rows), weights, trend, problem.x[0].take(rows) if problem.tied[0] else None
+def _may_cut(problem: Problem) -> Flags:
+    """Flag the sorted rows that may end a leaf: not within a tie, nor too near either end."""
+    rows, spare = problem.rows, problem.min_leaf - 1
+    allowed = (
+        np.diff(problem.x[0].take(rows)) > 0
+        if problem.tied[0]
+        else np.ones(len(rows) - 1, dtype=bool)
     )
+    allowed[:spare] = allowed[::-1][:spare] = False
+    return allowed
+
+
+def isotonic_steps(problem: Problem, sums: Sums, trends: Sequence[int]) -> dict[int, Integers]:
+    """Return the bounds at which each trend's isotonic fit steps, the best fit first."""
+    cost, allowed = sums.cost, _may_cut(problem)
+    steps = {trend: level_sets(cost.y, cost.weights, trend, allowed) for trend in trends}
+    return dict(sorted(steps.items(), key=lambda item: sums.risk(item[1])))
 
 
 def thinned(bounds: Integers, most: int) -> Integers:
@@ -52,8 +62,7 @@ def thinned(bounds: Integers, most: int) -> Integers:
 def best_monotone(problem: Problem, trends: Sequence[int], clock: Clock, quick: bool) -> Division:
     """Return the best division that follows one of the trends: 1 to rise, and -1 to fall."""
     sums = Sums.of(problem)
-    steps = {trend: isotonic_bounds(problem, trend) for trend in trends}
-    first, *others = sorted(trends, key=lambda trend: sums.risk(steps[trend]))
+    first, *others = steps = isotonic_steps(problem, sums, trends)
     best = _search(problem, sums, steps[first], first, clock, quick)
     for trend in others:
         if sums.risk(steps[trend]) < best.risk:
@@ -80,10 +89,8 @@ def _search(
         floor = sums.risk(relaxed)
         if np.diff(relaxed).min() >= min_leaf:
             return Division(relaxed, trend, floor, floor)
-        best, every = (
-            mean_divisions(sums, steps, min_leaf, leaves, clock)[-1],
-            candidate_bounds(problem),
-        )
+        best = mean_divisions(sums, steps, min_leaf, leaves, clock)[-1]
+        every = np.flatnonzero(np.r_[True, _may_cut(problem), True])
         if len(every) > max(len(steps), COARSE_CUTS):
             # Leaves of the least size often come in a run from one end.
             n, stride = every[-1], math.ceil(every[-1] / _GRID_CUTS)
@@ -94,11 +101,10 @@ def _search(
                 stride = math.ceil(stride / _ZOOM)
                 moved = best[:, np.newaxis] + stride * np.arange(-_ZOOM, _ZOOM + 1)
                 best = among(_nearest(every, moved.ravel()))
-        if len(every) > len(steps):
-            if len(every) > (_MOST_QUICK_CUTS if quick else _MOST_CUTS):
-                raise OutOfTime
-            best = among(every)
-        floor = math.inf
+        if len(every) == len(steps):
+            floor = math.inf
+        elif len(every) <= (_MOST_QUICK_CUTS if quick else _MOST_CUTS):
+            best, floor = among(every), math.inf
     risk = sums.risk(best)
     return Division(best, trend, risk, min(floor, risk))
 

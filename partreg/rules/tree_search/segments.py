@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from partreg.rules.tree_search.deviance_cost import divergence
 from partreg.rules.tree_search.mean_cost import SQUARED, MeanCost
 from partreg.rules.tree_search.polynomial_cost import PolynomialCost
 from partreg.rules.tree_search.problem import Problem
-from partreg.support.arrays import Floats, Integers
+from partreg.support.arrays import Floats, Integers, read_only
 from partreg.support.parallel import kernel, run_all, subroutine
 
 COARSE_CUTS = 512
@@ -46,7 +47,7 @@ def _explained_by_each(sums: Running) -> float:
 
 
 class Sums(NamedTuple):
-    """Running totals over the sorted rows, and their risk about the cost's center."""
+    """Running totals over the sorted rows, the cost on those, and their risk about its center."""
 
     mass: Floats | None
     total: Floats
@@ -58,14 +59,17 @@ class Sums(NamedTuple):
         """Return the totals of a problem whose leaves predict their means."""
         cost, rows = problem.cost, problem.rows
         assert isinstance(cost, MeanCost)
-        y, mass = cost.y.take(rows), None
-        weighted = y
-        if len(cost.weights):
-            weighted, mass = (weights := cost.weights.take(rows)) * y, running_total(weights)
+        y = weighted = cost.y.take(rows)
+        weights, mass = cost.weights, None
+        if len(weights):
+            weights = weights.take(rows)
+            weighted, mass = weights * y, running_total(weights)
+        cost = replace(cost, y=read_only(y), weights=read_only(weights))
         sums = cls(mass, running_total(weighted), cost, 0.0)
         if cost.is_squared_mean:
             return sums._replace(whole=float(weighted @ y))
-        return sums._replace(whole=cost.fit_one(rows)[0, 0] - sums.risk(np.array([0, len(y)])))
+        about_mean = cost.fit_one(np.arange(len(y), dtype=np.uint32))[0, 0]
+        return sums._replace(whole=about_mean - sums.risk(np.array([0, len(y)])))
 
     @property
     def margin(self) -> float:
@@ -197,8 +201,6 @@ def _traced(bounds: Integers, last_cuts: list, risks: Floats) -> list[Integers]:
 
 def candidate_bounds(problem: Problem, most: float = math.inf) -> Integers:
     """Return the bounds that part no equal values, thinned evenly to about ``most``."""
-    if not problem.tied[0] and most >= len(problem.rows):
-        return np.arange(len(problem.rows) + 1)
     values = problem.x[0, problem.rows]
     inner = np.flatnonzero(values[1:] != values[:-1]) + 1
     return np.concatenate([[0], inner[:: max(1, math.ceil(len(inner) / most))], [len(values)]])
