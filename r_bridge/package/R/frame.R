@@ -101,11 +101,12 @@ join_parts <- function(parts, subset) {
 }
 
 # na.omit() and na.exclude() copy the whole frame, so with those two the rows are only noted, and
-# Python leaves them out as it reads the columns. Any other action is run.
-apply_na_action <- function(frame, action) {
+# Python leaves them out as it reads the columns. They let the `optional` columns have gaps. Any
+# other action is run.
+apply_na_action <- function(frame, action, optional = NULL) {
   action <- if (is.null(action)) stats::na.pass else match.fun(action)
   if (identical(action, stats::na.omit) || identical(action, stats::na.exclude)) {
-    rows <- incomplete_rows(frame)
+    rows <- incomplete_rows(as.list(frame)[!names(frame) %in% optional])
     kind <- if (identical(action, stats::na.omit)) "omit" else "exclude"
     noted <- if (length(rows)) structure(rows, names = attr(frame, "row.names")[rows], class = kind)
     list(frame = frame, skipped = rows, na.action = noted)

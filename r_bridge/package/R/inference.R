@@ -28,6 +28,8 @@ cell_quantiles <- function(fit, probs = c(0.25, 0.5, 0.75), level = 0.95) {
 
 average <- function(fit, level = 0.95) ask(fit, "average", alpha = alpha_of(level))
 
+scorecard <- function(fit) from_one(ask(fit, "table", name = "scorecard"))
+
 cell_geometry <- function(fit) ask(fit, "geometry")
 
 size_curve <- function(fit) ask(fit, "table", name = "size_curve")

@@ -3,7 +3,8 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
                     truncate = "range", empty = "nearest", controls = NULL, absorb = NULL,
                     at = "mean", family = NULL, exposure = NULL, quantile = NULL, by = NULL,
                     shared_cells = FALSE, seed = 0, cov_type = NULL, cluster = NULL,
-                    maxlags = NULL, time = NULL, treatment = NULL, correction = NULL) {
+                    maxlags = NULL, time = NULL, treatment = NULL, correction = NULL,
+                    missing = "drop") {
   caller <- parent.frame()
   formula <- stats::as.formula(formula, env = caller)
   if (!is.null(data) && !is.list(data) && !is.environment(data)) {
@@ -32,7 +33,10 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
 
   design <- describe_design(parts)
   make_room(frame)
-  source <- list2env(apply_na_action(frame, na.action), parent = emptyenv())
+  others <- unlist(lapply(parts[-1], function(part) names(part$frame)))
+  keep <- one_of("missing", missing, c("drop", "keep")) == "keep"
+  optional <- if (keep) setdiff(unlist(model$products), others)
+  source <- list2env(apply_na_action(frame, na.action, optional), parent = emptyenv())
   roles <- column_roles(parts, frame)
   source$categories <- design$categories
   source$units <- time_units(frame, roles)
@@ -40,7 +44,7 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
     partition = partition, family = read_family(family), at = read_at(at, design, source),
     degree = degree, smoothness = smoothness, deriv = deriv, truncate = truncate, empty = empty,
     quantile = quantile, shared_cells = shared_cells, seed = seed, cov_type = cov_type,
-    maxlags = maxlags, correction = correction
+    maxlags = maxlags, correction = correction, missing = missing
   ))
   made <- python("fits", "fit", c(list(data = model_columns(source)), source$options))
   attach_token(source, made$token)

@@ -34,9 +34,11 @@ tree <- function(leaves = NULL, max_depth = NULL, min_leaf = NULL, oblique = FAL
 }
 
 optimal_tree <- function(leaves = NULL, max_depth = NULL, min_leaf = NULL, oblique = FALSE,
-                         honest = TRUE, thresholds = NULL, time_limit = 60) {
+                         honest = TRUE, thresholds = NULL, time_limit = 60, monotone = NULL) {
   new_rule("OptimalTree", environment())
 }
+
+isotonic <- function(increasing = TRUE, honest = FALSE) new_rule("Isotonic", environment())
 
 level_cells <- function() new_rule("Levels", environment())
 

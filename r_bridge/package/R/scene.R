@@ -37,13 +37,18 @@ curve_marks <- function(data, labels) {
   layers <- split(data, factor(data$layer, c("dots", "curve", "band", "polynomial")))
   dots <- layers$dots
   band <- layers$band
+  diagonal <- data$layer == "diagonal"
+  gap <- data$estimate[data$layer == "missing"]
   rbind(
     areas(band$x, band$lower, band$upper, band$piece),
     marks("line", layers$curve$x, layers$curve$estimate, layers$curve$piece),
     marks("dashed", layers$polynomial$x, layers$polynomial$estimate),
     bars(dots$x, dots$lower, dots$x, dots$upper),
     if (isTRUE(labels$join_dots)) marks("link", dots$x, dots$estimate),
-    marks("dot", dots$x, dots$estimate)
+    marks("dot", dots$x, dots$estimate),
+    marks("dashed", data$x[diagonal], data$estimate[diagonal], "diagonal"),
+    # The cell of a missing predictor has no place on the axis, so its level runs across the plot.
+    if (length(gap)) marks("dashed", range(data$x, na.rm = TRUE), gap, "missing")
   )
 }
 
@@ -75,6 +80,7 @@ step_marks <- function(data) {
 kind_marks <- function(data, labels) {
   switch(labels$kind,
     curve = if (is.null(data$layer)) step_marks(data) else curve_marks(data, labels),
+    calibration = curve_marks(data, labels),
     map = marks("tile", data$x, data$y, data$piece, data$value),
     tree = ,
     forest = row_marks(data),
@@ -124,6 +130,7 @@ axis_view <- function(labels, axis, values) {
 # Return a panel for each group, or one for all of them if their curves can be overlaid.
 scene_of <- function(data) {
   labels <- attr(data, "labels")
+  if ("missing" %in% data$layer) labels$x_label <- paste(labels$x_label, "(dashed level: missing)")
   group <- if (is.null(labels$group_label)) rep("", nrow(data)) else as.character(data$group)
   parts <- split(data, factor(group, unique(group)))
   panels <- Map(function(part, name) {

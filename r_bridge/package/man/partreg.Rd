@@ -13,7 +13,7 @@ partreg(formula, data = NULL, partition = NULL, subset = NULL, weights = NULL,
         absorb = NULL, at = "mean", family = NULL, exposure = NULL,
         quantile = NULL, by = NULL, shared_cells = FALSE, seed = 0,
         cov_type = NULL, cluster = NULL, maxlags = NULL, time = NULL,
-        treatment = NULL, correction = NULL)
+        treatment = NULL, correction = NULL, missing = "drop")
 }
 \arguments{
 \item{formula}{The response and the predictors to cut, such as \code{log(wage) ~ age}. Each term is
@@ -54,6 +54,9 @@ partreg(formula, data = NULL, partition = NULL, subset = NULL, weights = NULL,
 \item{maxlags, time}{For HAC errors, the number of lags and the variable that orders the rows.}
 \item{treatment}{A variable of 0 and 1, two levels or numbers, given as \code{by} is. The fit is then
   of its effect. See \code{\link{average}}.}
+\item{missing}{With \code{"keep"}, \code{na.omit} and \code{na.exclude} pass over gaps in the
+  predictors. Such rows get a last cell if there is one predictor, and otherwise the side that each
+  split of a tree learns for them.}
 }
 \value{
 An object of class \code{"partreg"}, with the \link[=summary.partreg]{methods} of an \code{lm} fit.

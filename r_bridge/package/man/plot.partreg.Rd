@@ -16,7 +16,8 @@ plot_data(x, ...)
 \arguments{
 \item{x, object}{A fit or a stable sequence.}
 \item{kind}{By default \code{"curve"} for one predictor, \code{"map"} for two, and \code{"tree"} or
-  \code{"forest"} for more. Also \code{"fan"}, \code{"diagnostics"} and \code{"size"}. A sequence
+  \code{"forest"} for more. Also \code{"fan"}, \code{"diagnostics"}, \code{"size"}, and
+  \code{"calibration"} if the one predictor is a model's prediction of y. A sequence
   has \code{"levels"}, \code{"loss"} and \code{"curve"}.}
 \item{level}{The confidence level, if not 0.95.}
 \item{probs}{The levels of a fan's quantiles.}

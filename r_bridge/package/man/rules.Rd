@@ -10,6 +10,7 @@
 \alias{voronoi}
 \alias{tree}
 \alias{optimal_tree}
+\alias{isotonic}
 \alias{level_cells}
 \title{Partition Rules}
 \description{
@@ -28,7 +29,9 @@ voronoi(cells = NULL, standardize = TRUE, effort = NULL)
 tree(leaves = NULL, max_depth = NULL, min_leaf = NULL, oblique = FALSE,
      honest = TRUE)
 optimal_tree(leaves = NULL, max_depth = NULL, min_leaf = NULL, oblique = FALSE,
-             honest = TRUE, thresholds = NULL, time_limit = 60)
+             honest = TRUE, thresholds = NULL, time_limit = 60,
+             monotone = NULL)
+isotonic(increasing = TRUE, honest = FALSE)
 level_cells()
 }
 \arguments{
@@ -50,12 +53,15 @@ level_cells()
 \item{oblique}{Whether a split may use a linear combination of predictors.}
 \item{thresholds}{Allow only this many cuts on each axis, at its quantiles.}
 \item{time_limit}{Seconds after which the best tree so far is returned.}
+\item{monotone}{With one predictor, \code{"increasing"}, \code{"decreasing"} or \code{"auto"}: the
+  best cells whose estimates rise or fall.}
+\item{increasing}{Whether the isotonic fit rises or falls.}
 }
 \details{
 The first five make intervals of one predictor. \code{gessaman} makes boxes of equal count, one axis
 after another; \code{cubic} a grid; \code{voronoi} the cells of k-means centres; \code{tree} a tree
-grown best-first; \code{optimal_tree} the tree of least empirical risk; and \code{level_cells} a
-cell for each combination of levels.
+grown best-first; \code{optimal_tree} the tree of least empirical risk; \code{isotonic} the level
+sets of the isotonic regression; and \code{level_cells} a cell for each combination of levels.
 }
 \value{An object of class \code{"partreg_rule"}.}
 \examples{
