@@ -25,6 +25,7 @@ nav:
       - fits.md
       - inference.md
       - effects.md
+      - scorecards.md
       - plots-and-tables.md
       - saving.md
   - Other interfaces:
