@@ -119,6 +119,13 @@ def test_the_band_holds_effects_where_the_dots_do(rows, adjustment):
     assert_allclose(band.estimate, dots.estimate, atol=0.3)
 
 
+def test_a_glms_band_holds_absorbed_effects_where_the_dots_do(rows):
+    rows = rows.assign(y=np.exp(rows.x.fillna(2) + rows.firm + rows.w / 10))
+    kept = keeping("y ~ x", rows, pr.EqualCount(8), family="poisson", absorb="firm")
+    dots = kept.cells[:-1]
+    assert_allclose(kept.conf_band(new=dots.x_mean.to_numpy()).estimate, dots.estimate, rtol=0.05)
+
+
 @pytest.mark.parametrize("family", [None, "logit"])
 def test_a_gap_that_training_never_saw_gets_the_average(rows, family):
     complete = rows.dropna(subset="x")

@@ -6,7 +6,18 @@ import numpy as np
 
 from partreg.backends.selection import Selection
 from partreg.estimation.fitted import Fitted, Solved
+from partreg.solvers.absorber import Absorber
 from partreg.solvers.design import build_design
+from partreg.support.arrays import Flags
+
+
+def _held_as(absorber: Absorber, whole: Absorber, rows: Flags) -> Absorber:
+    """Return the absorber of some rows, averaging its levels as that of all the rows does."""
+    level = np.empty(len(absorber.effects), dtype=np.intp)
+    level[absorber.levels] = whole.levels[:, rows]
+    terms = np.split(whole.shares[level], absorber.effects.starts[1:-1])
+    shares = np.concatenate([term / term.sum() for term in terms])
+    return absorber.averaged_over(shares, None if whole.anchor is None else whole.anchor[level])
 
 
 def on_complete_rows(fitted: Fitted, solved: Solved) -> tuple[Fitted, Solved]:
@@ -21,11 +32,9 @@ def on_complete_rows(fitted: Fitted, solved: Solved) -> tuple[Fitted, Solved]:
     design = replace(
         build_design(fitted.schema, data, fitted.partition, *sizes), controls=whole.controls
     )
-    if (absorber := design.absorber) is not None and whole.absorber is not None:
-        shares = np.zeros(len(absorber.effects))
-        shares[absorber.levels] = whole.absorber.shares[whole.absorber.levels[:, complete]]
-        terms = np.split(shares, absorber.effects.starts[1:-1])
-        absorber = absorber.averaged_over(np.concatenate([term / term.sum() for term in terms]))
+    absorber = design.absorber
+    if absorber is not None and whole.absorber is not None:
+        absorber = _held_as(absorber, whole.absorber, complete)
     fit = fitted.loss.fit(replace(design, absorber=absorber))
     effects = None if absorber is None else absorber.effects
     own = replace(
