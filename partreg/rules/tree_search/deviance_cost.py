@@ -7,11 +7,15 @@ import numpy as np
 
 from partreg.rules.tree_search.cost import TOLERANCE
 from partreg.rules.tree_search.mean_cost import SQUARED, MeanCost
+from partreg.rules.tree_search.prefetch import TILE, look_ahead
 from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import kernel, subroutine
 
 POISSON, BINOMIAL = 1, 2
 FAMILIES = {"Poisson": POISSON, "Binomial": BINOMIAL}
+_LEFT, _TOTAL, _LEFT_AFTER, _LOW, _HIGH = range(5)
+# The best cut between tiles is found again in the second pass, whatever the rounding.
+_SLACK = 1e-6
 
 
 @subroutine(inline="always")
@@ -69,6 +73,79 @@ def _divergences(family: int, y: Floats, means: Floats) -> Floats:
     return found
 
 
+@subroutine
+def _gain(family: int, mean: float, mass: float, left: float, total: float, bar: float) -> float:
+    """Return a cut's fall in deviance, or -inf if that cannot exceed ``bar``.
+
+    ``left`` is the weight on its left, and ``total`` the weighted sum there of y less the mean.
+    """
+    right = max(mass - left, TOLERANCE * mass)
+    variance = mean * (1 - mean) if family == BINOMIAL else mean
+    # The gain is at most twice Pearson's chi-square, which needs no logarithm.
+    if 2 * total * total * mass <= bar * variance * left * right:
+        return -np.inf
+    gain = left * divergence(family, mean + total / left, mean)
+    return gain + right * divergence(family, mean - total / right, mean)
+
+
+@subroutine
+def _may_beat(family: int, mean: float, mass: float, tile: Floats, bar: float) -> bool:
+    """Tell whether a cut within a tile may gain more than ``bar``.
+
+    The gain is convex, so it is greatest at a corner of the box of the tile's running sums.
+    """
+    top = 1.0 if family == BINOMIAL else np.inf
+    for left in tile[_LEFT], tile[_LEFT_AFTER]:
+        for total in tile[_LOW], tile[_HIGH]:
+            inside = 0 < mean + total / left < top and 0 < mean - total / (mass - left) < top
+            if not inside or _gain(family, mean, mass, left, total, bar) > bar:
+                return True
+    return False
+
+
+@subroutine
+def _best_cut(
+    family: int,
+    y: Floats,
+    weights: Floats,
+    rows: Integers,
+    values: Floats,
+    tied: bool,
+    fit: Floats,
+    min_leaf: int,
+) -> tuple[float, int]:
+    """Return the gain and position of the best cut of sorted rows, or -inf if there is none."""
+    (risk, mean, mass), last = fit, len(rows) - min_leaf
+    tiles, bar, left, total = np.empty((-(-last // TILE), 5)), -1.0, 0.0, 0.0
+    # A first pass sums each tile, and tries the cuts between tiles to rule most of them out.
+    for start in range(0, last, TILE):
+        look_ahead(y, rows, start)
+        stop, tile, low, high = min(start + TILE, last), tiles[start // TILE], np.inf, -np.inf
+        tile[_LEFT], tile[_TOTAL] = left, total
+        for row in rows[start:stop]:
+            weight = weights[row] if len(weights) else 1.0
+            left += weight
+            total += weight * (y[row] - mean)
+            low, high = min(low, total), max(high, total)
+        tile[_LEFT_AFTER], tile[_LOW], tile[_HIGH] = left, low, high
+        if stop >= min_leaf and not (tied and values[rows[stop - 1]] == values[rows[stop]]):
+            bar = max(bar, _gain(family, mean, mass, left, total, bar) - _SLACK * risk)
+    best, cut = -np.inf, 0
+    for start in range(0, last, TILE):
+        if not _may_beat(family, mean, mass, tiles[start // TILE], bar):
+            continue
+        left, total = tiles[start // TILE, _LEFT], tiles[start // TILE, _TOTAL]
+        for i in range(start, min(start + TILE, last)):
+            weight = weights[rows[i]] if len(weights) else 1.0
+            left += weight
+            total += weight * (y[rows[i]] - mean)
+            if i + 1 >= min_leaf and not (tied and values[rows[i]] == values[rows[i + 1]]):
+                gain = _gain(family, mean, mass, left, total, bar)
+                if gain > bar:
+                    best, cut, bar = gain, i + 1, gain + TOLERANCE * risk
+    return best, cut
+
+
 @kernel
 def _best_cuts(
     family: int,
@@ -84,25 +161,14 @@ def _best_cuts(
     gains: Floats,
     cuts: Integers,
 ) -> None:
+    gains[:], cuts[:] = -np.inf, 0
     for axis in range(len(order)):
         for k in range(len(starts)):
-            rows, (risk, mean, mass) = order[axis][starts[k] : stops[k]], fits[k]
-            variance = mean * (1 - mean) if family == BINOMIAL else mean
-            gains[axis, k], cuts[axis, k], bar, left, total = -np.inf, 0, -1.0, 0.0, 0.0
-            for i in range(len(rows) - min_leaf if risk > 0 else 0):
-                weight = weights[rows[i]] if len(weights) else 1.0
-                left += weight
-                total += weight * (y[rows[i]] - mean)
-                right = max(mass - left, TOLERANCE * mass)
-                # The gain is at most twice Pearson's chi-square, which needs no logarithm.
-                if 2 * total * total * mass <= bar * variance * left * right or i + 1 < min_leaf:
-                    continue
-                if tied[axis] and values[axis, rows[i]] == values[axis, rows[i + 1]]:
-                    continue
-                gain = left * divergence(family, mean + total / left, mean)
-                gain += right * divergence(family, mean - total / right, mean)
-                if gain > bar:
-                    gains[axis, k], cuts[axis, k], bar = gain, i + 1, gain + TOLERANCE * risk
+            rows = order[axis][starts[k] : stops[k]]
+            if fits[k, 0] > 0 and len(rows) > min_leaf:
+                gains[axis, k], cuts[axis, k] = _best_cut(
+                    family, y, weights, rows, values[axis], tied[axis], fits[k], min_leaf
+                )
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,9 +33,10 @@ Running = tuple[Floats, Floats, int, float]
 @subroutine(inline="always")
 def _explained(sums: Running, start: int, stop: int) -> float:
     """Return the sum of squares, or the deviance, that a segment's mean accounts for."""
-    masses, totals, family, center = sums
-    mass, total = max(masses[stop] - masses[start], 1e-300), totals[stop] - totals[start]
-    return total**2 / mass if family == SQUARED else mass * divergence(family, total / mass, center)
+    mass, total = max(sums[0][stop] - sums[0][start], 1e-300), sums[1][stop] - sums[1][start]
+    if sums[2] == SQUARED:
+        return total**2 / mass
+    return mass * divergence(sums[2], total / mass, sums[3])
 
 
 @kernel
@@ -103,8 +104,8 @@ def _block_ceilings(sums: Running, before: Floats) -> Floats:
     return ceilings
 
 
-@kernel
-def _extend(
+@subroutine(inline="always")
+def _extend_run(
     sums: Running,
     before: Floats,
     ceilings: Floats,
@@ -137,6 +138,17 @@ def _extend(
         after[stop], last_cut[stop] = best, start
 
 
+@kernel
+def _extend(sums: Running, layer: tuple, first: int) -> None:
+    """Compile ``_extend_run`` apart for squared error, whose loop is quicker without a call."""
+    before, ceilings, choices, margin, after, last_cut = layer
+    if sums[2] == SQUARED:
+        squared = sums[0], sums[1], np.int64(SQUARED), 0.0
+        _extend_run(squared, before, ceilings, choices, margin, after, last_cut, first)
+    else:
+        _extend_run(sums, before, ceilings, choices, margin, after, last_cut, first)
+
+
 def mean_divisions(
     sums: Sums, bounds: Integers, min_leaf: int, leaves: int, clock: Clock
 ) -> list[Integers]:
@@ -146,7 +158,7 @@ def mean_divisions(
 
     def extend(arguments: tuple, first: int) -> None:
         clock.check()
-        _extend(running, *arguments, first)
+        _extend(running, arguments, first)
 
     for _ in range(min(leaves, len(bounds) - 1)):
         before, after = after, np.empty(len(bounds))
