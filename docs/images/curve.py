@@ -20,7 +20,7 @@ curves = pr.fit(
     controls="education + region + parttime",
     by="Metropolitan",
 )
-curves.plot(left)
+curves.plot(left, intervals=False)
 left.set(xlabel="Years of experience", ylabel="Log weekly wage")
 left.set_title("Wages of US men in 1988, with 95% bands", size="medium")
 left.spines[["top", "right"]].set_visible(False)

@@ -9,11 +9,11 @@ from partreg.support.arrays import Floats
 from partreg.support.checks import one_of
 
 SCALES = ("linear", "log", "asinh")
-# A scale is considered when the middle half of the data takes less than this share of a linear
-# axis, and is used if it widens that half enough. Readers know asinh less well, so it waits longer.
+# A scale is considered when half of the rows crowd into less than this share of a linear axis, and
+# is used if it gives them enough more room. Readers know asinh less well, so it waits longer.
 # These were set by eye on the gallery.
-_SQUEEZED = {"log": 0.2, "asinh": 0.125}
-_LEAST_GAIN = 1.25
+_SQUEEZED = {"log": 0.14, "asinh": 0.1}
+_LEAST_GAIN = 1.15
 _FEWEST_CELLS = 3
 # About as many characters of labels and spaces as fit under a small panel.
 _TICK_CHARACTERS = 46
@@ -64,7 +64,7 @@ def tick_label(value: float, position: int | None = None) -> str:
     return f"{value:,.7g}".replace("-", "\N{MINUS SIGN}")
 
 
-def _quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
+def _quantiles(values: Floats, weights: Floats, levels: Any) -> Floats:
     order = np.argsort(values)
     ranks = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
     return np.interp(levels, ranks, values[order])
@@ -86,10 +86,16 @@ def choose_scale(
         return Scale(name, float(size))
     if len(means) < _FEWEST_CELLS:
         return Scale()
-    quartiles = _quantiles(means, counts, [0.25, 0.75])
+    levels = np.linspace(0, 0.5, 11)
+    halves = _quantiles(means, counts, [levels, levels + 0.5])
+    # No scale spreads out a half that is one value.
+    halves = halves[:, halves[0] < halves[1]]
+    if not halves.size:
+        return Scale()
 
     def share(scale: Scale) -> float:
-        return np.ptp(scale.forward(quartiles)) / (np.ptp(scale.forward(ends)) or np.inf)
+        narrowest = np.ptp(scale.forward(halves), axis=0).min()
+        return narrowest / (np.ptp(scale.forward(ends)) or np.inf)
 
     linear = share(Scale())
     for candidate, squeezed in _SQUEEZED.items():

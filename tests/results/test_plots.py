@@ -166,9 +166,8 @@ def test_a_plot_keeps_in_view_what_the_axes_held(data):
 def test_many_groups_have_joined_dots_and_few_have_bands(data):
     few, many = (pr.fit("y ~ x", data, by=by) for by in "hg")
     assert set(few.plot_data()["layer"]) == {"dots", "band"}
-    assert layer(few.plot_data(), "dots")["lower"].isna().all()
-    assert layer(few.plot_data(band=False), "dots")["lower"].notna().all()
-    assert set(many.plot_data()["layer"]) == {"dots"}
+    assert layer(few.plot_data(), "dots")["lower"].notna().all()
+    assert set(many.plot_data()["layer"]) == {"dots"} and many.plot_data()["lower"].isna().all()
     assert set(many.plot_data(band=True)["layer"]) == {"dots", "band"}
     lines = [line for line in many.plot().lines if line.get_linestyle() == "-"]
     assert sum(len(line.get_xdata()) for line in lines) == len(many.cells)

@@ -50,7 +50,7 @@ def draw_map(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
         cmap=colormaps.get_cmap(color or "viridis").with_extremes(bad="0.85"),
         # A cell may come in several pieces, between which no seam should show.
         edgecolors="face",
-        linewidths=0.4,
+        linewidths=0.75,
     )
     ax.add_collection(polygons)
     ax.margins(0)

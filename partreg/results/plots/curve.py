@@ -169,11 +169,9 @@ def stacked(layers: dict[str, pd.DataFrame], variable: Variable) -> pd.DataFrame
     return frame.assign(x=canvas.shown(variable, frame["x"].to_numpy()))
 
 
-def overlay_defaults(groups: int, options: dict[str, Any]) -> dict[str, Any]:
-    """Return the layers that keep groups readable on one Axes: bands or bars, if they are few."""
-    is_few = groups <= _MOST_BANDS
-    has_band = options.get("band", is_few)
-    return {"band": has_band, "intervals": groups == 1 or (is_few and not has_band)}
+def overlay_defaults(groups: int) -> dict[str, Any]:
+    """Return the options that keep groups readable on one Axes."""
+    return {"band": False, "intervals": False} if groups > _MOST_BANDS else {}
 
 
 def _broken(ax: Any, layer: pd.DataFrame, *columns: str) -> list[Floats]:

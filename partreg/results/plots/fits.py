@@ -136,7 +136,7 @@ def _group_frames(
         kind = _chosen_kind(next(iter(fits.values())).measured(), kind)
         overlaid &= kind == "curve"
         if overlaid:
-            options = curve.overlay_defaults(len(fits), options) | options
+            options = curve.overlay_defaults(len(fits)) | options
         frames = {group: _frame(results, kind, options) for group, results in fits.items()}
     stacked = pd.concat(frames.values(), ignore_index=True)
     stacked.insert(0, "group", [group for group, rows in frames.items() for _ in range(len(rows))])

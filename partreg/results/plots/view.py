@@ -13,7 +13,7 @@ from partreg.support.arrays import Floats
 # Lines and bands stay in view beyond the outer dots for this share of the dots' range.
 _X_REACH = 0.12
 # Intervals stay in view beyond the estimates for this share of their range, or typical widths.
-_Y_REACH, _Y_WIDTHS = 0.25, 1.5
+_Y_REACH, _Y_WIDTHS = 0.5, 1.5
 # A response is best read in its own units, so its tail must be this much longer than that of x.
 _Y_TOLERANCE = 2.5
 
@@ -80,8 +80,9 @@ def curve_view(frame: pd.DataFrame, x_scale: str | None, y_scale: str | None) ->
         keys = [cell, *([rows["group"].astype(str)] if "group" in rows else [])]
         anchors = rows.groupby(keys)[["x", "estimate", "n"]].median()
     x, ends = anchors["x"].to_numpy(), (rows["x"].min(), rows["x"].max())
-    linear = _x_limits(Scale(), x, ends)
-    across = choose_scale(x, anchors["n"], linear, _forced(frame, "x", x_scale))
+    # The dots alone say whether the tail is long, unless a line or a band rules out a log scale.
+    span = ends[0] if ends[0] <= 0 else x.min(), x.max()
+    across = choose_scale(x, anchors["n"], span, _forced(frame, "x", x_scale))
     low, high = limits = _x_limits(across, x, ends)
     # Going to a scale and back may round a limit past the outermost dot.
     rows = rows[rows["x"].between(min(low, x.min()), max(high, x.max())) | rows["x"].isna()]
