@@ -124,6 +124,10 @@ def _with_control(rng, n):
     return {"x": x, "w": 2 * x + rng.normal(size=n), "size": rng.lognormal(0, 1, n)}
 
 
+def _with_treatment(rng, n):
+    return {"x": rng.random(n), "d": 1.0 * (rng.random(n) < 0.3)}
+
+
 def _wild(rng, n):
     return {"x": np.append(rng.normal(size=n - 1), 1e6)}
 
@@ -261,6 +265,13 @@ TUNING = {
         options={"degree": 1, "smoothness": 1, "deriv": 1},
         deriv=1,
         slope=lambda d: 6 * np.cos(6 * d.x),
+    ),
+    "effect": HardDesign(
+        2000,
+        _sine,
+        lambda rng, m, d: normal(rng, m * d.d + 3 * d.x**2, d),
+        _with_treatment,
+        {"treatment": "d"},
     ),
     "fast wave": HardDesign(5000, lambda d: 2 * np.sin(40 * d.x)),
     "surface": HardDesign(2000, lambda d: 2 * np.sin(3 * d.x) * d.z, normal, _square, formula=_TWO),

@@ -73,6 +73,10 @@ class Response:
         """Return values of the curve, brought within its bounds."""
         return np.clip(values, self.low, self.high) if self.confined else values
 
+    def tilt(self, value: Floats) -> Floats | float:
+        """Return the slope of a two-valued y's variance in its mean, or 1 for any other y."""
+        return self.low + self.high - 2 * self.clip(value) if self.two_valued else 1.0
+
     def limits(self, value: Floats, se: Floats, slope: Floats, t: Floats) -> tuple[Floats, Floats]:
         """Return the limits of a score interval, given how fast the variance rises with the value.
 
@@ -81,7 +85,8 @@ class Response:
         value, shortest = self.clip(value), -_MOST_SHORTENING * se
         # Away from a bound, a slope above the error is borrowed from noisier neighbours.
         room = np.minimum(value - self.low, self.high - value)
-        most = np.where(room <= 2 * se, np.inf, _MOST_LENGTHENING * se)
+        near = (room <= 2 * np.maximum(se, np.abs(slope))) | self.two_valued
+        most = np.where(near, np.inf, _MOST_LENGTHENING * se)
         # Few degrees of freedom already allow for a poor variance, and are not counted twice.
         slope = np.clip(slope, -most, most) * (_FARTHEST / np.maximum(t, _FARTHEST)) ** 2
         below, above = (

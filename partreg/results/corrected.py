@@ -103,7 +103,7 @@ class CorrectedPoints:
         if isinstance(fitted.loss, Glm) and len(fitted.controls):
             lower, upper = self._through_link(fitted.loss, se, slope, t)
         else:
-            lower, upper = response.limits(centre, np.where(self._eventless, 0, error), slope, t)
+            lower, upper = self._score_limits(centre, error, slope, t)
         centre = response.clip(centre)
         lower, upper = (
             response.clip(lower - spline.step / 2),
@@ -114,13 +114,19 @@ class CorrectedPoints:
             lower, upper = np.minimum(np.ceil(lower), centre), np.maximum(np.floor(upper), centre)
         return centre, error, lower, upper
 
+    def _score_limits(
+        self, centre: Floats, se: Floats, slope: Floats, t: Floats
+    ) -> tuple[Floats, Floats]:
+        response, se = self._fitted.response, np.where(self._eventless, 0, se)
+        return response.limits(centre, se, slope * response.tilt(centre), t)
+
     def _through_link(self, loss: Glm, se: Floats, slope: Floats, t: Floats) -> list[Floats]:
         """Return a GLM's limits: found at the mean controls, then moved on the link's scale."""
         fitted = self._fitted
         usual = self._held.moved(fitted.controls.mixed(fitted.controls.mean - fitted.at))
         linear, own = self._level.times(usual.curve.coefficients), usual.at(self._level)[0]
         centre, error = interval(loss, linear, own, 0 * own)[:2]
-        found = fitted.response.limits(centre, np.where(self._eventless, 0, error), slope, t)
+        found = self._score_limits(centre, error, slope, t)
         added = t * t * np.nan_to_num(np.maximum(se * se - own * own, 0))
         limits = []
         for limit in found:

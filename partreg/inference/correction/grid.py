@@ -20,6 +20,7 @@ _SUPPORTED_SHARE = 0.975
 # there, or this share of the curve's evident range.
 _WIDER_ENDS = 1.2
 _SHARE_OF_RANGE = 0.12
+_FEW_VALUES = 5
 
 
 def supported_points(
@@ -67,7 +68,7 @@ def without_wide_ends(
     start = max(int(np.searchsorted(x[0], axis.core[0], "right")) - 1, 0)
     stop = int(np.searchsorted(x[0], axis.core[1])) + 1
     known = start + np.flatnonzero(np.isfinite(se[start:stop]))
-    if not len(known):
+    if not len(known) or len(se) <= _FEW_VALUES:
         return x
     curve = loss.response(linear)
     rise = np.nanmax(curve - 2 * se) - np.nanmin(curve + 2 * se)

@@ -31,6 +31,8 @@ class Axis:
         The rows, or the events, below each gap.
     support : tuple of float
         The range of x without its outermost rows.
+    margins : tuple of float
+        How far below and above it the outermost rows would lie, at most, if x had no long tail.
     core : tuple of float
         The range of a little more than the central 95% of the rows.
     limits : tuple of float
@@ -45,6 +47,7 @@ class Axis:
     position: Floats
     information: Floats
     support: tuple[float, float]
+    margins: tuple[float, float]
     core: tuple[float, float]
     limits: tuple[float, float]
     jumps: dict[int, tuple[float, bool]]
@@ -60,6 +63,8 @@ class Axis:
         outer = min(_OUTER_ROWS, int(_OUTER_SHARE * (rows - 1)))
         ranks = [outer, rows // 4, rows // 2, 3 * rows // 4, rows - 1 - outer]
         low, first, middle, third, high = values[np.searchsorted(below, ranks, side="right")]
+        depth = min(3 * outer + 3, rows // 2)
+        inner = values[np.searchsorted(below, [depth, rows - 1 - depth], side="right")]
         if low == high:
             low, high = values[[0, -1]]
         # This scale is linear over the bulk of the data, and logarithmic in a long tail.
@@ -85,6 +90,7 @@ class Axis:
             np.concatenate([[0], position, [1]]),
             np.append(0, np.cumsum(np.bincount(inverse, information))),
             (low, high),
+            (max(inner[0] - low, 0.0), max(high - inner[1], 0.0)),
             tuple(np.clip(core, low, high)),
             (limits[0], limits[1]),
             jumps,
@@ -137,10 +143,11 @@ class Axis:
         )
 
     def _fences(self, edges: list[float]) -> tuple[float, float]:
-        """Return where rows are cut off: as far beyond the support as its end pieces are wide."""
+        """Return where rows are cut off: an end piece's width or a margin beyond the support."""
         low, high = self.support
         inner = [edge for edge in edges if low < edge < high]
-        return 2 * low - min(inner, default=high), 2 * high - max(inner, default=low)
+        below, above = min(inner, default=high) - low, high - max(inner, default=low)
+        return low - max(below, self.margins[0]), high + max(above, self.margins[1])
 
     def grid(self, points: int) -> Floats:
         """Return about so many points over the support, or its values if x is discrete."""

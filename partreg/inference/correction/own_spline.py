@@ -24,7 +24,7 @@ from partreg.solvers.budget import most_coefficients
 from partreg.solvers.design import design_on
 from partreg.solvers.glm import Glm
 from partreg.solvers.quantile import Quantile
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Flags, Floats
 
 if TYPE_CHECKING:
     from partreg.estimation.fitted import Fitted, Solved
@@ -53,6 +53,8 @@ def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
     layout = _layout(fitted, sample, rows)
     # Levels alone can be fitted exactly, but a spline needs rows to spare.
     room = (rows - 1) // len(main.design.terms) if layout.dimension else most
+    if isinstance(main.loss, Glm) and layout.dimension:
+        room = min(room, int(_events(fitted, main.design.sample.y).sum()))
     if layout.coefficients(1) > min(most, room):
         return None
     mesh = choose_mesh(layout, _for_sizing(fitted, main, sample), rows, most)
@@ -67,6 +69,9 @@ def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
     if len(layout.axes) == 1 and (axis := layout.axes[0]) is not None:
         grid = without_wide_ends(grid, axis, mesh, estimate, fitted.loss)
         support = np.array([grid[:, 0], grid[:, -1]])
+    elif grid.size and not fitted.loss.has_link:
+        known = estimate.curve.identifies(estimate.curve.rows(grid, mesh.assign_finite(grid)))
+        grid = grid[:, known] if known.any() else grid
     count = fit.design.moments.count
     spline = OwnSpline(mesh, count, grid, support, reach, slope, cautious, step)
     return Correction(estimate, estimate, spline)
@@ -110,15 +115,19 @@ def fit_spline(
     return loss.fit_roughly(design, seed) if isinstance(loss, Quantile) else loss.fit(design)
 
 
+def _events(fitted: "Fitted", y: Floats) -> Flags:
+    """Flag the rows that keep a GLM's fit finite: those above 0, or the rarer of two values."""
+    events = y > fitted.response.low
+    return ~events if fitted.response.two_valued and events.mean() > 0.5 else events
+
+
 def _layout(fitted: "Fitted", sample: Sample, rows: int) -> Layout:
     loss, partition, information = fitted.loss, fitted.partition.present, _unit_shares(sample)
     units = information.sum()
     if isinstance(loss, Quantile):
         information *= min(loss.level, 1 - loss.level)
-    elif isinstance(loss, Glm) and loss.has_zeros:
-        # A piece without events has no finite fit on the link's scale.
-        events = sample.y > 0
-        information *= events ^ (fitted.response.two_valued and events.mean() > 0.5)
+    elif isinstance(loss, Glm):
+        information *= _events(fitted, sample.y)
     elif sample.treatment is not None:
         information *= min(sample.treatment != 0, sample.treatment != 1, key=np.count_nonzero)
     breaks = []
@@ -175,5 +184,7 @@ def _with_support(estimate: Estimate, fit: Fit, reach: Floats) -> Estimate:
     """Let the pieces within reach borrow from their neighbours, and give the others no errors."""
     moments, uncertainty = fit.design.moments, estimate.uncertainty
     borrows = ~stands_alone(fit) & (moments.count > 0) & (fit.design.n > fit.rank)
+    # With a treatment, variances are not pooled, and an arm's few rows may be fitted exactly.
+    borrows &= len(fit.design.terms) == 1 or fit.design.arms.min(axis=0) > fit.design.basis.terms
     supported = (uncertainty.supported | borrows) & in_box(moments.mean[:-1], reach)
     return replace(estimate, uncertainty=replace(uncertainty, supported=supported))

@@ -29,6 +29,7 @@ _POOLED = 0.5
 _SKEWNESS = 0.65
 # Tests take the variance this many standard errors out, on the long side.
 _CAUTION = 1.5
+_FEW_RESIDUALS = 5
 # The slope of a density is so noisy that a quantile's is averaged over many pieces.
 _DENSITY_DECAY = 0.8
 
@@ -71,10 +72,10 @@ def _sums(fit: Fit, chunk: Chunk, response: Response) -> tuple[Any, ...]:
         third, second = -scaled * curvature, curvature
     elif loss.has_link:
         residual = chunk.weights * (chunk.y - fit.fitted(chunk))
-        third, second = residual * residual * residual, residual * residual
+        third, second = residual * residual * (residual / _unit(fit)), residual * residual
         information = chunk.weights * _sensitivity(fit, chunk, linear)
     else:
-        third, second = squares * score, squares
+        third, second = squares * (score / _unit(fit)), squares
     if response.two_valued:
         third, second = chunk.weights * chunk.weights, chunk.weights
     observed, known = (cell_gram(rows.cell, cells, rows.local, w) for w in (squares, information))
@@ -84,10 +85,16 @@ def _sums(fit: Fit, chunk: Chunk, response: Response) -> tuple[Any, ...]:
     return observed, expected, known, *(np.bincount(rows.cell, v, cells) for v in (third, second))
 
 
+def _unit(fit: Fit) -> float:
+    """Return the range of y, by which third powers are divided lest they overflow."""
+    moments = fit.design.moments
+    return float(moments.high[-1].max() - moments.low[-1].min()) or 1.0
+
+
 def _sensitivity(fit: Fit, chunk: Chunk, linear: Floats) -> Floats:
     """Return how a row's mean moves with a GLM's curve at the mean controls and unit exposure."""
     ratio, controls = np.ones(len(linear)), fit.design.controls
-    if len(controls):
+    if fit.design.is_adjusted:
         usual = controls.mixed(controls.mean) @ fit.coefficients[fit.design.basis.size :]
         held = fit.loss.response(linear - fit.adjustment(chunk) + usual, 1)
         np.divide(fit.loss.response(linear, 1), held, out=ratio, where=np.abs(held) > 1e-100)
@@ -126,10 +133,11 @@ def stabilise(
     slope = basis.blocks_of(spread(ratio))
     centres = estimate.curve.rows(basis.center, np.arange(basis.cells, dtype=np.int32))
     variance = np.maximum(centres.quadratic(estimate.blocks), 0)
-    steepness = np.abs(centres.within(slope))
+    tilt = np.abs(response.tilt(np.nan_to_num(fit.design.moments.mean[-1])))
+    steepness = np.abs(centres.within(slope)) * tilt
     if not fit.loss.has_link:
         reach = score_margin(variance, steepness, _CAUTION)
-        return estimate, _plus(estimate, spread(np.abs(ratio) * reach)), slope
+        return estimate, _plus(estimate, spread(np.abs(ratio) * tilt * reach)), slope
     # Tests are on the link's scale, where about half of the skewness is left.
     se = np.sqrt(variance) * np.abs(
         fit.loss.response(centres.times(estimate.curve.coefficients), 1)
@@ -158,9 +166,10 @@ def _pooling(fit: Fit, sums: PieceSums, dependent: bool) -> Floats:
     used = fit.design.basis.size / np.count_nonzero(count) / np.maximum(count, 1)
     dispersion = _totals(observed) / np.maximum(_totals(expected), 1e-300)
     dispersion /= np.maximum(1 - used, 0.5)
-    if fit.loss.has_link:
-        # A piece without events has no residuals, but the model says what they would be.
-        dispersion = np.maximum(dispersion, np.median(dispersion[count > 0]))
+    # A piece without events, or with few rows, has too few residuals to show their variance.
+    thin = (count * (1 - used) < _FEW_RESIDUALS) | fit.loss.has_link
+    typical = np.median(dispersion[count >= np.median(count[count > 0])])
+    dispersion = np.where(thin, np.maximum(dispersion, typical), dispersion)
     change = dispersion[:, np.newaxis, np.newaxis] * expected - observed
     if dependent:
         # A clustered meat need not contain the rows' own, so nothing may be taken from it.
@@ -174,7 +183,10 @@ def _pooling(fit: Fit, sums: PieceSums, dependent: bool) -> Floats:
 def _variance_slopes(
     fit: Fit, sums: PieceSums, mesh: ProductPartition, response: Response
 ) -> Floats:
-    """Return, for each piece, how fast the variance of a row rises with the curve."""
+    """Return, for each piece, how fast the variance of a row rises with the curve.
+
+    For a y with two values, this is yet to be multiplied by ``Response.tilt``.
+    """
     loss, moments = fit.loss, fit.design.moments
 
     def ratio(*decay: float) -> Floats:
@@ -187,6 +199,4 @@ def _variance_slopes(
         density = np.maximum(sums.second, 1e-300) / np.maximum(moments.count, 1)
         falling = ratio(_DENSITY_DECAY) / loss.bandwidth * loss.level * (1 - loss.level) / density
         return np.where(sums.second > 0, falling + 2 * loss.level - 1, 0.0)
-    if not response.two_valued:
-        return _SKEWNESS * ratio()
-    return (response.low + response.high - 2 * np.nan_to_num(moments.mean[-1])) * ratio(0.0)
+    return ratio(0.0) if response.two_valued else _SKEWNESS * _unit(fit) * ratio()

@@ -26,8 +26,8 @@ cdf(fit, values, newdata = NULL)
 \item{...}{Any other argument is an error.}
 }
 \details{
-Standard errors and confidence intervals are bias-corrected: they belong to a fit of one degree
-more, so an interval is not centred on \code{fit} and need not contain it.
+Standard errors and confidence intervals are bias-corrected: they belong to a spline of their
+own, so an interval is not centred on \code{fit} and need not contain it.
 
 A term keeps what it learnt from the fitted rows, such as the mean in \code{I(x - mean(x))}. One that
 depends on the other rows in any further way, such as \code{rank(x)}, is refused on new data.
