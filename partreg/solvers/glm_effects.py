@@ -155,8 +155,11 @@ def _run_off(fit: Fit, absorber: Absorber) -> Flags | None:
             f"the cells and the effects of {names} predict the response perfectly (separation). "
             "Use fewer cells, or absorb less"
         )
-    # A cell whose y is constant is separated on its own, and stays to be flagged.
-    aside = on_bound & (moments.low[-1] < moments.high[-1])[design.cell]
+    # A cell whose y is constant is separated on its own, and stays to be flagged, less the
+    # rows of any level that has nothing else to go on.
+    mixed = (moments.low[-1] < moments.high[-1])[design.cell]
+    uninformed = absorber.sums(1.0 - on_bound) == 0
+    aside = on_bound & (mixed | uninformed[absorber.levels].any(axis=0))
     return aside if aside.any() else None
 
 
