@@ -55,6 +55,12 @@ def has_room(design: Design, basis: Basis, *, dependent: bool) -> bool:
     return products <= MAX_ENTRIES and size <= most_coefficients(design, dependent=dependent)
 
 
+def most_spline_coefficients(design: Design, terms: int) -> int:
+    """Return the most coefficients for a spline with so many terms on a cell."""
+    # Half of the joint limit leaves room for the difference of two groups.
+    return min(MAX_JOINT // 2, MAX_ENTRIES // (terms * max(terms, len(design.controls))))
+
+
 def most_coefficients(design: Design, *, dependent: bool) -> int:
     """Return the most coefficients that a basis can have beside a design's controls and effects."""
     levels = [] if design.absorber is None else np.diff(design.absorber.effects.starts).tolist()

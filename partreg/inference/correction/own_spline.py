@@ -1,6 +1,7 @@
 """The default correction: a spline on pieces of its own, sized for inference."""
 
 from dataclasses import replace
+from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +21,7 @@ from partreg.inference.units import Clustering
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.product import ProductPartition
 from partreg.solvers.base import Fit
-from partreg.solvers.budget import most_coefficients
+from partreg.solvers.budget import most_coefficients, most_spline_coefficients
 from partreg.solvers.design import design_on
 from partreg.solvers.glm import Glm
 from partreg.solvers.quantile import Quantile
@@ -43,14 +44,17 @@ _OVERHANG = 0.25
 def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
     """Return the correction, or None if the predictors need too many coefficients."""
     main, seed = solved.fit, fitted.settings.seed
-    rows, most = main.design.n, _MOST_COEFFICIENTS
-    if fitted.effects is not None:
-        most = min(most, most_coefficients(main.design, dependent=False))
-    most //= len(main.design.terms)
+    rows = main.design.n
     if sum(not variable.categorical for variable in fitted.variables) > _MOST_NUMERIC:
         return None
     sample = main.design.data.draw(Selection(share=min(_SAMPLED_ROWS / rows, 1.0), seed=seed))
     layout = _layout(fitted, sample, rows)
+    terms = len(main.design.terms) * prod(degree + 1 for degree in layout.degrees)
+    most = min(
+        _MOST_COEFFICIENTS,
+        most_coefficients(main.design, dependent=fitted.errors.dependent),
+        most_spline_coefficients(main.design, terms),
+    ) // len(main.design.terms)
     # Levels alone can be fitted exactly, but a spline needs rows to spare.
     room = (rows - 1) // len(main.design.terms) if layout.dimension else most
     if isinstance(main.loss, Glm) and layout.dimension:

@@ -72,6 +72,11 @@ class Layout:
         sizes = (min(pieces + self.degree, len(axis.values)) for axis in self.axes if axis)
         return self.levels * prod(sizes)
 
+    def size(self, mesh: ProductPartition) -> int:
+        """Return the number of coefficients on a mesh, if all its pieces have rows."""
+        axes = zip(mesh.axes, self.degrees, strict=True)
+        return prod(a.n_cells + degree * (1 + int(a.breaks.sum())) for a, degree in axes)
+
     def mesh(self, pieces: int) -> ProductPartition:
         """Return the mesh with up to about so many pieces on each numeric axis."""
         least = self.least * self.levels * pieces ** (self.dimension - 1.0)
@@ -91,15 +96,15 @@ def choose_mesh(layout: Layout, sample: Sample, rows: int, most: int) -> Product
         return layout.mesh(1)
     rate, more = 1 / (4 + dimension), _UNDERSMOOTHING ** (1 / dimension)
     floor = _FLOOR / dimension * (layout.units / layout.levels) ** rate
-    best = _best_size(layout, sample, max(floor / more - 1, 1))
+    best = _best_size(layout, sample, max(floor / more - 1, 1), most // 2)
     wanted = max(floor, more * (best + 1)) * (rows / sample.n) ** rate
     pieces = max(round(wanted), 1)
-    while pieces > 1 and layout.coefficients(pieces) > min(most, rows / 3):
-        pieces -= 1
-    return layout.mesh(pieces)
+    while layout.size(mesh := layout.mesh(pieces)) > min(most, rows / 3) and pieces > 1:
+        pieces = int(0.9 * pieces)
+    return mesh
 
 
-def _best_size(layout: Layout, sample: Sample, start: float) -> float:
+def _best_size(layout: Layout, sample: Sample, start: float, most: int) -> float:
     """Climb from a size while leave-one-out error, weighted by a smoothed variance, improves."""
     inside = np.ones(sample.n, dtype=bool)
     for x, axis in zip(sample.x, layout.axes, strict=True):
@@ -119,6 +124,8 @@ def _best_size(layout: Layout, sample: Sample, start: float) -> float:
         if layout.coefficients(size) > min(sample.n / _ROWS_A_COEFFICIENT, _MOST_SEARCHED):
             break
         previous, mesh, misses = mesh, layout.mesh(round(size)), misses + 1
+        if layout.size(mesh) > most:
+            break
         if mesh != previous:
             risk = _left_out_errors(layout, sample, mesh)[0] @ weights
             if risk < least * np.exp(-_GAIN / sample.n):
