@@ -39,6 +39,7 @@ CONDA_PACKAGES = [
     "r-rpart",
     "r-sandwich",
     "r-strucchange",
+    "r-survey",
     "r-testthat",
 ]
 

@@ -12,6 +12,7 @@ from formulaic.utils.context import capture_context
 from partreg.data.expression import Expression
 from partreg.data.formula import parse_formula
 from partreg.data.reading import read_dataset
+from partreg.data.sample import MOST_EXPANDED
 from partreg.data.tables import Table
 from partreg.data.variables import Variable
 from partreg.estimation.choosing import default_rule
@@ -63,6 +64,11 @@ class PartitionRegression:
         The prediction in a cell without data.
     weights : str or array_like, optional
         Their scale does not matter. A weight of 0 drops the row.
+    freq_weights : str or array_like, optional
+        Whole numbers: each row stands for that many equal rows, in the cells, the estimates and
+        the errors. It may be given with ``weights``.
+    trials : str, int or array_like, optional
+        With a binomial family, the response counts the successes in this many trials.
     controls, absorb : str, list of str or array_like, optional
         Right-hand sides such as ``"age + C(state)"`` and ``"firm + year"``, fitted jointly with
         the cells. In a list of names, a tuple stands for a product.
@@ -90,7 +96,7 @@ class PartitionRegression:
     correction : {None, "cells"}, default None
         The fit behind bands, curve intervals and tests. By default a spline with pieces of its
         own, chosen from the data. "cells" fits one degree more on the same cells, as binsreg does.
-    cov_type, cluster, maxlags, time : optional
+    cov_type, cluster, strata, maxlags, time : optional
         Defaults for ``fit``.
 
     Attributes
@@ -113,6 +119,8 @@ class PartitionRegression:
         truncate: str | float | None = "range",
         empty: str = "nearest",
         weights: Any = None,
+        freq_weights: Any = None,
+        trials: Any = None,
         controls: Any = None,
         absorb: Any = None,
         at: Any = "mean",
@@ -127,6 +135,7 @@ class PartitionRegression:
         correction: str | None = None,
         cov_type: str | None = None,
         cluster: Any = None,
+        strata: Any = None,
         maxlags: int | None = None,
         time: Any = None,
     ) -> None:
@@ -140,6 +149,10 @@ class PartitionRegression:
             raise ValueError(
                 "treatment= works with least squares, which for a 0/1 response gives the effect on "
                 "its probability. Leave family= and quantile= out"
+            )
+        if trials is not None and not (isinstance(loss, Glm) and loss.family == "Binomial"):
+            raise ValueError(
+                "successes out of trials need a binomial family, such as family='logit'"
             )
         at = read_at(at)
         if at != "mean" and controls is None:
@@ -159,6 +172,8 @@ class PartitionRegression:
             **sides,
             by=by,
             treatment=treatment,
+            freq_weights=freq_weights,
+            trials=trials,
             missing=missing,
         )
         if source.positional:
@@ -175,7 +190,8 @@ class PartitionRegression:
         rule = partition or default_rule(variables, keep)
         self._plan = Plan(rule, loss, settings, int(deriv), at, weighted, bool(shared_cells))
         data = ModelData(dataset, missing, source.table, source.on_dask)
-        self._data, self._cov_type, self._maxlags = data.depending(cluster, time), cov_type, maxlags
+        self._data = data.depending(cluster, time, strata)
+        self._cov_type, self._maxlags = cov_type, maxlags
         self._fitted: Fitted | None = None
 
     @classmethod
@@ -259,13 +275,18 @@ class PartitionRegression:
     @property
     def nobs(self) -> int:
         """The number of usable rows, which must be in memory."""
-        return self._data.in_memory().n
+        return self._data.in_memory().nobs
 
     def subsample(self, size: int) -> "PartitionRegression":
         """Return the model of a seeded subsample of the rows, which contains every smaller one."""
+        if self.nobs > max(MOST_EXPANDED, (rows := self._data.in_memory()).n):
+            raise ValueError(
+                f"subsamples can be drawn from up to {MOST_EXPANDED:,} counted rows, and "
+                f"freq_weights adds up to {self.nobs:,}"
+            )
         # A stream of its own keeps the subsamples independent of the rule's random steps.
         place = np.random.default_rng([self._plan.settings.seed, 2]).permutation(self.nobs)
-        sample = self._data.in_memory().take(place < size).with_unit_weights()
+        sample = rows.expanded().take(place < size).with_unit_weights()
         model = self.with_rule(self.rule)
         model._data = replace(self._data, dataset=replace(self._data.dataset, sample=sample))
         return model
@@ -279,6 +300,7 @@ class PartitionRegression:
         cov_type: str | None = None,
         *,
         cluster: Any = None,
+        strata: Any = None,
         maxlags: int | None = None,
         time: Any = None,
     ) -> PartitionResults | GroupedResults:
@@ -291,6 +313,9 @@ class PartitionRegression:
             one-way clusters; CR1 with two-way; HC1 or CR1 with absorbed effects; a density
             sandwich for quantiles; and HAC over the periods of ``EqualCount(within=)``.
         cluster : str or array_like, or a list of two, optional
+        strata : str or array_like, optional
+            The strata of a survey, within which ``cluster``, or else the rows, were drawn. The
+            errors are then those of the design, and ``cov_type`` is "stratified".
         maxlags : int, optional
             For HAC errors. By default 4 (T / 100) ** (2 / 9).
         time : str or array_like, optional
@@ -302,7 +327,7 @@ class PartitionRegression:
         """
         plan, cov_type = self._plan, cov_type or self._cov_type
         maxlags = self._maxlags if maxlags is None else maxlags
-        data = self._data.depending(cluster, time, cov_type=cov_type, maxlags=maxlags)
+        data = self._data.depending(cluster, time, strata, cov_type=cov_type, maxlags=maxlags)
         data, cov_type, maxlags = errors_of_sort(data, cov_type, maxlags)
         outline, run = data.open()
         errors = choose_errors(cov_type, maxlags, outline, plan.loss, plan.weights)

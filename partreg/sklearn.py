@@ -107,7 +107,7 @@ class _PartitionEstimator(BaseEstimator):
             _refuse_gaps(columns)
         return columns
 
-    def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, weights: Any = None, sample_weight: Any = None) -> Self:
         """Choose the cells and fit in them, both on all the rows.
 
         Parameters
@@ -117,8 +117,9 @@ class _PartitionEstimator(BaseEstimator):
             there is one predictor or the rule is a tree.
         y : array_like, shape (n,)
         weights : array_like, shape (n,), optional
-            Relative weights, whose scale does not matter. They are not ``sample_weight``, which
-            in scikit-learn must act as repeated rows and so would change the number of cells.
+            Relative weights, whose scale does not matter.
+        sample_weight : array_like, shape (n,), optional
+            Whole numbers. Each row stands for that many equal rows, as with ``freq_weights``.
 
         Returns
         -------
@@ -127,15 +128,16 @@ class _PartitionEstimator(BaseEstimator):
         y = column_or_1d(y, dtype=np.float64, warn=True)
         # scikit-learn matches rows by position, whatever their index.
         columns = pd.DataFrame(self._columns(X, reset=True), copy=False).reset_index(drop=True)
-        weights = None if weights is None else np.asarray(weights)
-        if np.isnan(y).any() or (weights is not None and pd.isna(weights).any()):
+        given = {"weights": weights, "freq_weights": sample_weight}
+        sides = {name: np.asarray(values) for name, values in given.items() if values is not None}
+        if any(pd.isna(values).any() for values in (y, *sides.values())):
             raise ValueError("Input y or weights contains NaN. Drop those rows")
         options = self._model_options()
         rule = options.pop("partition") or _default_rule(columns)
         keep = columns.shape[1] == 1 or (isinstance(rule, Rule) and rule.traits().keeps_missing)
         if not keep:
             _refuse_gaps(columns)
-        options |= {"weights": weights, "missing": "keep" if keep else "raise"}
+        options |= sides | {"missing": "keep" if keep else "raise"}
         model = PartitionRegression(y, columns, partition=rule, **options)
         self.results_ = cast(PartitionResults, model.with_rule(_using_all_rows(rule)).fit())
         self.partition_ = self.results_.partition
@@ -244,10 +246,10 @@ class PartitionTransformer(TransformerMixin, _PartitionEstimator):
     def _model_options(self) -> dict[str, Any]:
         return {"partition": self.partition, "family": self.family, "seed": self.seed}
 
-    def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, weights: Any = None, sample_weight: Any = None) -> Self:
         """Choose the cells. The arguments are those of ``PartitionRegressor.fit``."""
         one_of("output", self.output, ("cell", "woe"))
-        super().fit(X, y, weights)
+        super().fit(X, y, weights, sample_weight)
         if self.output == "woe":
             self.woe_ = self.results_.scorecard()["woe"]
         return self

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from partreg.backends.selection import Selection
@@ -30,15 +30,23 @@ class Backend(ABC):
         About the most rows that may be collected in one place.
     corners : ndarray, shape (2, d)
         The least and the greatest value of each predictor.
+    is_weighted : bool
+        Whether one row weighs more than another, apart from its count.
     """
 
     capacity: float
     corners: Floats
+    is_weighted: bool
 
     @property
     @abstractmethod
     def n(self) -> int:
-        """The number of rows."""
+        """The number of rows, with all the copies of those that have counts."""
+
+    @property
+    @abstractmethod
+    def stored(self) -> int:
+        """The number of rows that are stored, or for part of a Dask frame, a bound on it."""
 
     @property
     @abstractmethod
@@ -75,8 +83,12 @@ class Backend(ABC):
         """Return some of the rows."""
 
     @abstractmethod
+    def collect(self, selection: Selection) -> Sample:
+        """Bring some of the rows to one place, with their counts and with weights of mean 1."""
+
     def draw(self, selection: Selection) -> Sample:
-        """Collect some of the rows in one place, with weights of mean 1."""
+        """Collect a bounded number of rows, with any counts written out as copies."""
+        return self.collect(selection).expanded()
 
     @abstractmethod
     def in_memory(self, purpose: str = "this") -> Sample:
@@ -111,7 +123,7 @@ class Backend(ABC):
         codes = self.cluster_codes
 
         def count(rows: Any) -> tuple[Integers, ...]:
-            return tuple(map(group_sizes, rows.clusters, codes))
+            return tuple(map(partial(group_sizes, counts=rows.counts), rows.clusters, codes))
 
         return self.total(count)
 

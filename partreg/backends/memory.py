@@ -35,9 +35,17 @@ class InMemory(Backend):
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
 
-    @property
+    @cached_property
     def n(self) -> int:
+        return self.sample.nobs
+
+    @property
+    def stored(self) -> int:
         return self.sample.n
+
+    @cached_property
+    def is_weighted(self) -> bool:  # type: ignore[override]
+        return self.sample.is_weighted
 
     @cached_property
     def corners(self) -> Floats:  # type: ignore[override]
@@ -71,10 +79,12 @@ class InMemory(Backend):
         return InMemory(function(self.sample))
 
     def where(self, selection: Selection) -> "InMemory":
-        kept = selection.flags(self.sample)
-        return self if kept.all() else InMemory(self.sample.take(kept).with_unit_weights())
+        kept = selection.kept(self.sample)
+        return (
+            self if kept.sum() == self.n else InMemory(self.sample.take(kept).with_unit_weights())
+        )
 
-    def draw(self, selection: Selection) -> Sample:
+    def collect(self, selection: Selection) -> Sample:
         return self.where(selection).sample
 
     def in_memory(self, purpose: str = "this") -> Sample:

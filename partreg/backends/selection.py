@@ -1,11 +1,12 @@
 """Seeded choices of rows, which do not depend on how the rows are split into parts."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from partreg.data.sample import Sample
-from partreg.support.arrays import Flags
+from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import chunks, run_all
 
 
@@ -15,15 +16,15 @@ class Selection:
 
     Attributes
     ----------
-    rows : ndarray of bool, optional
-        A flag for each row.
+    rows : ndarray of bool or int, optional
+        A flag for each row, or for rows with counts, a number of its copies.
     clusters : ndarray of bool, optional
         A flag for each cluster code of the given ``way``.
     share : float
-        Each row is drawn with this probability, by its position and the ``seed``.
+        Each row, or copy, is drawn with this probability, by its position and the ``seed``.
     """
 
-    rows: Flags | None = None
+    rows: Flags | Integers | None = None
     clusters: Flags | None = None
     way: int = 0
     share: float = 1.0
@@ -38,18 +39,39 @@ class Selection:
     def __invert__(self) -> "Selection":
         return replace(self, inverted=not self.inverted)
 
-    def flags(self, sample: Sample, start: int = 0) -> Flags:
-        """Flag the selected rows of a part, whose first row has the position ``start``."""
+    def kept(self, sample: Sample, start: int = 0) -> Flags | Integers:
+        """Flag the selected rows of a part, or if they have counts, say how many copies are.
 
-        def drawn(rows: slice) -> Flags:
+        The part's first row has the position ``start``.
+        """
+
+        def drawn(rows: slice) -> Any:
             bits = np.random.PCG64([self.seed, 4]).advance(start + rows.start)
-            return np.random.Generator(bits).random(rows.stop - rows.start) < self.share
+            uniform = np.random.Generator(bits).random(rows.stop - rows.start)
+            if sample.counts is None:
+                return uniform < self.share
+            return _binomial(uniform, whole[rows], self.share)
 
-        kept = np.ones(sample.n, dtype=bool)
+        kept: Any = np.ones(sample.n, bool) if sample.counts is None else sample.counts.astype(int)
+        whole = kept
         if self.share < 1:
             kept = np.concatenate(run_all(drawn, chunks(sample.n)))
         if self.rows is not None:
-            kept &= self.rows[start : start + sample.n]
+            own = self.rows[start : start + sample.n]
+            kept = kept * own if own.dtype == bool else np.minimum(kept, own)
         if self.clusters is not None and sample.clusters is not None:
-            kept &= self.clusters[sample.clusters[self.way]]
-        return ~kept if self.inverted else kept
+            kept = kept * self.clusters[sample.clusters[self.way]]
+        if not self.inverted:
+            return kept
+        return ~kept if kept.dtype == bool else whole - kept
+
+
+def _binomial(uniform: Floats, trials: Integers, share: float) -> Integers:
+    """Turn one uniform number a row into a binomial one, which for one trial is ``u < share``."""
+    from scipy.stats import binom
+
+    # The quantile function is slow, and where a small share is drawn most rows need none of it.
+    found = (uniform < -np.expm1(trials * np.log1p(-share))).astype(np.int64)
+    rest = np.flatnonzero(found & (trials > 1))
+    found[rest] = binom.isf(uniform[rest], trials[rest], share)
+    return found

@@ -49,9 +49,9 @@ class SortedRows(InMemory):
         assert sample.within is not None
         slot = partition.assign_within(sample.x[0], sample.within, apart=True)
         slots, given = len(partition.formed) * partition.n_cells, sample.weights
-        table = cell_moments(slot, slots, [sample.x[0], sample.y], given)
+        table = cell_moments(slot, slots, [sample.x[0], sample.y], given, sample.counts)
         totals = np.where(table.count > 0, table.weight, np.inf)
-        factors, weights = sample.n / np.count_nonzero(table.count) / totals, np.empty(sample.n)
+        factors, weights = sample.nobs / np.count_nonzero(table.count) / totals, np.empty(sample.n)
         run_all(
             lambda rows: _scale(slot[rows], weights_or_empty(given, rows), factors, weights[rows]),
             chunks(sample.n),

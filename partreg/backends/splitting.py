@@ -6,19 +6,22 @@ import numpy as np
 
 from partreg.backends.base import Backend
 from partreg.backends.selection import Selection
+from partreg.data.sample import MOST_EXPANDED
 from partreg.support.arrays import Flags
 
 # A draw of whole clusters takes at least this many, and thins them if they hold too many rows.
 _FEWEST_CLUSTERS = 50
 
 
-def split(data: Backend, seed: int, *, honest: bool) -> tuple[Selection, Selection | None]:
+def split(
+    data: Backend, capacity: float, seed: int, *, honest: bool
+) -> tuple[Selection, Selection | None]:
     """Return the rows that a rule sees, and for an honest rule, other rows for estimation.
 
     An honest rule sees a random half of the rows, or of the clusters. Any rule sees fewer if
-    that many cannot be collected in one place.
+    they exceed the capacity. The copies of a row with a count are drawn one by one.
     """
-    share = min(data.capacity / data.n, 0.5 if honest else 1.0)
+    share = min(capacity / data.n, 0.5 if honest else 1.0)
     if share == 1:
         return Selection(), None
     if data.cluster_codes:
@@ -27,11 +30,16 @@ def split(data: Backend, seed: int, *, honest: bool) -> tuple[Selection, Selecti
         drawn = data.clusters_present[way].copy()
         wanted = math.ceil(max(share * clusters, _FEWEST_CLUSTERS))
         drawn[drawn] = _shuffled_flags(clusters, wanted, seed, honest, "clusters")
-        thinning = data.capacity / data.n * clusters / drawn.sum()
+        thinning = capacity / data.n * clusters / drawn.sum()
         seen = Selection(clusters=drawn, way=way, share=thinning, seed=seed)
         reserved = Selection(clusters=drawn, way=way)
-    elif honest and share == 0.5:
-        seen = reserved = Selection(_shuffled_flags(data.n, data.n, seed, honest, "rows"))
+    elif honest and share == 0.5 and data.n <= max(data.stored, MOST_EXPANDED):
+        flags = _shuffled_flags(data.n, data.n, seed, honest, "rows")
+        if data.has("counts"):
+            # The split is then the very one that the rows would get if they were written out.
+            counts = np.asarray(data.collect(Selection()).counts, dtype=np.intp)
+            flags = np.add.reduceat(flags, counts.cumsum() - counts, dtype=np.intp)
+        seen = reserved = Selection(flags)
     else:
         seen = reserved = Selection(share=share, seed=seed)
     return seen, ~reserved if honest else None

@@ -1,16 +1,17 @@
-"""Reading which rows depend on each other: their clusters, and their periods in time."""
+"""Reading which rows depend on each other: their clusters, strata and periods in time."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from partreg.data.reading import Dataset, name_of, rows_present
+from partreg.data.reading import Dataset, is_list_of_terms, name_of, rows_present
+from partreg.data.sample import Sample
 from partreg.data.tables import Table, named_columns
 from partreg.data.variables import factorize, read_variable
-from partreg.support.arrays import Integers
+from partreg.support.arrays import Floats, Integers
 
 
 def read_clusters(table: Table, cluster: Any) -> list[tuple[str, Integers]]:
@@ -41,23 +42,83 @@ def read_periods(table: Table, time: Any) -> tuple[str, Integers]:
     return name, pd.factorize(values, sort=True)[0].astype(np.int32)
 
 
+@dataclass(frozen=True, eq=False)
+class Strata:
+    """The name of the strata, the code of each of the input's rows, and each code's label."""
+
+    name: str
+    codes: Integers
+    labels: list[Any]
+
+    @classmethod
+    def read(cls, table: Table, strata: Any) -> "Strata":
+        """Read a column or an array."""
+        if is_list_of_terms(strata, table) and len(strata) != table.rows:
+            raise ValueError(
+                f"strata takes one column, not the list {strata}. Combine them into one"
+            )
+        codes, labels = factorize(table.column_or_array("strata", strata))
+        return cls(name_of("strata", strata), codes.astype(np.int32), labels)
+
+    def nesting(self, clusters: Integers) -> Integers:
+        """Number the clusters apart in each stratum, as surveys often label them 1, 2 in all."""
+        pairs = self.codes.astype(np.int64) * (int(clusters.max()) + 1) + clusters
+        known = (self.codes >= 0) & (clusters >= 0)
+        nested = np.full(len(pairs), -1, dtype=np.int32)
+        nested[known] = np.unique(pairs[known], return_inverse=True)[1]
+        return nested
+
+    def sizes(self, clusters: Integers | None, counts: Floats | None) -> Floats:
+        """Count each stratum's nested clusters, or else its rows, fitted or not."""
+        copies = np.ones(len(self.codes)) if counts is None else np.nan_to_num(counts, nan=1.0)
+        rows = np.flatnonzero((self.codes >= 0) & (copies > 0))
+        if clusters is not None:
+            found, first = np.unique(clusters[rows], return_index=True)
+            rows, copies = rows[first[found >= 0]], np.ones(len(copies))
+        return np.bincount(self.codes[rows], copies[rows], len(self.labels))
+
+    def added_to(self, sample: Sample, sizes: Floats) -> Sample:
+        """Return a sample with its strata, unless one of them is too small to give a variance."""
+        codes = self.codes if sample.positions is None else self.codes[sample.positions]
+        if len(lone := np.unique(codes[sizes[codes] < 2])):
+            unit = "row" if sample.clusters is None else "cluster"
+            others = f", and so have {len(lone) - 1:,} more strata" * (len(lone) > 1)
+            label = repr(self.labels[lone[0]]).removesuffix(".0")
+            raise ValueError(
+                f"the stratum {self.name} = {label} has only one {unit}{others}, "
+                "so its variance is unknown. Merge it with a similar stratum. To fit a "
+                "subpopulation, keep the other rows and give them a weight of 0"
+            )
+        return replace(sample, strata=codes, sampled=sizes[codes])
+
+
 def with_dependence(
     dataset: Dataset,
     clusters: Sequence[tuple[str, Integers]],
     periods: tuple[str, Integers] | None,
     missing: str,
+    strata: Strata | None = None,
 ) -> Dataset:
-    """Add clusters or periods to a dataset, and drop the rows that lack them."""
+    """Add clusters, periods or strata to a dataset, and drop the rows that lack them."""
     sample = dataset.sample
+    if strata is not None:
+        if len(clusters) > 1:
+            raise ValueError("strata= takes one way of clustering: the units that were drawn first")
+        clusters = [(name, strata.nesting(codes)) for name, codes in clusters]
     rows = slice(None) if sample.positions is None else sample.positions
     ways = [(name, codes[rows]) for name, codes in [*clusters, *filter(None, [periods])]]
-    keep = rows_present([(name, codes < 0) for name, codes in ways], sample.n, missing)
+    labelled = ways if strata is None else [(strata.name, strata.codes[rows]), *ways]
+    keep = rows_present([(name, codes < 0) for name, codes in labelled], sample.n, missing)
     if clusters:
         sample = replace(sample, clusters=np.array([codes for _, codes in ways[: len(clusters)]]))
     if periods:
         sample = replace(sample, periods=ways[-1][1])
     if keep is not None:
         sample = sample.take(keep).with_unit_weights()
-    dropped = dataset.missing + dataset.sample.n - sample.n
+    dropped = dataset.missing + dataset.sample.nobs - sample.nobs
+    if strata is not None:
+        sizes = strata.sizes(clusters[0][1] if clusters else None, dataset.counts)
+        sample = strata.added_to(sample, sizes)
+        dataset = replace(dataset, names={**dataset.names, "strata": strata.name})
     names = tuple(name for name, _ in clusters)
     return replace(dataset, sample=sample, missing=dropped, cluster_names=names)

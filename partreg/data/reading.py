@@ -3,17 +3,19 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from partreg.data.columns import as_categories
+from partreg.data.counts import read_frequencies, rows_counted, success_shares, whole_counts
 from partreg.data.expression import Expression, count_rows
 from partreg.data.formula import Term, parse_terms
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms, require_finite
-from partreg.data.tables import Table, named_columns
+from partreg.data.tables import Table, is_scalar, named_columns
 from partreg.data.variables import Variable, numbers, read_variable
 from partreg.support.arrays import Flags, Floats
 from partreg.support.parallel import CHUNK_ROWS, run_all
@@ -54,6 +56,10 @@ class Dataset(Generic[Rows]):
         The rows dropped as alone in an absorbed level, and as perfectly predicted by controls.
     within_is_time : bool
         Whether the periods of a sort have an order.
+    counts : ndarray, optional
+        The frequency weights of all the input's rows.
+    names : mapping
+        What gave the frequency weights, the trials and the strata, of those that there are.
     """
 
     schema: Schema
@@ -66,6 +72,8 @@ class Dataset(Generic[Rows]):
     singletons: int = 0
     separated: int = 0
     within_is_time: bool = False
+    counts: Floats | None = field(default=None, repr=False)
+    names: Mapping[str, str] = field(default_factory=dict)
 
 
 def read_dataset(
@@ -81,6 +89,8 @@ def read_dataset(
     by: Any,
     missing: str,
     treatment: Any = None,
+    freq_weights: Any = None,
+    trials: Any = None,
     borrow: bool = False,
 ) -> Dataset:
     """Evaluate a model's terms and side arrays, and keep the rows that have them all.
@@ -113,6 +123,20 @@ def read_dataset(
         if values is not None:
             name = name_of(option, values)
             columns[option] = [(name, numbers(name, table.column_or_array(option, values)))]
+    names, counts = {}, None
+    if freq_weights is not None:
+        name = names["freq_weights"] = name_of("freq_weights", freq_weights)
+        counts = numbers(name, table.column_or_array("freq_weights", freq_weights))
+        columns["counts"] = [(name, counts := read_frequencies(name, counts))]
+    if trials is not None:
+        name = names["trials"] = name_of("trials", trials)
+        if is_scalar(trials) and not isinstance(trials, str):
+            trials, names["trials"] = np.full(table.rows, trials), str(trials)
+        trials = whole_counts(
+            "trials", name, numbers(name, table.column_or_array("trials", trials))
+        )
+        columns["trials"] = [(name, trials)]
+        columns["y"] = [(response.code, success_shares(*columns["y"][0], name, trials))]
     group, arms = None, Terms()
     if treatment is not None:
         name = name_of("treatment", treatment)
@@ -120,7 +144,7 @@ def read_dataset(
         arms, doses = Terms.learn([(Expression(name),)], own, {})
         columns["treatment"] = _named(arms, doses)
     if by is not None:
-        if _is_list_of_terms(by, table) and len(by) != table.rows:
+        if is_list_of_terms(by, table) and len(by) != table.rows:
             raise ValueError(f"by takes one column, not the list {by}. Combine them into one")
         labels = as_categories(table.column_or_array("by", by))
         group, codes = read_variable(name_of("by", by), labels, flags="category")
@@ -136,7 +160,7 @@ def read_dataset(
         treatment=None if sample.treatment is None else _treatment(arms, sample.treatment),
     )
     index = pd.RangeIndex(table.rows) if table.index is None else table.index.copy()
-    return Dataset(schema, sample, index, dropped, weightless, group)
+    return Dataset(schema, sample, index, dropped, weightless, group, counts=counts, names=names)
 
 
 def _treatment(terms: Terms, values: Floats) -> Variable:
@@ -166,7 +190,7 @@ def _used(terms: Terms, values: Floats | None) -> Terms:
     return terms if values is None else terms.keeping_used_levels(values)
 
 
-def _is_list_of_terms(values: Any, table: Table) -> bool:
+def is_list_of_terms(values: Any, table: Table) -> bool:
     """Tell column names, and tuples of them, from an array of labels."""
     if not isinstance(values, list | tuple):
         return False
@@ -200,7 +224,7 @@ def _side_terms(
         terms = list(given)
     elif isinstance(given, str):
         terms = parse_terms(given, table)
-    elif _is_list_of_terms(given, table):
+    elif is_list_of_terms(given, table):
         terms = [tuple(map(Expression, [t] if isinstance(t, str) else t)) for t in given]
     else:
         arrays = _columns_of(given, "w" if option == "controls" else "effect", table)
@@ -232,15 +256,26 @@ def _complete_rows(
     # The predictors follow y.
     optional = range(1, 1 + len(columns["x"]) * (missing == "keep"))
     suspect = [c for i, c in enumerate(every) if not ordinary[i] and i not in optional]
-    keep = rows_present([(name, np.isnan(values)) for name, values in suspect], rows, missing)
-    present = rows if keep is None else int(np.count_nonzero(keep))
-    for name, weights in columns.get("weights", []):
+    counts = columns["counts"][0][1] if "counts" in columns else None
+
+    def tally(flags: Flags | None) -> int:
+        if counts is None:
+            return rows if flags is None else int(np.count_nonzero(flags))
+        return rows_counted(counts if flags is None else counts[flags])
+
+    # A row with a count of 0 is not part of the data, so it has no gaps.
+    gaps = [(name, np.isnan(values) & (counts != 0)) for name, values in suspect]
+    present = tally(keep := rows_present(gaps, rows, missing))
+    factors = [part for part in ("weights", "trials", "counts") if part in columns]
+    for name, weights in (columns[part][0] for part in factors):
         if negative := int(np.count_nonzero(weights < 0)):
             raise ValueError(f"weights must not be negative: {name} is, in {count_rows(negative)}")
         if not weights.all():
             keep = weights > 0 if keep is None else keep & (weights > 0)
             if not keep.any():
-                error = NoRowsError(f"no rows are left to fit: {name} gives them all a weight of 0")
+                error = NoRowsError(
+                    f"no rows are left to fit: {name} gives them all a weight of zero"
+                )
                 error.weightless = present
                 raise error
     positions = None if keep is None else np.flatnonzero(keep)
@@ -277,7 +312,10 @@ def _complete_rows(
         part: array if part in ("x", "controls", "effects") else array[0]
         for part, array in arrays.items()
     }
-    return Sample(**shaped, positions=positions).with_unit_weights(), rows - present, present - kept
+    if factors:
+        shaped["weights"] = reduce(np.multiply, (shaped[part] for part in factors))
+    sample = Sample(**shaped, positions=positions).with_unit_weights()
+    return sample, tally(None) - present, present - sample.nobs
 
 
 def rows_present(gaps: list[tuple[str, Flags]], rows: int, missing: str) -> Flags | None:

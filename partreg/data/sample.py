@@ -8,10 +8,21 @@ import numpy as np
 
 from partreg.support.arrays import Flags, Floats, Integers, without_gaps
 
+# The most rows that counts are written out as, for a step that cannot use the counts themselves.
+MOST_EXPANDED = 1 << 22
+
+
+def are_equal(least: float, greatest: float) -> bool:
+    """Tell whether weights are equal, but for the rounding error of dividing them by counts."""
+    return bool(greatest - least <= 1e-15 * greatest)
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     """Private, finite copies of the columns that a model uses. Rows run along the last axis.
+
+    A stored row may stand for several equal rows, its copies. Its weight is then their total, so a
+    weighted sum needs no change. Only what counts rows, or is not linear in the weights, does.
 
     Attributes
     ----------
@@ -19,7 +30,7 @@ class Sample:
     x : ndarray, shape (d, n)
         With ``missing="keep"``, a gap is NaN.
     weights : ndarray, shape (n,), optional
-        Positive, with mean 1. None if they are all equal.
+        Positive, with mean 1 over the copies. None if they are equal and there are no counts.
     controls, effects : ndarray, shape (m, n), optional
         The encoded variables of the controls and of the absorbed effects.
     exposure, treatment : ndarray, shape (n,), optional
@@ -33,6 +44,13 @@ class Sample:
         For a sort, each row's period, and the rows that set the edges.
     positions : ndarray of int, shape (n,), optional
         Where each row stood in the input. None if every row is here.
+    counts : ndarray, shape (n,), optional
+        The copies of each row, a whole number from 1 up.
+    trials : ndarray, shape (n,), optional
+        y is the share of successes in this many trials, which are a factor of the weights.
+    strata : ndarray of int32, shape (n,), optional
+    sampled : ndarray, shape (n,), optional
+        The clusters, or else the rows, that the whole input has in each row's stratum.
     """
 
     y: Floats
@@ -48,11 +66,45 @@ class Sample:
     within: Integers | None = None
     reference: Flags | None = None
     positions: Integers | None = field(default=None, repr=False)
+    counts: Floats | None = None
+    trials: Floats | None = None
+    strata: Integers | None = None
+    sampled: Floats | None = None
 
     @property
     def n(self) -> int:
-        """The number of rows."""
+        """The number of stored rows."""
         return len(self.y)
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows that these stand for."""
+        return self.n if self.counts is None else int(self.counts.sum())
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether one copy weighs more than another."""
+        return self.weights is not None and not np.array_equal(self.weights, self.counts)  # type: ignore[arg-type]
+
+    @property
+    def mean_exposure(self) -> float:
+        """The mean exposure of a copy, or 1 if there is none."""
+        return 1.0 if self.exposure is None else np.average(self.exposure, weights=self.counts)
+
+    @property
+    def outcomes(self) -> Floats | None:
+        """The single outcomes behind each row, its copies times its trials, or None for 1."""
+        if self.trials is None or self.counts is None:
+            return self.counts if self.trials is None else self.trials
+        return self.counts * self.trials
+
+    def tally(self, flags: Flags) -> int:
+        """Count the flagged rows, with their copies."""
+        return int(np.count_nonzero(flags) if self.counts is None else self.counts @ flags)
+
+    def each(self, totals: Floats) -> Floats:
+        """Return one copy's part of each row's total, such as its weight."""
+        return totals if self.counts is None else totals / self.counts
 
     @staticmethod
     def joined(parts: Sequence["Sample"]) -> "Sample":
@@ -72,9 +124,27 @@ class Sample:
         ways = [without_gaps(way)[0] for way in self.clusters]
         return replace(self, clusters=np.array(ways))
 
-    def take(self, keep: Flags) -> "Sample":
-        """Return the rows for which ``keep`` is true."""
-        return self.at(np.flatnonzero(keep))
+    def take(self, keep: Flags | Integers) -> "Sample":
+        """Return the rows for which ``keep`` is true, or given numbers, so many of their copies."""
+        taken = self.at(rows := np.flatnonzero(keep))
+        if keep.dtype == bool or taken.counts is None or taken.weights is None:
+            return taken
+        counts = keep[rows].astype(np.float64)
+        return replace(taken, weights=taken.each(taken.weights) * counts, counts=counts)
+
+    def divided(self, most: int) -> "Sample":
+        """Return the same rows with their copies spread evenly over about ``most`` stored ones."""
+        if self.counts is None:
+            return self
+        counts = self.counts.astype(np.int64)
+        parts = np.ceil(self.counts * min(most / self.nobs, 1)).astype(np.int64)
+        rows = np.arange(self.n).repeat(parts)
+        place = np.arange(len(rows)) - (parts.cumsum() - parts)[rows]
+        return self.at(rows).take((counts[rows] + place) // parts[rows]).with_unit_weights()
+
+    def expanded(self) -> "Sample":
+        """Return the sample with every copy as a row of its own."""
+        return self.divided(self.nobs)
 
     def at(self, rows: Integers) -> "Sample":
         """Return the rows with these numbers, in this order."""
@@ -86,5 +156,12 @@ class Sample:
         """Return the sample with its weights scaled to mean 1, or removed if they are equal."""
         if self.weights is None:
             return self
+        if self.counts is not None:
+            each = self.each(self.weights)
+            equal = are_equal(each.min(), each.max())
+            weights = self.counts if equal else self.weights * (self.nobs / self.weights.sum())
+            if self.nobs > self.n:
+                return replace(self, weights=weights)
+            return replace(self, weights=None if equal else weights, counts=None)
         scaled = self.weights / self.weights.max()
         return replace(self, weights=None if scaled.min() == 1 else scaled / scaled.mean())

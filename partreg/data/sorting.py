@@ -76,4 +76,5 @@ def with_sorting(
         dataset = replace(dataset, schema=schema, within_is_time=is_time)
     if (keep := rows_present(gaps, sample.n, missing)) is not None:
         sample = sample.take(keep).with_unit_weights()
-    return replace(dataset, sample=sample, missing=dataset.missing + dataset.sample.n - sample.n)
+    dropped = dataset.missing + dataset.sample.nobs - sample.nobs
+    return replace(dataset, sample=sample, missing=dropped)

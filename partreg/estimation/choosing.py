@@ -1,5 +1,6 @@
 """Choosing the cells: the default rule, honest splitting, and the response that rules see."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from partreg.backends.base import Backend
 from partreg.backends.selection import Selection
 from partreg.backends.splitting import split
-from partreg.data.sample import Sample
+from partreg.data.sample import MOST_EXPANDED, Sample
 from partreg.data.schema import Schema, Terms
 from partreg.data.variables import Variable, is_line
 from partreg.estimation.effect_response import effect_response
@@ -25,7 +26,7 @@ from partreg.rules.tree import Tree
 from partreg.rules.tree_search.deviance_cost import FAMILIES
 from partreg.solvers.base import Fit, Loss
 from partreg.solvers.basis import MAX_TERMS
-from partreg.solvers.design import Chunk, build_design
+from partreg.solvers.design import Chunk, arm_sizes, build_design
 from partreg.solvers.glm import Glm
 from partreg.support.arrays import Floats, Integers
 from partreg.support.checks import within_cell_limit
@@ -61,10 +62,15 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
     training, estimating = Training(data, schema.predictors.variables, *options), None
     traits.check(rule, training)
     honest = rule.follows_y and rule.honest
-    if honest or not traits.from_sums:
-        seen, estimating = split(data, settings.seed, honest=honest)
-        training = training.holding(data.draw(seen))
-    is_sample = training.n < data.n and data.n > data.capacity * (2 if honest else 1)
+    expands, capacity = data.has("counts") and not traits.counts, data.capacity
+    if expands:
+        capacity = min(capacity, max(MOST_EXPANDED, data.stored))
+    elif data.stored <= capacity:
+        capacity = math.inf
+    if honest or expands or not traits.from_sums:
+        seen, estimating = split(data, capacity, settings.seed, honest=honest)
+        training = training.holding(data.draw(seen) if expands else data.collect(seen))
+    is_sample = training.n < data.n and data.n > capacity * (2 if honest else 1)
     training = replace(
         training,
         portion=training.n / data.n if is_sample else 1.0,
@@ -107,7 +113,7 @@ def _family(loss: Loss, data: Backend) -> str:
 def _smaller_arm(data: Backend) -> float:
     if not data.has("treatment"):
         return 1.0
-    return min(float(np.mean(data.in_memory().treatment != value)) for value in (0, 1))
+    return int(arm_sizes(data.in_memory(), np.zeros(data.stored, np.int32), 1).min()) / data.n
 
 
 def _checked(rule: Rule, partition: Partition, training: Training) -> Partition:
@@ -125,9 +131,10 @@ def _without_empty(partition: Partition, data: Backend) -> Partition:
     """Merge cells that have no rows, or too few of an arm to give an effect and its error."""
 
     def count(rows: Sample) -> tuple[Integers, ...]:
-        cell, dose = partition.assign_finite(rows.x), rows.treatment
-        parts = [cell] if dose is None else [cell[dose != 0], cell[dose != 1]]
-        return tuple(group_sizes(part, partition.n_cells) for part in parts)
+        cells = partition.assign_finite(rows.x), partition.n_cells
+        if rows.treatment is None:
+            return (group_sizes(*cells, rows.counts),)
+        return tuple(arm_sizes(rows, *cells))
 
     counts = np.array(data.total(count))
     enough = counts.min(axis=0) >= len(counts)
@@ -172,6 +179,7 @@ def _with_response(sample: Sample, response: Floats) -> Sample:
         exposure=sample.exposure,
         clusters=sample.clusters,
         reference=sample.reference,
+        counts=sample.counts,
         adjusted_y=response,
     )
 
@@ -190,7 +198,7 @@ def _working_response(fit: Fit, loss: Loss) -> Floats:
         return chunk.rows.curve_only().times(fit.coefficients)
 
     if loss.has_link:
-        exposure = 1.0 if sample.exposure is None else sample.exposure.mean()
+        exposure = sample.mean_exposure
         return design.per_row(
             lambda chunk: loss.response(level(chunk)) + (chunk.y - fit.fitted(chunk)) / exposure
         )

@@ -17,12 +17,13 @@ from partreg.inference.estimate import Curve
 from partreg.inference.limits import Response
 from partreg.moments.cells import cell_moments
 from partreg.moments.gaps import filled
+from partreg.moments.grouping import group_sizes
 from partreg.partitions.base import Partition
 from partreg.solvers.base import Fit
 from partreg.solvers.clipping import clip_limits
 from partreg.solvers.common_ground import HeldFit
 from partreg.solvers.held_values import describe_at, held_values
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Floats, Integers
 
 Estimated = tuple[Fitted, InputRows, Solved]
 
@@ -43,7 +44,7 @@ def conclude(
     fit, design = held.fit, held.fit.design
     spent = choosing = rows.data.n - design.n
     if choice.estimating is not None and design.absorber is not None:
-        choosing = int((~choice.estimating).flags(rows.data.in_memory()).sum())
+        choosing = int((~choice.estimating).kept(rows.data.in_memory()).sum())
     automatic = plan.rule.traits().automatic
     provenance = Provenance(
         str(plan.rule),
@@ -59,6 +60,7 @@ def conclude(
         dataset.separated,
         dataset.singletons + spent - choosing,
         held.incomparable,
+        **dataset.names,
     )
     if plan.rule.follows_y and not plan.rule.honest:
         errors = replace(NO_ERRORS, withheld=errors)
@@ -94,9 +96,14 @@ def fitted_value(
         effect_shares=None if absorber is None else absorber.shares,
         response=Response.of(fit) if schema.treatment is None else Response(),
         lacking=None if design.gaps is None else design.gaps.cells,
+        trials=_trials(fit) if design.data.has("trials") else None,
         **parts,
     )
     return fitted if schema.treatment is None else _effect(fitted, fit, schema.treatment.name)
+
+
+def _trials(fit: Fit) -> Integers:
+    return group_sizes(fit.design.cell, fit.design.basis.cells, fit.design.sample.outcomes)
 
 
 def _effect(baseline: Fitted, fit: Fit, name: str) -> Fitted:

@@ -32,9 +32,9 @@ def effect_response(schema: Schema, sample: Sample, partition: Partition, degree
         residuals.append(column - design.per_row(fit.linear))
         adjusted.append(column - design.per_row(fit.adjustment))
     (y, dose), weights = residuals, np.ones(sample.n) if sample.weights is None else sample.weights
-    if (variance := weights @ dose**2 / sample.n) <= 1e-12 * np.var(sample.treatment):
+    if (variance := weights @ dose**2 / sample.nobs) <= 1e-12 * np.var(sample.treatment):
         return adjusted[0]
-    overall = weights @ (dose * y) / (sample.n * variance)
+    overall = weights @ (dose * y) / (sample.nobs * variance)
     squares = np.bincount(design.cell, weights * dose**2, design.basis.cells)
     by_cell = (squares + _PRIOR_ROWS * variance) / (design.moments.weight + _PRIOR_ROWS)
     response = overall + dose * (y - overall * dose) / by_cell[design.cell]

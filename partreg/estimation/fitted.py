@@ -57,6 +57,8 @@ class Provenance:
         Rows dropped because an absorbed effect would fit them exactly.
     incomparable : str
         Why this group's curve cannot be held where the other groups' are, if it cannot.
+    freq_weights, trials, strata : str
+        What gave each, or "".
     """
 
     rule: str
@@ -72,6 +74,9 @@ class Provenance:
     separated: int = 0
     singletons: int = 0
     incomparable: str = ""
+    freq_weights: str = ""
+    trials: str = ""
+    strata: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +105,8 @@ class Fitted:
         The absorbed effects, and the levels' shares in the value at which they are held.
     treated : ndarray of int, shape (K,), optional
         With a treatment, each cell's rows in which it is not 0.
+    trials : ndarray of int, shape (K,), optional
+        Each cell's total.
     baseline : Fitted, optional
         If this is a treatment's effect, the curve without it.
     is_polynomial : bool
@@ -147,6 +154,7 @@ class Fitted:
     effect_values: Floats | None = None
     effect_shares: Floats | None = None
     treated: Integers | None = None
+    trials: Integers | None = None
     baseline: "Fitted | None" = None
     is_polynomial: bool = False
     jumps: Floats | str | None = None

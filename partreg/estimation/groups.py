@@ -70,7 +70,7 @@ def estimate_groups(
     fits = {level: solved.fit for level, (*_, solved) in fitted.items()}
     held, rows = hold_alike(fits, pooled, plan.at)
     where = (
-        " over all groups" if rows == pooled.n else f" over the {rows:,} rows that suit them all"
+        " over all groups" if rows == pooled.nobs else f" over the {rows:,} rows that suit them all"
     )
     estimated = {g: conclude(plan, *found, errors, held[g], where) for g, found in fitted.items()}
     return estimated, failed

@@ -10,7 +10,7 @@ import numpy as np
 from partreg.backends.base import Backend
 from partreg.backends.lazy import is_lazy
 from partreg.backends.memory import InMemory
-from partreg.data.dependence import read_clusters, read_periods, with_dependence
+from partreg.data.dependence import Strata, read_clusters, read_periods, with_dependence
 from partreg.data.expression import Expression
 from partreg.data.reading import Dataset
 from partreg.data.sample import Sample
@@ -94,6 +94,7 @@ class ModelData:
     on_dask : Source, optional
     clusters, periods
         The name and the codes of each, for all the table's rows.
+    strata : Strata, optional
     """
 
     dataset: Dataset[Sample]
@@ -102,18 +103,23 @@ class ModelData:
     on_dask: Any
     clusters: Sequence[tuple[str, Integers]] = ()
     periods: tuple[str, Integers] | None = None
+    strata: Strata | None = None
 
-    def depending(self, cluster: Any, time: Any, **errors: Any) -> "ModelData":
-        """Return the data with any clusters and periods that are given in place of its own."""
+    def depending(self, cluster: Any, time: Any, strata: Any, **errors: Any) -> "ModelData":
+        """Return the data with any clusters, periods and strata that are given, for its own."""
         if self.on_dask is not None:
-            return replace(self, on_dask=self.on_dask.clustered(cluster, time=time, **errors))
-        if cluster is None and time is None:
+            on_dask = self.on_dask.clustered(cluster, time=time, strata=strata, **errors)
+            return replace(self, on_dask=on_dask)
+        if cluster is None and time is None and strata is None:
             return self
         if self.table is None:
-            raise ValueError("a copied model has no frame: give cluster and time when building it")
+            raise ValueError(
+                "a copied model has no frame: give cluster, strata and time when building it"
+            )
         clusters = self.clusters if cluster is None else read_clusters(self.table, cluster)
         periods = self.periods if time is None else read_periods(self.table, time)
-        return replace(self, clusters=clusters, periods=periods)
+        strata = self.strata if strata is None else Strata.read(self.table, strata)
+        return replace(self, clusters=clusters, periods=periods, strata=strata)
 
     def open(self) -> tuple[Sample, Callable[[Callable[[Dataset[Backend]], Any]], Any]]:
         """Return a sample that shows which columns there are, and what runs work on all rows."""
@@ -126,8 +132,9 @@ class ModelData:
             return replace(dataset.sample, clusters=clusters), partial(
                 run_on_dask, self.on_dask, dataset
             )
-        if self.clusters or self.periods:
-            dataset = with_dependence(dataset, self.clusters, self.periods, self.missing)
+        if self.clusters or self.periods or self.strata:
+            given = self.clusters, self.periods
+            dataset = with_dependence(dataset, *given, self.missing, self.strata)
             dataset = replace(dataset, sample=dataset.sample.with_dense_clusters())
         opened: Dataset[Any] = dataset
         return dataset.sample, lambda work: work(replace(opened, sample=InMemory(dataset.sample)))

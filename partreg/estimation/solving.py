@@ -1,6 +1,7 @@
 """From a dataset to its fit: choose the cells and solve in them, less rows that say nothing."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -71,7 +72,7 @@ def _without_exact_fits(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backen
     if not (exact := _fitted_exactly(dataset, sample, loss)).any():
         return dataset
     rest = sample.take(require_rows(~exact, dataset, loss)).with_unit_weights()
-    dropped = dataset.singletons + sample.n - rest.n
+    dropped = dataset.singletons + sample.nobs - rest.nobs
     return replace(dataset, sample=InMemory(rest.with_dense_clusters()), singletons=dropped)
 
 
@@ -79,7 +80,7 @@ def _fitted_exactly(dataset: Dataset[Backend], sample: Sample, loss: Loss) -> Fl
     return fitted_exactly(dataset.schema.effects, sample, loss.on_bound(sample.y))
 
 
-def require_rows(kept: Flags, dataset: Dataset[Backend], loss: Loss) -> Flags:
+def require_rows(kept: Any, dataset: Dataset[Backend], loss: Loss) -> Any:
     """Return the flags of the rows that no effect fits exactly, unless there are none."""
     if not kept.any():
         names = [variable.name for variable in dataset.schema.effects.variables]
@@ -93,7 +94,7 @@ def restrict(choice: Cells, sample: Sample, members: Flags) -> Cells:
     """Return a choice of cells for some of a sample's rows."""
     if choice.estimating is None:
         return choice
-    if not (flags := choice.estimating.flags(sample)[members]).any():
+    if not (flags := choice.estimating.kept(sample)[members]).any():
         raise ValueError("the honest split left no rows for estimation")
     return replace(choice, estimating=Selection(flags))
 
@@ -135,15 +136,15 @@ def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
     schema, everything, estimating = dataset.schema, dataset.sample, choice.estimating
     if estimating is not None and everything.has("effects"):
         # Halving the rows leaves more of them alone in their levels.
-        flags = estimating.flags(sample := everything.in_memory())
-        flags[flags.nonzero()] = ~_fitted_exactly(dataset, sample.take(flags), plan.loss)
+        flags = estimating.kept(sample := everything.in_memory())
+        flags[flags.nonzero()] *= ~_fitted_exactly(dataset, sample.take(flags), plan.loss)
         estimating = Selection(require_rows(flags, dataset, plan.loss))
     data = everything if estimating is None else everything.where(estimating)
     data = weighted_rows(schema, data, choice.partition)
     sizes = plan.settings.degree, plan.settings.smoothness
     fit = plan.loss.fit(build_design(schema, data, choice.partition, *sizes))
     if fit.set_aside is not None:
-        aside = (estimating or Selection()).flags(sample := everything.in_memory())
+        aside = (estimating or Selection()).kept(sample := everything.in_memory()) > 0
         aside[aside.nonzero()] = fit.set_aside
         rest, kept = _without_separated(dataset, aside, plan.loss)
         return solve(replace(plan, loss=fit.loss), rest, restrict(choice, sample, kept))
@@ -178,11 +179,11 @@ def _without_separated(
     dataset: Dataset[Backend], aside: Flags, loss: Loss
 ) -> tuple[Dataset[Backend], Flags]:
     """Drop separated rows, and those that effects then fit exactly. Flag the rows that stay."""
-    kept, separated = ~aside, int(aside.sum())
+    kept, separated = ~aside, dataset.sample.in_memory().tally(aside)
     if dataset.sample.has("effects"):
         kept[~aside] = ~_fitted_exactly(dataset, dataset.sample.in_memory().take(kept), loss)
     rest = dataset.sample.where(Selection(require_rows(kept, dataset, loss)))
-    exact = dataset.singletons + len(kept) - rest.n - separated
+    exact = dataset.singletons + dataset.sample.n - rest.n - separated
     return replace(
         dataset, sample=rest, separated=dataset.separated + separated, singletons=exact
     ), kept

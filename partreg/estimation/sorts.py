@@ -48,7 +48,8 @@ def errors_of_sort(
 ) -> tuple[ModelData, str | None, int | None]:
     """Default a sort to HAC errors over its periods, without lags if those have no order."""
     dataset = data.dataset
-    if dataset.sample.within is None or data.clusters or str(cov_type or "HAC").upper() != "HAC":
+    has_own = data.clusters or data.strata or str(cov_type or "HAC").upper() != "HAC"
+    if dataset.sample.within is None or has_own:
         return data, cov_type, maxlags
     if data.periods is not None:
         return data, "HAC", maxlags

@@ -1,5 +1,7 @@
 """A treatment's effect, averaged over the rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from partreg.backends.memory import InMemory
@@ -49,8 +51,9 @@ def average_effect(
 
 def _variance_of_mean(rows: Sample, values: Floats, errors: ErrorType) -> float:
     """Return what the sampling of x adds: the variance of the mean of the rows' own effects."""
-    sample = Sample(values, rows.x[:1], rows.weights, clusters=rows.clusters, periods=rows.periods)
-    data = InMemory(sample)
+    data = InMemory(
+        replace(rows, y=values, x=rows.x[:1], controls=None, effects=None, treatment=None)
+    )
     line = Schema("", Terms(variables=(Variable(""),)))
     fit = LeastSquares().fit(build_design(line, data, IntervalPartition([]), 0, 0))
     found = pointwise(fit, np.empty(0), errors, Clustering.ways_of(data)).uncertainty

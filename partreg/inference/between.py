@@ -8,6 +8,7 @@ from scipy import sparse
 
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Estimate
+from partreg.inference.strata import stratified_ways
 from partreg.inference.units import Units, over_units
 from partreg.solvers.base import Fit
 from partreg.solvers.matrices import covariance_root, require_joint_size
@@ -19,6 +20,11 @@ from partreg.support.parallel import serial_blas
 def _ways(fits: Sequence[Fit]) -> Iterator[tuple[int, list[Integers]]]:
     """Yield the sign of each way's part in the covariance, and each group's codes for it."""
     samples = [fit.design.sample for fit in fits]
+    if samples[0].strata is not None:
+        own = [np.asarray(s.positions if s.clusters is None else s.clusters[0]) for s in samples]
+        yield 1, [codes.astype(np.int32) for codes in own]
+        yield -1, [np.asarray(sample.strata) for sample in samples]
+        return
     if samples[0].clusters is None:
         times = [s.positions if s.periods is None else s.periods for s in samples]
         yield 1, [np.asarray(time, dtype=np.int32) for time in times]
@@ -31,10 +37,11 @@ def _ways(fits: Sequence[Fit]) -> Iterator[tuple[int, list[Integers]]]:
         yield -1, np.split(np.asarray(pooled[0].intersect(pooled[1]).codes), ends)
 
 
-def _scores(fit: Fit, codes: Integers, count: int, name: str) -> sparse.csr_array:
+def _scores(fit: Fit, codes: Integers, count: int, name: str, sign: int) -> sparse.csr_array:
     """Return the scores of ``count`` units, scaled as in the fit's own covariance."""
     units = Units(codes)
-    parts = over_units(fit, units, lambda batch: batch.scores(corrected=name == "CR2"))
+    scale = stratified_ways(fit.design.sample)[sign < 0].scale if name == "stratified" else None
+    parts = over_units(fit, units, lambda batch: batch.scores(corrected=name == "CR2", scale=scale))
     scores = sparse.vstack(list(parts), format="csr")
     scores.resize((count, scores.shape[1]))
     return scores * np.sqrt(units.count / max(units.count - 1, 1) if name == "CR1" else 1.0)
@@ -70,7 +77,9 @@ def cross_covariances(
     nettings = [fit.netting() for fit in fits]
     for sign, codes in _ways(fits):
         count = max(*(int(own.max()) for own in codes), errors.lags) + 1
-        scores = [_scores(*pair, count, errors.band) for pair in zip(fits, codes, strict=True)]
+        scores = [
+            _scores(*pair, count, errors.band, sign) for pair in zip(fits, codes, strict=True)
+        ]
         weights = 1 - np.abs(steps) / (errors.lags + 1)
         bartlett = sparse.diags_array(list(weights), offsets=steps, shape=(count, count))
         for a, b in combinations(range(len(fits)), 2):

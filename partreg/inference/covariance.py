@@ -8,6 +8,7 @@ from scipy import sparse
 
 from partreg.backends.memory import InMemory
 from partreg.backends.sorted_rows import SortedRows
+from partreg.data.sample import Sample
 from partreg.inference.cluster_leverage import SATURATED
 from partreg.inference.error_types import LEVERAGE_POWER
 from partreg.inference.freedom import Freedom, FreedomBuilder
@@ -16,6 +17,7 @@ from partreg.inference.outer_products import (
     net_of_effects,
     outer_products,
 )
+from partreg.inference.strata import stratified_freedom, stratified_ways
 from partreg.inference.units import Batch, Clustering, Units, total_over_units
 from partreg.moments.cells import cell_moments
 from partreg.solvers.absorber import is_nested
@@ -63,13 +65,14 @@ def uncertainties(
         return [Uncertainty(fit.inverse.symmetric(0.0), Freedom(1.0), np.zeros_like(supported))]
     if name == "nonrobust":
         if fit.loss.known_dispersion:
-            return [Uncertainty(fit.inverse.symmetric(), Freedom(np.inf), supported)]
+            dispersion = _known_dispersion(design.sample)
+            return [Uncertainty(fit.inverse.symmetric(dispersion), Freedom(np.inf), supported)]
         dispersion = design.total(lambda chunk: (_pearson(fit, chunk),))[0] / residual
         return [Uncertainty(fit.inverse.symmetric(dispersion), Freedom(residual), supported)]
 
     alone, nested = stands_alone(fit), _nested_levels(fit, clusters)
     builder = FreedomBuilder(fit, clustered=bool(clusters))
-    if clusters:
+    if clusters or name == "stratified":
         *meats, freedom, units = _clustered(builder, name, clusters, nested)
         supported &= ~alone | (units > 1)
     elif name == "HAC":
@@ -78,7 +81,11 @@ def uncertainties(
         freedom = FreedomBuilder(pooled, clustered=False).from_rows(min(most, residual))
         supported &= ~alone | (units > 1)
     elif (projection := fit.robust_inverse.projection) is not None:
-        meats = [projection.gram(design.per_row(lambda chunk: fit.derivatives(chunk)[0] ** 2))]
+        meats = [
+            projection.gram(
+                design.per_row(lambda chunk: chunk.each(fit.derivatives(chunk)[0] ** 2))
+            )
+        ]
         freedom = builder.from_rows(residual)
     else:
         saturated, sums, *blocks = _independent(fit, names, builder)
@@ -110,6 +117,11 @@ def _no_residuals(fit: Fit) -> Flags:
     return exhausted | (constant & (not design.is_adjusted and not design.data.has("exposure")))
 
 
+def _known_dispersion(sample: Sample) -> float:
+    """Return 1, or with trials, undo their scaling to weights of mean 1."""
+    return 1.0 if sample.trials is None else 1 / np.average(sample.trials, weights=sample.counts)
+
+
 def _pearson(fit: Fit, chunk: Chunk) -> float:
     score, curvature = fit.derivatives(chunk)
     return float((score * score / np.where(curvature > 0, curvature, np.inf)).sum())
@@ -126,10 +138,13 @@ def _independent(fit: Fit, names: list[str], builder: FreedomBuilder) -> tuple[A
 
     def products(chunk: Chunk) -> tuple[Any, ...]:
         score, curvature = fit.derivatives(chunk)
-        squares, saturated = np.square(score, out=score), np.zeros(cells, dtype=np.int64)
+        squares, saturated = (
+            chunk.each(np.square(score, out=score)),
+            np.zeros(cells, dtype=np.int64),
+        )
         sums = builder.row_sums(chunk, curvature)
         if names == ["density"] and isinstance(fit.loss, Quantile):
-            squares = chunk.weights**2 * (fit.loss.level * (1 - fit.loss.level))
+            squares = chunk.each(chunk.weights**2) * (fit.loss.level * (1 - fit.loss.level))
         if not powers[0]:
             return saturated, sums, chunk.rows.gram(squares)
         spare = 1 - fit.leverage(chunk, curvature)
@@ -164,7 +179,7 @@ def _period_means(fit: Fit) -> Fit:
 def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
     """Return Newey and West's meat, the periods in each cell, and its degrees of freedom."""
     design, periods = fit.design, Units(fit.design.sample.periods)
-    rows, netting = design.n, fit.netting()
+    rows, netting = design.sample.n, fit.netting()
     # A run must outweigh the earlier periods that it reads.
     earlier = lags * (1 if periods.codes is None else rows // periods.count)
     runs = periods.runs(rows, max(design.slices[0].stop, 4 * earlier))
@@ -190,16 +205,22 @@ def _clustered(
     builder: FreedomBuilder, name: str, ways: list[Clustering], nested: int
 ) -> tuple[Any, Freedom, Integers]:
     """Return the meat, the degrees of freedom, and the fewest clusters of any way in each cell."""
-    fit, fewest = builder.fit, min(ways, key=lambda way: way.count)
+    fit, stratified = builder.fit, name == "stratified"
+    # The products of the parts after ``ways`` are subtracted.
+    if stratified:
+        ways = (parts := stratified_ways(fit.design.sample))[:1]
+    else:
+        parts = ways if len(ways) == 1 else [*ways, ways[0].intersect(ways[1], fit.design.data)]
+    fewest = min(ways, key=lambda way: way.count)
     meat: Any = 0
     in_cells, moments = [], np.empty(0)
-    for way in ways if len(ways) == 1 else [*ways, ways[0].intersect(ways[1], fit.design.data)]:
+    for way in parts:
         netting = None if fit.effects is None else fit.netting(way.units(fit.design.sample).codes)
 
         def collect(
             batch: Batch, way: Clustering = way, netting: Netting | None = netting
         ) -> tuple[Any, Integers, Any]:
-            scores = batch.scores(corrected=name == "CR2")
+            scores = batch.scores(corrected=name == "CR2", scale=way.scale)
             powers = builder.cluster_sums(batch) if way is fewest else 0
             return outer_products(fit, netting, scores), _units_under(fit, scores), powers
 
@@ -212,6 +233,8 @@ def _clustered(
         # As in fixest, an effect that is nested within clusters costs no parameters.
         rows, rank = fit.design.n, max(fit.rank - nested, int(fit.inverse.kept.sum()))
         meat = meat * ((rows - 1) / (rows - rank))
+    if stratified:
+        return meat, stratified_freedom(builder, parts, moments), in_cells[0]
     freedom = builder.from_clusters(max(fewest.count - 1, 1), moments)
     return meat, freedom, np.min(in_cells, axis=0)
 
@@ -243,7 +266,7 @@ def _with_level_noise(fit: Fit, covariance: Symmetric, residual: int) -> Symmetr
     share = projection.absorber.by_row(projection.absorber.averaging)
 
     def squares(chunk: Chunk) -> tuple[float]:
-        return (((fit.derivatives(chunk)[0] * share[chunk.where]) ** 2).sum(),)
+        return (chunk.each((fit.derivatives(chunk)[0] * share[chunk.where]) ** 2).sum(),)
 
     variance = design.total(squares)[0] * design.n / residual
     level = np.append(design.basis.constant, np.zeros(len(design.controls)))

@@ -11,7 +11,8 @@ from partreg.support.checks import whole_number
 
 _INDEPENDENT = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "density")
 _CLUSTERED = ("CR0", "CR1", "CR2")
-_ALIASES = {name.lower(): name for name in (*_INDEPENDENT, *_CLUSTERED, "HAC")} | {"cluster": "CR1"}
+_NAMES = [*_INDEPENDENT, *_CLUSTERED, "HAC", "stratified"]
+_ALIASES = {name.lower(): name for name in _NAMES} | {"cluster": "CR1"}
 _NEED_LEVERAGE = ("HC2", "HC3", "CR2")
 MAX_LAGS = 10_000
 # The power of one less its leverage that divides each squared residual.
@@ -41,7 +42,7 @@ class ErrorType:
     @property
     def dependent(self) -> bool:
         """Whether it allows for dependence between rows."""
-        return self.name in (*_CLUSTERED, "HAC")
+        return self.name in (*_CLUSTERED, "HAC", "stratified")
 
 
 NO_ERRORS = ErrorType("none", "none")
@@ -54,21 +55,30 @@ def choose_errors(
     ways = 0 if sample.clusters is None else len(sample.clusters)
     is_quantile, absorbed = isinstance(loss, Quantile), sample.effects is not None
     if cov_type is None:
-        if ways:
+        if sample.strata is not None:
+            name = "stratified"
+        elif ways:
             name = "CR1" if ways == 2 or absorbed or is_quantile else "CR2"
         else:
             name = "density" if is_quantile else "HC1" if absorbed else "HC2"
     elif (name := _ALIASES.get(str(cov_type).lower(), "")) == "":
-        raise ValueError(
-            f"cov_type must be one of {[*_INDEPENDENT, *_CLUSTERED, 'HAC']}, not {cov_type!r}"
-        )
+        raise ValueError(f"cov_type must be one of {_NAMES}, not {cov_type!r}")
 
-    if ways and name not in _CLUSTERED:
+    if sample.strata is not None and name != "stratified":
+        raise ValueError(f"cov_type={name!r} would ignore strata=. Leave cov_type out")
+    if name == "stratified" and sample.strata is None:
+        raise ValueError("cov_type='stratified' needs strata=")
+    if ways and name not in (*_CLUSTERED, "stratified"):
         raise ValueError(f"cov_type={name!r} would ignore cluster=. Use 'CR0', 'CR1' or 'CR2'")
     if name in _CLUSTERED and not ways:
         raise ValueError(f"cov_type={cov_type!r} needs cluster=")
     if name != "HAC" and (maxlags is not None or sample.periods is not None):
         raise ValueError("maxlags and time need cov_type='HAC'")
+    if name == "HAC" and sample.periods is None and sample.counts is not None:
+        raise ValueError(
+            "cov_type='HAC' with freq_weights needs time=, as a row that stands for several has "
+            "no one place in the order"
+        )
     if name == "CR2" and ways == 2:
         raise ValueError("cov_type='CR2' is not defined for two-way clusters. Use 'CR1'")
     if absorbed and name in _NEED_LEVERAGE:
@@ -81,8 +91,8 @@ def choose_errors(
     if name == "nonrobust" and weights and loss.known_dispersion:
         raise ValueError(
             "cov_type='nonrobust' would take the weights for numbers of trials or rows, but only "
-            "their ratios are used. Leave cov_type out, or estimate the dispersion with "
-            "family='quasibinomial' or 'quasipoisson'"
+            "their ratios are used. Pass such numbers as trials= or freq_weights=. Otherwise leave "
+            "cov_type out, or estimate the dispersion with family='quasibinomial' or 'quasipoisson'"
         )
     if name == "density" and not is_quantile:
         raise ValueError("cov_type='density' needs quantile=")

@@ -37,7 +37,7 @@ def _is_ample(fit: Fit) -> bool:
     moments = fit.design.moments
     used = moments.count > 0
     rows = moments.count if len(fit.design.terms) == 1 else fit.design.arms.min(axis=0)
-    if rows[used].min() < _AMPLE_ROWS or fit.design.data.has("weights"):
+    if rows[used].min() < _AMPLE_ROWS or fit.design.data.is_weighted:
         return False
     extent = (moments.high - moments.low)[:-1, used]
     variance = moments.squares[:-1, used] / moments.count[used]
@@ -53,15 +53,16 @@ def _pair_products(values: Floats) -> Floats:
     return products
 
 
-def _power_sums(cell: Integers, cells: int, squares: Floats) -> Floats:
+def _power_sums(cell: Integers, cells: int, squares: Floats, copies: Any = None) -> Floats:
     """Return each cell's sums of squares in row 0, and of their products in the other rows."""
     bordered = np.concatenate([np.ones((1, len(cell))), squares])
-    return cell_gram(cell, cells, np.ascontiguousarray(bordered), bordered[0].copy())
+    copies = bordered[0].copy() if copies is None else copies
+    return cell_gram(cell, cells, np.ascontiguousarray(bordered), copies)
 
 
 def _row_variances(fit: Fit, chunk: Chunk) -> Floats:
     """Return the variance of each row's score, if y varied as the fit assumes."""
-    return chunk.weights * fit.curvature(chunk)
+    return chunk.each(chunk.weights) * fit.curvature(chunk)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ class Freedom:
     sums : ndarray, shape (K, r, r), optional
         Second and fourth moments of the loadings. Without them, every estimate has ``most``.
     spare : ndarray, shape (K,), optional
-        For single rows, the share of them that the fit leaves free. Clusters lose one unit.
+        The share of the units that the fit, or the strata, leave free. Otherwise one is lost.
     leverage : ndarray, shape (K, q, q), optional
         If given, ``sums`` describes only the cell's level. This gives any other function's
         variance over the level's, and its loadings are taken to be the level's plus a normal.
@@ -166,15 +167,15 @@ class FreedomBuilder:
     def _only_counts(self) -> bool:
         """Whether every row of a cell adds the same, so that no pass is needed."""
         fit = self.fit
-        alike = not fit.design.data.has("weights") and fit.loss.is_quadratic
+        alike = not fit.design.data.is_weighted and fit.loss.is_quadratic
         return alike and (self.basis.terms == 1 or not self.exact)
 
     def row_sums(self, chunk: Chunk, curvature: Floats) -> Any:
         """Return the moments of some independent rows' variances, to be added up."""
         if self._only_counts:
             return 0
-        squares = self._squares(chunk) * (chunk.weights * curvature)
-        return _power_sums(chunk.rows.cell, self.basis.cells, squares)
+        squares = self._squares(chunk) * (chunk.each(chunk.weights) * chunk.each(curvature))
+        return _power_sums(chunk.rows.cell, self.basis.cells, squares, chunk.counts)
 
     def from_rows(self, most: float, own: Any = None) -> Freedom:
         """Return the degrees of freedom of independent rows, given any ``row_sums``."""
@@ -214,9 +215,9 @@ class FreedomBuilder:
         effects = (own @ spillover).tobsr((1, len(squares)))
         return _power_sums(effects.indices.astype(np.int32), self.basis.cells, effects.data[:, 0].T)
 
-    def from_clusters(self, most: float, sums: Floats) -> Freedom:
+    def from_clusters(self, most: float, sums: Floats, spare: Floats | None = None) -> Freedom:
         """Return the degrees of freedom, given the total of ``cluster_sums``."""
-        return Freedom(most, sums, None, *self._normal_model())
+        return Freedom(most, sums, spare, *self._normal_model())
 
 
 @serial_blas
@@ -250,7 +251,8 @@ def combination_freedom(
                     effects_at(absorbed[column], chunk.levels, loadings)
                 squares = variances * loadings**2
                 squares = np.add.reduceat(squares, starts) if clusters else squares
-                found[:, column] = squares.sum(), (squares * squares).sum()
+                each = squares if clusters else chunk.each(squares)
+                found[:, column] = squares.sum(), (squares * each).sum()
             return (found,)
 
         return total_over_units(fit, units, of_batch)[0]

@@ -33,7 +33,7 @@ class Response:
     whole : bool
         Whether the curve takes whole values, as a quantile of whole numbers does.
     exposure : ndarray, shape (K,), optional
-        Each cell's total.
+        Each cell's total exposure, or trials.
     """
 
     low: float = -np.inf
@@ -60,7 +60,9 @@ class Response:
             if two_valued:
                 return cls(low, high, two_valued=True, confined=True)
             return cls(0.0, confined=plain) if low == 0 < high else cls()
-        exposure = design.sample.exposure
+        exposure, outcomes = design.sample.exposure, design.sample.outcomes
+        if outcomes is not None:
+            exposure = outcomes if exposure is None else outcomes * exposure
         return cls(
             0.0 if loss.has_zeros or loss.link != "Identity" else -np.inf,
             1.0 if loss.family == "Binomial" else np.inf,

@@ -121,7 +121,7 @@ def lagged_products(
         return own, lead + piece.start - first
 
     size = fit.design.size
-    small = size**2 <= min(max(_SMALL_TABLE, _ENTRIES_A_ROW * fit.design.n), MAX_DENSE**2)
+    small = size**2 <= min(max(_SMALL_TABLE, _ENTRIES_A_ROW * fit.design.data.stored), MAX_DENSE**2)
     if not is_dense and (small or netting is not None):
         size += 0 if netting is None else len(netting.projection.slopes)
         table = np.ascontiguousarray(dense(total)) if np.ndim(total) else np.zeros((size, size))

@@ -5,21 +5,25 @@ import numpy as np
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import pointwise, t_quantile
 from partreg.inference.units import Clustering
-from partreg.moments.distributions import CellDistributions
+from partreg.moments.distributions import CellDistributions, within_ranks
 from partreg.solvers.design import Design
 from partreg.solvers.least_squares import LeastSquares
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Floats, Integers
 
 
-def binomial_limits(cells: CellDistributions, q: Floats, alpha: float) -> tuple[Floats, Floats]:
+def binomial_limits(
+    cells: CellDistributions, count: Integers, q: Floats, alpha: float
+) -> tuple[Floats, Floats]:
     """Return the order statistics that bracket each quantile, for independent, equal rows."""
     from scipy.stats import binom
 
-    counts, cell = np.unique(np.maximum(cells.count, 1), return_inverse=True)
+    counts, cell = np.unique(np.maximum(count, 1), return_inverse=True)
     tails = np.array([alpha / 2, 1 - alpha / 2])[:, np.newaxis, np.newaxis]
     low, high = binom.ppf(tails, counts[:, np.newaxis], q)[:, cell.ravel()]
     # Asking for both at once saves passes on Dask.
-    lower, upper = np.hsplit(cells.order_statistics(np.hstack([low, high + 1])), 2)
+    rank, count = np.hstack([low, high + 1]), count[:, np.newaxis]
+    found = cells.quantiles(np.clip((rank - 0.5) / np.maximum(count, 1), 0, 1))
+    lower, upper = np.hsplit(within_ranks(found, rank, count), 2)
     return lower, upper
 
 

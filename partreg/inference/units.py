@@ -93,11 +93,14 @@ class Clustering:
         Groups a part of the rows that splits no cluster of that way.
     count : int
         The number of clusters that have rows.
+    scale : ndarray, shape (n,), optional
+        For rows in memory, what multiplies each one's score.
     """
 
     way: int
     units: Callable[[Sample], Units]
     count: int
+    scale: Floats | None = None
 
     @classmethod
     def ways_of(cls, data: Backend) -> list["Clustering"]:
@@ -172,11 +175,13 @@ class Batch:
         used = slice(pointers[-1])
         return sparse.csr_array((sums[used], columns[used], pointers), shape=(units, size))
 
-    def scores(self, *, corrected: bool = False) -> sparse.csr_array:
+    def scores(self, *, corrected: bool = False, scale: Floats | None = None) -> sparse.csr_array:
         """Return each unit's score for each coefficient and absorbed level; CR2's if corrected."""
         fit, chunk, size = self.fit, self.chunk, self.fit.design.size
         score, curvature = fit.derivatives(chunk)
         index, value = chunk.rows.entries()
+        if scale is not None:
+            score *= scale[chunk.where]
         if corrected:
             correct_for_leverage(fit.inverse, self.starts, index, value, curvature, score)
         if chunk.levels is not None and fit.effects is not None:

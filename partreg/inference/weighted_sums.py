@@ -17,21 +17,21 @@ from partreg.support.arrays import Floats
 def variance_of_sum(fit: Fit, loadings: Floats, errors: ErrorType) -> float:
     """Return the variance of ``loadings @ y``."""
     sample, name = fit.design.sample, errors.name
-    terms, spare = loadings * _residuals(fit, name), sample.n - fit.rank
+    terms, spare = loadings * _residuals(fit, name), sample.nobs - fit.rank
     if sample.clusters is not None:
         ways = [Units(way) for way in sample.clusters]
         parts = [_clustered(way, terms, name) for way in ways]
         if len(ways) == 2:
             both = sum(parts) - _clustered(ways[0].intersect(ways[1]), terms, name)
             parts = [both] if both > 0 else parts
-        return max(parts) * ((sample.n - 1) / spare if name == "CR1" else 1.0)
+        return max(parts) * ((sample.nobs - 1) / spare if name == "CR1" else 1.0)
     if name == "HAC":
         assert sample.periods is not None
         sums = np.bincount(sample.periods - sample.periods.min(), terms)
         # Squared moving sums give Bartlett's weights.
         moving = np.convolve(sums, np.ones(errors.lags + 1))
         return float(moving @ moving) / (errors.lags + 1)
-    return float(terms @ terms) * (sample.n / spare if name == "HC1" else 1.0)
+    return float(terms @ sample.each(terms)) * (sample.nobs / spare if name == "HC1" else 1.0)
 
 
 def _clustered(way: Units, terms: Floats, name: str) -> float:

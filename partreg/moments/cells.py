@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.moments.grouping import TILE, all_equal
+from partreg.moments.grouping import TILE, all_equal, group_sizes
 from partreg.support.arrays import Floats, Integers, weights_or_empty
 from partreg.support.parallel import CHUNK_ROWS, chunks, in_order, kernel, one_thread, subroutine
 
@@ -113,7 +113,11 @@ def _accumulate(
 
 
 def cell_moments(
-    cell: Integers, cells: int, variables: Sequence[Floats], weights: Floats | None = None
+    cell: Integers,
+    cells: int,
+    variables: Sequence[Floats],
+    weights: Floats | None = None,
+    counts: Floats | None = None,
 ) -> CellMoments:
     """Summarise variables in each cell.
 
@@ -124,6 +128,8 @@ def cell_moments(
     cells : int
     variables : sequence of contiguous ndarray, each of shape (n,)
     weights : ndarray of positive numbers, optional
+    counts : ndarray, optional
+        The copies of each row, which ``weights`` must allow for already.
     """
 
     def summarise(rows: slice) -> CellMoments:
@@ -131,6 +137,7 @@ def cell_moments(
         first, tables = _tally(cell[rows], own, count, weight), np.empty((len(variables), 4, cells))
         for values, table in zip(variables, tables, strict=True):
             _accumulate(cell[rows], values[rows], own, first, weight, table)
+        count = count if counts is None else group_sizes(cell[rows], cells, counts[rows])
         return CellMoments(count, weight, *tables.transpose(1, 0, 2).copy())
 
     # The work on a row is so light that usual chunks would leave threads waiting for the GIL.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from partreg.moments.cells import cell_moments
+from partreg.moments.sorting import order_statistics
 from partreg.support.arrays import Flags, Floats, Integers
 
 
@@ -16,7 +17,7 @@ class Gaps(NamedTuple):
 
 
 def filled(
-    x: Floats, cell: Integers, cells: int, weights: Floats | None
+    x: Floats, cell: Integers, cells: int, weights: Floats | None, counts: Floats | None = None
 ) -> tuple[Floats, Gaps | None]:
     """Put each cell's mean of a predictor in its gaps, which leaves that mean and its range alone.
 
@@ -30,7 +31,9 @@ def filled(
         found = cell_moments(
             cell[~gaps], cells, [known], None if weights is None else weights[~gaps]
         )
-        median = np.quantile(known, 0.5, method="lower") if len(known) else 0.0
+        copies = None if counts is None else counts[~gaps]
+        rows = len(known) if copies is None else int(copies.sum())
+        median = order_statistics(known, [(rows - 1) // 2], copies)[0] if rows else 0.0
         means = np.where(found.count > 0, found.mean.clip(found.low, found.high)[0], median)
         x[axis, gaps] = means[cell[gaps]]
         lacking[axis, cell[gaps]] = found.count[cell[gaps]] == 0

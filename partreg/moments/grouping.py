@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.support.arrays import Integers
+from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import CHUNK_ROWS, chunks, kernel, run_all, subroutine
 
 # Kernels look for runs of one key in tiles of this many rows.
@@ -65,8 +65,10 @@ class Grouping:
         return out if values is None else out.view(values.dtype)
 
 
-def group_sizes(key: Integers, groups: int) -> Integers:
-    """Count the rows of each group, given each row's group as int32."""
+def group_sizes(key: Integers, groups: int, counts: Floats | None = None) -> Integers:
+    """Count the rows of each group, given each row's group as int32, and any counts of copies."""
+    if counts is not None:
+        return np.bincount(key, counts, groups).astype(np.int64)
     return np.diff(Grouping(key, groups).starts)
 
 

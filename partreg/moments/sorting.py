@@ -62,3 +62,17 @@ def sorted_order(values: Floats) -> Integers:
     rows = np.empty(len(values), dtype=np.uint32)
     sort_rows(read_only(values), rows)
     return rows
+
+
+def order_statistics(values: Floats, ranks: list[int], counts: Floats | None) -> Floats:
+    """Return the values at some ranks from 0, where each value may have a count of copies."""
+    if counts is None:
+        return np.partition(values, ranks)[ranks]
+    order = sorted_order(values)
+    return values[order[np.searchsorted(counts[order].cumsum(), ranks, side="right")]]
+
+
+def median(values: Floats, counts: Floats | None) -> float:
+    """Return the median of values that may have counts of copies."""
+    rows = len(values) if counts is None else int(counts.sum())
+    return float(order_statistics(values, [(rows - 1) // 2, rows // 2], counts).mean())

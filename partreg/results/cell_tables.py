@@ -68,8 +68,8 @@ def quantile_table(fitted: Fitted, solved: Solved, q: Floats, alpha: float) -> p
     estimates = cells.quantiles(q)
     if errors.name == "none":
         lower = upper = np.full_like(estimates, np.nan)
-    elif not (design.data.has("weights") or design.data.has("clusters") or errors.name == "HAC"):
-        lower, upper = binomial_limits(cells, q, alpha)
+    elif not (design.data.is_weighted or errors.dependent):
+        lower, upper = binomial_limits(cells, design.moments.count, q, alpha)
     else:
         lower, upper = woodruff_limits(cells, q, alpha, design, errors, solved.clusters)
     occupied = fitted.occupied.astype(np.int64)

@@ -12,6 +12,7 @@ from partreg.backends.memory import InMemory
 from partreg.data.variables import Variable
 from partreg.estimation.fitted import Fitted, Solved
 from partreg.moments.cells import cell_moments
+from partreg.moments.sorting import median, order_statistics
 from partreg.results.neighbours import standard_deviations
 from partreg.results.summary import Summary
 from partreg.rules.guarantees import OPTIMAL_TREES
@@ -161,13 +162,12 @@ def inner_extent(fitted: Fitted, solved: Solved, delta: float) -> Floats | None:
     design, spread = solved.fit.design, standard_deviations(fitted.moments)
     if not isinstance(design.data, InMemory):
         return None
-    x, n = design.sample.x, design.sample.n
+    x, n, counts = design.sample.x, design.sample.n, design.sample.counts
     distance = np.zeros(n)
     for variable, values, unit in zip(fitted.variables, x, spread, strict=True):
         if not variable.categorical:
-            np.maximum(distance, np.abs(values - np.median(values)) / unit, out=distance)
-    last = n - 1 - int(delta * n)
-    inside = distance <= np.partition(distance, last)[last]
+            np.maximum(distance, np.abs(values - median(values, counts)) / unit, out=distance)
+    inside = distance <= order_statistics(distance, [design.n - 1 - int(delta * design.n)], counts)
     columns = [values[inside] for values in x]
     kept = cell_moments(design.cell[inside], len(design.moments.count), columns)
     return np.array([kept.low, kept.high])

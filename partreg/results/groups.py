@@ -117,7 +117,7 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         fits = [each.measured("correction") for each in results]
         if isinstance(self._between, dict):
             return self._between
-        if not fits[0].provenance.clusters and fits[0].errors.name != "HAC":
+        if not fits[0].errors.dependent:
             return {}
         if not results[0].has_rows and self._between is None:
             message = f"the groups are taken to share no clusters or periods. To check, {NO_ROWS}"

@@ -36,6 +36,8 @@ def _require_supported(fitted: Fitted) -> None:
         )
     if fitted.has_exposure or not (fitted.loss.is_quadratic or fitted.loss.has_link):
         raise ValueError("jump concerns the mean of y, so it cannot go with quantile= or exposure=")
+    if fitted.provenance.strata:
+        raise ValueError("jump has no errors for strata=. Leave it out, and keep cluster=")
     if fitted.errors.name == "nonrobust":
         raise ValueError("jump has only robust errors. Leave cov_type='nonrobust' out")
 

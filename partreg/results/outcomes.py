@@ -131,7 +131,9 @@ class Outcomes:
         A new value is below the r-th least of m with probability r / (m + 1). Where even the least
         and greatest are too close, the limits are at least those for a normal sample.
         """
-        found = self._design.cell_moments(lambda c: [self._value(c), c.weights], self._groups)
+        found = self._design.cell_moments(
+            lambda c: [self._value(c), c.each(c.weights)], self._groups
+        )
         weight, (mean, typical) = np.where(found.count > 0, found.weight, 1.0), found.mean
         rows = weight / np.where(typical > 0, typical, weight)  # Kish's effective number
         rank = np.floor((rows + 1) * alpha / 2 + 1e-9)

@@ -64,6 +64,12 @@ def _sample_notes(fitted: Fitted) -> list[str]:
     if provenance.weights:
         dropped = f"; {count_rows(provenance.weightless)} with weight 0 dropped"
         notes.append(f"Weighted by {provenance.weights}{dropped * bool(provenance.weightless)}.")
+    if provenance.freq_weights:
+        notes.append(f"Each row of the data counts {provenance.freq_weights} times.")
+    if provenance.trials:
+        notes.append(
+            f"Estimates are shares of successes in {provenance.trials} trials, and n counts rows."
+        )
     if provenance.singletons:
         notes.append(
             f"Dropped as alone in an absorbed level{fitted.loss.exact_levels}: "
@@ -92,6 +98,8 @@ def _sample_notes(fitted: Fitted) -> list[str]:
             f"{name} ({count:,} cluster{'s' * (count > 1)})" for name, count in provenance.clusters
         )
         notes.append(f"Errors are clustered by {ways}.")
+    if provenance.strata:
+        notes.append(f"Errors allow for sampling within the strata of {provenance.strata}.")
     return notes
 
 

@@ -83,7 +83,7 @@ class Restrictions:
         fitted, rank = self.fitted, len(whitened)
         found = fitted.estimate.uncertainty.freedom
         most, laws = min(found.most, 1e15), []
-        if fitted.provenance.clusters or fitted.errors.name == "HAC":
+        if fitted.errors.dependent:
             # Hotelling's: the same few units estimate every entry of the covariance.
             if rank > most:
                 raise ValueError(

@@ -8,11 +8,11 @@ from partreg.support.arrays import Floats
 
 
 def is_binary(fitted: Fitted) -> bool:
-    """Tell whether y is 0 or 1, from each cell's variance being its mean times one less that."""
+    """Tell whether y counts trials, or is 0 or 1, as its variance in each cell then shows."""
     moments = fitted.moments
     rate, squares = moments.mean[-1], moments.squares[-1]
     expected = moments.weight * rate * (1 - rate)
-    return bool(np.allclose(squares, expected, rtol=1e-8, atol=0))
+    return fitted.trials is not None or bool(np.allclose(squares, expected, rtol=1e-8, atol=0))
 
 
 def _evidence(events: Floats, others: Floats, half_row: Floats) -> Floats:
@@ -38,7 +38,8 @@ def scorecard(fitted: Fitted) -> pd.DataFrame:
             "a scorecard counts the events in each cell, which would ignore the controls, effects, "
             "exposure or treatment. Fit without them, or read the adjusted rates in cells"
         )
-    count, weight, rate = moments.count[cells], moments.weight[cells], moments.mean[-1, cells]
+    count = (moments.count if fitted.trials is None else fitted.trials)[cells]
+    weight, rate = moments.weight[cells], moments.mean[-1, cells]
     events, others = weight * rate, weight * (1 - rate)
     if not (events.any() and others.any()):
         raise ValueError(f"a scorecard needs both 0 and 1, but {name} is always {rate[0]:g}")

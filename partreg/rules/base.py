@@ -31,6 +31,9 @@ class Traits:
         ``TreePartition``. With one predictor, every rule allows it.
     within, reference : str, optional
         The columns that it needs as ``Sample.within`` and ``Sample.reference``.
+    counts : bool
+        Whether it allows for ``training.counts``. Any other rule is given each row as many times
+        as its frequency weight says, or a sample if that makes more than about four million.
     """
 
     numeric: bool = False
@@ -41,6 +44,7 @@ class Traits:
     keeps_missing: bool = False
     within: str | None = None
     reference: str | None = None
+    counts: bool = False
 
     def check(self, rule: "Rule", training: Training) -> None:
         """Refuse predictors that the rule does not support."""

@@ -45,7 +45,7 @@ def _best_shift(grid: GridPartition, training: TrainingSet, axis: int) -> float:
     del order
     y -= np.average(y, weights=weights)
     y /= np.abs(y).max()
-    y /= np.sqrt(len(y) * np.average(y * y, weights=weights))
+    y /= np.sqrt(training.n * np.average(y * y, weights=weights))
     gains = _gains(source, below, y, weights_or_empty(weights))
     del source, y
     # Rows that the edges reach together, give or take rounding, cannot be parted.

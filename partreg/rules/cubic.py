@@ -68,6 +68,7 @@ class Cubic(Rule):
             automatic=self.width is None,
             reads_y=self.follows_y,
             from_sums=not self.follows_y,
+            counts=True,
         )
 
     def choose(self, training: Training) -> Choice:
@@ -110,7 +111,7 @@ def _empty_grid(width: Floats, offset: Floats) -> GridPartition:
 def _automatic_width(
     training: Training, offset: Floats, extent: Floats, finest: Floats
 ) -> tuple[Floats, dict[float, float]]:
-    drawn = training.thinned()
+    drawn = training.thinned().data.sample.expanded()
     tame = np.array([np.ptp(tame_range(values)) for values in drawn.x])
     extent = np.where((tame > 0) & (tame < np.ptp(drawn.x, axis=1)), tame, extent)
     # Limiting the spread by the quartiles makes the cubes shrink even when x has long tails.

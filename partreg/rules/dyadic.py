@@ -48,7 +48,9 @@ class Dyadic(Rule):
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(single=True, automatic=self.level is None, reads_y=False, from_sums=True)
+        return Traits(
+            single=True, automatic=self.level is None, reads_y=False, from_sums=True, counts=True
+        )
 
     def choose(self, training: Training) -> Choice:
         """Cut the line at the edges of the occupied intervals."""

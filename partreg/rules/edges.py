@@ -71,7 +71,11 @@ class Edges(Rule):
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
         return Traits(
-            numeric=True, single=not isinstance(self.edges, dict), reads_y=False, from_sums=True
+            numeric=True,
+            single=not isinstance(self.edges, dict),
+            reads_y=False,
+            from_sums=True,
+            counts=True,
         )
 
     def choose(self, training: Training) -> Choice:

@@ -75,21 +75,23 @@ class EqualCount(Rule):
             automatic=automatic,
             reads_y=False,
             from_sums=True,
+            counts=True,
             within=self.within,
             reference=self.reference,
         )
 
     def _counted(self, data: Backend) -> Backend:
         """Return the rows and the weights that set the edges."""
-        if self.reference is None and (self.weighted or not data.has("weights")):
+        if self.reference is None and (self.weighted or not data.is_weighted):
             return data
         rows = data.in_memory("weighted=False")
         rows = Sample(
             rows.y,
             rows.x,
-            rows.weights if self.weighted else None,
+            rows.weights if self.weighted else rows.counts,
             within=rows.within,
             reference=rows.reference,
+            counts=rows.counts,
         )
         if rows.reference is not None and not rows.reference.any():
             raise ValueError(f"the reference {self.reference!r} is true in none of the rows")

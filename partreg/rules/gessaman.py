@@ -54,7 +54,7 @@ class Gessaman(Rule):
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(numeric=True, automatic=self.cells is None, reads_y=False)
+        return Traits(numeric=True, automatic=self.cells is None, reads_y=False, counts=True)
 
     def choose(self, training: TrainingSet) -> Choice:
         """Cut the predictor space into boxes, or into intervals if there is one predictor."""

@@ -46,7 +46,7 @@ class Isotonic(Rule):
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(single=True)
+        return Traits(single=True, counts=True)
 
     def choose(self, training: TrainingSet) -> Choice:
         """Pool adjacent violators."""

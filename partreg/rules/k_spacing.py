@@ -31,7 +31,9 @@ class KSpacing(Rule):
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(single=True, automatic=self.k is None, reads_y=False, from_sums=True)
+        return Traits(
+            single=True, automatic=self.k is None, reads_y=False, from_sums=True, counts=True
+        )
 
     def choose(self, training: Training) -> Choice:
         """Close an interval at every k-th point."""

@@ -39,7 +39,7 @@ class KThreshold(Rule):
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(single=True, automatic=self.k is None, reads_y=False)
+        return Traits(single=True, automatic=self.k is None, reads_y=False, counts=True)
 
     def choose(self, training: TrainingSet) -> Choice:
         """Close an interval each time that its sum reaches the threshold."""

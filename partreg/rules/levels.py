@@ -20,7 +20,7 @@ class Levels(Rule):
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(reads_y=False, from_sums=True)
+        return Traits(reads_y=False, from_sums=True, counts=True)
 
     def choose(self, training: Training) -> Choice:
         """Find the combinations."""

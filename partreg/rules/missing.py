@@ -27,7 +27,7 @@ def without_gaps(
             return training, lambda partition: partition
         if not (present := ~np.isnan(sample.x[0])).any():
             raise ValueError(f"{variables[0].name} is missing in every row that chooses the cells")
-        return training.holding(training.data.draw(Selection(present))), WithMissingCell
+        return training.holding(training.data.collect(Selection(present))), WithMissingCell
     if not rule.traits().keeps_missing:
         raise UnsupportedError(
             f"{type(rule).__name__} has no cell for a row that lacks one of several predictors. "
@@ -42,7 +42,7 @@ def without_gaps(
 
     def translate(tree: Partition) -> Partition:
         assert isinstance(tree, TreePartition)
-        return completed.translate(tree)
+        return completed.translate(tree, sample.counts)
 
     restated = replace(training, variables=completed.variables)
     return restated.holding(replace(sample, x=completed.features)), translate

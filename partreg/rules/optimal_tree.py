@@ -15,6 +15,7 @@ from partreg.rules.tree import CROSS_VALIDATED, TreeRule
 from partreg.rules.tree_search.branches import flattened
 from partreg.rules.tree_search.clock import Clock, running
 from partreg.rules.tree_search.features import restate
+from partreg.rules.tree_search.folds import held_out_folds
 from partreg.rules.tree_search.greedy import grow
 from partreg.rules.tree_search.interval_count import cross_validated_count, monotone_count
 from partreg.rules.tree_search.monotone import best_monotone
@@ -78,6 +79,7 @@ class OptimalTree(TreeRule):
 
     def choose(self, training: TrainingSet) -> Choice:
         """Search for the tree."""
+        training = self._prepared(training)
         if self.monotone is not None:
             return self._monotone(training, _TRENDS[self.monotone])
         with running(self.time_limit) as clock:
@@ -103,7 +105,7 @@ class OptimalTree(TreeRule):
             line = restated.problem
             if self.automatic:
                 most = replace(line, leaves=self._most_leaves(training))
-                count = monotone_count(most, trends, self._folds(training), clock)
+                count = monotone_count(most, trends, held_out_folds(training), clock)
                 line = replace(line, leaves=count)
             best = best_monotone(line, trends, clock, self.automatic)
         found = restated.translate(flattened(balanced(line, best.bounds), 1))
@@ -141,7 +143,7 @@ class OptimalTree(TreeRule):
                 return pruned, replace(problem, leaves=pruned.n_cells, price=price)
             most = min(2 * pruned.n_cells + 2, self._most_leaves(training))
             count = cross_validated_count(
-                replace(problem, leaves=most), self._folds(training), clock
+                replace(problem, leaves=most), held_out_folds(training), clock
             )
             problem = replace(problem, leaves=count or pruned.n_cells)
         return grow(problem.copy())[0], problem

@@ -58,6 +58,8 @@ class Training:
     family : {"", "Binomial", "Poisson"}
         The family whose deviance ``TrainingSet.rates`` should be fitted by, or "" for least
         squares. It is "" with controls or effects, as the response net of them has no such range.
+    folds : ndarray of int, optional
+        Each row's fold of cross-validation, once rows with counts have been divided among those.
     """
 
     data: Backend
@@ -72,10 +74,11 @@ class Training:
     most_filled: float = np.inf
     smaller_arm: float = 1.0
     family: str = ""
+    folds: Integers | None = None
 
     @property
     def n(self) -> int:
-        """The number of rows."""
+        """The number of rows, with the copies of any that have counts."""
         return self.data.n
 
     @property
@@ -100,12 +103,14 @@ class Training:
         return self.data.total(lambda sample: function(self.holding(sample)), merge, together)
 
     def thinned(self, share: float | None = None, clusters: Any = None) -> "TrainingSet":
-        """Draw a seeded share of the rows, by default about ``MOST_DRAWN`` of them.
+        """Draw a seeded share of the rows, by default about ``MOST_DRAWN``.
 
-        ``clusters`` flags the cluster codes to draw from.
+        ``clusters`` flags the cluster codes to draw from. Rows keep any counts.
         """
         share = MOST_DRAWN / self.n if share is None else share
-        return self.holding(self.data.draw(Selection(None, clusters, self.way, share, self.seed)))
+        return self.holding(
+            self.data.collect(Selection(None, clusters, self.way, share, self.seed))
+        )
 
     def generator(self) -> np.random.Generator:
         """Return a new random generator that starts from the seed."""
@@ -154,8 +159,18 @@ class TrainingSet(Training):
 
     @property
     def weights(self) -> Floats | None:
-        """Positive weights with mean 1, or None if all are equal."""
+        """Positive weights with mean 1, or None if all are equal. They include any counts."""
         return self.data.sample.weights
+
+    @property
+    def counts(self) -> Floats | None:
+        """The rows that each row stands for. None unless the rule's traits ask for them."""
+        return self.data.sample.counts
+
+    @property
+    def squared_weights(self) -> Floats | None:
+        """Each row's squared weight, added up over its copies."""
+        return None if self.weights is None else self.data.sample.each(self.weights**2)
 
     @property
     def rates(self) -> tuple[Floats, Floats | None]:

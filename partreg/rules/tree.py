@@ -1,7 +1,6 @@
 """Regression trees grown one best split at a time."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,11 +9,12 @@ from partreg.partitions.tree import TreePartition
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import Theorem
 from partreg.rules.training import TrainingSet
+from partreg.rules.tree_search.folds import divided_among_folds, held_out_folds
 from partreg.rules.tree_search.greedy import grow
 from partreg.rules.tree_search.problem import Problem, deviance_cost, leaf_cost
-from partreg.rules.tree_search.pruning import cross_validated, held_out_folds
+from partreg.rules.tree_search.pruning import cross_validated
 from partreg.solvers.basis import polynomial_exponents
-from partreg.support.arrays import Flags
+from partreg.support.arrays import read_only, weights_or_empty
 from partreg.support.checks import MAX_CELLS, one_of, whole_number, within_cell_limit
 
 MAX_LEVELS = 20_000
@@ -61,7 +61,7 @@ class TreeRule(Rule):
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(automatic=self.automatic, keeps_missing=True)
+        return Traits(automatic=self.automatic, keeps_missing=True, counts=True)
 
     def _choice(self, tree: TreePartition, training: TrainingSet, theorem: Theorem) -> Choice:
         if any(variable.categorical for variable in training.variables):
@@ -81,24 +81,24 @@ class TreeRule(Rule):
             cost = deviance_cost(*training.rates, training.family)
         else:
             cost = leaf_cost(training.x, training.adjusted_y, training.weights, exponents)
+        cost = replace(cost, counts=read_only(weights_or_empty(training.counts)))
         fewest = 2 * cost.terms - 1 + (_HONEST_MIN_LEAF - 1) * self.honest
         min_leaf = self.min_leaf or max(
             math.ceil(fewest / training.smaller_arm),
             rows_per_leaf(n) * self.automatic,
         )
         depth = n if self.max_depth is None else min(self.max_depth, n)
-        leaves = min(self.leaves or n, max(1, n // min_leaf), 2 ** min(depth, 62))
+        leaves = min(self.leaves or n, len(training.y), max(1, n // min_leaf), 2 ** min(depth, 62))
         if not self.automatic:
             within_cell_limit(leaves, f"max_depth={self.max_depth}")
         oblique = self.oblique and np.count_nonzero(levels == 0) > 1
         return Problem.sorted(training.x, levels, cost, min(min_leaf, n), leaves, depth, oblique)
 
     def _pruned(self, problem: Problem, training: TrainingSet) -> tuple[TreePartition, float]:
-        return cross_validated(problem, self._folds(training), self._most_leaves(training))
+        return cross_validated(problem, held_out_folds(training), self._most_leaves(training))
 
-    @staticmethod
-    def _folds(training: TrainingSet) -> Iterator[Flags]:
-        return held_out_folds(training.n, training.clusters, training.generator())
+    def _prepared(self, training: TrainingSet) -> TrainingSet:
+        return divided_among_folds(training) if self.automatic else training
 
     @staticmethod
     def _most_leaves(training: TrainingSet) -> int:
@@ -132,7 +132,7 @@ class Tree(TreeRule):
 
     def choose(self, training: TrainingSet) -> Choice:
         """Grow the tree."""
-        problem = self._problem(training)
+        problem = self._problem(training := self._prepared(training))
         if self.automatic:
             tree = replace(self._pruned(problem, training)[0], note=CROSS_VALIDATED)
         else:

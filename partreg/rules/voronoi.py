@@ -73,7 +73,7 @@ class Voronoi(Rule):
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(numeric=True, automatic=self.cells is None, reads_y=False)
+        return Traits(numeric=True, automatic=self.cells is None, reads_y=False, counts=True)
 
     def choose(self, training: TrainingSet) -> Choice:
         """Cluster the predictors."""
@@ -94,7 +94,7 @@ class Voronoi(Rule):
         default = "low" if self.cells is None and cells > _MANY_AUTOMATIC_CELLS else "medium"
         x, weights, effort = training.x, training.weights, EFFORTS[self.effort or default]
         # Where the search would take every row anyway, sorting them makes their order irrelevant.
-        if whole := training.n <= effort.stages[-1].size(cells):
+        if whole := x.shape[1] <= effort.stages[-1].size(cells):
             x, weights = distinct_points(x, weights)
         scale = self._scale(x, weights, training.variables)
         if x.shape[1] <= cells:

@@ -129,7 +129,7 @@ class Fit:
     def is_plain_means(self) -> bool:
         """Whether this is unweighted cell means, whose sums over rows the moments already hold."""
         design = self.design
-        return design.is_cell_means and not design.data.has("weights") and self.loss.is_quadratic
+        return design.is_cell_means and not design.data.is_weighted and self.loss.is_quadratic
 
     @cached_property
     def bread(self) -> Blocks:
@@ -182,7 +182,7 @@ class Fit:
     def leverage(self, chunk: Chunk, curvature: Floats) -> Floats:
         """Return the diagonal of the hat matrix, given the rows' weights in the bread."""
         leverage = chunk.rows.quadratic(self.bread)
-        leverage *= curvature
+        leverage *= chunk.each(curvature)
         return leverage
 
 

@@ -49,8 +49,8 @@ def hold_alike(
     reference, members = sample, []
     for group in sorted(fits, key=lambda group: -fits[group].design.n):
         known = _identified(fits[group], aliases[group], reference)
-        lost, own = reference.n - int(known.sum()), fits[group].design.n
-        if lost < reference.n and lost <= max(reference.n / 2, _COST_TO_OTHERS * own):
+        lost, own = reference.tally(~known), fits[group].design.n
+        if lost < reference.nobs and lost <= max(reference.nobs / 2, _COST_TO_OTHERS * own):
             reference = reference.take(known) if lost else reference
             members.append(group)
     if len(members) < 2:
@@ -61,7 +61,7 @@ def hold_alike(
         group: _held(fit, aliases[group], values, reference if group in members else None)
         for group, fit in fits.items()
     }
-    return held, reference.n
+    return held, reference.nobs
 
 
 def _level_aliases(fit: Fit) -> Floats:

@@ -78,13 +78,17 @@ class Controls:
             for span, term, width in zip(raw.spans, terms.products, widths, strict=True):
                 code, amount = raw._term(values[:, rows], term)
                 weights = None if sample.weights is None else sample.weights[rows]
+                counts = None if sample.counts is None else sample.counts[rows]
                 if amount is not None:
                     weights = amount if weights is None else amount * weights
                 if isinstance(code, int) and weights is not None:
-                    found[:, span.start] = weights.sum(), len(weights)
+                    found[:, span.start] = (
+                        weights.sum(),
+                        len(weights) if counts is None else counts.sum(),
+                    )
                 else:
                     index = np.asarray(code, dtype=np.intp)
-                    found[:, span] = [np.bincount(index, each, width) for each in (weights, None)]
+                    found[:, span] = [np.bincount(index, each, width) for each in (weights, counts)]
             return found
 
         total, count = np.sum(list(in_order(totals, chunks(sample.n))), axis=0)

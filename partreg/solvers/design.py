@@ -15,6 +15,7 @@ from partreg.data.variables import Variable
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.moments.distributions import CellDistributions
 from partreg.moments.gaps import Gaps, filled
+from partreg.moments.grouping import group_sizes
 from partreg.partitions.base import Partition
 from partreg.solvers.absorber import Absorber
 from partreg.solvers.basis import MAX_ENTRIES, Basis, TooLargeError, cell_polynomials
@@ -42,6 +43,8 @@ class Chunk:
         Their levels of the absorbed effects.
     x : ndarray, shape (d, m)
         The predictors, or no rows of them if the fit is constant in each cell.
+    counts : ndarray, shape (m,), optional
+        Their copies. Weights, scores and curvatures are totals over those.
     """
 
     where: Any
@@ -51,6 +54,11 @@ class Chunk:
     exposure: Floats | None
     levels: Integers | None
     x: Floats
+    counts: Floats | None = None
+
+    def each(self, totals: Floats) -> Floats:
+        """Return one copy's part of each row's total, such as its weight."""
+        return totals if self.counts is None else totals / self.counts
 
 
 Reading = Callable[[Chunk], Floats]
@@ -122,7 +130,7 @@ class Design:
 
     @property
     def n(self) -> int:
-        """The number of rows."""
+        """The number of rows, with their copies."""
         return int(self.moments.count.sum())
 
     @property
@@ -153,8 +161,7 @@ class Design:
     @cached_property
     def arms(self) -> Integers:
         """Each cell's rows with a treatment other than 1, and other than 0, with shape (2, K)."""
-        treatment, cells = self.sample.treatment, self.basis.cells
-        return np.array([np.bincount(self.cell[treatment != v], None, cells) for v in (1, 0)])
+        return arm_sizes(self.sample, self.cell, self.basis.cells)
 
     @property
     def mean_y(self) -> float:
@@ -183,8 +190,8 @@ class Design:
             rows = Rows(self.basis, cell, local, *entries, len(self.controls))
         weights = np.ones(len(cell)) if sample.weights is None else _part(sample.weights, where)
         levels = None if self.absorber is None else _part(self.absorber.levels, where)
-        exposure = _part(sample.exposure, where)
-        return Chunk(where, rows, _part(sample.y, where), weights, exposure, levels, x)
+        exposure, counts = _part(sample.exposure, where), _part(sample.counts, where)
+        return Chunk(where, rows, _part(sample.y, where), weights, exposure, levels, x, counts)
 
     def total(self, function: Callable[[Chunk], tuple[Any, ...]], size: int = 0) -> tuple[Any, ...]:
         """Add up what a function returns for each chunk, item by item.
@@ -210,7 +217,9 @@ class Design:
         group, count = groups or (lambda chunk: chunk.rows.cell, self.basis.cells)
 
         def summarise(chunk: Chunk) -> tuple[CellMoments]:
-            return (cell_moments(group(chunk), count, function(chunk), chunk.weights),)
+            return (
+                cell_moments(group(chunk), count, function(chunk), chunk.weights, chunk.counts),
+            )
 
         return self.total(summarise, 7 * count)[0]
 
@@ -234,9 +243,9 @@ class Design:
         basis = cell_polynomials(moments, [Variable("")] * len(self.basis.center), 0)
         return replace(self, data=data, moments=moments, terms=(Term(basis),))
 
-    def take(self, kept: Flags) -> "Design":
+    def take(self, kept: Flags | Integers) -> "Design":
         """Return the same columns on some of the rows in memory. Effects cannot be absorbed."""
-        sample, cell = self.sample.take(kept), self.cell[kept]
+        sample, cell = self.sample.take(kept), self.cell[kept > 0]
         moments = _measure(sample, cell, self.basis.cells)
         return replace(self, data=InMemory(sample), locate=lambda _: cell, moments=moments)
 
@@ -266,8 +275,14 @@ def make_basis(
     return splines(lattice, moments, degree, smoothness)
 
 
+def arm_sizes(sample: Sample, cell: Integers, cells: int) -> Integers:
+    """Count each cell's rows with a treatment other than 1, and other than 0."""
+    groups = (np.where(sample.treatment != value, cell, np.int32(cells)) for value in (1, 0))
+    return np.array([group_sizes(group, cells + 1, sample.counts)[:-1] for group in groups])
+
+
 def _measure(sample: Sample, cell: Integers, cells: int) -> CellMoments:
-    return cell_moments(cell, cells, [*sample.x, sample.y], sample.weights)
+    return cell_moments(cell, cells, [*sample.x, sample.y], sample.weights, sample.counts)
 
 
 def _terms(basis: Basis, data: Backend) -> tuple[Term, ...]:
@@ -291,7 +306,7 @@ def build_design(
     gaps = None
     if partition.keeps_missing:
         rows = data.in_memory()
-        x, gaps = filled(rows.x, locate(rows), partition.n_cells, rows.weights)
+        x, gaps = filled(rows.x, locate(rows), partition.n_cells, rows.weights, rows.counts)
         data = InMemory(replace(rows, x=x))
 
     def measure(sample: Sample) -> tuple[Any, ...]:

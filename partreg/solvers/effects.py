@@ -138,7 +138,9 @@ def fitted_exactly(terms: Terms, sample: Sample, on_bound: Flags | None) -> Flag
     if on_bound is not None:
         kind[on_bound] = 2 * sample.y[on_bound]
     exact = np.zeros(sample.n, dtype=bool)
-    _peel(levels, kind, int(starts[-1]), exact)
+    # All that matters about a row's copies is whether there are several.
+    copies = np.ones_like(kind) if sample.counts is None else sample.counts.clip(1, 2).astype("u1")
+    _peel(levels, kind, copies, int(starts[-1]), exact)
     return exact
 
 
@@ -149,12 +151,12 @@ def _is_exact(count: Integers, level: int) -> bool:
 
 
 @kernel
-def _peel(levels: Integers, kind: Integers, size: int, exact: Flags) -> None:
+def _peel(levels: Integers, kind: Integers, copies: Integers, size: int, exact: Flags) -> None:
     """Flag the rows, given whether each y is on the lower bound (0), the upper (2) or neither."""
     count, term_of = np.zeros((size, 3), dtype=np.int32), np.zeros(size, dtype=np.uint8)
     for term in range(len(levels)):
         for i in range(len(kind)):
-            count[levels[term, i], kind[i]] += 1
+            count[levels[term, i], kind[i]] += copies[i]
             term_of[levels[term, i]] = term
     waiting, left = np.empty(size + 1, dtype=np.int32), 0
     listed = np.zeros(size, dtype=np.bool_)
@@ -174,7 +176,7 @@ def _peel(levels: Integers, kind: Integers, size: int, exact: Flags) -> None:
         while row >= 0:
             for term in range(0 if exact[row] else len(levels)):
                 level = levels[term, row]
-                count[level, kind[row]] -= 1
+                count[level, kind[row]] -= copies[row]
                 if not listed[level] and _is_exact(count, level):
                     waiting[left], listed[level] = level, True
                     left += 1

@@ -340,7 +340,7 @@ class Glm(Loss):
             means = (means * moments.weight + overall) / (moments.weight + 1)
         if self._power != 1 and means.min() <= 0:
             raise ValueError(f"the {self.name} fit needs a positive mean in every cell")
-        exposure = 1.0 if design.sample.exposure is None else design.sample.exposure.mean()
+        exposure = design.sample.mean_exposure
         levels, level = self.linear(means / exposure), self.linear(overall / exposure)[0]
         return level_start(design, levels, level)
 

@@ -25,7 +25,7 @@ class InteriorPoint:
     def __init__(self, start: Fit, level: float) -> None:
         self.design, self.kept = start.design, start.inverse.kept
         residual = self.design.per_row(lambda chunk: chunk.y - start.linear(chunk))
-        self.unit = float(np.abs(residual).mean())
+        self.unit = float(np.average(np.abs(residual), weights=self.design.sample.counts))
         residual /= self.unit or 1.0
         self.multipliers = np.array([-residual, residual])
         self.multipliers.clip(0, None, out=self.multipliers)
@@ -42,7 +42,7 @@ class InteriorPoint:
         """Return the change from the least-squares coefficients."""
         gap = float(np.einsum("ij,ij", self.values, self.multipliers))
         for _ in range(_MAX_ITERATIONS):
-            if gap <= _GAP * len(self.predicted) or not self.unit:
+            if gap <= _GAP * self.design.n or not self.unit:
                 return self.coefficients * self.unit
             gap = self._advance(gap)
         raise ValueError("the quantile fit did not converge. Try fewer cells or controls")
@@ -53,7 +53,9 @@ class InteriorPoint:
         ratios, aims = multipliers / values, -multipliers
         if target is not None:
             move = _both_ways(self.predicted[chunk.where])
-            aims += (target + move * (multipliers + ratios * move)) / values
+            # Each copy has the target, so where the optimum is not unique the path is theirs too.
+            total = target if chunk.counts is None else target * chunk.counts
+            aims += (total + move * (multipliers + ratios * move)) / values
         return aims, ratios, 1 / (ratios[0] + ratios[1])
 
     def _changes(self, chunk: Chunk, target: float | None, step: Floats) -> tuple[Floats, Floats]:
@@ -89,7 +91,7 @@ class InteriorPoint:
         score, gram = self.design.total(system)
         inverse = invert(self.design, gram, self.kept, collinear=1e-15)
         reached = gap + self._reach(None, inverse @ score)[2]
-        target = float((reached / gap) ** 3 * gap / self.values.size)
+        target = float((reached / gap) ** 3 * gap / (2 * self.design.n))
         step = inverse @ self.design.total(lambda chunk: system(chunk, target))[0]
         primal, dual, _ = self._reach(target, step)
 

@@ -46,7 +46,7 @@ def _level_sums(
     """
     starts, order = absorbers[0].sorted_rows
     runs = batches(starts, design.slices[0].stop)
-    if (len(starts) - 1) * design.size <= design.n:
+    if (len(starts) - 1) * design.size <= design.sample.n:
         # A dense table is no larger than a column, and saves gathering the rows.
         tables = [_tabulated(design, absorber, first=True) for absorber in absorbers]
         return runs, lambda run: [table[run] for table in tables]
@@ -88,7 +88,7 @@ def _demeaned_products(design: Design, absorber: Absorber, other: Absorber) -> t
                 add_products(-other.links[run], means, own)
         return half, own
 
-    return add_up(in_order(products, shared_out(runs, design.n, (size + rest) * size)))
+    return add_up(in_order(products, shared_out(runs, design.sample.n, (size + rest) * size)))
 
 
 def _add_to(total: Floats, left: Floats, right: Floats) -> Floats:

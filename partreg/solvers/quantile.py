@@ -100,9 +100,13 @@ class Quantile(Loss):
         count = design.moments.count
         wanted = _PILOT_ROWS_BEYOND / min(self.level, 1 - self.level)
         share = np.minimum(wanted / np.maximum(count, 1), 1)
-        if 3 * (share @ count) > design.n:
+        if 3 * (share @ count) > design.sample.n:
             return self.fit(design)
-        drawn = np.random.default_rng([seed, 7]).random(design.n) < share[design.cell]
+        generator, counts = np.random.default_rng([seed, 7]), design.sample.counts
+        if counts is None:
+            drawn: Flags | Integers = generator.random(design.n) < share[design.cell]
+        else:
+            drawn = generator.binomial(counts.astype(np.int64), share[design.cell])
         pilot = self.fit(design.take(drawn))
         assert isinstance(pilot.loss, Quantile) and pilot.loss.bandwidth is not None
         loss = replace(self, bandwidth=pilot.loss.bandwidth * share**0.2)
@@ -137,7 +141,9 @@ class Quantile(Loss):
             wild, tame = np.flatnonzero(drawn != y), design
             if len(wild):
                 columns = [*sample.x, drawn]
-                moments = cell_moments(design.cell, design.basis.cells, columns, sample.weights)
+                moments = cell_moments(
+                    design.cell, design.basis.cells, columns, sample.weights, sample.counts
+                )
                 tame = replace(design, data=InMemory(replace(sample, y=drawn)), moments=moments)
             start = LeastSquares().fit(tame)
             solver = InteriorPoint(start, self.level)
@@ -159,23 +165,22 @@ def _bandwidths(design: Design, residuals: Floats) -> Floats:
     Hall and Sheather's, given to a normal kernel as quantreg does, flattens the density so
     much that 95% intervals for a median cover over 99% of the time.
     """
-    count = design.moments.count
-    cells = CellDistributions.of(design.cell, count, residuals)
+    count, copies = design.moments.count, design.sample.counts
+    cells = CellDistributions.of(design.cell, count, residuals, copies)
     spread = np.diff(cells.quantiles(np.array([0.25, 0.75])))[:, 0] / 1.34
     if not (spread[count > 0] > 0).all():
         # Ties can close the quartiles. The deviation that the other residuals would give, if
         # all were of their median size, then stands in.
-        overall = _typical_size(residuals) or 1.0
         cell, sizes = design.cell[residuals != 0], np.abs(residuals[residuals != 0])
-        untied = np.bincount(cell, None, len(count))
-        own = np.full(len(count), overall)
+        counts = None if copies is None else copies[residuals != 0]
+        untied, own = np.bincount(cell, counts, len(count)), np.ones(len(count))
         if len(cell):
-            medians = CellDistributions.of(cell, untied, sizes).quantiles(np.array([0.5]))[:, 0]
-            own = np.where(untied > 1, medians, overall)
+            medians = CellDistributions.of(cell, count, sizes, counts).quantiles(np.array([0.5]))
+            own = np.where(untied > 1, medians[:, 0], weighted_quantile(sizes, 0.5, counts))
         spread = np.where(
             spread > 0, spread, own * np.sqrt(np.maximum(untied, 1) / np.maximum(count, 1))
         )
-    squares = cell_moments(design.cell, len(count), [residuals]).squares[0]
+    squares = cell_moments(design.cell, len(count), [residuals], copies).squares[0]
     deviation = np.sqrt(squares / np.maximum(count - 1, 1))
     spread = np.where(deviation > 0, np.minimum(spread, deviation), spread)
     return 1.06 * np.nan_to_num(spread, nan=1.0) * np.maximum(count, 1) ** -0.2

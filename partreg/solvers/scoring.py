@@ -53,7 +53,11 @@ class System:
         cls, design: Design, loss: "Glm", position: Floats, *, observed: bool = False
     ) -> "System":
         """Return the system at a position, with the expected or the observed curvature."""
-        rows = None if design.absorber is None else (np.empty(design.n), np.empty(design.n))
+        rows = (
+            None
+            if design.absorber is None
+            else (np.empty(design.sample.n), np.empty(design.sample.n))
+        )
 
         def sums(chunk: Chunk) -> tuple[Blocks, Floats]:
             score, weight = loss.derivatives(chunk, linear_at(chunk, position), observed=observed)

@@ -53,7 +53,7 @@ RECORDS: Records = {
     "Fitted": (
         Fitted,
         "schema partition settings errors provenance loss controls has_exposure moments curve at:c "
-        "rank clip:2K extent:2dK effects effect_values:L effect_shares:L treated:K "
+        "rank clip:2K extent:2dK effects effect_values:L effect_shares:L treated:K trials:K "
         "baseline is_polynomial jumps:__ line lacking:dK response estimate control_freedom:c "
         "correction aliases deviances diagnostics inner_extent:2dK average footprint",
     ),
@@ -66,7 +66,7 @@ RECORDS: Records = {
     "Record": (
         Provenance,
         "rule guarantee remarks size_curve missing weightless choosing weights at clusters "
-        "separated singletons incomparable",
+        "separated singletons incomparable freq_weights trials strata",
     ),
     "Guarantee": (Guarantee, "kind cells dimension width theorem reason automatic"),
     "IntervalPartition": (IntervalPartition, "edges:e goes_right:e breaks:e"),
@@ -102,7 +102,7 @@ RECORDS: Records = {
     "Sample": (
         Sample,
         "y:n x:dn weights:n controls:_n effects:_n exposure:n treatment:n groups:n clusters:_n "
-        "periods:n within:n reference:n positions:n",
+        "periods:n within:n reference:n positions:n counts:n trials:n strata:n sampled:n",
     ),
 }
 _SHAPES = {kind: shapes_of(fields) for kind, fields in RECORDS.values()}

@@ -8,7 +8,7 @@ from partreg.backends.memory import InMemory
 from partreg.backends.selection import Selection
 from partreg.data.sample import Sample
 from partreg.estimation.fitted import InputRows
-from partreg.support.arrays import Flags
+from partreg.support.arrays import Flags, Integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,14 +16,14 @@ class SavedRows:
     """``InputRows`` as plain arrays."""
 
     sample: Sample
-    estimating: Flags | None
+    estimating: Flags | Integers | None
     index: pd.Index
 
     @classmethod
     def of(cls, rows: InputRows) -> "SavedRows":
         """Return rows as a file holds them, unless they are on Dask."""
         sample = rows.data.in_memory("keep_data=True")
-        flags = None if rows.estimating is None else rows.estimating.flags(sample)
+        flags = None if rows.estimating is None else rows.estimating.kept(sample)
         return cls(sample, flags, rows.index)
 
     def opened(self) -> InputRows:

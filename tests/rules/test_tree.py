@@ -3,7 +3,7 @@ import pytest
 
 from partreg.moments.sorting import sort_rows
 from partreg.rules.tree import Tree, rows_per_leaf
-from partreg.rules.tree_search.pruning import held_out_folds
+from partreg.rules.tree_search.folds import held_out_folds
 from validation.training import cells_of, training_set
 from validation.tree_reference import greedy_risk, mixed_training, risk_of, same_cells
 
@@ -85,7 +85,7 @@ def test_automatic_size_grows_more_slowly_than_n_over_log_n():
 
 def test_folds_keep_clusters_whole_and_cover_every_row():
     clusters = np.arange(300) % 17
-    folds = list(held_out_folds(300, clusters, np.random.default_rng(0)))
+    folds = list(held_out_folds(training_set(np.zeros((1, 300)), np.zeros(300), clusters=clusters)))
     assert (np.sum(folds, axis=0) == 1).all()
     assert not any(set(clusters[held]) & set(clusters[~held]) for held in folds)
 

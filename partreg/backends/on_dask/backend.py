@@ -39,14 +39,17 @@ class OnDask(Backend):
     reader : Reader
     schema : Schema
     scale : float, optional
-        What gives the weights mean 1, or None if they are all equal.
+        What gives the weights mean 1, or None if they are all equal and there are no counts.
+    rows : int
+        All the usable rows, with their copies.
+    is_weighted : bool
     labels : list of pandas.Index
         The clusters of each way, in order.
     corners : ndarray, shape (2, d)
     order : RowOrder
     cuts : ExactCuts
-    selection : Selection, optional
-        Which rows are kept. ``corners``, ``order`` and ``cuts`` are those of all the rows.
+    selections : tuple of Selection
+        Which rows are kept, in turn. ``corners``, ``order`` and ``cuts`` are those of all rows.
     in_order : bool
         Whether each block must come in the same order in every pass.
     edits : tuple of callable
@@ -57,11 +60,13 @@ class OnDask(Backend):
     reader: Reader
     schema: Schema
     scale: float | None
+    rows: int
+    is_weighted: bool
     labels: list[pd.Index] = field(repr=False)
     corners: Floats
     order: RowOrder
     cuts: ExactCuts
-    selection: Selection | None = None
+    selections: tuple[Selection, ...] = ()
     in_order: bool = False
     edits: tuple[Callable[[Sample], Sample], ...] = ()
 
@@ -69,7 +74,11 @@ class OnDask(Backend):
 
     @cached_property
     def n(self) -> int:
-        return self.order.starts[-1] if self.selection is None else self.total(lambda s: (s.n,))[0]
+        return self.total(lambda s: (s.nobs,))[0] if self.selections else self.rows
+
+    @property
+    def stored(self) -> int:
+        return self.order.starts[-1] if self.has("counts") else self.n
 
     @property
     def cluster_codes(self) -> list[int]:
@@ -77,14 +86,16 @@ class OnDask(Backend):
 
     @cached_property
     def clusters_present(self) -> list[Flags]:
-        if self.selection is None:
+        if not self.selections:
             return [np.ones(codes, dtype=bool) for codes in self.cluster_codes]
         return super().clusters_present
 
     def has(self, column: str) -> bool:
         controls = self.schema.controls.variables
         present = {"weights": self.scale, "controls": controls, "clusters": self.labels}
-        return bool(present.get(column))
+        return (
+            self.rows > self.order.starts[-1] if column == "counts" else bool(present.get(column))
+        )
 
     def _read(self, block: pd.DataFrame, number: int) -> Sample | None:
         """Return a block's rows in the codes of the whole frame, or None if it has none."""
@@ -101,12 +112,12 @@ class OnDask(Backend):
             assert sample.clusters is not None
             sample.clusters[way] = known.get_indexer(mine)[sample.clusters[way]]
         weights = sample.weights * self.scale if self.scale and sample.weights is not None else None
-        sample = replace(sample, weights=weights)
-        if self.selection is not None:
-            sample = self.order.arranged(sample) if self.in_order else sample
-            sample = sample.take(self.selection.flags(sample, self.order.starts[number]))
-        if not sample.n:
-            return None
+        counts = sample.counts if self.has("counts") else None
+        sample = replace(sample, weights=weights if self.is_weighted else counts, counts=counts)
+        sample = self.order.arranged(sample) if self.in_order else sample
+        for selection in self.selections:
+            if not (sample := sample.take(selection.kept(sample, self.order.starts[number]))).n:
+                return None
         for edit in self.edits:
             sample = edit(sample)
         return sample
@@ -148,10 +159,11 @@ class OnDask(Backend):
         return replace(self, edits=(*self.edits, function))
 
     def where(self, selection: Selection) -> "OnDask":
-        assert self.selection is None, "positions are those of the whole frame"
-        return replace(self, selection=selection, in_order=selection.by_position)
+        assert selection.rows is None or not self.selections, "flags are for the whole frame"
+        in_order = self.in_order or selection.by_position
+        return replace(self, selections=(*self.selections, selection), in_order=in_order)
 
-    def draw(self, selection: Selection) -> Sample:
+    def collect(self, selection: Selection) -> Sample:
         found = replace(self.where(selection), in_order=True).total(lambda sample: ([sample],))
         if found is None:
             raise ValueError("there are too few rows or clusters to choose the cells from")
@@ -183,7 +195,10 @@ class OnDask(Backend):
         return BlockDistributions(self, read, groups)
 
     def known_moments(self, partition: Partition) -> CellMoments | None:
-        if self.selection or self.edits or not isinstance(partition, IntervalPartition):
+        # The histogram has the weights of all the rows, but not their copies.
+        if self.selections or self.edits or self.has("counts"):
+            return None
+        if not isinstance(partition, IntervalPartition):
             return None
         return self.cuts.histogram.cell_moments(partition)
 

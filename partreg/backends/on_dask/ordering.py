@@ -26,7 +26,7 @@ def is_shuffled(frame: Any) -> bool:
 
 
 def _columns(sample: Sample) -> list[Floats]:
-    weights = [] if sample.weights is None else [sample.weights]
+    weights = [column for column in (sample.weights, sample.counts) if column is not None]
     return [sample.y, *sample.x, *weights, *([] if sample.controls is None else sample.controls)]
 
 

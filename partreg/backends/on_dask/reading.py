@@ -18,7 +18,19 @@ from partreg.data.tables import Table
 from partreg.data.variables import factorize, numbers
 
 PROBE_ROWS = 1 << 15
-_UNSUPPORTED = ("absorb", "family", "quantile", "exposure", "treatment", "by", "time", "maxlags")
+_WEIGHTS = ("weights", "freq_weights")
+_UNSUPPORTED = (
+    "absorb",
+    "family",
+    "quantile",
+    "exposure",
+    "treatment",
+    "by",
+    "time",
+    "maxlags",
+    "trials",
+    "strata",
+)
 
 
 def cluster_names(cluster: Any) -> list[str]:
@@ -39,8 +51,8 @@ def refuse_unsupported(options: Mapping[str, Any]) -> None:
             f"{refused[0]} is not supported on a Dask DataFrame. Call .compute() on the columns "
             "that the model uses, if they fit in memory"
         )
-    weights, controls = options.get("weights"), options.get("controls")
-    if not isinstance(weights, str | None) or not isinstance(controls, str | list | None):
+    named = all(isinstance(options.get(option), str | None) for option in _WEIGHTS)
+    if not named or not isinstance(options.get("controls"), str | list | None):
         raise TypeError("on a Dask DataFrame, weights and controls must name columns")
 
 
@@ -66,6 +78,7 @@ class Reader:
     response: Expression
     predictors: Sequence[Expression]
     weights: str | None
+    freq_weights: str | None
     controls: Parsed
     missing: str
     clusters: tuple[str, ...] = ()
@@ -81,6 +94,7 @@ class Reader:
         table, model = Table(block, partial=True), (self.response, self.predictors)
         sides: dict[str, Any] = dict.fromkeys(("absorb", "exposure", "by"))
         sides |= {"weights": self.weights, "controls": self.controls, "missing": self.missing}
+        sides["freq_weights"] = self.freq_weights
         found = [factorize(table.column(name)) for name in self.clusters]
         codes = [(n, c.astype(np.int32)) for n, (c, _) in zip(self.clusters, found, strict=True)]
         try:
@@ -88,11 +102,15 @@ class Reader:
             dataset = with_dependence(dataset, codes, None, self.missing) if codes else dataset
         except NoRowsError as error:
             return error, []
-        if self.weights is not None:
+        if self.weights or self.freq_weights:
             # Weights must keep one scale across blocks.
             rows = slice(None) if dataset.sample.positions is None else dataset.sample.positions
-            weights = np.array(numbers(self.weights, table[self.weights])[rows])
-            dataset = replace(dataset, sample=replace(dataset.sample, weights=weights))
+            weights = counts = None if dataset.counts is None else dataset.counts[rows]
+            if self.weights:
+                weights = numbers(self.weights, table[self.weights])[rows]
+                weights = weights * (1.0 if counts is None else counts)
+            sample = replace(dataset.sample, weights=weights, counts=counts)
+            dataset = replace(dataset, sample=sample)
         return dataset, [pd.Index(levels) for _, levels in found]
 
 
@@ -126,7 +144,9 @@ class Source:
         """Check that a model can be fitted on Dask, reading as little as possible."""
         refuse_unsupported(options)
         header, controls = Table(frame._meta), options.get("controls") or []
-        names = [*filter(None, [options.get("weights")]), *cluster_names(options.get("cluster"))]
+        weights, counts = map(options.get, _WEIGHTS)
+        factors = [name for name in (weights, counts) if name]
+        names = [*factors, *cluster_names(options.get("cluster"))]
         if isinstance(controls, str):
             terms = parse_terms(controls, header)
         else:
@@ -134,16 +154,16 @@ class Source:
         expressions = [response, *predictors, *chain(*terms), *map(Expression, names)]
         columns = list(dict.fromkeys(name for e in expressions for name in _mentioned(e, header)))
         frame = _with_index(frame, columns)
-        probe = _first_rows(frame[columns], options.get("weights"))
+        probe = _first_rows(frame[columns], factors)
 
         def learnt(*factors: Expression) -> tuple[Expression, ...]:
             return tuple(e.learn(Table(probe, partial=True), scope)[0] for e in factors)
 
         sides = Parsed(learnt(*term) for term in terms)
-        weights, missing = options.get("weights"), options.get("missing", "drop")
+        missing = options.get("missing", "drop")
         if missing == "keep":
             raise ValueError("missing='keep' needs the rows in memory. Call compute() on the frame")
-        reader = Reader(learnt(response)[0], learnt(*predictors), weights, sides, missing)
+        reader = Reader(learnt(response)[0], learnt(*predictors), weights, counts, sides, missing)
         return cls(Frame(frame), columns, probe, reader).clustered(options.get("cluster"))
 
     def clustered(self, cluster: Any, **options: Any) -> "Source":
@@ -160,12 +180,12 @@ class Source:
         return replace(self, whole=whole, columns=columns, reader=reader)
 
 
-def _first_rows(frame: Any, weights: str | None) -> pd.DataFrame:
+def _first_rows(frame: Any, weights: list[str]) -> pd.DataFrame:
     """Return evenly spaced, complete rows of the first blocks that have enough."""
 
     def thin(block: pd.DataFrame) -> pd.DataFrame:
         block = block[:: max(len(block) // PROBE_ROWS, 1)].dropna()
-        return block if weights is None else block[block[weights] != 0]
+        return block[(block[weights] != 0).all(axis=1)]
 
     thinned, start = frame.map_partitions(thin, meta=frame._meta), 0
     found: list[pd.DataFrame] = []

@@ -14,18 +14,20 @@ from partreg.backends.on_dask.histogram import FIRST_BUCKETS, ExactCuts, Histogr
 from partreg.backends.on_dask.ordering import RowOrder, RowOrderError, checksum, is_shuffled
 from partreg.backends.on_dask.passes import Frame
 from partreg.backends.on_dask.reading import Reader, Source
+from partreg.data.counts import require_countable, rows_counted
 from partreg.data.expression import Expression
 from partreg.data.reading import Dataset, NoRowsError
+from partreg.data.sample import are_equal
 from partreg.data.schema import Terms
 from partreg.data.tables import Table
 from partreg.data.text import bracket_order
-from partreg.data.variables import refuse_numbers_as_text
+from partreg.data.variables import numbers, refuse_numbers_as_text
 from partreg.moments.cells import CellMoments
 from partreg.partitions.intervals import IntervalPartition
 from partreg.support.arrays import Floats
 
 MAX_CLUSTERS = 5_000_000
-_ADDED = ("missing", "weightless", "sizes", "checksums", "witnesses")
+_ADDED = ("missing", "weightless", "rows", "sizes", "checksums", "witnesses")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Survey:
 
     Attributes
     ----------
-    missing, weightless : int
+    missing, weightless, rows : int
+        The rows that are dropped, and the usable ones, with their copies.
     sizes : list of int
         The usable rows of each block.
     checksums : list
@@ -51,6 +54,7 @@ class Survey:
 
     missing: int
     weightless: int
+    rows: int
     sizes: list[int]
     checksums: list[Any]
     ranges: Floats = field(default_factory=lambda: np.empty((0, 2)))
@@ -73,15 +77,17 @@ class Survey:
 def _survey_block(reader: Reader, buckets: IntervalPartition, block: pd.DataFrame) -> Survey:
     dataset, labels = reader.read(block)
     if isinstance(dataset, NoRowsError):
-        return Survey(len(block) - dataset.weightless, dataset.weightless, [0], [None])
+        name = reader.freq_weights
+        rows = rows_counted(numbers(name, block[name])) if name else len(block)
+        return Survey(rows - dataset.weightless, dataset.weightless, 0, [0], [None])
     sample, schema = dataset.sample, dataset.schema
-    columns = [*sample.x[1:], *([] if sample.weights is None else [sample.weights])]
+    columns = [*sample.x[1:], *([] if sample.weights is None else [sample.each(sample.weights)])]
     ranges = np.array([[column.min(), column.max()] for column in columns]).reshape(-1, 2)
     variables = (*schema.predictors.variables, *schema.controls.variables)
     levels = [pd.Index(variable.levels, dtype=object) for variable in variables]
     if sample.clusters is not None:
         levels += [own[np.unique(way)] for own, way in zip(labels, sample.clusters, strict=True)]
-    counts = dataset.missing, dataset.weightless, [sample.n], [checksum(sample)]
+    counts = dataset.missing, dataset.weightless, sample.nobs, [sample.n], [checksum(sample)]
     for expression in reader.computed:
         expression.require_row_wise(Table(block))
     first = 0 if sample.positions is None else sample.positions[0]
@@ -127,8 +133,11 @@ def survey(source: Source, probed: Dataset) -> Dataset[OnDask]:
 
     predictors, controls = map(with_levels, (probed.schema.predictors, probed.schema.controls))
     schema = replace(probed.schema, predictors=predictors, controls=controls)
-    n, (low, high) = int(found.buckets.count.sum()), found.ranges.T
-    scale = n / found.buckets.weight.sum() if reader.weights and low[-1] < high[-1] else None
+    n, (low, high) = found.rows, found.ranges.T
+    if reader.freq_weights:
+        require_countable(reader.freq_weights, n)
+    weighted = bool(reader.weights and not are_equal(low[-1], high[-1]))
+    scale = n / found.buckets.weight.sum() if weighted or n > sum(found.sizes) else None
     first = [found.buckets.low[0].min(), found.buckets.high[0].max()]
     corners = np.vstack([first, found.ranges[: len(predictors.variables) - 1]]).T
     labels = [
@@ -138,9 +147,11 @@ def survey(source: Source, probed: Dataset) -> Dataset[OnDask]:
     order = RowOrder((0, *accumulate(found.sizes)), tuple(found.checksums), is_shuffled(frame.dask))
     histogram = Histogram.of(found.buckets, n / found.buckets.weight.sum())
     cuts = ExactCuts(histogram, weighted=scale is not None)
-    data = OnDask(frame, reader, schema, scale, labels, corners, order, cuts)
+    data = OnDask(frame, reader, schema, scale, n, weighted, labels, corners, order, cuts)
     counts = found.missing, found.weightless
-    return Dataset(schema, data, pd.RangeIndex(0), *counts, None, reader.clusters)
+    return Dataset(
+        schema, data, pd.RangeIndex(0), *counts, None, reader.clusters, names=probed.names
+    )
 
 
 def run_on_dask(source: Source, probed: Dataset, work: Callable[[Dataset], Result]) -> Result:

@@ -58,7 +58,7 @@ def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
     # Levels alone can be fitted exactly, but a spline needs rows to spare.
     room = (rows - 1) // len(main.design.terms) if layout.dimension else most
     if isinstance(main.loss, Glm) and layout.dimension:
-        room = min(room, int(_events(fitted, main.design.sample.y).sum()))
+        room = min(room, main.design.sample.tally(_events(fitted, main.design.sample)))
     if layout.coefficients(1) > min(most, room):
         return None
     mesh = choose_mesh(layout, _for_sizing(fitted, main, sample), rows, most)
@@ -68,7 +68,8 @@ def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
     fit = fit_spline(main, mesh, layout.degrees, step, seed)
 
     support, reach = _boxes(layout, mesh)
-    estimate, cautious, slope = _estimates(fitted, fit, solved.clusters, mesh, reach)
+    clusters = Clustering.ways_of(fit.design.data) if step else solved.clusters
+    estimate, cautious, slope = _estimates(fitted, fit, clusters, mesh, reach)
     grid = supported_points(layout, mesh, fit, fitted.term, sample)
     if len(layout.axes) == 1 and (axis := layout.axes[0]) is not None:
         grid = without_wide_ends(grid, axis, mesh, estimate, fitted.loss)
@@ -99,7 +100,7 @@ def _estimates(
     counts = np.append(moments.count[in_box(moments.mean[:-1], reach)], fitted.controls.count)
     if errors.dependent:
         errors = cautious
-    elif is_default and counts.min() >= _AMPLE_ROWS and not fit.design.data.has("weights"):
+    elif is_default and counts.min() >= _AMPLE_ROWS and not fit.design.data.is_weighted:
         errors = replace(errors, name="HC1")
     found = pointwise(fit, usual, errors, clusters)
     found = _with_support(found, fit, reach)
@@ -119,10 +120,12 @@ def fit_spline(
     return loss.fit_roughly(design, seed) if isinstance(loss, Quantile) else loss.fit(design)
 
 
-def _events(fitted: "Fitted", y: Floats) -> Flags:
+def _events(fitted: "Fitted", sample: Sample) -> Flags:
     """Flag the rows that keep a GLM's fit finite: those above 0, or the rarer of two values."""
-    events = y > fitted.response.low
-    return ~events if fitted.response.two_valued and events.mean() > 0.5 else events
+    events = sample.y > fitted.response.low
+    return (
+        ~events if fitted.response.two_valued and 2 * sample.tally(events) > sample.nobs else events
+    )
 
 
 def _layout(fitted: "Fitted", sample: Sample, rows: int) -> Layout:
@@ -131,7 +134,7 @@ def _layout(fitted: "Fitted", sample: Sample, rows: int) -> Layout:
     if isinstance(loss, Quantile):
         information *= min(loss.level, 1 - loss.level)
     elif isinstance(loss, Glm):
-        information *= _events(fitted, sample.y)
+        information *= _events(fitted, sample)
     elif sample.treatment is not None:
         information *= min(sample.treatment != 0, sample.treatment != 1, key=np.count_nonzero)
     breaks = []

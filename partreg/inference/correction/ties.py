@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from partreg.backends.base import Backend
+from partreg.backends.memory import InMemory
 from partreg.data.sample import Sample
 from partreg.moments.distributions import CellDistributions
 from partreg.partitions.base import Partition
@@ -16,6 +17,7 @@ from partreg.partitions.base import Partition
 # A mass that holds the quantile puts a corner in the curve, which this many standard errors of
 # slack absorb. Tuned on a median of max(y, 0).
 _AT_A_MASS = 2.5
+_JITTERED_ROWS = 1 << 17
 
 
 def tie_width(sample: Sample, pieces: Partition, level: float, rows: int) -> float:
@@ -41,5 +43,7 @@ def tie_width(sample: Sample, pieces: Partition, level: float, rows: int) -> flo
 
 def jittered(data: Backend, width: float, seed: int) -> Backend:
     """Return the rows with seeded uniform noise added to y."""
-    noise = np.random.default_rng([seed, 6]).uniform(-width / 2, width / 2, data.n)
-    return data.mapped(lambda sample: replace(sample, y=sample.y + noise))
+    # Copies of a row that shared their noise would still be tied.
+    sample = data.in_memory().divided(_JITTERED_ROWS)
+    noise = np.random.default_rng([seed, 6]).uniform(-width / 2, width / 2, sample.n)
+    return InMemory(replace(sample, y=sample.y + noise))

@@ -66,22 +66,23 @@ def _sums(fit: Fit, chunk: Chunk, response: Response) -> tuple[Any, ...]:
     loss, rows, cells = fit.loss, chunk.rows, fit.design.basis.cells
     linear = fit.linear(chunk)
     score, curvature = loss.derivatives(chunk, linear)
-    squares, information = score * score, curvature
+    squares, information = chunk.each(score) * score, curvature
     if isinstance(loss, Quantile):
         scaled = loss.in_bandwidths(chunk, linear)[0]
         third, second = -scaled * curvature, curvature
     elif loss.has_link:
         residual = chunk.weights * (chunk.y - fit.fitted(chunk))
-        third, second = residual * residual * (residual / _unit(fit)), residual * residual
+        each = chunk.each(residual)
+        third, second = each * residual * (each / _unit(fit)), each * residual
         information = chunk.weights * _sensitivity(fit, chunk, linear)
     else:
-        third, second = squares * (score / _unit(fit)), squares
+        third, second = squares * (chunk.each(score) / _unit(fit)), squares
     if response.two_valued:
-        third, second = chunk.weights * chunk.weights, chunk.weights
+        third, second = chunk.each(chunk.weights) * chunk.weights, chunk.weights
     observed, known = (cell_gram(rows.cell, cells, rows.local, w) for w in (squares, information))
     expected = known
-    if loss.has_link or fit.design.data.has("weights"):
-        expected = cell_gram(rows.cell, cells, rows.local, chunk.weights * curvature)
+    if loss.has_link or fit.design.data.is_weighted:
+        expected = cell_gram(rows.cell, cells, rows.local, chunk.each(chunk.weights) * curvature)
     return observed, expected, known, *(np.bincount(rows.cell, v, cells) for v in (third, second))
 
 

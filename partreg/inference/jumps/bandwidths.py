@@ -14,7 +14,7 @@ from partreg.inference.error_types import ErrorType
 from partreg.inference.jumps.local import LocalFit, TooFewRowsError, within
 from partreg.inference.weighted_sums import variance_of_sum
 from partreg.moments.cells import cell_moments
-from partreg.support.arrays import Floats
+from partreg.moments.sorting import order_statistics
 
 # The normal reference rule's constant for a triangular kernel.
 _RULE_OF_THUMB = 2.576
@@ -35,8 +35,8 @@ class Neighbourhood:
         Just beyond the farthest row on the left, and on the right.
     """
 
-    def __init__(self, distance: Floats, degree: int) -> None:
-        ordered = np.sort(distance)
+    def __init__(self, sample: Sample, degree: int) -> None:
+        ordered = np.sort(distance := sample.x[0])
         values = ordered[np.append(True, ordered[1:] != ordered[:-1])]
         cut = np.searchsorted(values, 0.0)
         sides = {"left": -values[:cut][::-1], "right": values[cut:]}
@@ -48,9 +48,12 @@ class Neighbourhood:
                 )
         self.reach = tuple(float(side[-1]) * (1 + 1e-8) for side in sides.values())
         self._nearest = [side[:_FEWEST_VALUES].copy() for side in sides.values()]
-        rows = len(ordered)
-        quartiles = (ordered[3 * rows // 4] - ordered[rows // 4]) / 1.349
-        spread = min(distance.std(ddof=1), quartiles or np.inf)
+        rows, counts = sample.nobs, sample.counts
+        ranks = [rows // 4, 3 * rows // 4]
+        low, high = ordered[ranks] if counts is None else order_statistics(distance, ranks, counts)
+        squares = (distance - np.average(distance, weights=counts)) ** 2
+        deviation = np.sqrt((squares if counts is None else squares * counts).sum() / (rows - 1))
+        spread = min(deviation, (high - low) / 1.349 or np.inf)
         self.pilot = self.limited(_RULE_OF_THUMB * spread * len(values) ** -0.2, _FEWEST_VALUES)
 
     def limited(self, bandwidth: float, values: int) -> float:
@@ -61,7 +64,7 @@ class Neighbourhood:
 
 def _pooled(side: Sample) -> Sample:
     """Return independent rows as the means of narrow bins, which give nearly the same fits."""
-    if side.n <= _MOST_ROWS or side.clusters is not None or side.periods is not None:
+    if side.nobs <= _MOST_ROWS or side.clusters is not None or side.periods is not None:
         return side
     # A float's leading bits number bins whose width is in proportion to its size.
     bins = np.abs(side.x[0]).view(np.int64)

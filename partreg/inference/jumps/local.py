@@ -39,6 +39,10 @@ def within(sample: Sample, bandwidth: float) -> Sample:
     return sample if near.all() else sample.take(near)
 
 
+def _rows_within(sample: Sample, bandwidth: float) -> int:
+    return sample.tally(np.abs(sample.x[0]) < bandwidth)
+
+
 def sides_of(sample: Sample) -> tuple[Sample, Sample]:
     """Return the rows on the left and those on the right."""
     right = sample.x[0] >= 0
@@ -67,7 +71,7 @@ def net_of_controls(sample: Sample, controls: Terms, degree: int, bandwidth: flo
     if sample.controls is None:
         return sample
     fit = _fit(sample, _BOTH_SIDES, controls, degree, bandwidth)
-    near = int(np.count_nonzero(np.abs(sample.x[0]) < bandwidth))
+    near = _rows_within(sample, bandwidth)
     if near < 2 * fit.rank:
         # The errors take the controls' coefficients as known, which needs rows to spare.
         raise TooFewRowsError(f"{near:,} rows within {bandwidth:.4g} fit {fit.rank:,} parameters")
@@ -98,7 +102,7 @@ class LocalFit:
     @cached_property
     def rows(self) -> int:
         """The number of rows within the bandwidth."""
-        return int(np.count_nonzero(np.abs(self.side.x[0]) < self.bandwidth))
+        return _rows_within(self.side, self.bandwidth)
 
     def _contrast(self, order: int) -> Floats:
         cutoff, cell = np.zeros((1, 1)), np.zeros(1, dtype=np.int32)

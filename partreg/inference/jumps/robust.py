@@ -84,7 +84,7 @@ class Cutoff:
 
     def bandwidths(self) -> tuple[float, float]:
         """Return the bandwidths of least mean squared error, for the jump and for its bias."""
-        around = Neighbourhood(self.sample.x[0], self.deriv + 1)
+        around = Neighbourhood(self.sample, self.deriv + 1)
         sides, taken = self._sides(self.sample, around.pilot), self.take_up
         take_up: tuple[Sample, ...] = ()
         if taken is not None:
@@ -113,7 +113,7 @@ class Cutoff:
             variance += variance_of_sum(curved.fit, loadings, self.errors)
             counts.append(main.rows)
         se = np.sqrt(variance)
-        noise = _ROUNDING * np.abs(sample.y).max() / bandwidth**self.deriv / sample.n
+        noise = _ROUNDING * np.abs(sample.y).max() / bandwidth**self.deriv / sample.nobs
         se = se if se > noise else np.nan
         return Jump(estimate, estimate - bias, se, bandwidth, bias_bandwidth, *counts)
 

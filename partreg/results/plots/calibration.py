@@ -56,12 +56,13 @@ def _curve(x: Floats, y: Floats, weights: Floats) -> pd.DataFrame:
     return pd.DataFrame({"x": ends, "estimate": levels.repeat(2)}).drop_duplicates()
 
 
-def _band(x: Floats, weights: Floats, alpha: float, seed: int) -> pd.DataFrame:
+def _band(x: Floats, weights: Floats, outcomes: Floats, alpha: float, seed: int) -> pd.DataFrame:
     """Return where the isotonic fit lies at each point, if each y is 1 with probability x."""
     # Groups are narrow both in rows and in x, so that a thin tail keeps its detail.
     firsts = np.union1d(x[:: -(-2 * len(x) // _GROUPS)], np.linspace(x[0], x[-1], _GROUPS // 2))
     starts = np.unique(x.searchsorted(firsts))
-    mass, total, squares = (np.add.reduceat(v, starts) for v in (weights, weights * x, weights**2))
+    columns = weights, weights * x, weights**2 / outcomes
+    mass, total, squares = (np.add.reduceat(column, starts) for column in columns)
     chance, rows = (total / mass).clip(0, 1), np.rint(mass**2 / squares).astype(np.int64)
     generator, curves = np.random.default_rng(seed), []
     for rates in generator.binomial(rows, chance, (_RESAMPLES, len(rows))) / rows:
@@ -71,11 +72,11 @@ def _band(x: Floats, weights: Floats, alpha: float, seed: int) -> pd.DataFrame:
     return pd.DataFrame({"x": chance, "estimate": chance, "lower": lower, "upper": upper})
 
 
-def _sorted_rows(sample: Sample) -> tuple[Floats, Floats, Floats]:
+def _sorted_rows(sample: Sample) -> tuple[Floats, ...]:
     rows = np.flatnonzero(~np.isnan(sample.x[0]))
     rows = rows[sorted_order(sample.x[0, rows])]
-    weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
-    return sample.x[0, rows], sample.y[rows], weights
+    columns = sample.x[0], sample.y, sample.weights, sample.outcomes
+    return tuple(np.ones(len(rows)) if column is None else column[rows] for column in columns)
 
 
 def calibration_data(
@@ -102,12 +103,12 @@ def calibration_data(
         warnings.warn(f"the isotonic curve and its band are left out: {NO_ROWS}", stacklevel=2)
     elif curve or band:
         sample = results.input_rows.data.in_memory("a calibration plot's curve or band")
-        x, y, weights = _sorted_rows(sample)
+        x, y, weights, outcomes = _sorted_rows(sample)
         ends = [x[0], x[-1]]
         if curve:
             layers["curve"] = _curve(x, y, weights)
         if band and is_binary(fitted) and sample.clusters is None and sample.periods is None:
-            layers["band"] = _band(x.clip(0, 1), weights, alpha, fitted.settings.seed)
+            layers["band"] = _band(x.clip(0, 1), weights, outcomes, alpha, fitted.settings.seed)
     layers["diagonal"] = pd.DataFrame({"x": ends, "estimate": ends})
     frame = pd.concat([layer.assign(layer=name) for name, layer in layers.items()])
     frame = frame.reindex(columns=_COLUMNS).fillna({"piece": 0, "cell": -1})

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from partreg.backends.selection import Selection
 from partreg.moments.sorting import sorted_order
 from partreg.partitions.base import Partition
 from partreg.rules.size_search.ladder import Ladder, Size, settle
@@ -80,7 +81,8 @@ def _subsample(training: Training) -> TrainingSet:
         return training.thinned(MOST_DRAWN / sizes[kept].sum(), kept)
     if n > MOST_DRAWN:
         return training.thinned(wanted / n)
-    rows, ranks = training.thinned(1), training.generator().choice(n, wanted, replace=False)
+    rows = training.holding(training.data.draw(Selection()))
+    ranks = training.generator().choice(n, wanted, replace=False)
     drawn = _canonical_order(rows)[np.sort(ranks)]
     return rows.holding(rows.data.sample.at(drawn).with_unit_weights())
 
@@ -110,7 +112,7 @@ def _climb(
     while size <= rows.n and idle < _IDLE_RUNGS:
         partition = build(rows, size)
         cell = partition.assign_columns(rows.x)
-        counts = np.bincount(cell)
+        counts = np.bincount(cell, rows.counts)
         cells, effective = int(np.count_nonzero(counts)), effective_cells(counts)
         if tried and (cells > _most_cells(rows, terms) or effective > rows.most_filled):
             break

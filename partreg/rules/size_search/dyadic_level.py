@@ -25,13 +25,13 @@ def _finest_cells(rows: TrainingSet) -> DyadicCells:
     return table.cells()
 
 
-def _weighted(training: Training, cells: DyadicCells) -> DyadicCells:
-    """Return the cells with the weights and weighted moments of their rows."""
+def _weighted(training: Training, cells: DyadicCells, column: str = "weights") -> DyadicCells:
+    """Return the cells with their rows' total weight, or count, and the moments under it."""
     partition = IntervalPartition(cells.edges[:-1])
 
     def summarise(rows: TrainingSet) -> tuple[CellMoments]:
         cell = partition.assign_finite(rows.x)
-        return (cell_moments(cell, partition.n_cells, [rows.adjusted_y], rows.weights),)
+        return (cell_moments(cell, partition.n_cells, [rows.adjusted_y], getattr(rows, column)),)
 
     (moments,) = training.total(summarise)
     columns = [cells.edges, moments.weight, moments.mean[0], moments.squares[0]]
@@ -43,6 +43,8 @@ def search_level(
 ) -> tuple[LevelChoice, dict[float, float]]:
     """Return the chosen level, and the loss at each number of cells that was tried."""
     finest = training.total(_finest_cells, lambda a, b: a.merge(b).limited_to(DEFAULT_MAX_CELLS))
+    if training.data.has("counts"):
+        finest = _weighted(training, finest, "counts")
     levels, counts = distinct_levels(finest)
     # A run of empty intervals is a cell too, and one may follow each occupied interval.
     most = (training.most_cells + 1) / 2
@@ -53,9 +55,9 @@ def search_level(
     if np.isfinite(training.most_filled):
         effective = np.array([effective_cells(finest.coarsened(level).weight) for level in levels])
         levels = levels[effective <= max(training.most_filled, effective[0])]
-    if training.data.has("weights"):
+    if training.data.is_weighted:
         finest = _weighted(training, finest)
-    if training.data.has("weights") or training.cluster_count or training.degree:
+    if training.data.is_weighted or training.cluster_count or training.degree:
         losses = _losses_from_rows(training, finest, levels, counts[: len(levels)])
     else:
         losses = leave_one_out(finest, levels)

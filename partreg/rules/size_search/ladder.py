@@ -44,8 +44,8 @@ def settle(sizes: Integers, parameters: Integers, risks: Floats, rows: Training)
     The rung with the least risk varies too much from sample to sample to be a good choice.
     """
     least, effective = int(np.argmin(risks)), rows.n
-    if rows.data.has("weights"):
-        (squares,) = rows.total(lambda run: (np.square(weights_or_empty(run.weights)).sum(),))
+    if rows.data.is_weighted:
+        (squares,) = rows.total(lambda run: (weights_or_empty(run.squared_weights).sum(),))
         effective *= rows.n / squares
     # About the standard error of the difference between two rungs.
     noise = 3 * risks[least] * math.sqrt(parameters[least]) / effective

@@ -53,11 +53,14 @@ class CellFit:
         of the cell cannot support the polynomial.
         """
         y, moments, basis = training.adjusted_y, self.moments, self.basis
+        # A cluster is left out whole, but a row leaves its other copies behind.
+        weights, sample = training.weights, training.data.sample
+        single = None if weights is None else sample.each(weights)
 
         def fill(rows: Any) -> None:
             own, values = cell[rows], y[rows]
             index = own.astype(np.intp)
-            root = 1.0 if training.weights is None else np.sqrt(training.weights[rows])
+            root = 1.0 if single is None else np.sqrt(single[rows])
             columns = basis.values(training.x[:, rows], own) * root
             residual = root * (values - moments.mean[-1][index])
             for column, coefficient in zip(columns[1:], self.coefficients[1:], strict=True):
@@ -66,6 +69,9 @@ class CellFit:
             if training.clusters is not None:
                 group = pd.factorize(training.clusters[rows] * np.int64(basis.cells) + index)[0]
             spare = 1 - _dot(columns, columns)
+            if group is not None and sample.counts is not None:
+                copies = np.sqrt(sample.counts[rows])
+                columns, residual, root = columns * copies, residual * copies, root * copies
             found = _without_own_unit(columns, residual, spare, group) / root
             if training.degree:
                 low, high = moments.low[-1][index], moments.high[-1][index]
@@ -107,7 +113,7 @@ def _products(training: TrainingSet, cell: Integers, moments: CellMoments, basis
         columns = [basis.values(training.x[:, rows], own), y[rows] - moments.mean[-1].take(own)]
         return cell_gram(own, basis.cells, np.vstack(columns), weights)
 
-    return reduce(np.add, in_order(products, chunks(training.n, basis.columns.size, basis.terms)))
+    return reduce(np.add, in_order(products, chunks(len(y), basis.columns.size, basis.terms)))
 
 
 def _orthonormal(moments: CellMoments, basis: Basis, bordered: Floats) -> CellFit:
@@ -118,7 +124,7 @@ def _orthonormal(moments: CellMoments, basis: Basis, bordered: Floats) -> CellFi
 
 def _whole_clusters(training: TrainingSet, terms: int) -> list[Any]:
     """Split the rows into chunks that part no cluster."""
-    slices = chunks(training.n, width=8 * terms)
+    slices = chunks(len(training.y), width=8 * terms)
     if training.clusters is None or len(slices) == 1:
         return slices
     grouping = Grouping(training.clusters.astype(np.int32), training.cluster_count)

@@ -34,10 +34,10 @@ def narrow_bins(training: Training, bins: int) -> Bins:
 
     def summarise(rows: TrainingSet) -> tuple[CellMoments, ...]:
         cell, cells = partition.assign_finite(rows.x), partition.n_cells
-        plain = cell_moments(cell, cells, [rows.x[0], rows.adjusted_y], rows.weights)
-        if rows.weights is None:
+        plain = cell_moments(cell, cells, [rows.x[0], rows.adjusted_y], rows.weights, rows.counts)
+        if not training.data.is_weighted:
             return (plain,)
-        return plain, cell_moments(cell, cells, [rows.adjusted_y], rows.weights**2)
+        return plain, cell_moments(cell, cells, [rows.adjusted_y], rows.squared_weights)
 
     moments, *with_squared_weights = training.total(summarise)
     count, weight, squares = moments.count, moments.weight, moments.squares[1]
@@ -107,7 +107,8 @@ def design_effect(training: Training) -> float:
         by_cluster = (
             np.bincount(place, v, size).reshape(-1, cells) for v in (weights, weights * y)
         )
-        return next(by_cluster), next(by_cluster), cell_moments(cell, cells, [y], weights**2)
+        squares = weights**2 if rows.counts is None else weights**2 / rows.counts[kept]
+        return next(by_cluster), next(by_cluster), cell_moments(cell, cells, [y], squares)
 
     weight, total, robust = training.total(sums)
     mass = np.maximum(weight.sum(axis=0), 1e-100)

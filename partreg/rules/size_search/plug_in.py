@@ -114,7 +114,7 @@ def interval_count(training: Training) -> Size:
     n, degree = training.n, training.degree
     most = max(1, min(n // (3 * (degree + 1)), int(n**0.8), training.most_cells))
     least = min(max(1, int(log(n) / (3 * (degree + 1)))), most)
-    finest = max(min(n // (6 if training.data.has("weights") else 2), _BINS_PER_CELL * most), 2)
+    finest = max(min(n // (6 if training.data.is_weighted else 2), _BINS_PER_CELL * most), 2)
     inflation = design_effect(training)
     count = min(finest, round(24 * n ** (1 / 3)))
     while True:

@@ -61,7 +61,7 @@ def _skewness(training: Training, partition: Partition | None) -> Floats:
             members = (np.flatnonzero(cell == each) for each in range(partition.n_cells))
             return [_summary(*(column[own] for column in columns)) for own in members]
 
-        return (run_all(of_chunk, chunks(rows.n)),)
+        return (run_all(of_chunk, chunks(len(rows.y))),)
 
     weight, mean, deviation, skewness, low, high = np.array(training.total(summarise)[0]).T
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -17,15 +17,21 @@ _COUNT, _MASS, _TOTAL = range(3)
 
 @subroutine
 def _add(
-    y: Floats, weights: Floats, mean: float, bins: Integers, rows: Integers, histogram: Floats
+    y: Floats,
+    weights: Floats,
+    counts: Floats,
+    mean: float,
+    bins: Integers,
+    rows: Integers,
+    histogram: Floats,
 ) -> None:
     """Add rows to a histogram of shape (axes, bins, 3)."""
     for row in rows:
         weight = weights[row] if len(weights) else 1.0
-        gap = weight * (y[row] - mean)
+        gap, count = weight * (y[row] - mean), counts[row] if len(counts) else 1.0
         for axis in range(bins.shape[1]):
             place = bins[row, axis]
-            histogram[axis, place, _COUNT] += 1.0
+            histogram[axis, place, _COUNT] += count
             histogram[axis, place, _MASS] += weight
             histogram[axis, place, _TOTAL] += gap
 
@@ -65,6 +71,7 @@ def _explained(below: Floats, leaves: int, min_leaf: int, least_mass: float) -> 
 def sweep(
     y: Floats,
     weights: Floats,
+    counts: Floats,
     bins: Integers,
     width: int,
     order: Integers,
@@ -81,21 +88,21 @@ def sweep(
     histogram = np.zeros((axes, width, 3))
     sums = np.zeros((3, 3, axes * width))
     whole, left, right = sums[0], sums[1], sums[2]
-    _add(y, weights, mean, bins, order[0], histogram)
+    _add(y, weights, counts, mean, bins, order[0], histogram)
     _cumulate(histogram, left, whole, right)
     for axis in range(first, stop):
         rows, passed, histogram = order[axis], 0, np.zeros((axes, width, 3))
         for cut in range(1, size):
             if bins[rows[cut], axis] == bins[rows[cut - 1], axis]:
                 continue
-            _add(y, weights, mean, bins, rows[passed:cut], histogram)
+            _add(y, weights, counts, mean, bins, rows[passed:cut], histogram)
             _cumulate(histogram, whole, left, right)
-            passed = cut
+            passed, roomy = cut, min(left[_COUNT, -1], right[_COUNT, -1]) >= min_leaf
             for share in range(leaves - 2, 3):
                 found = risk - _explained(left, share, one, least_mass)
                 found -= _explained(right, leaves - share, one, least_mass)
                 state[SOLVED_FLOOR] = min(state[SOLVED_FLOOR], max(found, 0.0))
-                if found < state[BEST_RISK] - margin and min_leaf <= cut <= size - min_leaf:
+                if found < state[BEST_RISK] - margin and roomy:
                     found = risk - _explained(left, share, min_leaf, least_mass)
                     found -= _explained(right, leaves - share, min_leaf, least_mass)
                     if found < state[BEST_RISK] - margin:

@@ -146,7 +146,7 @@ class Search:
             solutions = []
             for side, allowed in zip(sides, (share, leaves - share), strict=True):
                 found = self.solve(side, allowed, depth - 1, slack)
-                small = side.shape[1] < self.problem.min_leaf
+                small = self.problem.cost.size(side[0]) < self.problem.min_leaf
                 solutions.append(found._replace(risk=np.inf) if small else found)
             return solutions
         return []
@@ -157,7 +157,8 @@ class Search:
         gains, cuts = problem.cost.best_cuts(*node, 1)
         floor = max(risk - max(gains.max(), 0.0), 0.0)
         axis = int(np.argmax(gains >= gains.max() - TOLERANCE * risk))
-        if not problem.min_leaf <= cuts[axis, 0] <= rows - problem.min_leaf:
+        sides = order[axis, : cuts[axis, 0]], order[axis, cuts[axis, 0] :]
+        if min(map(problem.cost.size, sides)) < problem.min_leaf:
             gains, cuts = problem.cost.best_cuts(*node, problem.min_leaf)
             axis = int(np.argmax(gains >= gains.max() - TOLERANCE * risk))
         if gains[axis, 0] <= TOLERANCE * risk:
@@ -174,13 +175,14 @@ class Search:
         problem, cost = self.problem, self.problem.cost
         state, limits = np.array([risk, risk, risk, 0, 0, 0]), (leaves, problem.min_leaf)
         if problem.bins and self._suits_histograms(order):
-            node = cost.y, cost.weights, *problem.bins, order
+            node = cost.y, cost.weights, cost.counts, *problem.bins, order
             step = 1 + two_levels.ENTRIES_A_CALL // order.size
             for first in range(0, len(order), step):
                 self.clock.check()
                 binned_levels.sweep(*node, first, min(first + step, len(order)), *limits, state)
         else:
-            arguments = cost.y, cost.weights, problem.x, problem.tied, order, *limits, slack
+            data = cost.y, cost.weights, cost.counts, problem.x, problem.tied
+            arguments = data, order, *limits, slack
             (table, size), over = open_ranges(order, problem.x, leaves, 2), False
             while not over:
                 self.clock.check()

@@ -39,6 +39,7 @@ def order_levels(
 @kernel
 def left_levels(
     x: Floats,
+    counts: Floats,
     order: Integers,
     axes: Integers,
     starts: Integers,
@@ -50,7 +51,10 @@ def left_levels(
     bits = np.empty((len(starts), width), dtype=np.uint8)
     for k in range(len(starts)):
         rows = order[axes[k]][starts[k] : stops[k]]
-        mostly_left = 2 * cuts[k] >= len(rows)
+        surplus = 0.0 if len(counts) else 2.0 * cuts[k] - len(rows)
+        for i in range(len(rows) if len(counts) else 0):
+            surplus += counts[rows[i]] if i < cuts[k] else -counts[rows[i]]
+        mostly_left = surplus >= 0
         for byte in range(width):
             bits[k, byte] = 255 * mostly_left
         for row in rows[cuts[k] :] if mostly_left else rows[: cuts[k]]:

@@ -4,17 +4,33 @@ A node is a segment ``rows[start:stop]`` of an array of row numbers. Each call t
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from partreg.moments.grouping import Grouping
-from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.arrays import Flags, Floats, Integers, read_only
+from partreg.support.parallel import subroutine
 
 # Risks within this fraction of a node's count as equal, and the first candidate wins. Rounding,
 # which varies with row order and the units of y, then cannot choose between tied splits.
 TOLERANCE = 1e-12
+
+
+@subroutine(inline="always")
+def allowed_cuts(counts: Floats, rows: Integers, min_leaf: int) -> tuple[int, int]:
+    """Return the first and the last cut of some rows that leave ``min_leaf`` on each side."""
+    first, last = min_leaf, len(rows) - min_leaf
+    if len(counts):
+        first, last, left, right = 0, len(rows), 0.0, 0.0
+        while first < len(rows) and left < min_leaf:
+            left += counts[rows[first]]
+            first += 1
+        while last > 0 and right < min_leaf:
+            last -= 1
+            right += counts[rows[last]]
+    return first, last
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +44,25 @@ class Cost(ABC):
     y : ndarray, shape (n,)
         The response. For squared error it is centred and scaled.
     weights : ndarray, shape (n,), or empty if they are equal
+    counts : ndarray, shape (n,), or empty
+        The copies of each row, which count towards the size of a leaf.
     """
 
     y: Floats
     weights: Floats
+    counts: Floats = field(default_factory=lambda: read_only(np.empty(0)), kw_only=True)
+
+    def size(self, rows: Integers) -> int:
+        """Count some rows with their copies."""
+        return int(self.counts[rows].sum()) if len(self.counts) else len(rows)
+
+    def sizes(self, rows: Integers, group: Integers, groups: int) -> Any:
+        """Count each group's rows with their copies, given the group of each of the rows."""
+        return np.bincount(group, self.counts[rows] if len(self.counts) else None, groups)
+
+    def sizes_before(self, rows: Integers) -> Integers | None:
+        """Count the first 0, 1, 2, ... rows with their copies, if they have any."""
+        return np.append(0, self.counts[rows].cumsum()).astype(int) if len(self.counts) else None
 
     @property
     @abstractmethod
@@ -86,7 +117,7 @@ class Cost(ABC):
         """
         gains = np.empty((len(order), len(starts)))
         cuts = np.empty(gains.shape, dtype=np.int64)
-        self._scan(order, values, tied, starts, stops, fits, min_leaf, gains, cuts)
+        self._scan(order, values, tied, starts, stops, fits, self.counts, min_leaf, gains, cuts)
         return gains, cuts
 
     def fit_groups(self, rows: Integers, group: Integers, groups: int) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.rules.tree_search.cost import TOLERANCE
+from partreg.rules.tree_search.cost import TOLERANCE, allowed_cuts
 from partreg.rules.tree_search.mean_cost import SQUARED, MeanCost
 from partreg.rules.tree_search.prefetch import TILE, look_ahead
 from partreg.support.arrays import Flags, Floats, Integers
@@ -112,10 +112,10 @@ def _best_cut(
     values: Floats,
     tied: bool,
     fit: Floats,
-    min_leaf: int,
+    allowed: tuple[int, int],
 ) -> tuple[float, int]:
     """Return the gain and position of the best cut of sorted rows, or -inf if there is none."""
-    (risk, mean, mass), last = fit, len(rows) - min_leaf
+    (risk, mean, mass), (first, last) = fit, allowed
     tiles, bar, left, total = np.empty((-(-last // TILE), 5)), -1.0, 0.0, 0.0
     # A first pass sums each tile, and tries the cuts between tiles to rule most of them out.
     for start in range(0, last, TILE):
@@ -128,7 +128,7 @@ def _best_cut(
             total += weight * (y[row] - mean)
             low, high = min(low, total), max(high, total)
         tile[_LEFT_AFTER], tile[_LOW], tile[_HIGH] = left, low, high
-        if stop >= min_leaf and not (tied and values[rows[stop - 1]] == values[rows[stop]]):
+        if stop >= first and not (tied and values[rows[stop - 1]] == values[rows[stop]]):
             bar = max(bar, _gain(family, mean, mass, left, total, bar) - _SLACK * risk)
     best, cut = -np.inf, 0
     for start in range(0, last, TILE):
@@ -139,7 +139,7 @@ def _best_cut(
             weight = weights[rows[i]] if len(weights) else 1.0
             left += weight
             total += weight * (y[rows[i]] - mean)
-            if i + 1 >= min_leaf and not (tied and values[rows[i]] == values[rows[i + 1]]):
+            if i + 1 >= first and not (tied and values[rows[i]] == values[rows[i + 1]]):
                 gain = _gain(family, mean, mass, left, total, bar)
                 if gain > bar:
                     best, cut, bar = gain, i + 1, gain + TOLERANCE * risk
@@ -157,6 +157,7 @@ def _best_cuts(
     starts: Integers,
     stops: Integers,
     fits: Floats,
+    counts: Floats,
     min_leaf: int,
     gains: Floats,
     cuts: Integers,
@@ -165,9 +166,10 @@ def _best_cuts(
     for axis in range(len(order)):
         for k in range(len(starts)):
             rows = order[axis][starts[k] : stops[k]]
-            if fits[k, 0] > 0 and len(rows) > min_leaf:
+            allowed = allowed_cuts(counts, rows, min_leaf)
+            if fits[k, 0] > 0 and allowed[1] > 0:
                 gains[axis, k], cuts[axis, k] = _best_cut(
-                    family, y, weights, rows, values[axis], tied[axis], fits[k], min_leaf
+                    family, y, weights, rows, values[axis], tied[axis], fits[k], allowed
                 )
 
 

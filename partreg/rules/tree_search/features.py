@@ -106,7 +106,7 @@ def _level_split(axis: int, scores: Floats, threshold: float) -> Split:
 def _level_scores(problem: Problem, axis: int, quick: bool) -> tuple[Floats, bool]:
     """Return a score for each level on each feature, and whether they reach the optimum."""
     levels = problem.x[axis, problem.rows].astype(np.intp)
-    counts = np.bincount(levels, minlength=problem.levels[axis])
+    counts = problem.cost.sizes(problem.rows, levels, problem.levels[axis])
     seen = np.flatnonzero(counts)
     subsets = 2 ** (len(seen) - 1) - 1
     # Where nothing else is split, the best sets of levels are runs in the order of their means.

@@ -54,7 +54,7 @@ class Completed:
         features, named, source = zip(*found, strict=True)
         return cls(x, np.array(features) if np.isnan(x).any() else x, named, np.array(source))
 
-    def translate(self, tree: TreePartition) -> TreePartition:
+    def translate(self, tree: TreePartition, counts: Floats | None) -> TreePartition:
         """Return a tree on the features as one on the predictors, with a side for every gap.
 
         Where no row of a node lacked the predictor, a gap goes to the side with more rows.
@@ -62,11 +62,11 @@ class Completed:
         cell = tree.assign_finite(self.features)
         axis = np.where(tree.axis < 0, tree.axis, self.source[tree.axis.clip(0)])
 
-        def below_each_node(cells: Integers) -> Integers:
-            before = np.append(0, np.bincount(cells, minlength=tree.n_cells).cumsum())
+        def below_each_node(cells: Integers, counts: Floats | None = None) -> Any:
+            before = np.append(0, np.bincount(cells, counts, tree.n_cells).cumsum())
             return before[tree.last_cell + 1] - before[tree.first_cell]
 
-        rows, threshold = below_each_node(cell), tree.threshold.copy()
+        rows, threshold = below_each_node(cell, counts), tree.threshold.copy()
         goes_left, learnt = rows[tree.left] >= rows[tree.right], np.zeros(len(axis), dtype=bool)
         for predictor, values in enumerate(self.x):
             gaps = np.isnan(values)

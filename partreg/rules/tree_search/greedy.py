@@ -25,7 +25,7 @@ def grow(problem: Problem) -> tuple[TreePartition, Floats]:
     """
     growth = _Growth(problem)
     splits = problem.leaves - 1
-    room = min(len(problem.rows) // problem.min_leaf, 2 ** min(problem.depth, 62))
+    room = min(problem.cost.size(problem.rows) // problem.min_leaf, 2 ** min(problem.depth, 62))
     limited = problem.leaves < room
     # Leaves are split in batches, which is quick, but may split a few that best-first would not.
     while (spare := splits - len(growth.nodes) // 2) > 0 and len(batch := growth.splittable()):
@@ -116,7 +116,9 @@ class _Growth:
         new["start"], new["stop"], new["depth"] = starts, stops, depths
         new["left"], new["gain"] = -1, -np.inf
         new["fit"] = fits = problem.cost.fit(self.order[0], starts, stops)
-        roomy = (stops - starts >= 2 * problem.min_leaf) & (depths < problem.depth)
+        # With counts, even one stored row may fill a leaf.
+        fewest = 1 if len(problem.cost.counts) else problem.min_leaf
+        roomy = (stops - starts >= 2 * fewest) & (depths < problem.depth)
         wanted = np.flatnonzero(roomy & (fits[:, 0] > problem.price))
         if len(wanted):
             self._find_splits(first + wanted, starts[wanted], stops[wanted], fits[wanted])
@@ -158,5 +160,6 @@ class _Growth:
             sets = np.flatnonzero(np.append(problem.levels, 0)[axes])
             thresholds[sets] = np.nan
             splits = axes[sets], starts[sets], stops[sets], cuts[sets]
-            nodes["bits"][batch[sets]] = left_levels(x, order, *splits, nodes["bits"].shape[1])
+            width = nodes["bits"].shape[1]
+            nodes["bits"][batch[sets]] = left_levels(x, cost.counts, order, *splits, width)
         nodes["threshold"][batch] = thresholds

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.rules.tree_search.cost import TOLERANCE, Cost
+from partreg.rules.tree_search.cost import TOLERANCE, Cost, allowed_cuts
 from partreg.rules.tree_search.prefetch import TILE, look_ahead
 from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import kernel, subroutine
@@ -41,7 +41,7 @@ def best_cut(
     values: Floats,
     tied: bool,
     summary: tuple[float, float, float],
-    min_leaf: int,
+    allowed: tuple[int, int],
     beat: float,
 ) -> tuple[float, int]:
     """Return the gain and position of the best cut of sorted rows, or -inf if none beats a gain."""
@@ -49,7 +49,7 @@ def best_cut(
     margin = TOLERANCE * risk
     gain, cut, bar = -np.inf, 0, (beat + margin) / mass
     left = total = 0.0
-    last = len(rows) - min_leaf
+    first, last = allowed
     for start in range(0, last, TILE):
         tile = rows[start : min(start + TILE, last)]
         look_ahead(y, rows, start)
@@ -71,7 +71,7 @@ def best_cut(
                 left += weight
                 total += weight * (y[tile[i]] - mean)
                 balance = left * max(mass - left, TOLERANCE * mass)
-                if total * total > bar * balance and start + i + 1 >= min_leaf:
+                if total * total > bar * balance and start + i + 1 >= first:
                     if tied and values[tile[i]] == values[rows[start + i + 1]]:
                         continue
                     gain, cut = total * total * mass / balance, start + i + 1
@@ -98,6 +98,7 @@ def _best_cuts(
     starts: Integers,
     stops: Integers,
     fits: Floats,
+    counts: Floats,
     min_leaf: int,
     gains: Floats,
     cuts: Integers,
@@ -105,8 +106,9 @@ def _best_cuts(
     for axis in range(len(order)):
         for k in range(len(starts)):
             rows, summary = order[axis][starts[k] : stops[k]], (fits[k, 0], fits[k, 1], fits[k, 2])
+            allowed = allowed_cuts(counts, rows, min_leaf)
             gains[axis, k], cuts[axis, k] = best_cut(
-                y, weights, rows, values[axis], tied[axis], summary, min_leaf, -np.inf
+                y, weights, rows, values[axis], tied[axis], summary, allowed, -np.inf
             )
 
 

@@ -43,6 +43,8 @@ def _may_cut(problem: Problem) -> Flags:
         if problem.tied[0]
         else np.ones(len(rows) - 1, dtype=bool)
     )
+    if (sizes := problem.cost.sizes_before(rows)) is not None:
+        return allowed & (np.minimum(sizes, sizes[-1] - sizes)[1:-1] > spare)
     allowed[:spare] = allowed[::-1][:spare] = False
     return allowed
 
@@ -87,7 +89,7 @@ def _search(
             best = mean_divisions(sums, thinned(steps, COARSE_CUTS), min_leaf, leaves, clock)[-1]
             relaxed = mean_divisions(sums, steps, 1, leaves, clock)[-1]
         floor = sums.risk(relaxed)
-        if np.diff(relaxed).min() >= min_leaf:
+        if np.diff(sums.before(relaxed)).min() >= min_leaf:
             return Division(relaxed, trend, floor, floor)
         best = mean_divisions(sums, steps, min_leaf, leaves, clock)[-1]
         every = np.flatnonzero(np.r_[True, _may_cut(problem), True])
@@ -95,7 +97,9 @@ def _search(
             # Leaves of the least size often come in a run from one end.
             n, stride = every[-1], math.ceil(every[-1] / _GRID_CUTS)
             runs = min_leaf * np.arange(min(leaves, _GRID_CUTS // 4))
-            wanted = thinned(steps, _GRID_CUTS), np.arange(0, n, stride), runs, n - runs
+            runs = np.append(runs, sums.before(every[-1:]) - runs)
+            runs = runs if sums.sizes is None else sums.sizes.searchsorted(runs)
+            wanted = thinned(steps, _GRID_CUTS), np.arange(0, n, stride), runs
             best = among(_nearest(every, np.concatenate([best, *wanted])))
             while stride > 1 and len(best) < _GRID_CUTS:
                 stride = math.ceil(stride / _ZOOM)

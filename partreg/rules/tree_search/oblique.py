@@ -40,7 +40,10 @@ def thinned(rows: Integers) -> Integers:
 def axis_units(problem: Problem, rows: Integers) -> Floats:
     """Return one over each predictor's standard deviation, or 0 where it cannot join a split."""
     points = problem.x[:, rows]
-    spread = (points - points[:, :1]).std(axis=1)
+    counts = problem.cost.counts[rows] if len(problem.cost.counts) else None
+    points = points - points[:, :1]
+    points -= np.average(points, 1, counts, keepdims=True)
+    spread = np.sqrt(np.average(points * points, 1, counts))
     usable = (spread > 0) & (problem.levels == 0)
     return usable / np.where(usable, spread, 1.0)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.rules.tree_search.cost import TOLERANCE, Cost
+from partreg.rules.tree_search.cost import TOLERANCE, Cost, allowed_cuts
 from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.interrupts import is_set, stoppable
 from partreg.support.parallel import kernel, subroutine
@@ -125,6 +125,7 @@ def _best_cuts(
     starts: Integers,
     stops: Integers,
     fits: Floats,
+    counts: Floats,
     min_leaf: int,
     gains: Floats,
     cuts: Integers,
@@ -132,11 +133,12 @@ def _best_cuts(
     for axis in range(len(order)):
         for k in range(len(starts)):
             rows, along = order[axis][starts[k] : stops[k]], values[axis]
-            risks = np.empty((2, max(len(rows) - min_leaf, 1)))
+            first, last = allowed_cuts(counts, rows, min_leaf)
+            risks = np.empty((2, max(len(rows) - first, last, 1)))
             for side in range(2):
                 _sweep(stop, model, rows, side == 1, risks[side])
             gains[axis, k], cuts[axis, k] = -np.inf, 0
-            for cut in range(min_leaf, len(rows) - min_leaf + 1):
+            for cut in range(first, last + 1):
                 gain = fits[k, 0] - risks[0, cut - 1] - risks[1, len(rows) - cut - 1]
                 better = gain > gains[axis, k] + TOLERANCE * fits[k, 0]
                 if better and not (tied[axis] and along[rows[cut - 1]] == along[rows[cut]]):

@@ -139,6 +139,9 @@ class Problem:
     def risk(self, tree: TreePartition) -> float:
         """Return a tree's risk, or inf if one of its leaves is too small."""
         cells = self.cells(tree, self.rows)
-        if tree.n_cells > 1 and np.bincount(cells, minlength=tree.n_cells).min() < self.min_leaf:
+        if (
+            tree.n_cells > 1
+            and self.cost.sizes(self.rows, cells, tree.n_cells).min() < self.min_leaf
+        ):
             return np.inf
         return self.cost.fit_groups(self.rows, cells, tree.n_cells)[:, 0].sum()

@@ -12,28 +12,8 @@ from partreg.rules.tree_search.problem import Problem
 from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import kernel
 
-FOLDS = 5
-# Further folds are skipped once this many rows have been held out: they would change little.
-_ENOUGH_HELD_OUT = 20_000
 # Prices, as shares of the root's risk, from one that leaves only the root downwards.
 _PRICES = 2.0 ** -np.arange(0, 50, 0.25)
-
-
-def held_out_folds(
-    n: int, clusters: Integers | None, generator: np.random.Generator
-) -> Iterator[Flags]:
-    """Yield the rows that each fold holds out. Clusters stay whole, if there are two or more."""
-    if clusters is not None and clusters.min() < clusters.max():
-        labels, unit = np.unique(clusters, return_inverse=True)
-        fold = generator.permutation(np.resize(np.arange(FOLDS, dtype=np.uint8), len(labels)))[unit]
-    else:
-        fold = generator.permutation(np.resize(np.arange(FOLDS, dtype=np.uint8), n))
-    used = 0
-    for number in range(FOLDS):
-        held = fold == number
-        if used < _ENOUGH_HELD_OUT and 0 < (count := int(held.sum())) < n:
-            used += count
-            yield held
 
 
 def _held_out_loss(problem: Problem, held: Flags, prices: Floats) -> Floats:

@@ -39,7 +39,7 @@ def _best_below(fronts: Floats, first: int, stop: int, mean: float) -> int:
 
 @kernel
 def _advance(
-    bounds: Integers,
+    sizes: Integers,
     mass: Floats,
     total: Floats,
     family: int,
@@ -53,7 +53,7 @@ def _advance(
     first: int,
 ) -> int:
     """Make the fronts of some bounds, from ``first`` on, while there is room. Return the next."""
-    last, least_rise = len(bounds) - 1, TOLERANCE * (center or 1.0)
+    last, least_rise = len(sizes) - 1, TOLERANCE * (center or 1.0)
     starts, means, gains = np.empty(last, dtype=np.int64), np.empty(last), np.empty(last)
     for end in range(first, min(first + _ENDS_A_CALL, last + 1)):
         used = offsets[end * layers]
@@ -63,12 +63,12 @@ def _advance(
         lowest, highest, count = np.inf, np.inf, 0
         for stop in range(end + 1, last + 1):
             highest = trend * _mean(mass, total, end, stop) - least_rise
-            if bounds[stop] - bounds[end] >= min_leaf:
+            if sizes[stop] - sizes[end] >= min_leaf:
                 lowest = min(lowest, highest)
         for start in range(end if end == last or lowest < np.inf else 0):
             mean = _mean(mass, total, start, end)
             reached = offsets[start * layers] < offsets[(start + 1) * layers]
-            if reached and bounds[end] - bounds[start] >= min_leaf and trend * mean < highest:
+            if reached and sizes[end] - sizes[start] >= min_leaf and trend * mean < highest:
                 starts[count], means[count] = start, trend * mean
                 gains[count] = (mass[end] - mass[start]) * divergence(family, mean, center)
                 count += 1
@@ -97,6 +97,7 @@ def _solve(
     """Solve for fewer intervals than ``layers``, or with one layer, for any number."""
     offsets, fronts = np.ones(len(bounds) * layers + 1, dtype=np.int64), np.zeros((1024, 4))
     offsets[0], fronts[0, _MEAN], end = 0, -np.inf, 1
+    sizes = sums.before(bounds)
     problem = *sums.at(bounds), float(trend), min_leaf, sums.margin, layers
     while end < len(bounds):
         clock.check()
@@ -104,7 +105,7 @@ def _solve(
             if room > _MOST_ENTRIES:
                 raise OutOfTime
             fronts = np.resize(fronts, (2 * room, 4))
-        end = _advance(bounds, *problem, offsets, fronts, end)
+        end = _advance(sizes, *problem, offsets, fronts, end)
     first = offsets[-1 - layers]
     explained = fronts[first : offsets[-1], _EXPLAINED]
     path = [first + np.argmax(explained >= explained.max() - sums.margin)]

@@ -54,6 +54,7 @@ class Sums(NamedTuple):
     total: Floats
     cost: MeanCost
     whole: float
+    sizes: Integers | None
 
     @classmethod
     def of(cls, problem: Problem) -> "Sums":
@@ -65,8 +66,9 @@ class Sums(NamedTuple):
         if len(weights):
             weights = weights.take(rows)
             weighted, mass = weights * y, running_total(weights)
+        sizes = cost.sizes_before(rows)
         cost = replace(cost, y=read_only(y), weights=read_only(weights))
-        sums = cls(mass, running_total(weighted), cost, 0.0)
+        sums = cls(mass, running_total(weighted), cost, 0.0, sizes)
         if cost.is_squared_mean:
             return sums._replace(whole=float(weighted @ y))
         about_mean = cost.fit_one(np.arange(len(y), dtype=np.uint32))[0, 0]
@@ -81,6 +83,10 @@ class Sums(NamedTuple):
         """Return the totals at some bounds, as kernels take them."""
         mass = bounds.astype(np.float64) if self.mass is None else self.mass[bounds]
         return mass, self.total[bounds], self.cost.family, self.cost.center
+
+    def before(self, bounds: Integers) -> Integers:
+        """Return the rows before some bounds, with their copies."""
+        return bounds if self.sizes is None else self.sizes[bounds]
 
     def risk(self, bounds: Integers) -> float:
         """Return the risk of the intervals between some bounds."""
@@ -153,7 +159,8 @@ def mean_divisions(
     sums: Sums, bounds: Integers, min_leaf: int, leaves: int, clock: Clock
 ) -> list[Integers]:
     """Do as ``best_divisions``, for leaves that predict their means."""
-    running, choices = sums.at(bounds), np.searchsorted(bounds, bounds - min_leaf, side="right")
+    running, sizes = sums.at(bounds), sums.before(bounds)
+    choices = np.searchsorted(sizes, sizes - min_leaf, side="right")
     after, last_cuts, risks = np.where(bounds == 0, 0.0, -np.inf), [], []
 
     def extend(arguments: tuple, first: int) -> None:
@@ -177,9 +184,10 @@ def _polynomial_layers(
     least = np.full((min(problem.leaves, len(bounds) - 1) + 1, len(bounds)), np.inf)
     least[0, 0], last_cuts = 0.0, np.zeros(least.shape, dtype=np.int32)
     margin = _ROUNDING * cost.fit_one(problem.rows)[0, 0]
+    sizes = bounds if (before := cost.sizes_before(problem.rows)) is None else before[bounds]
     for start, row in enumerate(bounds[:-1]):
         clock.check()
-        first = np.searchsorted(bounds, row + problem.min_leaf)
+        first = np.searchsorted(sizes, sizes[start] + problem.min_leaf)
         risks = cost.prefix_risks(problem.rows[row:])[bounds[first:] - row - 1]
         totals = least[:-1, start, np.newaxis] + risks
         better = totals < least[1:, first:] - margin

@@ -65,7 +65,7 @@ def _tilt(problem: Problem, tree: TreePartition, node: int, cells: Integers) -> 
     axis, threshold = tree.axis.copy(), tree.threshold.copy()
     axis[node], threshold[node] = OBLIQUE, best_threshold(normal, rows.copy())[1]
     moved = np.where(values[rows] <= threshold[node], *landing)
-    roomy = np.bincount(moved, minlength=leaves).min() >= problem.min_leaf
+    roomy = cost.sizes(rows, moved, leaves).min() >= problem.min_leaf
     if not roomy or cost.fit_groups(rows, moved, leaves)[:, 0].sum() > risk * (1 - LEAST_GAIN):
         return tree
     cells[inside] = moved + first

@@ -4,7 +4,7 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
                     at = "mean", family = NULL, exposure = NULL, quantile = NULL, by = NULL,
                     shared_cells = FALSE, seed = 0, cov_type = NULL, cluster = NULL,
                     maxlags = NULL, time = NULL, treatment = NULL, correction = NULL,
-                    missing = "drop") {
+                    missing = "drop", freq_weights = NULL, trials = NULL, strata = NULL) {
   caller <- parent.frame()
   formula <- stats::as.formula(formula, env = caller)
   if (!is.null(data) && !is.list(data) && !is.environment(data)) {
@@ -20,10 +20,13 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
     controls = read_adjustment("controls", controls, data, model),
     absorb = read_adjustment("absorb", absorb, data, model),
     weights = side("weights", substitute(weights), environment(formula)),
+    freq_weights = side("freq_weights", substitute(freq_weights), environment(formula)),
+    trials = with_trials(model, side("trials", substitute(trials), environment(formula))),
     exposure = side("exposure", substitute(exposure), environment(formula)),
     treatment = side("treatment", substitute(treatment), caller),
     by = side("by", substitute(by), caller),
     cluster = side("cluster", substitute(cluster), caller),
+    strata = side("strata", substitute(strata), caller),
     time = side("time", substitute(time), caller)
   ))
   marked <- with_gaps_marked(substitute(subset), data, environment(formula))
@@ -67,10 +70,25 @@ read_model <- function(formula, data) {
       paste(product, collapse = ":"), paste(product, collapse = " + ")
     )
   }
+  if (NCOL(response <- model$frame[[1]]) == 2) {
+    if (!is.numeric(response)) fail("%s must count successes and failures", names(model$frame)[1])
+    model$frame[[1]] <- unname(response[, 1])
+    model$trials <- unname(rowSums(response))
+  }
   for (name in names(model$frame)[vapply(model$frame, NCOL, 0L) > 1]) {
     fail("%s must be one column. For polynomials and splines, use degree and smoothness", name)
   }
   model
+}
+
+# Return the trials that were given, or those of a response such as cbind(successes, failures).
+with_trials <- function(model, given) {
+  if (is.null(model$trials)) {
+    if (length(given$frame[[1]]) == 1) given$frame[[1]] <- rep(given$frame[[1]], nrow(model$frame))
+    return(given)
+  }
+  if (!is.null(given)) fail("give cbind(successes, failures) or trials =, not both")
+  list(frame = list("(trials)" = model$trials))
 }
 
 # What a fit keeps in order to read new data and to name its coefficients.
@@ -81,7 +99,7 @@ describe_design <- function(parts) {
   regressors <- parts[intersect(c("model", "controls", "absorb", "by"), names(parts))]
   list(
     terms = parts$model$terms,
-    replay = replay[setdiff(names(replay), c("weights", "cluster", "time", "treatment"))],
+    replay = replay[intersect(names(replay), c("model", "controls", "absorb", "exposure", "by"))],
     categories = unlist(lapply(regressors, function(part) names(part$frame)))[-1]
   )
 }
@@ -98,6 +116,9 @@ column_roles <- function(parts, frame) {
     controls = column_terms(parts$controls$products, frame),
     absorb = column_terms(parts$absorb$products, frame),
     weights = columns("weights"),
+    freq_weights = columns("freq_weights"),
+    trials = columns("trials"),
+    strata = columns("strata"),
     exposure = columns("exposure"),
     treatment = columns("treatment"),
     by = columns("by"),

@@ -17,7 +17,8 @@ positions <- function(found) {
 # Python drops the rows of weight 0, where lm() gives them fitted values. They are read as new data.
 fill_weightless <- function(values, fit, name, ...) {
   source <- fit$source
-  weights <- source$frame[[source$options$weights]]
+  factors <- unlist(source$options[c("weights", "freq_weights", "trials")])
+  weights <- Reduce(`*`, lapply(source$frame[factors], as.double), 1)
   rows <- setdiff(which(weights == 0), source$skipped)
   if (!length(rows)) {
     return(values)
@@ -31,6 +32,7 @@ fill_weightless <- function(values, fit, name, ...) {
   }
   asked <- if (name %in% c("fittedvalues", "resid")) "predict" else name
   found <- spread(ask(fit, "by_row", name = asked, new = new, ...), length(rows))
+  for (trials in source$options$trials) data[[1]] <- data[[1]] / pmax(data[[trials]], 1)
   values[rows, ] <- if (name == "resid") data[[1]][rows] - found else found
   values
 }
@@ -46,8 +48,7 @@ training_rows <- function(fit, name, ..., pad = TRUE) {
     labels <- if (is.null(frame)) rows[order] else labels[rows[order]]
     return(list(values = found$values[order, , drop = FALSE], labels = labels))
   }
-  values <- spread(found, nrow(frame))
-  if (!is.null(fit$source$options$weights)) values <- fill_weightless(values, fit, name, ...)
+  values <- fill_weightless(spread(found, nrow(frame)), fit, name, ...)
   skipped <- fit$source$skipped
   padded <- pad && inherits(fit$na.action, "exclude")
   if (length(skipped) && !padded) {

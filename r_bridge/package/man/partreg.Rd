@@ -13,7 +13,8 @@ partreg(formula, data = NULL, partition = NULL, subset = NULL, weights = NULL,
         absorb = NULL, at = "mean", family = NULL, exposure = NULL,
         quantile = NULL, by = NULL, shared_cells = FALSE, seed = 0,
         cov_type = NULL, cluster = NULL, maxlags = NULL, time = NULL,
-        treatment = NULL, correction = NULL, missing = "drop")
+        treatment = NULL, correction = NULL, missing = "drop",
+        freq_weights = NULL, trials = NULL, strata = NULL)
 }
 \arguments{
 \item{formula}{The response and the predictors to cut, such as \code{log(wage) ~ age}. Each term is
@@ -24,6 +25,13 @@ partreg(formula, data = NULL, partition = NULL, subset = NULL, weights = NULL,
   \code{gessaman()} for two, \code{tree()} for more or when numbers and categories mix, and
   \code{level_cells()} for categories alone.}
 \item{weights}{Evaluated as in \code{lm}. Their scale does not matter.}
+\item{freq_weights}{Whole numbers, evaluated as \code{weights} is. Each row stands for that many
+  equal rows, in the cells, the estimates, the errors and \code{nobs}.}
+\item{trials}{With a binomial family, the response counts successes in this many trials. A response
+  of \code{cbind(successes, failures)} says the same, as in \code{glm}.}
+\item{strata}{A survey's strata, given as \code{by} is. The errors are then those of the survey
+  package for this design, with \code{cluster} nested in the strata. For a subpopulation, give the
+  other rows a weight of 0, since \code{subset} removes them from the design.}
 \item{degree}{The total degree of the polynomial in each cell.}
 \item{smoothness}{If positive, fit a spline with \code{smoothness - 1} continuous derivatives.}
 \item{deriv}{The derivative for which an automatic number of intervals should be best.}
