@@ -84,10 +84,11 @@ def absorbed_poisson():
         data[name] = rng.integers(0, levels, len(data))
         index += rng.normal(0, 0.5, levels)[data[name]]
     data["y"] = rng.poisson(np.exp(index))
-    dummies = data.assign(cell=pr.fit("y ~ x", data, partition=twenty).apply())
+    options = {"partition": twenty, "absorb": "firm + year", "family": "poisson"}
+    dummies = data.assign(cell=pr.fit("y ~ x", data, **options).apply(data))
 
     def ours():
-        return pr.fit("y ~ x", data, partition=twenty, absorb="firm + year", family="poisson").cells
+        return pr.fit("y ~ x", data, **options).cells
 
     def agree(cells, theirs):
         assert_allclose(np.log(cells.estimate[1:] / cells.estimate[0]), theirs.coef(), atol=1e-5)
