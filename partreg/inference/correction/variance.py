@@ -26,7 +26,7 @@ from partreg.support.arrays import Floats
 # piece's average variance against each row's own. The second is near 2/3, which turns a score
 # interval's shift into the Cornish-Fisher term of a studentised mean.
 _POOLED = 0.5
-_SKEWNESS = 0.65
+_SKEWNESS = 0.6
 # Tests take the variance this many standard errors out, on the long side.
 _CAUTION = 1.5
 _FEW_RESIDUALS = 5
