@@ -23,6 +23,7 @@ nav:
       - own-rule.md
   - Results:
       - fits.md
+      - counts.md
       - inference.md
       - effects.md
       - scorecards.md

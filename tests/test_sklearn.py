@@ -48,6 +48,19 @@ def test_weights_give_weighted_means_by_position(data):
     assert model.predict(pd.DataFrame({"x": [0.2]})) == pytest.approx([expected])
 
 
+@pytest.mark.parametrize("estimator", [PartitionRegressor, PartitionTransformer])
+@pytest.mark.parametrize("columns", [1, 2, 3])
+def test_sample_weight_acts_as_repeated_rows(data, estimator, columns):
+    (X, y), counts = data, np.arange(600) % 4
+    X = X[:, :columns]
+    model = estimator().fit(X, y, sample_weight=counts)
+    repeated = estimator().fit(X.repeat(counts, axis=0), y.repeat(counts))
+    np.testing.assert_array_equal(model.apply(X), repeated.apply(X))
+    np.testing.assert_allclose(model.results_.params, repeated.results_.params)
+    with pytest.raises(ValueError, match="go in weights="):
+        model.fit(X, y, sample_weight=counts / 2)
+
+
 def test_search_over_a_rules_size_in_a_pipeline(data):
     X, y = data
     rule = pr.Tree(min_leaf=3)

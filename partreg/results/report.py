@@ -67,8 +67,10 @@ def _sample_notes(fitted: Fitted) -> list[str]:
     if provenance.freq_weights:
         notes.append(f"Each row of the data counts {provenance.freq_weights} times.")
     if provenance.trials:
+        advice = " If trials are independent, cov_type='nonrobust' gives binomial errors."
         notes.append(
-            f"Estimates are shares of successes in {provenance.trials} trials, and n counts rows."
+            f"Estimates are shares of successes in {provenance.trials} trials. n counts rows"
+            + (f", as do the errors.{advice}" if fitted.errors.name.startswith("HC") else ".")
         )
     if provenance.singletons:
         notes.append(
