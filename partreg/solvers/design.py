@@ -156,7 +156,7 @@ class Design:
     @property
     def is_cell_means(self) -> bool:
         """Whether the only columns are the cells' indicators."""
-        return self.basis.terms == 1 and not self.is_adjusted
+        return self.basis.terms == 1 and not (self.is_adjusted or self.basis.is_spline)
 
     @cached_property
     def arms(self) -> Integers:

@@ -147,3 +147,13 @@ def test_a_file_without_rows_gives_the_same_limits(default, options):
 def test_an_unknown_correction_is_refused():
     with pytest.raises(ValueError, match="correction must be one of None, 'cells'"):
         pr.fit("y ~ x", sine(50), correction="spline")
+
+
+@pytest.mark.parametrize("options", [{}, {"family": "poisson"}, {"quantile": 0.5}], ids=str)
+def test_a_band_on_categories_is_centred_on_each_level(options):
+    rng = np.random.default_rng(0)
+    level = rng.integers(0, 4, 900)
+    fit = pr.fit("y ~ C(level)", {"level": level, "y": level + rng.random(900)}, **options)
+    band = fit.conf_band()
+    assert_allclose(band["estimate"], fit.cells["estimate"], atol=0.01)
+    assert (band["upper"] - band["lower"] < 0.3).all()
