@@ -127,6 +127,11 @@ def fit(**options: Any) -> dict[str, Any]:
     return hold(run(**options))
 
 
+def polynomial(token: str, degree: int) -> dict[str, Any]:
+    """Fit a polynomial to a held fit's rows, and hold the result."""
+    return hold(_held[token].fit_polynomial(degree))
+
+
 def conditions_path(
     data: pd.DataFrame,
     response: str,

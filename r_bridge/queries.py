@@ -74,9 +74,9 @@ def reading(handle: Handle) -> dict[str, Any]:
     return {"names": list(levels), "categories": logical}
 
 
-def average(handle: Handle, alpha: float) -> pd.DataFrame:
-    """Return the average effect of a treatment, in a row for each group."""
-    return _stacked(find(**handle), lambda fit: fit.average(alpha).to_frame().T)
+def one_estimate(handle: Handle, name: str, alpha: float) -> pd.DataFrame:
+    """Return a treatment's average effect or the cells' spread, in a row for each group."""
+    return _stacked(find(**handle), lambda fit: getattr(fit, name)(alpha).to_frame().T)
 
 
 def baseline(handle: Handle) -> dict[str, Any]:
@@ -98,7 +98,9 @@ def summary(handle: Handle, alpha: float) -> dict[str, Any]:
     return {
         "facts": dict(report.facts),
         "notes": list(report.notes),
-        "cells": flattened(report.tables[0].set_axis(_CELL_COLUMNS, axis=1)),
+        "cells": None
+        if "term" in named
+        else flattened(report.tables[0].set_axis(_CELL_COLUMNS, axis=1)),
         "controls": len(named.get("control", [])),
         "slopes": fit.params.index.isin(named.get("slope", [])),
         **{name: getattr(fit, name) for name in names},
@@ -132,6 +134,27 @@ def plot_data(handle: Handle, **options: Any) -> dict[str, Any]:
 def curve_test(handle: Handle, name: str, **options: Any) -> Any:
     """Return a test on the whole curve."""
     return read(_single(handle, f"{name}()"), name, options)
+
+
+def tested_points(handle: Handle) -> pd.DataFrame:
+    """Return the points at which ``test_model`` evaluates its function, for R to do so."""
+    fit, columns = _single(handle, "test_model()"), list[Any]()
+
+    def record(*predictors: Any) -> float:
+        columns.extend(predictors)
+        return np.nan
+
+    try:
+        fit.test_model(record)
+    except ValueError:
+        if not columns:
+            raise
+    return pd.DataFrame({f"x{axis}": column for axis, column in enumerate(columns)})
+
+
+def model_test(handle: Handle, values: Any) -> Any:
+    """Return the test that the curve has these values at ``tested_points``."""
+    return _single(handle, "test_model()").test_model(lambda *_: values)
 
 
 def linear_test(handle: Handle, matrix: np.ndarray, rhs: Any) -> dict[str, Any]:

@@ -110,6 +110,7 @@ own_fields <- function(source, made, replay) {
   renamed <- control_names(source, replay$controls$calls)
   parts <- lapply(made$parts, function(part) {
     labels <- part$labels
+    if (isTRUE(source$polynomial)) labels <- sub("(^|: )Intercept$", "\\1(Intercept)", labels)
     found <- match(labels, names(renamed), 0)
     labels[found > 0] <- as.character(renamed[found])
     coefficients <- stats::setNames(part$values, labels)

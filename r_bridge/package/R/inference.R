@@ -26,7 +26,13 @@ cell_quantiles <- function(fit, probs = c(0.25, 0.5, 0.75), level = 0.95) {
   from_one(ask(fit, "table", name = "cell_quantiles", q = probs, alpha = alpha_of(level)))
 }
 
-average <- function(fit, level = 0.95) ask(fit, "average", alpha = alpha_of(level))
+average <- function(fit, level = 0.95) one_estimate(fit, "average", level)
+
+spread <- function(fit, level = 0.95) one_estimate(fit, "spread", level)
+
+one_estimate <- function(fit, name, level) {
+  ask(fit, "one_estimate", name = name, alpha = alpha_of(level))
+}
 
 scorecard <- function(fit) from_one(ask(fit, "table", name = "scorecard"))
 
@@ -61,6 +67,20 @@ test_shape <- function(fit, shape) {
   curve_htest(fit, ask(fit, "curve_test", name = "test_shape", shape = shape))
 }
 
+test_model <- function(fit, f) {
+  values <- do.call(match.fun(f), unname(as.list(ask(fit, "tested_points"))))
+  if (!is.numeric(values)) fail("f must return numbers, not %s", class(values)[1])
+  curve_htest(fit, ask(fit, "model_test", values = as.double(values)))
+}
+
+test_bound <- function(fit, lower = NULL, upper = NULL, deriv = 0) {
+  test <- ask(
+    fit, "curve_test",
+    name = "test_bound", lower = lower, upper = upper, deriv = read_deriv(deriv)
+  )
+  curve_htest(fit, test)
+}
+
 test_linear <- function(fit, restrictions, rhs = 0) {
   if (is.character(restrictions)) {
     chosen <- match(restrictions, names(fit$coefficients))
@@ -82,8 +102,18 @@ between_groups <- function(fit, name, groups, ...) {
   ask(fit, "between_groups", name = name, groups = as.list(chosen), ...)
 }
 
-test_groups <- function(fit, groups = NULL) curve_htest(fit, between_groups(fit, "compare", groups))
+test_groups <- function(fit, groups = NULL, alternative = c("two.sided", "greater", "less"),
+                        deriv = 0) {
+  sides <- sub(".", "-", one_of("alternative", alternative, c("two.sided", "greater", "less")),
+    fixed = TRUE
+  )
+  test <- between_groups(fit, "compare", groups, alternative = sides, deriv = read_deriv(deriv))
+  curve_htest(fit, test)
+}
 
-difference_band <- function(fit, first, second, level = 0.95) {
-  between_groups(fit, "difference", c(first, second), alpha = alpha_of(level))
+difference_band <- function(fit, first, second, level = 0.95, deriv = 0) {
+  between_groups(
+    fit, "difference", c(first, second),
+    alpha = alpha_of(level), deriv = read_deriv(deriv)
+  )
 }

@@ -135,10 +135,15 @@ print.summary.partreg <- function(x, digits = max(3, getOption("digits") - 3), m
                                   signif.stars = getOption("show.signif.stars"), ...) {
   no_more_arguments(...)
   print_call(x)
-  cat(paste(format(paste0(names(x$facts), ":")), x$facts), "", "Cells:", sep = "\n")
-  shown <- x$cells[-1]
-  names(shown) <- c("rule", "n", "Estimate", "Std. Error", limit_names(x$level))
-  print_rows(shown, max_rows, digits)
+  heading <- if (is.null(x$cells)) "Coefficients:" else "Cells:"
+  cat(paste(format(paste0(names(x$facts), ":")), x$facts), "", heading, sep = "\n")
+  if (is.null(x$cells)) {
+    stats::printCoefmat(x$coefficients, digits = digits, signif.stars = signif.stars)
+  } else {
+    shown <- x$cells[-1]
+    names(shown) <- c("rule", "n", "Estimate", "Std. Error", limit_names(x$level))
+    print_rows(shown, max_rows, digits)
+  }
   if (NROW(x$slopes)) {
     cat("\nSlopes:\n")
     slopes <- data.frame(term = rownames(x$slopes), x$slopes, check.names = FALSE)

@@ -24,6 +24,8 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
     trials = with_trials(model, side("trials", substitute(trials), environment(formula))),
     exposure = side("exposure", substitute(exposure), environment(formula)),
     treatment = side("treatment", substitute(treatment), caller),
+    within = side("within", partition$options$within, caller),
+    reference = side("reference", partition$options$reference, caller),
     by = side("by", substitute(by), caller),
     cluster = side("cluster", substitute(cluster), caller),
     strata = side("strata", substitute(strata), caller),
@@ -96,10 +98,11 @@ describe_design <- function(parts) {
   replay <- lapply(parts, `[[`, "replay")
   replay$model$calls <- replay$model$calls[-1]
   replay$model$inputs <- replay$model$inputs[-1]
+  replayed <- c("model", "controls", "absorb", "exposure", "by", "within")
   regressors <- parts[intersect(c("model", "controls", "absorb", "by"), names(parts))]
   list(
     terms = parts$model$terms,
-    replay = replay[intersect(names(replay), c("model", "controls", "absorb", "exposure", "by"))],
+    replay = replay[intersect(names(replay), replayed)],
     categories = unlist(lapply(regressors, function(part) names(part$frame)))[-1]
   )
 }

@@ -20,6 +20,7 @@ draw_marks <- function(points, colour, style) {
   pen <- function(draw, at, ...) do.call(draw, c(list(at), utils::modifyList(list(...), style)))
   faint <- grDevices::adjustcolor(colour, 0.55)
   pen(graphics::lines, joined(rbind(layers$bar, layers$link)), col = faint)
+  graphics::lines(joined(points[points$mark == "guide", ]), col = "grey35", lty = "dotted")
   pen(graphics::lines, joined(layers$line), col = colour)
   pen(graphics::lines, joined(layers$dashed), col = colour, lty = "dashed")
   dots <- list(x = layers$dot$x, y = layers$dot$y)
@@ -114,10 +115,10 @@ plot.partreg <- function(x, kind = NULL, ...) {
   }
   shared <- c(list(scene = scene, colours = colours, style = style), options[graphical & !of_marks])
   Map(draw_panel, scene$panels, titles, MoreArgs = shared)
-  if (scene$kind == "curve" && length(groups) > 1) {
+  if (length(legend_text(scene))) {
     graphics::legend(
       emptiest_corner(scene),
-      legend = groups, col = colours, pch = c(style[["pch"]], 16)[1],
+      legend = legend_text(scene), col = colours, pch = c(style[["pch"]], 16)[1],
       title = scene$group_label, bty = "n"
     )
   }
@@ -141,17 +142,19 @@ ggplot_layers <- function(points, scene) {
     ))
   }
   coloured <- mapping(colour = "group")
-  guide <- if (scene$kind == "curve" && nlevels(points$group) > 1) "legend" else "none"
+  guide <- if (length(legend_text(scene))) "legend" else "none"
   dots <- sum(points$mark == "dot") / nlevels(points$group)
   list(
     layer(ggplot2::geom_blank, "blank"),
     layer(ggplot2::geom_polygon, "area", mapping(fill = "group"), alpha = 0.16),
     layer(ggplot2::geom_path, c("bar", "link"), coloured, alpha = 0.55),
+    layer(ggplot2::geom_path, "guide", colour = "grey35", linetype = "dotted"),
     layer(ggplot2::geom_path, "line", coloured),
     layer(ggplot2::geom_path, "dashed", coloured, linetype = "dashed"),
     layer(ggplot2::geom_point, "dot", coloured, size = 2 * dot_size(dots)),
     ggplot2::scale_colour_manual(
       name = scene$group_label, values = group_colours(nlevels(points$group)), guide = guide,
+      labels = if (guide == "legend") legend_text(scene) else ggplot2::waiver(),
       aesthetics = c("colour", "fill")
     )
   )

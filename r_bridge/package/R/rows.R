@@ -1,7 +1,7 @@
 # Methods that give a value for each row, of new data or of the fit's own.
 
 # Spread what Python found over `count` rows, with NA in those that it left out.
-spread <- function(found, count) {
+over_rows <- function(found, count) {
   if (is.null(found$rows) && nrow(found$values) == count) {
     return(found$values)
   }
@@ -31,7 +31,7 @@ fill_weightless <- function(values, fit, name, ...) {
     new[[key]][!new[[key]] %in% seen] <- NA
   }
   asked <- if (name %in% c("fittedvalues", "resid")) "predict" else name
-  found <- spread(ask(fit, "by_row", name = asked, new = new, ...), length(rows))
+  found <- over_rows(ask(fit, "by_row", name = asked, new = new, ...), length(rows))
   for (trials in source$options$trials) data[[1]] <- data[[1]] / pmax(data[[trials]], 1)
   values[rows, ] <- if (name == "resid") data[[1]][rows] - found else found
   values
@@ -48,7 +48,7 @@ training_rows <- function(fit, name, ..., pad = TRUE) {
     labels <- if (is.null(frame)) rows[order] else labels[rows[order]]
     return(list(values = found$values[order, , drop = FALSE], labels = labels))
   }
-  values <- fill_weightless(spread(found, nrow(frame)), fit, name, ...)
+  values <- fill_weightless(over_rows(found, nrow(frame)), fit, name, ...)
   skipped <- fit$source$skipped
   padded <- pad && inherits(fit$na.action, "exclude")
   if (length(skipped) && !padded) {
@@ -66,7 +66,7 @@ by_row <- function(fit, newdata, name, ...) {
     return(training_rows(fit, name, ...))
   }
   new <- new_columns(fit, newdata)
-  values <- spread(ask(fit, "by_row", name = name, new = new, ...), nrow(new))
+  values <- over_rows(ask(fit, "by_row", name = name, new = new, ...), nrow(new))
   list(values = values, labels = attr(if (is.data.frame(newdata)) newdata else new, "row.names"))
 }
 

@@ -10,7 +10,10 @@ new_rule <- function(name, arguments) {
 
 as_rule <- function(x) require_class(x, "partreg_rule", "a partition such as equal_count(20)")
 
-equal_count <- function(cells = NULL, breaks = numeric()) new_rule("EqualCount", environment())
+equal_count <- function(cells = NULL, breaks = numeric(), within = NULL, weighted = TRUE,
+                        reference = NULL) {
+  new_rule("EqualCount", environment())
+}
 
 k_spacing <- function(k = NULL) new_rule("KSpacing", environment())
 

@@ -1,8 +1,8 @@
 # Each kind of plot as a scene of marks, which base graphics and ggplot2 both draw.
 #
 # A scene is a frame with a row for each point: its `mark` ("tile", "area", "line", "dashed", "bar",
-# "link", "dot" or "blank"), the `piece` that it is joined to, `x`, `y`, a tile's `value`, and
-# its `group`.
+# "link", "guide", "dot" or "blank"), the `piece` that it is joined to, `x`, `y`, a tile's `value`,
+# and its `group`.
 
 plot_data <- function(x, ...) UseMethod("plot_data")
 
@@ -33,6 +33,14 @@ areas <- function(x, lower, upper, piece) {
   marks("area", outline(x, x), outline(lower, upper), c(piece, rev(piece)))
 }
 
+# The line at each break, and that at 0 behind a difference.
+guides <- function(data, labels) {
+  at <- data$x[data$layer == "breaks"]
+  zero <- data[data$layer == "zero", ]
+  heights <- rep(unlist(labels$y_limits), each = length(at))
+  rbind(marks("guide", c(at, at), heights, seq_along(at)), marks("guide", zero$x, zero$estimate, 0))
+}
+
 curve_marks <- function(data, labels) {
   layers <- split(data, factor(data$layer, c("dots", "curve", "band", "polynomial")))
   dots <- layers$dots
@@ -42,7 +50,8 @@ curve_marks <- function(data, labels) {
   rbind(
     areas(band$x, band$lower, band$upper, band$piece),
     marks("line", layers$curve$x, layers$curve$estimate, layers$curve$piece),
-    marks("dashed", layers$polynomial$x, layers$polynomial$estimate),
+    marks("dashed", layers$polynomial$x, layers$polynomial$estimate, layers$polynomial$piece),
+    guides(data, labels),
     bars(dots$x, dots$lower, dots$x, dots$upper),
     if (isTRUE(labels$join_dots)) marks("link", dots$x, dots$estimate),
     marks("dot", dots$x, dots$estimate),
@@ -148,6 +157,19 @@ scene_of <- function(data) {
     up = axis_view(labels, "y", everything$y),
     panels = if (labels$kind == "curve") list(list(points = everything)) else panels
   ))
+}
+
+# The legend of a curve: each group's name, and the slope of its line if it has one.
+legend_text <- function(scene) {
+  groups <- levels(scene$points$group)
+  slopes <- unlist(scene$slopes)
+  if (scene$kind != "curve" || length(slopes) && identical(groups, "")) {
+    slopes
+  } else if (length(slopes)) {
+    paste0(groups, ": ", slopes)
+  } else if (length(groups) > 1) {
+    groups
+  }
 }
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

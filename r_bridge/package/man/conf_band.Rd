@@ -3,6 +3,8 @@
 \alias{difference_band}
 \alias{test_polynomial}
 \alias{test_shape}
+\alias{test_model}
+\alias{test_bound}
 \alias{test_groups}
 \alias{test_linear}
 \title{Bands and Tests}
@@ -11,10 +13,13 @@ Bands that cover the whole regression function, tests of its form, and tests on 
 }
 \usage{
 conf_band(fit, level = 0.95, deriv = 0, newdata = NULL)
-difference_band(fit, first, second, level = 0.95)
+difference_band(fit, first, second, level = 0.95, deriv = 0)
 test_polynomial(fit, degree)
 test_shape(fit, shape)
-test_groups(fit, groups = NULL)
+test_model(fit, f)
+test_bound(fit, lower = NULL, upper = NULL, deriv = 0)
+test_groups(fit, groups = NULL, alternative = c("two.sided", "greater", "less"),
+            deriv = 0)
 test_linear(fit, restrictions, rhs = 0)
 }
 \arguments{
@@ -26,6 +31,11 @@ test_linear(fit, restrictions, rhs = 0)
 \item{degree}{The null hypothesis is a polynomial of this degree.}
 \item{shape}{The null hypothesis: \code{"increasing"}, \code{"decreasing"}, \code{"convex"} or
   \code{"concave"}.}
+\item{f}{The null hypothesis is this function, which takes a vector for each predictor and returns
+  values on the scale of y.}
+\item{lower, upper}{The null hypothesis is that the curve, or its derivative, stays within these.}
+\item{alternative}{For two groups, \code{"greater"} says that the first's curve is above the
+  second's somewhere.}
 \item{groups}{The groups that have one curve under the null hypothesis. By default, all.}
 \item{restrictions, rhs}{The null hypothesis is \code{restrictions \%*\% coef(fit) == rhs}. Names of
   coefficients may stand for the matrix.}

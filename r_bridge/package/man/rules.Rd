@@ -18,7 +18,8 @@ Ways to cut the predictor space, for the \code{partition} of \code{\link{partreg
 left out is chosen from the data.
 }
 \usage{
-equal_count(cells = NULL, breaks = numeric())
+equal_count(cells = NULL, breaks = numeric(), within = NULL, weighted = TRUE,
+            reference = NULL)
 k_spacing(k = NULL)
 k_threshold(k = NULL, weight = NULL)
 edges(edges, closed = "right")
@@ -37,9 +38,14 @@ level_cells()
 \arguments{
 \item{cells}{The number of cells. For \code{gessaman}, the number on every axis, or on each.}
 \item{breaks}{Numbers or dates at which to force an edge. A value equal to one goes right.}
+\item{within}{The name of a column of periods, in each of which the edges are formed afresh. See
+  \code{\link{spread}}.}
+\item{weighted}{If \code{FALSE}, cells hold equal counts even when the fit has weights.}
+\item{reference}{The name of a logical column. Edges come from the rows where it is true.}
 \item{k}{The points in an interval, or the sum of \code{weight(y)} at which it closes.}
 \item{weight}{A positive function of y. It is fastest if it takes a whole vector.}
-\item{edges, closed}{The interior cut points, and the end at which an interval includes its edge.}
+\item{edges, closed}{The interior cut points, and the end at which an interval includes its edge.
+  A list with the cut points of each predictor, by name, makes a grid.}
 \item{level}{Intervals have width \code{2^-level}.}
 \item{variation}{A bound on the curve's variation, as in \code{\link{stable_sequence}}.}
 \item{width, offset}{A cube's side and one corner, for every axis or for each. Dates take a

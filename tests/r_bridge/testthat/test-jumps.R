@@ -1,0 +1,60 @@
+test_that("a jump is the difference of two weighted lines, and finds take-up in the data", {
+  data <- transform(with_gaps(people), d = xor(x >= 0.5, firm < 5))
+  fit <- partreg(y ~ x, data, equal_count(6, breaks = 0.5), subset = year > 2001)
+  step <- function(response) {
+    local <- transform(data, u = x - 0.5, w = pmax(1 - abs(x - 0.5) / 0.3, 0))
+    local$response <- response
+    coef(lm(response ~ I(u >= 0) * u, local, year > 2001, w))[[2]]
+  }
+  expect_equal(jump(fit, bandwidth = 0.3)$estimate, step(data$y))
+  fuzzy <- jump(fit, fuzzy = d, bandwidth = 0.3)
+  expect_equal(fuzzy$estimate, step(data$y) / step(data$d))
+  expect_equal(jump(fit, fuzzy = "d", bandwidth = 0.3), fuzzy)
+  again <- unserialize(serialize(fit, NULL))
+  expect_equal(jump(again, fuzzy = ~ factor(d), bandwidth = 0.3), fuzzy)
+  data <- `row.names<-`(data[order(data$x), ], NULL)
+  expect_refusal(jump(fit, fuzzy = d), "changed since the fit")
+  withr::local_pdf(NULL)
+  expect_equal(sum(plot(fit, polynomial = 1)$layer == "breaks"), 1)
+  expect_no_error(print(ggplot2::autoplot(fit, polynomial = 1)))
+})
+
+test_that("a polynomial is lm()'s", {
+  fit <- partreg(y ~ x, with_gaps(people), controls = ~ age + g, cov_type = "nonrobust")
+  line <- unserialize(serialize(fit_polynomial(fit, 1), NULL))
+  peer <- lm(y ~ x + age + g, with_gaps(people))
+  expect_equal(coef(summary(line)), coef(summary(peer)))
+  expect_equal(residuals(line), residuals(peer))
+  expect_equal(predict(line, people), predict(peer, people))
+  expect_output(print(summary(line)), "Coefficients:")
+  expect_gt(nrow(cells(fit)), 1)
+  groups <- partreg(y ~ x, people, by = g)
+  expect_equal(coef(fit_polynomial(groups$groups$b, 1)), coef(lm(y ~ x, people, g == "b")))
+})
+
+test_that("a sort averages the means of its periods, and a grid takes a list", {
+  data <- transform(people, half = as.Date("2000-01-01") + 365 * (year %/% 2), big = age > 25)
+  fit <- partreg(y ~ z, data, equal_count(2, within = "half", reference = "big"))
+  middle <- tapply(data$z[data$big], data$half[data$big], median)
+  high <- data$z > c(middle[format(data$half)])
+  means <- tapply(data$y, list(data$half, high), mean)
+  expect_equal(spread(fit)$estimate, mean(means[, 2] - means[, 1]))
+  again <- unserialize(serialize(fit, NULL))
+  expect_equal(unname(predict(again, data, type = "cell")), unname(high + 1))
+  expect_refusal(predict(fit, data.frame(z = 0, half = as.Date("1999-01-01"))), "never saw")
+  grid <- partreg(y ~ x + z, people, edges(list(x = c(0.3, 0.7), z = 0)))
+  expect_equal(cells(grid)$estimate, c(tapply(people$y, list(people$z > 0, third(people$x)), mean)))
+})
+
+test_that("curves are tested against models, bounds and each other", {
+  fit <- partreg(y ~ x, people)
+  expect_gt(test_model(fit, function(x) sin(6 * x))$p.value, 0.05)
+  expect_lt(test_model(fit, function(x) x)$p.value, 0.01)
+  expect_lt(test_bound(fit, lower = 0)$p.value, 0.01)
+  groups <- partreg(I(y + 2 * (g == "b")) ~ x, people, by = g)
+  expect_lt(test_groups(groups, c("b", "a"), "greater")$p.value, 0.01)
+  expect_gt(test_groups(groups, c("b", "a"), "less")$p.value, 0.05)
+  withr::local_pdf(NULL)
+  drawn <- plot(groups, "difference", first = "b", second = "a")
+  expect_equal(drawn$upper[drawn$layer == "band"], difference_band(groups, "b", "a")$upper)
+})
