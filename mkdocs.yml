@@ -26,6 +26,8 @@ nav:
       - counts.md
       - inference.md
       - effects.md
+      - jumps.md
+      - sorts.md
       - scorecards.md
       - plots-and-tables.md
       - saving.md

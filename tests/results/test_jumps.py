@@ -130,3 +130,17 @@ def test_polynomials_may_differ_across_a_break(data):
     right = data[data.x >= 0]
     found = results.fit_polynomial(1).params[["x >= 0: x", "x >= 0: Intercept"]]
     np.testing.assert_allclose(found, np.polyfit(right.x, right.y, 1))
+
+
+def test_dask_fits_the_polynomials_of_memory_and_refuses_jumps_and_sorts(data):
+    import dask.dataframe as dd
+
+    lazy = dd.from_pandas(data, npartitions=3)
+    here, there = (pr.fit("y ~ x", rows, partition=CUT, cluster="g") for rows in (data, lazy))
+    for line in (there.fit_polynomial(1), reopened(there).fit_polynomial(1)):
+        pd.testing.assert_series_equal(line.bse, here.fit_polynomial(1).bse)
+    pd.testing.assert_series_equal(there.spread(), here.spread())
+    with pytest.raises(ValueError, match="jump needs all the rows in memory"):
+        there.jump()
+    with pytest.raises(ValueError, match="need all the rows in memory"):
+        pr.fit("y ~ x", lazy, partition=pr.EqualCount(within="g"))

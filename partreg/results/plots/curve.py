@@ -143,7 +143,7 @@ def curve_data(
         layers["curve"] = _on_grid(fitted, points, joined, estimate=values)
     if band and (found := _band(fitted, alpha, orders)) is not None:
         layers["band"] = found
-    notes = {}
+    notes: dict[str, Any] = {}
     if polynomial is not None:
         degree = whole_number("polynomial", polynomial, least=0, most=MAX_DEGREE)
         if orders is not None:

@@ -1,6 +1,6 @@
 """Coverage of jumps beside rdrobust's, and of the spread of a sort, by simulation.
 
-``python -m validation.effects_coverage [replications]`` prints each figure beside its target.
+``python -m validation.jump_and_sort_coverage [replications]`` prints each figure beside its target.
 """
 
 import sys
@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 from numpy.polynomial.polynomial import polyval
+from scipy.signal import lfilter
 
 import partreg as pr
 from validation.benchmarks.harness import Line
@@ -82,7 +83,38 @@ def jump_lines(name, replications):
         yield Line(f"jump, {name}: {label} over rdrobust's", ratio, "", *limits)
 
 
+def _panel(generator, periods, persistence):
+    """Return 40 firms whose returns load on a factor by their rank, so that the spread is 0.3."""
+    factor = lfilter([1], [1, -persistence], generator.standard_t(5, periods + 50))[50:]
+    month, size = np.arange(periods).repeat(40), generator.lognormal(size=(periods, 40))
+    fifth = size.argsort(axis=1).argsort(axis=1).ravel() // 8
+    ret = fifth / 4 * (0.3 + factor[month]) + 2 * generator.standard_t(4, len(month))
+    cap = generator.lognormal(size=len(month))
+    return pd.DataFrame({"month": month, "size": size.ravel(), "ret": ret, "cap": cap})
+
+
+# Each design's periods, the autocorrelation of its factor, and its weights.
+SORTS = {
+    "24 periods": (24, 0.0, None),
+    "120 periods, value-weighted": (120, 0.1, "cap"),
+    "120 periods, autocorrelation 0.3": (120, 0.3, None),
+    "600 periods, autocorrelation 0.3": (600, 0.3, None),
+}
+
+
+def sort_lines(name, replications):
+    periods, persistence, weights = SORTS[name]
+    rule, covered = pr.EqualCount(5, within="month", weighted=False), []
+    for number in range(replications):
+        data = _panel(np.random.default_rng([17, number]), periods, persistence)
+        found = pr.fit("ret ~ size", data, partition=rule, weights=weights).spread()
+        covered.append(found.ci_lower <= 0.3 <= found.ci_upper)
+    yield Line(f"spread, {name}: coverage", np.mean(covered), least=0.93, most=0.98)
+
+
 def report(replications):
+    for name in SORTS:
+        yield from sort_lines(name, replications)
     for name in JUMPS:
         yield from jump_lines(name, replications)
 
