@@ -150,6 +150,19 @@ def _averages(title, lines):
             yield Line(f"{title.upper()}, mean {figure}", mean, extremes, **target)
 
 
+def _extent_line(source):
+    """Compare the band's greatest width on a real data set with the range of the cells' limits."""
+    data = real_designs.real_rows(*source)
+    results = pr.fit("y ~ x", data)
+    band, cells, (low, high) = results.conf_band(), results.cells, data.x.quantile(LEVELS[[0, -1]])
+    spans = band.x.min() <= low and band.x.max() >= high and band.notna().all(axis=None)
+    ratio = (band.upper - band.lower).max() / (cells.ci_upper.max() - cells.ci_lower.min())
+    detail = "spans the central 95%" if spans else "has gaps in the central 95%"
+    return Line(
+        f"{source[1]}: widest over the cells' range", ratio if spans else np.inf, detail, most=3
+    )
+
+
 def report(replications, pattern=""):
     for title, designs in SETS.items():
         lines = []
@@ -158,6 +171,9 @@ def report(replications, pattern=""):
                 lines += (own := list(_design_lines(name, design, replications)))
                 yield from own
         yield from _averages(title, lines)
+    for source in real_designs.TUNING + real_designs.SET_ASIDE:
+        if re.search(pattern, f"extent: {source[1]}"):
+            yield _extent_line(source)
 
 
 if __name__ == "__main__":
