@@ -7,14 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from partreg.backends.base import Backend
+from partreg.backends.memory import InMemory
 from partreg.data.reading import name_of
 from partreg.data.sample import Sample
 from partreg.data.schema import require_finite
 from partreg.data.tables import Table
 from partreg.data.variables import Variable, read_variable
 from partreg.estimation.fitted import Fitted, InputRows
+from partreg.inference.jumps.bandwidths import Neighbourhood
 from partreg.inference.jumps.local import TooFewRowsError
-from partreg.inference.jumps.robust import Cutoff, Jump, NoFirstStageError
+from partreg.inference.jumps.robust import Cutoff, NoFirstStageError
+from partreg.moments.atoms import Atoms, atoms_of
 from partreg.results.measuring import Measuring
 from partreg.support.arrays import Floats
 from partreg.support.checks import fraction, positive_number, whole_number
@@ -87,6 +91,14 @@ def _in_time(sample: Sample, fitted: Fitted) -> Sample:
     return replace(sample, periods=np.arange(sample.n, dtype=np.int32), positions=None)
 
 
+def _distribution(data: Backend) -> Atoms:
+    """Return the rows at each value of x, which the fit has already counted if it is unweighted."""
+    sample = data.in_memory()
+    if isinstance(data, InMemory) and sample.weights is None:
+        return data.atoms
+    return atoms_of(sample.x[0], sample.counts)
+
+
 @serial_blas
 def estimate_jumps(
     results: Measuring,
@@ -110,10 +122,18 @@ def estimate_jumps(
         if len(ends) > 3 or take_up is not None or fitted.partition.keeps_missing:
             kept = (x >= low) & (x < high) & (take_up is None or ~np.isnan(take_up))
             own, taken = sample.take(kept), None if take_up is None else take_up[kept]
-        own = replace(own, x=own.x - at, positions=None)
-        cutoff = Cutoff(own, taken, fitted.schema.controls, fitted.errors, deriv)
+        cutoff = Cutoff(
+            replace(own, x=own.x - at, positions=None),
+            taken,
+            fitted.schema.controls,
+            fitted.errors,
+            deriv,
+        )
         try:
-            main, for_bias = cutoff.bandwidths() if given[0] is None else (given[0], given[0])
+            main = for_bias = given[0] or 0.0
+            if not main:
+                atoms = _distribution(rows.data if own is sample else InMemory(own))
+                main, for_bias = cutoff.bandwidths(Neighbourhood(atoms, at, deriv + 1))
             found.append(cutoff.jump(main, given[1] or for_bias))
         except TooFewRowsError as error:
             where = f"{variable.name} = {shown}"
@@ -137,10 +157,19 @@ def jump_table(
         raise ValueError(found)
     if found is None:
         found = estimate_jumps(results, deriv, fuzzy, bandwidth, bias_bandwidth)
-    table = pd.DataFrame(found, columns=Jump._fields).astype({"n_left": int, "n_right": int})
-    centre, margin = table["estimate_corrected"], table["se"] * ndtri(1 - alpha / 2)
-    table.insert(0, "at", fitted.variables[0].decode(fitted.breaks))
-    table.insert(4, "ci_lower", centre - margin)
-    table.insert(5, "ci_upper", centre + margin)
-    table.insert(6, "pvalue", 2 * ndtr(-np.abs(centre / table["se"])))
-    return table
+    estimate, centre, se, main, for_bias, left, right = found.T
+    margin = se * ndtri(1 - alpha / 2)
+    columns = {
+        "at": fitted.variables[0].decode(fitted.breaks),
+        "estimate": estimate,
+        "estimate_corrected": centre,
+        "se": se,
+        "ci_lower": centre - margin,
+        "ci_upper": centre + margin,
+        "pvalue": 2 * ndtr(-np.abs(centre / se)),
+        "bandwidth": main,
+        "bias_bandwidth": for_bias,
+        "n_left": left.astype(np.int64),
+        "n_right": right.astype(np.int64),
+    }
+    return pd.DataFrame(columns)

@@ -13,19 +13,22 @@ from partreg.data.sample import Sample
 from partreg.inference.error_types import ErrorType
 from partreg.inference.jumps.local import LocalFit, TooFewRowsError, within
 from partreg.inference.weighted_sums import variance_of_sum
+from partreg.moments.atoms import Atoms
 from partreg.moments.cells import cell_moments
-from partreg.moments.sorting import order_statistics
+from partreg.support.arrays import Floats, Integers
+from partreg.support.parallel import chunks, kernel, run_all
 
 # The normal reference rule's constant for a triangular kernel.
 _RULE_OF_THUMB = 2.576
 # No pilot bandwidth holds fewer distinct values of x on a side, if the side has as many.
 _FEWEST_VALUES = 10
-# Pilot fits pool longer sides in bins: this many for each halving of the distance to the cutoff.
-_MOST_ROWS, _BIN_BITS, _HALVINGS = 50_000, 10, 24
+# Pilot fits pool more rows than this, in 2 ** _BIN_BITS bins for each halving of the distance to
+# the cutoff, down to the pilot bandwidth over _FINEST.
+_MOST_ROWS, _BIN_BITS, _FINEST = 100_000, 9, 64
 
 
 class Neighbourhood:
-    """What the distances from a cutoff alone say about bandwidths.
+    """What the distribution of x about a cutoff says about bandwidths.
 
     Attributes
     ----------
@@ -35,25 +38,23 @@ class Neighbourhood:
         Just beyond the farthest row on the left, and on the right.
     """
 
-    def __init__(self, sample: Sample, degree: int) -> None:
-        ordered = np.sort(distance := sample.x[0])
-        values = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-        cut = np.searchsorted(values, 0.0)
-        sides = {"left": -values[:cut][::-1], "right": values[cut:]}
+    def __init__(self, atoms: Atoms, at: float, degree: int) -> None:
+        values, cumulative = atoms.values, atoms.cumulative
+        cut = np.searchsorted(values, at)
+        sides = {"left": values[:cut][::-1], "right": values[cut:]}
         for name, side in sides.items():
             if len(side) < degree + 4:
                 raise TooFewRowsError(
                     f"its {name} has {len(side)} distinct values, and choosing a bandwidth needs "
                     f"{degree + 4}. Give bandwidth="
                 )
-        self.reach = tuple(float(side[-1]) * (1 + 1e-8) for side in sides.values())
-        self._nearest = [side[:_FEWEST_VALUES].copy() for side in sides.values()]
-        rows, counts = sample.nobs, sample.counts
-        ranks = [rows // 4, 3 * rows // 4]
-        low, high = ordered[ranks] if counts is None else order_statistics(distance, ranks, counts)
-        squares = (distance - np.average(distance, weights=counts)) ** 2
-        deviation = np.sqrt((squares if counts is None else squares * counts).sum() / (rows - 1))
-        spread = min(deviation, (high - low) / 1.349 or np.inf)
+        self.reach = tuple(abs(float(side[-1]) - at) * (1 + 1e-8) for side in sides.values())
+        self._nearest = [np.abs(side[:_FEWEST_VALUES] - at) for side in sides.values()]
+        rows = int(cumulative[-1])
+        low, high = values[np.searchsorted(cumulative, [rows // 4, 3 * rows // 4], "right") - 1]
+        counts = None if rows == len(values) else np.diff(cumulative).astype(np.float64)
+        squares = cell_moments(np.zeros(len(values), np.int32), 1, [values], counts).squares.item()
+        spread = min(np.sqrt(squares / (rows - 1)), (high - low) / 1.349 or np.inf)
         self.pilot = self.limited(_RULE_OF_THUMB * spread * len(values) ** -0.2, _FEWEST_VALUES)
 
     def limited(self, bandwidth: float, values: int) -> float:
@@ -62,23 +63,30 @@ class Neighbourhood:
         return float(min(max(bandwidth, least), max(self.reach)))
 
 
-def _pooled(side: Sample) -> Sample:
-    """Return independent rows as the means of narrow bins, which give nearly the same fits."""
-    if side.nobs <= _MOST_ROWS or side.clusters is not None or side.periods is not None:
-        return side
-    # A float's leading bits number bins whose width is in proportion to its size.
-    bins = np.abs(side.x[0]).view(np.int64)
-    bins >>= 52 - _BIN_BITS
-    count = _HALVINGS << _BIN_BITS
-    bins -= bins.max() - count + 1
-    cell = np.maximum(bins, 0, out=bins).astype(np.int32)
-    moments = cell_moments(cell, count, [side.x[0], side.y], side.weights)
+@kernel
+def _number_bins(x: Floats, first: int, count: int, bins: Integers) -> None:
+    """Number bins by the leading bits of each distance, so that widths grow in proportion to it."""
+    bits = x.view(np.int64)
+    for i in range(len(x)):
+        own = ((bits[i] & 0x7FFFFFFFFFFFFFFF) >> (52 - _BIN_BITS)) - first
+        bins[i] = min(max(own, 0), count - 1) + count * (x[i] >= 0)
+
+
+def pooled(sample: Sample, around: Neighbourhood) -> Sample:
+    """Return many independent rows as the means of narrow bins, which give nearly the same fits."""
+    if sample.nobs <= _MOST_ROWS or sample.clusters is not None or sample.periods is not None:
+        return sample
+    ends = np.array([around.pilot / _FINEST, max(around.reach)]).view(np.int64)
+    first, last = (ends >> (52 - _BIN_BITS)).tolist()
+    x, count, bins = sample.x[0], last - first + 1, np.empty(sample.n, dtype=np.int32)
+    run_all(lambda rows: _number_bins(x[rows], first, count, bins[rows]), chunks(sample.n))
+    moments = cell_moments(bins, 2 * count, [x, sample.y], sample.weights)
     used = moments.count > 0
     # Heavily tied x leaves too few bins to estimate a variance from.
-    if used.sum() < 4 << _BIN_BITS:
-        return side
-    x, y = moments.mean[:, used]
-    return Sample(y.copy(), x[np.newaxis].copy(), moments.weight[used])
+    if used.reshape(2, -1).sum(axis=1).min() < 4 << _BIN_BITS:
+        return sample
+    means = moments.mean.compress(used, axis=1)
+    return Sample(means[1], means[:1], moments.weight[used])
 
 
 def _linearised(side: Sample, take_up: Sample, degree: int, order: int, pilot: float) -> Sample:
@@ -97,7 +105,6 @@ def choose_bandwidths(
     errors: ErrorType,
 ) -> tuple[float, float]:
     """Return the bandwidths for a jump and for its bias. A sharp design has no ``take_up``."""
-    sides, take_up = [*map(_pooled, sides)], [*map(_pooled, take_up)]
     errors = replace(errors, name="CR1") if errors.name == "CR2" else errors
     pilot = around.pilot
 

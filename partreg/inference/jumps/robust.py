@@ -8,7 +8,7 @@ import numpy as np
 from partreg.data.sample import Sample
 from partreg.data.schema import Terms
 from partreg.inference.error_types import ErrorType
-from partreg.inference.jumps.bandwidths import Neighbourhood, choose_bandwidths
+from partreg.inference.jumps.bandwidths import Neighbourhood, choose_bandwidths, pooled
 from partreg.inference.jumps.local import (
     LocalFit,
     TooFewRowsError,
@@ -19,6 +19,7 @@ from partreg.inference.jumps.local import (
 )
 from partreg.inference.weighted_sums import variance_of_sum
 from partreg.support.arrays import Floats
+from partreg.support.parallel import run_all
 
 # A difference this small, beside the values that it comes from, is rounding.
 _ROUNDING = 1e-11
@@ -82,16 +83,21 @@ class Cutoff:
         ratio = self._step(y, bandwidth) / first
         return ratio, replace(self.sample, y=(y - ratio * take_up) / first)
 
-    def bandwidths(self) -> tuple[float, float]:
+    def bandwidths(self, around: Neighbourhood) -> tuple[float, float]:
         """Return the bandwidths of least mean squared error, for the jump and for its bias."""
-        around = Neighbourhood(self.sample, self.deriv + 1)
-        sides, taken = self._sides(self.sample, around.pilot), self.take_up
+
+        def pilot_sides(y: Floats) -> tuple[Sample, Sample]:
+            rows = replace(self.sample, y=y)
+            rows = net_of_controls(rows, self.controls, self.deriv + 1, around.pilot)
+            return sides_of(pooled(rows, around))
+
         take_up: tuple[Sample, ...] = ()
-        if taken is not None:
+        if (taken := self.take_up) is not None:
             near, right = np.abs(x := self.sample.x[0]) < around.pilot, x >= 0
             # Where take-up is constant on one side, y alone sets the bandwidths.
             if np.ptp(taken[near & right]) and np.ptp(taken[near & ~right]):
-                take_up = self._sides(replace(self.sample, y=taken), around.pilot)
+                take_up = pilot_sides(taken)
+        sides = pilot_sides(self.sample.y)
         return choose_bandwidths(sides, take_up, around, self.deriv, self.errors)
 
     def jump(self, bandwidth: float, bias_bandwidth: float) -> Jump:
@@ -100,18 +106,22 @@ class Cutoff:
         sample = within(sample, max(bandwidth, bias_bandwidth))
         if not sample.n:
             raise TooFewRowsError(f"there are none within {bandwidth:.4g}")
-        estimate, bias, variance, counts = ratio, 0.0, 0.0, []
-        for sign, side in zip((-1, 1), self._sides(sample, bandwidth), strict=True):
+
+        def limit(side: Sample) -> tuple[float, float, float, int]:
+            """Return one side's estimate, its bias, the corrected one's variance, and its rows."""
             main = LocalFit(side, degree, bandwidth)
             curved = LocalFit(side, degree + 1, bias_bandwidth)
             loadings = main.loadings(self.deriv)
             factor = main.bias_factor(loadings)
-            estimate += sign * main.derivative(self.deriv)
-            bias += sign * factor * curved.derivative(degree + 1)
             loadings -= factor * curved.loadings(degree + 1)
             _require_units(side)
-            variance += variance_of_sum(curved.fit, loadings, self.errors)
-            counts.append(main.rows)
+            variance = variance_of_sum(curved.fit, loadings, self.errors)
+            bias = factor * curved.derivative(degree + 1)
+            return main.derivative(self.deriv), bias, variance, main.rows
+
+        left, right = run_all(limit, self._sides(sample, bandwidth))
+        estimate, bias = ratio + right[0] - left[0], right[1] - left[1]
+        variance, counts = left[2] + right[2], (left[3], right[3])
         se = np.sqrt(variance)
         noise = _ROUNDING * np.abs(sample.y).max() / bandwidth**self.deriv / sample.nobs
         se = se if se > noise else np.nan
