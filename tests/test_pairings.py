@@ -131,7 +131,7 @@ class Reference:
     def of(cls, results, rule, options):
         given, rows = results.input_rows, DATA.loc[results.resid.index]
         if given.estimating is not None:
-            rows = rows[given.estimating.flags(given.data.in_memory())]
+            rows = rows[given.estimating.kept(given.data.in_memory())]
         rows = rows.assign(weight=rows.wt / rows.wt.mean() if "weights" in options else 1.0)
         curve = curve_columns(results, rule, options, rows, rows)
         names = " + ".join(options.get(side, "") for side in ("controls", "absorb")).split()

@@ -7,7 +7,7 @@ import numpy as np
 from partreg.backends.base import Backend
 from partreg.backends.selection import Selection
 from partreg.data.sample import MOST_EXPANDED
-from partreg.support.arrays import Flags
+from partreg.support.arrays import Flags, Integers
 
 # A draw of whole clusters takes at least this many, and thins them if they hold too many rows.
 _FEWEST_CLUSTERS = 50
@@ -34,11 +34,10 @@ def split(
         seen = Selection(clusters=drawn, way=way, share=thinning, seed=seed)
         reserved = Selection(clusters=drawn, way=way)
     elif honest and share == 0.5 and data.n <= max(data.stored, MOST_EXPANDED):
-        flags = _shuffled_flags(data.n, data.n, seed, honest, "rows")
+        flags: Flags | Integers = _shuffled_flags(data.n, data.n, seed, honest, "rows")
         if data.has("counts"):
             # The split is then the very one that the rows would get if they were written out.
-            counts = np.asarray(data.collect(Selection()).counts, dtype=np.intp)
-            flags = np.add.reduceat(flags, counts.cumsum() - counts, dtype=np.intp)
+            flags = data.collect(Selection()).copies_among(flags)
         seen = reserved = Selection(flags)
     else:
         seen = reserved = Selection(share=share, seed=seed)

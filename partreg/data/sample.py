@@ -102,6 +102,11 @@ class Sample:
         """Count the flagged rows, with their copies."""
         return int(np.count_nonzero(flags) if self.counts is None else self.counts @ flags)
 
+    def copies_among(self, flags: Flags | Integers) -> Integers:
+        """Count each row's flagged copies, given a flag for each row of ``expanded()``."""
+        counts = np.asarray(self.counts, dtype=np.intp)
+        return np.add.reduceat(flags, counts.cumsum() - counts, dtype=np.intp)
+
     def each(self, totals: Floats) -> Floats:
         """Return one copy's part of each row's total, such as its weight."""
         return totals if self.counts is None else totals / self.counts

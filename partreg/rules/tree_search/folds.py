@@ -26,16 +26,16 @@ def divided_among_folds(training: TrainingSet) -> TrainingSet:
     """Return rows with counts as one row for each fold that gets some of their copies."""
     if training.counts is None or _has_clusters(training):
         return training
-    counts = training.counts.astype(np.intp)
+    sample = training.data.sample
     if training.n <= MOST_EXPANDED:
         # These are the very folds that the rows would get if they were written out.
-        fold, starts = _dealt(training.n, training), counts.cumsum() - counts
-        parts = [np.add.reduceat(fold == each, starts, dtype=np.intp) for each in range(FOLDS)]
-        copies = np.transpose(parts)
+        fold = _dealt(training.n, training)
+        copies = np.transpose([sample.copies_among(fold == each) for each in range(FOLDS)])
     else:
+        counts = training.counts.astype(np.intp)
         copies = training.generator().multinomial(counts, np.full(FOLDS, 1 / FOLDS))
     rows, folds = copies.nonzero()
-    sample = training.data.sample.at(rows).take(copies[rows, folds])
+    sample = sample.at(rows).take(copies[rows, folds])
     return replace(training.holding(sample), folds=folds)
 
 

@@ -32,7 +32,7 @@ fill_weightless <- function(values, fit, name, ...) {
   }
   asked <- if (name %in% c("fittedvalues", "resid")) "predict" else name
   found <- over_rows(ask(fit, "by_row", name = asked, new = new, ...), length(rows))
-  for (trials in source$options$trials) data[[1]] <- data[[1]] / pmax(data[[trials]], 1)
+  data[[1]] <- as_shares(data[[1]], source$options$trials, data)
   values[rows, ] <- if (name == "resid") data[[1]][rows] - found else found
   values
 }

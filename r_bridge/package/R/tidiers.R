@@ -47,6 +47,15 @@ matching_rows <- function(data, labels) {
   rows
 }
 
+# Return successes as shares of their trials, or NULL if the data does not hold those.
+as_shares <- function(y, trials, data) {
+  if (is.null(trials)) {
+    return(y)
+  }
+  total <- if (NCOL(y) == 2) rowSums(y) else data[[trials]]
+  if (!is.null(total)) as.matrix(y)[, 1] / pmax(total, 1)
+}
+
 augment.partreg <- function(x, data = stats::model.frame(x), newdata = NULL, se_fit = FALSE,
                             interval = c("none", "confidence", "prediction"), conf.level = 0.95,
                             ...) {
@@ -70,7 +79,8 @@ augment.partreg <- function(x, data = stats::model.frame(x), newdata = NULL, se_
     y <- eval(response, lapply(newdata, mark_gaps), environment(x$terms))
     name <- names(x$source$frame)[1]
     if (isTRUE(name %in% names(x$source$units))) y <- in_unit(y, x$source$units[[name]], name)
-    added$.resid <- as.double(response_values(y, x$source$options$family)) - added$.fitted
+    y <- as_shares(response_values(y, x$source$options$family), x$source$options$trials, newdata)
+    if (!is.null(y)) added$.resid <- as.double(y) - added$.fitted
   }
   added$.cell <- stats::predict(x, newdata, type = "cell")
   table <- as.data.frame(if (is.null(newdata)) data else newdata)

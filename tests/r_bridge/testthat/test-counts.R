@@ -11,6 +11,8 @@ test_that("cbind(successes, failures) and trials give glm()'s fit", {
   expect_equal(residuals(fit), residuals(peer, "response"))
   expect_equal(c(nobs(fit), df.residual(fit)), c(nobs(peer), df.residual(peer)))
   expect_equal(predict(fit, data[1:2, c("age", "alcohol")]), fitted(peer)[1:2])
+  added <- broom::augment(fit, newdata = data[10:12, ])
+  expect_equal(added$.resid, unname(residuals(fit)[c("10", "11", "12")]))
   expect_equal(vcov(update(fit, ncases ~ ., trials = ncases + ncontrols)), vcov(fit))
   expect_equal(vcov(unserialize(serialize(fit, NULL))), vcov(fit))
   expect_error(update(fit, trials = 100), "not both")
