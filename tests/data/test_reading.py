@@ -143,7 +143,7 @@ def test_a_dot_means_the_other_columns(data):
         ("y ~ x", {"y": 1e200}, {}, "y has values beyond"),
         ("y ~ x", {"y": [np.nan] + [1] * 199}, {"missing": "raise"}, "y is missing in 1 row"),
         ("y ~ x", {}, {"weights": "w1"}, "weights must not be negative"),
-        ("y ~ x", {"w": 0}, {"weights": "w"}, "weight of 0"),
+        ("y ~ x", {"w": 0}, {"weights": "w"}, "weight of zero"),
         ("y ~ x", {}, {"weights": [1, 2]}, "weights has 2 values"),
         ("y ~ x", {}, {"weights": pd.Series(1, range(199, -1, -1))}, "another order"),
         ("y ~ w11", {}, {}, "no column 'w11'. Did you mean 'w1'"),
