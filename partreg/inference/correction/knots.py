@@ -11,7 +11,7 @@ from partreg.support.arrays import Floats, Integers
 # Both were tuned on the tuning designs of validation/coverage.py. The first is the most rows left
 # out of a band at each end. The second mixes knots at quantiles with evenly spaced ones.
 _OUTER_ROWS = 20
-_AT_QUANTILES = 0.62
+_AT_QUANTILES = 0.66
 _OUTER_SHARE = 0.025
 _MOST_DISCRETE_VALUES = 300
 _RARE = 1 / 2000

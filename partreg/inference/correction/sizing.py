@@ -21,8 +21,8 @@ from partreg.support.arrays import Floats
 
 # These were tuned on the tuning designs of validation/coverage.py. No selector sees a bump near the
 # level of the noise, so one predictor gets at least _FLOOR n ** (1/5) pieces.
-_FLOOR = 2.2
-_UNDERSMOOTHING = 1.7
+_FLOOR = 2.29
+_UNDERSMOOTHING = 1.5
 _LADDER = 1.6
 # The fall in deviance that a larger size must bring.
 _GAIN = 2.0
