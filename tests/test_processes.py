@@ -113,9 +113,8 @@ def test_a_forked_child_can_fit():
 
 def test_an_upgrade_recompiles_the_kernels_that_it_affects_and_no_others(tmp_path):
     package = tmp_path / "partreg"
-    package.mkdir()
-    for name in ("parallel.py", "kernel_cache.py"):
-        shutil.copy(Path(partreg.__file__).parent / name, package)
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(partreg.__file__).parent / "support", package / "support", ignore=ignored)
     (package / "__init__.py").touch()
     (package / "kernels.py").write_text(KERNELS)
 

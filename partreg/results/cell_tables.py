@@ -45,7 +45,8 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
     found = interval(fitted.loss, linear, se, t * se)
     if fitted.errors.name != "none":
         response = fitted.response
-        size = (1.0 * moments.count if response.exposure is None else response.exposure)[cells]
+        sizes = moments.count if response.exposure is None else response.exposure
+        size = sizes[cells].astype(np.float64)
         found = *found[:2], *cell_limits(response, found, size, t, has_link=fitted.loss.has_link)
     columns: dict[str, Any] = dict(
         zip(("estimate", "se", "ci_lower", "ci_upper"), found, strict=True)

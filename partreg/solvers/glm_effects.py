@@ -158,7 +158,7 @@ def _run_off(fit: Fit, absorber: Absorber) -> Flags | None:
     # A cell whose y is constant is separated on its own, and stays to be flagged, less the
     # rows of any level that has nothing else to go on.
     mixed = (moments.low[-1] < moments.high[-1])[design.cell]
-    uninformed = absorber.sums(1.0 - on_bound) == 0
+    uninformed = absorber.sums((~on_bound).astype(np.float64)) == 0
     aside = on_bound & (mixed | uninformed[absorber.levels].any(axis=0))
     return aside if aside.any() else None
 

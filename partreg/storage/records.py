@@ -39,7 +39,7 @@ from partreg.partitions.voronoi import VoronoiPartition
 from partreg.rules.guarantees import Guarantee
 from partreg.solvers.basis import Basis
 from partreg.solvers.controls import Controls
-from partreg.solvers.effects import Effects
+from partreg.solvers.effects import Effects, Unvarying
 from partreg.solvers.glm import Glm
 from partreg.solvers.least_squares import LeastSquares
 from partreg.solvers.matrices import Symmetric
@@ -83,7 +83,11 @@ RECORDS: Records = {
     ),
     "WithMissingCell": (WithMissingCell, "inner"),
     "LeastSquares": (LeastSquares, ""),
-    "Glm": (Glm, "family link alpha bound_margin var_power link_power quasi separations"),
+    "Glm": (
+        Glm,
+        "family link alpha bound_margin var_power link_power quasi separations unvarying",
+    ),
+    "Unvarying": (Unvarying, "effects values:L mean"),
     "Separation": (Separation, "column pivot below above"),
     "Quantile": (Quantile, "level bandwidth:K"),
     "Controls": (Controls, "terms origin:c mean:c count:c mixing:rr"),
@@ -111,7 +115,8 @@ _SHAPES = {kind: shapes_of(fields) for kind, fields in RECORDS.values()}
 def require_shapes(value: Any, sizes: dict[str, int]) -> None:
     """Refuse records whose arrays do not fit each other, or the sizes that are already known."""
     for item in value if isinstance(value, list) else [value]:
-        own = {"2": 2, "d": sizes["d"]} if isinstance(item, Correction | WithMissingCell) else sizes
+        stands_apart = isinstance(item, Correction | WithMissingCell | Unvarying)
+        own = {"2": 2, "d": sizes["d"]} if stands_apart else sizes
         if isinstance(item, Fitted) and not isinstance(value, list):
             own = {"2": 2, "d": sizes["d"], "K": item.partition.n_cells}
         own.pop("r", None)

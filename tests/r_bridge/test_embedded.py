@@ -116,6 +116,7 @@ def fits_alive():
 
 
 def test_python_lets_go_of_fits_that_r_has_collected():
+    gc.collect()  # Earlier tests' R objects are free only once Python has dropped them.
     r("gc(); kept <- partreg(dist ~ speed, cars)")
     before = fits_alive()
     r("more <- lapply(1:3, function(k) partreg(dist ~ speed, cars, equal_count(k)))")
