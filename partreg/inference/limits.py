@@ -7,7 +7,7 @@ import numpy as np
 from partreg.solvers.base import Fit
 from partreg.solvers.glm import Glm
 from partreg.solvers.quantile import Quantile
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Floats, Integers
 
 # Skewness is estimated poorly, so the variance's slope is limited on each side, in standard errors.
 # Tuned on the tuning designs of validation/coverage.py.
@@ -105,7 +105,12 @@ def score_margin(variance: Floats, slope: Floats, t: Floats | float) -> Floats:
 
 
 def cell_limits(
-    response: Response, found: tuple[Floats, ...], rows: Floats, t: Floats, *, has_link: bool
+    response: Response,
+    found: tuple[Floats, ...],
+    rows: Floats | Integers,
+    t: Floats,
+    *,
+    has_link: bool,
 ) -> tuple[Floats, Floats]:
     """Mend the limits of cells near a bound of y, given their value, error, limits and size."""
     value, se, lower, upper = found
