@@ -39,7 +39,7 @@ def _describe(value: Any, seen: set[Any]) -> Any:
 
 
 def _is_ours(module: str) -> bool:
-    return module.partition(".")[0] == __package__
+    return module.partition(".")[0] == __name__.partition(".")[0]
 
 
 def _describe_function(function: FunctionType, seen: set[Any]) -> Any:
