@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 import z3
 
-_TIMEOUT_MS = 8_000
+_TIMEOUT_MS = 30_000
 
 
 class Path:
@@ -30,8 +30,10 @@ class Path:
     def allows(self, *conditions):
         """Return values that meet the conditions on this path, or None if there are none."""
         solver = z3.Solver()
-        solver.set(timeout=_TIMEOUT_MS)
         solver.add(*self.facts, *conditions)
+        # In a shared context, z3's search depends on which claims it met before.
+        solver = solver.translate(z3.Context())
+        solver.set(timeout=_TIMEOUT_MS)
         verdict = solver.check()
         if verdict == z3.unknown:
             raise RuntimeError(f"z3 could not decide: {solver.reason_unknown()}")
