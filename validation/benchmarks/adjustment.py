@@ -40,7 +40,7 @@ def against_binsreg(work, data, columns, target, ours, theirs):
 @workload
 def controls():
     work = "Automatic size, controls, intervals and band, 1e6 rows"
-    yield from against_binsreg(work, curve(1_000_000), 5, 30, {}, {})
+    yield from against_binsreg(work, curve(1_000_000), 5, 50, {}, {})
 
 
 @workload

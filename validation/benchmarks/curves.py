@@ -95,7 +95,7 @@ def other_shapes():
 
 @workload
 def automatic_size():
-    for rows, target in ((1_000, 1), (1_000_000, 20)):
+    for rows, target in ((1_000, 2), (1_000_000, 20)):
         data = curve(rows)
         yield race(
             f"Automatic size, formula to cell table, {rows:,} rows",
@@ -121,7 +121,7 @@ def new_process():
         assert b"1,000" in ours and b"1000" in theirs
 
     work = "New process: import, fit, print"
-    yield race(work, lambda: run(ours), "binsreg", lambda: run(peer), both_printed, 1)
+    yield race(work, lambda: run(ours), "binsreg", lambda: run(peer), both_printed, 1.5)
     with tempfile.TemporaryDirectory() as cache:
         cold = f"import os; os.environ['NUMBA_CACHE_DIR'] = {cache!r}; {ours}"
         seconds = []
