@@ -38,6 +38,11 @@ def check_rule(rule: Rule) -> None:
     ------
     AssertionError
         If the rule fails a test. Errors that the rule itself raises pass through.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> pr.check_rule(pr.KSpacing(50))  # silent if the rule passes
     """
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(rng.random((_ROWS, 5)), columns=["x", "z", "w", "weight", "control"])

@@ -69,6 +69,10 @@ class StableSequence:
     nobs, dropped : int
         The points taken, and those skipped for a missing value.
 
+    References
+    ----------
+    Morvai, Kulkarni and Nobel, "Regression estimation from an individual stable sequence".
+
     Examples
     --------
     >>> seq = StableSequence.monotone(bound=1.0)

@@ -177,6 +177,14 @@ class PartitionRegressor(RegressorMixin, _PartitionEstimator):
     partition_ : Partition
     n_features_in_ : int
     feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> from partreg.sklearn import PartitionRegressor
+    >>> X, y = [[1], [2], [3], [4]], [1, 3, 6, 8]
+    >>> PartitionRegressor(pr.EqualCount(2)).fit(X, y).predict([[0], [5]])
+    array([2., 7.])
     """
 
     def __init__(
@@ -231,6 +239,14 @@ class PartitionTransformer(TransformerMixin, _PartitionEstimator):
         As for ``PartitionRegressor``.
     woe_ : Series
         With ``output="woe"``, the value of each occupied cell.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> from partreg.sklearn import PartitionTransformer
+    >>> X, y = [[1], [2], [3], [4]], [1, 3, 6, 8]
+    >>> PartitionTransformer(pr.EqualCount(2)).fit_transform(X, y).ravel().tolist()
+    [0, 0, 1, 1]
     """
 
     def __init__(

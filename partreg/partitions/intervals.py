@@ -55,6 +55,12 @@ class IntervalPartition(Partition):
         Whether a value equal to an edge belongs to the cell on its right.
     breaks : bool or array_like of bool, default False
         The edges at which the curve may jump, so that no spline or smoothing crosses them.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> pr.IntervalPartition([0.0, 10.0]).n_cells
+    3
     """
 
     edges: Any

@@ -30,6 +30,12 @@ class VoronoiPartition(Partition):
         The mean squared distance, on that scale, from a training row to its centre.
     optimal : bool, default False
         Whether no other K centres can have a lower risk, by proof.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> pr.VoronoiPartition([[0, 0], [1, 0], [0, 1]]).n_cells
+    3
     """
 
     centers: Any

@@ -73,6 +73,11 @@ class Theorem:
         The kind of family that the rule picks from, where the partition does not show it.
     width : tuple of float
         The sides of the cubes.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> theorem = pr.Theorem("", "two cells cannot shrink")
     """
 
     name: str

@@ -30,6 +30,18 @@ class Isotonic(Rule):
     See Also
     --------
     OptimalTree : With ``monotone``, fewer and larger monotone cells.
+
+    References
+    ----------
+    Barlow, Bartholomew, Bremner and Brunk (1972), "Statistical Inference under Order
+    Restrictions".
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> data = {"x": [1, 2, 3, 4], "y": [1, 3, 2, 4]}
+    >>> pr.fit("y ~ x", data, partition=pr.Isotonic()).predict([1, 2, 3, 4])
+    array([1. , 2.5, 2.5, 4. ])
     """
 
     increasing: bool = True

@@ -138,6 +138,12 @@ class TrainingSet(Training):
 
     It is a ``Training`` whose rows are in memory. Every value is finite. A rule must not change
     the arrays.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> def build(self, training):  # a rule's method, which is handed a TrainingSet
+    ...     return pr.IntervalPartition([training.x[0].mean()])
     """
 
     data: InMemory

@@ -28,6 +28,17 @@ class Piecewise:
     radius : float, optional
         A bound on every coordinate of x, so that only the cells within it count. Shifted cubes
         need one.
+
+    References
+    ----------
+    Nobel, "Histogram regression estimation using data-dependent partitions", Proposition 1 and
+    Lemmas 1 and 2.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> pr.theory.Piecewise(pr.theory.Intervals(20)).sample_size(t=0.1, alpha=0.05)
+    4403672
     """
 
     family: Family

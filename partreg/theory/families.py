@@ -13,7 +13,14 @@ from partreg.theory.counting import binomial_sum, cells_across, log_binomial_sum
 
 
 class Family(ABC):
-    """A set of partitions of the predictor space, from which a rule picks one."""
+    """A set of partitions of the predictor space, from which a rule picks one.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> pr.theory.Trees(8, d=2).cell_count()
+    8
+    """
 
     @abstractmethod
     def cell_count(self) -> float:
@@ -62,7 +69,14 @@ class _Finite(Family):
 
 @dataclass(frozen=True)
 class Fixed(_Finite):
-    """One partition into k cells, settled before the data are seen."""
+    """One partition into k cells, settled before the data are seen.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> pr.theory.Fixed(5).partitioning_number(1000)
+    1
+    """
 
     def _exact(self, n: int) -> int:
         return 1
@@ -77,6 +91,16 @@ class Intervals(_Finite):
 
     They cut at most k - 1 of the n - 1 gaps between n points, so the partitioning number is the
     sum of C(n - 1, j) over j < k.
+
+    References
+    ----------
+    Nobel, "Histogram regression estimation using data-dependent partitions", Example 1.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> pr.theory.Intervals(3).partitioning_number(6)
+    16
     """
 
     def _exact(self, n: int) -> int:
@@ -113,6 +137,16 @@ class Voronoi(_Polyhedral):
     k, d : int
     scaled : bool, default False
         Whether each axis may be rescaled before distances are taken, as standardising does.
+
+    References
+    ----------
+    Nobel, "Histogram regression estimation using data-dependent partitions", Example 2.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> pr.theory.Voronoi(2, d=2).partitioning_number(4)
+    7
     """
 
     scaled: bool = False
@@ -148,6 +182,16 @@ class Trees(_Polyhedral):
     oblique : bool, default True
         Whether a split may be any hyperplane. If splits are parallel to the axes, the bound is
         ``(1 + d * (n - 1)) ** (k - 1)``.
+
+    References
+    ----------
+    Nobel, "Histogram regression estimation using data-dependent partitions", Example 3.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> round(pr.theory.Trees(8, d=2).log_partitioning_bound(1000), 1)
+    96.7
     """
 
     oblique: bool = True
@@ -177,6 +221,16 @@ class ShiftedCubes(Family):
         The side of a cube on every axis, or on each.
     d : int, optional
         The dimension: by default, the number of widths.
+
+    References
+    ----------
+    Nobel, "Histogram regression estimation using data-dependent partitions", Theorem 4.
+
+    Examples
+    --------
+    >>> import partreg as pr
+    >>> pr.theory.ShiftedCubes(0.5, d=2).restricted_cell_count(radius=1)
+    25
     """
 
     width: Any
