@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import venv
 from collections.abc import Callable
 from pathlib import Path
@@ -111,14 +112,14 @@ def installers() -> Path:
     return prefix
 
 
-def install_project(prefix: Path, group: str) -> Path:
+def install_project(prefix: Path, group: str, *pins: str) -> Path:
     """Install this checkout and one of its dependency groups into an environment."""
     python = program(prefix, "python")
     command = ("uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python)
     once(
         f"{prefix.name}-{group}",
         (ROOT / "pyproject.toml").read_text(),
-        lambda: run(*command, "--editable", ".", "--group", group, prefix=installers()),
+        lambda: run(*command, "--editable", ".", "--group", group, *pins, prefix=installers()),
     )
     return prefix
 
@@ -144,6 +145,18 @@ def r_environment(group: str) -> Path:
     return install_project(prefix, group)
 
 
+def lowest_environment() -> Path:
+    """Return an environment without R, in which every declared lower bound is met exactly."""
+    prefix = HOME / "lowest"
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    bounds = [*project["dependencies"], *extras["dask"], *extras["sklearn"]]
+    python = project["requires-python"].removeprefix(">=")
+    command = ("uv", "venv", "--quiet", "--allow-existing", "--python", python, prefix)
+    once("lowest", python, lambda: run(*command, prefix=installers()))
+    return install_project(prefix, "test", *(bound.replace(">=", "==") for bound in bounds))
+
+
 def demo(arguments: list[str]) -> None:
     """Fit a real data set and print the summary."""
     run("python", "docs/demo.py", *arguments, prefix=python_environment("demo"))
@@ -152,6 +165,14 @@ def demo(arguments: list[str]) -> None:
 def test(arguments: list[str]) -> None:
     """Run the tests and the checks against R. Arguments go to pytest."""
     run("python", "-m", "pytest", *(arguments or ["-n", "auto"]), prefix=r_environment("test"))
+
+
+def lowest(arguments: list[str]) -> None:
+    """Run the tests that need no R on the oldest Python and dependencies allowed."""
+    prefix = lowest_environment()
+    os.environ["NUMBA_CACHE_DIR"] = str(prefix / "kernels")
+    without_r = ("--ignore=tests/r_bridge", "-k", "not [r.md]")
+    run("python", "-m", "pytest", *without_r, *(arguments or ["tests"]), prefix=prefix)
 
 
 def lint(arguments: list[str]) -> None:
@@ -194,7 +215,8 @@ def docs(arguments: list[str]) -> None:
 
 
 COMMANDS = {
-    f.__name__: f for f in (demo, test, lint, bench, coverage, agreement, mutation, gallery, docs)
+    f.__name__: f
+    for f in (demo, test, lowest, lint, bench, coverage, agreement, mutation, gallery, docs)
 }
 
 if __name__ == "__main__":
