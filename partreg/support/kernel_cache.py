@@ -12,6 +12,7 @@ from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -72,4 +73,8 @@ class KernelCache(FunctionCache):
         digest = hashlib.sha256(repr(_describe(self._kernel, set())).encode()).hexdigest()
         name = f"{self._impl.filename_base}.{digest[:16]}"
         self._cache_file = IndexDataCacheFile(self.cache_path, name, digest)
-        return super().load_overload(sig, target_context)
+        # numba's own method first sets up the whole compiler, which takes longer than the rest of
+        # a first fit. Machine code needs only the runtime, and compiling sets up what it needs.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
