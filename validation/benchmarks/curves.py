@@ -1,5 +1,6 @@
 """Cell means on one predictor: speed, memory, growth, and the accuracy of the automatic size."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -114,15 +115,19 @@ def new_process():
     ours = data + "import partreg; print(partreg.fit('y ~ x', d).summary())"
     peer = data + "import binsreg; print(binsreg.binsreg('y', 'x', data=d, noplot=True))"
 
+    # An installed package has bytecode, which a checkout may lack. The first run writes it here.
+    bytecode = tempfile.TemporaryDirectory()
+    env = os.environ | {"PYTHONPYCACHEPREFIX": bytecode.name, "PYTHONDONTWRITEBYTECODE": ""}
+
     def run(code):
-        return subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+        return subprocess.check_output([sys.executable, "-c", code], env=env)
 
     def both_printed(ours, theirs):
         assert b"1,000" in ours and b"1000" in theirs
 
     work = "New process: import, fit, print"
     yield race(work, lambda: run(ours), "binsreg", lambda: run(peer), both_printed, 1.5)
-    with tempfile.TemporaryDirectory() as cache:
+    with bytecode, tempfile.TemporaryDirectory() as cache:
         cold = f"import os; os.environ['NUMBA_CACHE_DIR'] = {cache!r}; {ours}"
         seconds = []
         for _ in range(2):
