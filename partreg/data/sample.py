@@ -1,7 +1,7 @@
 """The validated rows that a model is fitted to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,8 @@ class Sample:
     strata : ndarray of int32, shape (n,), optional
     sampled : ndarray, shape (n,), optional
         The clusters, or else the rows, that the whole input has in each row's stratum.
+    weight_unit : float
+        What a weight of 1 here was in the input. Only the deviance and the likelihood need it.
     """
 
     y: Floats
@@ -70,6 +72,7 @@ class Sample:
     trials: Floats | None = None
     strata: Integers | None = None
     sampled: Floats | None = None
+    weight_unit: float = 1.0
 
     @property
     def n(self) -> int:
@@ -114,13 +117,13 @@ class Sample:
     @staticmethod
     def joined(parts: Sequence["Sample"]) -> "Sample":
         """Return several samples as one, which forgets where its rows stood."""
-        names = [name for name, column in vars(parts[0]).items() if column is not None]
+        names = parts[0]._arrays()
         columns: dict[str, Any] = {
             name: np.hstack([getattr(part, name) for part in parts])
             for name in names
             if name != "positions"
         }
-        return type(parts[0])(**columns)
+        return replace(parts[0], **columns, positions=None)
 
     def with_dense_clusters(self) -> "Sample":
         """Return the sample with no gaps in its cluster codes, which dropped rows can leave."""
@@ -153,9 +156,17 @@ class Sample:
 
     def at(self, rows: Integers) -> "Sample":
         """Return the rows with these numbers, in this order."""
-        arrays = {column.name: getattr(self, column.name) for column in fields(self)}
-        taken = {name: a.take(rows, axis=-1) for name, a in arrays.items() if a is not None}
-        return type(self)(**{"positions": rows, **taken})
+        taken: dict[str, Any] = {name: a.take(rows, axis=-1) for name, a in self._arrays().items()}
+        return replace(self, **{"positions": rows, **taken})
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+
+    def rescaled(self, weights: Floats | None, counts: Floats | None) -> "Sample":
+        """Return the sample with a multiple of its weights, where None stands for all 1."""
+        before, after = (1.0 if each is None else each.max() for each in (self.weights, weights))
+        unit = self.weight_unit * float(before / after)
+        return replace(self, weights=weights, counts=counts, weight_unit=unit)
 
     def with_unit_weights(self) -> "Sample":
         """Return the sample with its weights scaled to mean 1, or removed if they are equal."""
@@ -166,7 +177,7 @@ class Sample:
             equal = are_equal(each.min(), each.max())
             weights = self.counts if equal else self.weights * (self.nobs / self.weights.sum())
             if self.nobs > self.n:
-                return replace(self, weights=weights)
-            return replace(self, weights=None if equal else weights, counts=None)
+                return self.rescaled(weights, self.counts)
+            return self.rescaled(None if equal else weights, None)
         scaled = self.weights / self.weights.max()
-        return replace(self, weights=None if scaled.min() == 1 else scaled / scaled.mean())
+        return self.rescaled(None if scaled.min() == 1 else scaled / scaled.mean(), None)

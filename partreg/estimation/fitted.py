@@ -79,6 +79,15 @@ class Provenance:
     strata: str = ""
 
 
+@dataclass(frozen=True)
+class Likelihood:
+    """A log-likelihood, the dispersion, and what turns a loss into that of the weights as given."""
+
+    log: float
+    scale: float
+    weight_unit: float
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """A fitted model without its rows: what results read, and what a file holds.
@@ -127,6 +136,8 @@ class Fitted:
         Changes in the coefficients and effects that move no fitted value.
     deviances : tuple of float
         The weighted loss of the fit, and of the model with one cell.
+    likelihood : Likelihood or str
+        Or the reason that there is none.
     diagnostics : DataFrame
     inner_extent : ndarray, shape (2, d, K), optional
         Each cell's least and greatest x, without the outer rows that ``conditions`` sets aside.
@@ -166,6 +177,7 @@ class Fitted:
     correction: Correction | str = PENDING
     aliases: Floats = PENDING
     deviances: tuple[float, float] = PENDING
+    likelihood: Likelihood | str = PENDING
     diagnostics: pd.DataFrame = PENDING
     inner_extent: Floats | None = PENDING
     average: tuple[float, float, float] | None = PENDING

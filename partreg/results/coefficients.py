@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from partreg.estimation.fitted import Likelihood
 from partreg.inference.estimate import t_quantile, two_sided_pvalues
 from partreg.results.measuring import Measuring
 from partreg.results.parameters import ParameterErrors, Parameters
@@ -98,6 +99,37 @@ class CoefficientResults(Measuring):
         """R-squared, adjusted for the number of parameters."""
         spare = self.df_resid
         return 1 - (1 - self.rsquared) * (self.nobs - 1) / spare if spare > 0 else np.nan
+
+    @property
+    def _likelihood(self) -> Likelihood:
+        if isinstance(found := self.measured("likelihood").likelihood, str):
+            raise ValueError(found)
+        return found
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood, given the cells. A quantile's is the asymmetric Laplace one."""
+        return self._likelihood.log
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion. It counts coefficients and effects, but not the choice of cells."""
+        return 2 * self._fitted.rank - 2 * self.llf
+
+    @property
+    def bic(self) -> float:
+        """Schwarz's criterion, which counts as ``aic`` does. For a GLM, statsmodels' bic_llf."""
+        return float(np.log(self.nobs)) * self._fitted.rank - 2 * self.llf
+
+    @property
+    def deviance(self) -> float:
+        """The weighted sum of the squared residuals, of a GLM's deviances, or of check losses."""
+        return self._likelihood.weight_unit * self._fitted.deviances[0]
+
+    @property
+    def scale(self) -> float:
+        """The residual variance, or a GLM's dispersion. NaN for a quantile."""
+        return self._likelihood.scale
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return intervals for the population values of the coefficients.

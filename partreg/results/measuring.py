@@ -20,6 +20,7 @@ from partreg.results.cell_tables import diagnose
 from partreg.results.complete_rows import on_complete_rows
 from partreg.results.conditions import DELTA, inner_extent
 from partreg.results.footprint import measure_footprint
+from partreg.results.likelihood import measure_likelihood
 from partreg.results.outcomes import Outcomes
 from partreg.solvers.aliases import find_aliases
 from partreg.solvers.base import Fit
@@ -75,6 +76,7 @@ _PARTS: dict[str, tuple[Callable[[Fitted, Any], Any], tuple[str, ...]]] = {
     "correction": (_correction, ()),
     "aliases": (_aliases, ()),
     "deviances": (lambda f, s: s.fit.deviances(), ()),
+    "likelihood": (measure_likelihood, ("deviances",)),
     "diagnostics": (diagnose, ("estimate",)),
     "inner_extent": (lambda f, s: inner_extent(f, s, DELTA), ()),
     "average": (_average, ("estimate",)),

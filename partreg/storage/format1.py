@@ -13,6 +13,10 @@ _UNCHANGED = (
     *("schema", "partition", "settings", "errors", "loss", "controls", "has_exposure", "moments"),
     *("at", "rank", "clip", "effects", "effect_values", "deviances", "diagnostics"),
 )
+_NO_LIKELIHOOD = (
+    "this file from partreg 0.2.0 does not hold what the likelihood and the deviance need. Fit the "
+    "model again"
+)
 
 
 def upgrade(content: dict[str, Any]) -> dict[str, Any]:
@@ -38,6 +42,8 @@ def _fit(stored: dict[str, Any]) -> tuple[Fitted, SavedRows | None]:
         correction=correction,
         average=None,
     )
+    if rows is None or fitted.provenance.weights:
+        fitted = fitted.having(likelihood=_NO_LIKELIHOOD)
     if rows is None:
         # With the rows, these are measured when they are needed.
         return fitted.having(aliases=np.empty((0, 0)), inner_extent=None, footprint=None), None

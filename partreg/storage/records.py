@@ -18,7 +18,7 @@ from partreg.data.expression import Expression
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms
 from partreg.data.variables import Variable
-from partreg.estimation.fitted import Fitted, Provenance
+from partreg.estimation.fitted import Fitted, Likelihood, Provenance
 from partreg.estimation.options import Settings
 from partreg.inference.correction.value import Correction, OwnSpline
 from partreg.inference.covariance import Uncertainty
@@ -55,8 +55,9 @@ RECORDS: Records = {
         "schema partition settings errors provenance loss controls has_exposure moments curve at:c "
         "rank clip:2K extent:2dK effects effect_values:L effect_shares:L treated:K trials:K "
         "baseline is_polynomial jumps:__ line lacking:dK response estimate control_freedom:c "
-        "correction aliases deviances diagnostics inner_extent:2dK average footprint",
+        "correction aliases deviances likelihood diagnostics inner_extent:2dK average footprint",
     ),
+    "Likelihood": (Likelihood, "log scale weight_unit"),
     "Schema": (Schema, "response predictors controls effects exposure positional treatment within"),
     "Terms": (Terms, "expressions variables sources products"),
     "Expression": (Expression, "code is_column columns state context modules"),
@@ -106,7 +107,8 @@ RECORDS: Records = {
     "Sample": (
         Sample,
         "y:n x:dn weights:n controls:_n effects:_n exposure:n treatment:n groups:n clusters:_n "
-        "periods:n within:n reference:n positions:n counts:n trials:n strata:n sampled:n",
+        "periods:n within:n reference:n positions:n counts:n trials:n strata:n sampled:n "
+        "weight_unit",
     ),
 }
 _SHAPES = {kind: shapes_of(fields) for kind, fields in RECORDS.values()}

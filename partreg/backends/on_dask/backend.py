@@ -113,7 +113,7 @@ class OnDask(Backend):
             sample.clusters[way] = known.get_indexer(mine)[sample.clusters[way]]
         weights = sample.weights * self.scale if self.scale and sample.weights is not None else None
         counts = sample.counts if self.has("counts") else None
-        sample = replace(sample, weights=weights if self.is_weighted else counts, counts=counts)
+        sample = sample.rescaled(weights if self.is_weighted else counts, counts)
         sample = self.order.arranged(sample) if self.in_order else sample
         for selection in self.selections:
             if not (sample := sample.take(selection.kept(sample, self.order.starts[number]))).n:

@@ -109,7 +109,7 @@ class Reader:
             if self.weights:
                 weights = numbers(self.weights, table[self.weights])[rows]
                 weights = weights * (1.0 if counts is None else counts)
-            sample = replace(dataset.sample, weights=weights, counts=counts)
+            sample = replace(dataset.sample, weights=weights, counts=counts, weight_unit=1.0)
             dataset = replace(dataset, sample=sample)
         return dataset, [pd.Index(levels) for _, levels in found]
 
