@@ -209,15 +209,18 @@ def gallery(arguments: list[str]) -> None:
     run("python", "-m", "validation.gallery", *arguments, prefix=r_environment("test"))
 
 
+def pictures(arguments: list[str]) -> None:
+    """Redraw the manual's pictures from its examples."""
+    run("python", "docs/images/draw.py", *arguments, prefix=python_environment("demo"))
+
+
 def docs(arguments: list[str]) -> None:
     """Build the manual into site/."""
     run("mkdocs", "build", "--strict", *arguments, prefix=python_environment("docs"))
 
 
-COMMANDS = {
-    f.__name__: f
-    for f in (demo, test, lowest, lint, bench, coverage, agreement, mutation, gallery, docs)
-}
+TASKS = (demo, test, lowest, lint, bench, coverage, agreement, mutation, gallery, pictures, docs)
+COMMANDS = {task.__name__: task for task in TASKS}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

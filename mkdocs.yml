@@ -10,40 +10,45 @@ validation:
 
 nav:
   - Home: index.md
-  - Start:
-      - tutorial.md
-      - choosing-a-rule.md
-      - coming-from.md
-      - data.md
-  - Rules:
-      - intervals.md
-      - thresholds-and-boxes.md
-      - voronoi.md
-      - trees.md
-      - own-rule.md
-  - Results:
-      - fits.md
-      - counts.md
-      - inference.md
+  - Tasks:
+      - binned-scatter.md
       - effects.md
       - jumps.md
-      - sorts.md
       - scorecards.md
-      - plots-and-tables.md
-      - saving.md
-  - Other interfaces:
+      - quantiles.md
+      - maps.md
+      - prediction.md
+      - sorts.md
+  - Your tools:
+      - coming-from.md
       - r.md
       - scikit-learn.md
       - dask.md
+  - Input and output:
+      - data.md
+      - counts.md
+      - plots-and-tables.md
+      - saving.md
+  - Cells:
+      - choosing-a-rule.md
+      - intervals.md
+      - voronoi.md
+      - trees.md
+      - own-rule.md
+  - Methods:
+      - fits.md
+      - inference.md
+      - methods.md
       - stable-sequences.md
-  - Reference:
+      - theory.md
+  - Evidence:
+      - benchmarks.md
+      - agreement.md
+      - papers.md
+  - Look-up:
       - api.md
       - limits.md
-      - benchmarks.md
       - architecture.md
-      - theory.md
-      - papers.md
-      - agreement.md
 
 plugins:
   - search
@@ -55,7 +60,6 @@ plugins:
             docstring_style: numpy
             filters: ["!^_"]
             heading_level: 3
-            inherited_members: true
             members_order: source
             show_bases: false
             show_root_full_path: false

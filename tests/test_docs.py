@@ -2,12 +2,13 @@
 
 import doctest
 import importlib
-import re
 from pathlib import Path
 
 import matplotlib
 import pytest
 from matplotlib import pyplot
+
+from docs.images.draw import examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -16,14 +17,6 @@ MODULES = [
     for path in sorted((ROOT / "partreg").rglob("*.py"))
     if ">>> " in path.read_text(encoding="utf-8")
 ]
-EXAMPLE = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-
-
-def examples(page):
-    """Yield a page's examples, each at its own line so that a traceback points into the page."""
-    text = page.read_text(encoding="utf-8")
-    for found in EXAMPLE.finditer(text):
-        yield "\n" * text.count("\n", 0, found.start(1)) + found[1]
 
 
 @pytest.fixture(autouse=True)
