@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
 import numpy as np
 
@@ -10,6 +9,10 @@ from partreg.data.variables import Variable
 from partreg.support.arrays import Flags, Floats
 
 SECONDS_A_DAY = 86_400
+# The nearest rounding comes first, and then the other.
+_WAYS = (np.rint, np.floor, np.ceil)
+_LAST_EXACT_POWER = 22
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(309)])
 
 
 @dataclass(frozen=True)
@@ -22,48 +25,52 @@ class Observed(Variable):
     values: Floats = field(default_factory=lambda: np.empty(0), compare=False)
 
 
-def _roundings(edge: float, digits: int, is_time: bool) -> Iterator[float]:
-    """Yield ever finer roundings of an edge: at each precision the nearest, then the other."""
+def _to_digits(edges: Floats, digits: int, way: np.ufunc) -> Floats:
+    """Return the floats nearest to decimals of so many significant digits."""
+    places = digits - 1 - np.floor(np.log10(np.abs(edges) + (edges == 0))).astype(int)
+    up, down = _POWERS_OF_TEN.take([places, -places], mode="clip")
+    whole = way(edges * up / down)
+    short = whole / up * down
+    for i in np.flatnonzero(np.abs(places) > _LAST_EXACT_POWER):
+        short[i] = float(f"{whole[i]:.0f}e{-places[i]}")
+    return short
+
+
+def _roundings(edges: Floats, is_time: bool) -> Iterator[Floats]:
+    """Yield ever finer roundings of increasing edges."""
     if is_time:
-        day = np.floor(edge)
+        day = np.floor(edges)
         for ticks in (SECONDS_A_DAY, SECONDS_A_DAY * 10**3, SECONDS_A_DAY * 10**6):
-            yield from (day + f((edge - day) * ticks) / ticks for f in (np.rint, np.floor, np.ceil))
+            yield from (day + way((edges - day) * ticks) / ticks for way in _WAYS)
         return
     # A short value is probably one that the user typed, or that the data holds: show it whole.
-    if float(f"{edge:.10g}") == edge:
-        yield edge
-    for precision in range(digits, 17):
-        for way in (ROUND_HALF_EVEN, ROUND_FLOOR, ROUND_CEILING):
-            yield float(Context(precision, way).create_decimal(edge))
-
-
-def _is_single(number: float, value: float) -> bool:
-    """Tell whether a value is the number in float32, as which such a column would compare it."""
-    return abs(number) < 1e38 and float(np.float32(number)) == value
+    yield np.where(_to_digits(edges, 10, np.rint) == edges, edges, np.nan)
+    least = 6
+    if len(edges) > 1:
+        largest = np.maximum(np.abs(edges[1:]), np.abs(edges[:-1]))
+        least = max(int(np.log10((largest / np.diff(edges)).max())) + 3, 4)
+    for digits in range(least, 16):
+        yield from (_to_digits(edges, digits, way) for way in _WAYS)
 
 
 def _rounded(variable: Observed, edges: Floats, goes_right: Flags) -> Floats:
     """Round increasing edges as far as keeps their order, and every value on its own side."""
-    digits = 6
-    if len(edges) > 1:
-        largest = np.maximum(np.abs(edges[1:]), np.abs(edges[:-1]))
-        digits = max(int(np.log10((largest / np.diff(edges)).max())) + 3, 4)
     values = np.concatenate([[-np.inf], variable.values, [np.inf]])
     after = np.where(goes_right, values.searchsorted(edges), values.searchsorted(edges, "right"))
-    shown = [-np.inf]
-    following = np.append(edges, np.inf)[1:]
-    for edge, right, below, above, stop in zip(
-        edges.tolist(), goes_right, values[after - 1], values[after], following, strict=True
-    ):
-        fitting = (
-            short
-            for short in _roundings(edge, digits, variable.kind != "number")
-            if shown[-1] < short < stop
-            and (below < short <= above if right else below <= short < above)
-            and (short == edge or not _is_single(short, below if right else above))
-        )
-        shown.append(next(fitting, edge))
-    return np.array(shown[1:])
+    below, above = values[after - 1], values[after]
+    own, other = np.where(goes_right, [above, below], [below, above])
+    halfway = np.concatenate([[-np.inf], edges[:-1] / 2 + edges[1:] / 2, [np.inf]])
+    shown, waiting = edges.copy(), np.ones(len(edges), dtype=bool)
+    with np.errstate(over="ignore"):
+        for short in _roundings(edges, variable.kind != "number"):
+            fits = ((below < short) & (short < above)) | (short == own)
+            fits &= waiting & (halfway[:-1] < short) & (short < halfway[1:])
+            # A float32 column would compare the number in its own precision.
+            fits &= (short == edges) | (short.astype(np.float32) != other)
+            shown[fits], waiting[fits] = short[fits], False
+            if not waiting.any():
+                break
+    return shown
 
 
 def describe_ranges(
