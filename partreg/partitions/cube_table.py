@@ -44,26 +44,42 @@ def _probe(slots: Integers, stored: Integers, cubes: Integers, insert: bool) -> 
 
 
 @kernel
-def _positions(cubes: Integers, low: Integers, shape: Integers, outside: int) -> Integers:
-    """Return each cube's position in a flattened block, or ``outside``, which is its size."""
-    found = np.zeros(cubes.shape[1], dtype=np.int64)
+def _look_up(
+    table: Integers, low: Integers, shape: Integers, cubes: Integers, insert: bool
+) -> Integers:
+    """Return each cube's entry in a flattened block, whose last entry is for cubes outside it.
+
+    With ``insert``, set those entries to the cubes' column numbers instead.
+    """
+    found, outside = np.zeros(cubes.shape[1], dtype=np.int32), np.int32(len(table) - 1)
     for axis in range(len(cubes)):
         first, width = low[axis], shape[axis]
         for i in range(len(found)):
             step = cubes[axis, i] - first
-            position = min(found[i] * width + step, outside)
-            found[i] = position if np.uint64(step) < np.uint64(width) else outside
+            inside = (np.uint64(step) < np.uint64(width)) & (found[i] != outside)
+            found[i] = np.int32(found[i] * width + step) if inside else outside
+    for i in range(len(found)):
+        if insert:
+            table[np.uint32(found[i])] = i
+        else:
+            found[i] = table[np.uint32(found[i])]
     return found
 
 
-def _small_block(cubes: Integers) -> tuple[Integers, Integers, int] | None:
-    """Return the corner, shape and size of the block around some cubes, if it is small."""
+def _small_block(cubes: Integers) -> tuple[Integers, Integers, Integers] | None:
+    """Return a table of the block around some cubes, its corner and its shape, if it is small.
+
+    Each entry is the number of a column with that cube, or else the number of columns.
+    """
     if not cubes.size:
         return None
     low = cubes.min(axis=1)
     shape = cubes.max(axis=1) - low + 1
-    size = math.prod(shape.tolist())
-    return (low, shape, size) if size <= max(_SMALL_BLOCK, 2 * cubes.shape[1]) else None
+    if (size := math.prod(shape.tolist())) > max(_SMALL_BLOCK, 2 * cubes.shape[1]):
+        return None
+    table = np.full(size + 1, cubes.shape[1], dtype=np.int32)
+    _look_up(table, low, shape, cubes, True)
+    return table, low, shape
 
 
 def _hashed(cubes: Integers) -> tuple[Integers, Integers]:
@@ -80,9 +96,7 @@ def cube_finder(stored: Integers) -> Callable[[Integers], Integers]:
     if (block := _small_block(stored)) is None:
         slots, _ = _hashed(stored)
         return lambda cubes: _probe(slots, stored, cubes, False)
-    column = np.full(block[2] + 1, stored.shape[1], dtype=np.int32)
-    column[_positions(stored, *block)] = np.arange(stored.shape[1])
-    return lambda cubes: column.take(_positions(cubes, *block), mode="clip")
+    return lambda cubes: _look_up(*block, cubes, False)
 
 
 def distinct_cubes(cubes: Integers) -> Integers:
@@ -91,8 +105,4 @@ def distinct_cubes(cubes: Integers) -> Integers:
     if (block := _small_block(cubes)) is None:
         _, first = _hashed(cubes)
         return cubes[:, np.flatnonzero(first == np.arange(len(first), dtype=np.int32))]
-    low, shape, size = block
-    occupied = np.zeros(size, dtype=bool)
-    occupied[_positions(cubes, low, shape, size)] = True
-    strides = size // np.cumprod(shape)[:, np.newaxis]
-    return np.flatnonzero(occupied) // strides % shape[:, np.newaxis] + low[:, np.newaxis]
+    return cubes[:, block[0][block[0] < cubes.shape[1]]]

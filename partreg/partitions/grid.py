@@ -15,10 +15,18 @@ from partreg.partitions.cube_table import cube_finder, distinct_cubes
 from partreg.partitions.labels import describe_ranges, join_conditions
 from partreg.support.arrays import Flags, Floats, Integers, read_only
 from partreg.support.checks import MAX_CELLS, within_cell_limit
-from partreg.support.parallel import kernel, run_all
+from partreg.support.parallel import kernel, run_all, subroutine
 
 # Beyond this many widths from the offset, floating point no longer tells cubes apart.
 MAX_INDEX = 2.0**50
+_DIGITS_TO_BITS = 1.5 * 2.0**52  # Adding it leaves a whole number in a float's low bits.
+_BITS_OF_ZERO = np.float64(_DIGITS_TO_BITS).view(np.int64)
+
+
+@subroutine(inline="always")
+def whole_to_int(number: float) -> np.int64:
+    """Convert a whole number below 2 ** 51 in size. Unlike a cast, this runs on vectors."""
+    return np.float64(number + _DIGITS_TO_BITS).view(np.int64) - _BITS_OF_ZERO
 
 
 @kernel
@@ -27,7 +35,7 @@ def _index(values: Floats, start: float, step: float, unit: float, cubes: Intege
     offset, density = start / unit, unit / step
     for i in range(len(values)):
         nearest = min(max(np.rint((values[i] - offset) * density), -MAX_INDEX), MAX_INDEX)
-        cubes[i] = np.int64(nearest) - (values[i] < (start + nearest * step) / unit)
+        cubes[i] = whole_to_int(nearest) - (values[i] < (start + nearest * step) / unit)
 
 
 def _in_whole_units(offset: float, width: float) -> tuple[float, float, float]:
@@ -94,6 +102,9 @@ class GridPartition(Partition):
     def locate(self, block: Floats) -> Integers:
         """Return the cells of a chunk of finite points, an array of shape (d, m)."""
         return self._find(self.cubes_of(block))
+
+    def _fill(self, x: Floats, rows: slice, cell: Integers) -> None:
+        cell[:] = self.locate(x[:, rows])
 
     def covering(self, x: Floats) -> Self:
         """Return this grid with the cubes of further points, of shape (d, n), stored too."""
