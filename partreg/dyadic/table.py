@@ -8,12 +8,14 @@ import numpy as np
 
 from partreg.dyadic.cells import EDGE, WEIGHT, DyadicCells, add_group
 from partreg.dyadic.grid import EXACT_INTEGERS, FINEST, right_edge
+from partreg.partitions.grid import whole_to_int
 from partreg.support.arrays import Floats, read_only
 from partreg.support.parallel import kernel, subroutine
+from partreg.support.prefetch import prefetch
 
 DEFAULT_MAX_CELLS = 50_000
 _HEADROOM = 100_000  # The most new cells provided for before they turn up.
-_DIGITS_TO_BITS = 1.5 * 2.0**52  # Adding it leaves a whole number in a float's low bits.
+_TILE, _AHEAD = 512, 20
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -26,7 +28,7 @@ def _scramble(edge: float) -> np.uint64:
 @subroutine(inline="always")
 def _home(slots: Floats, number: float) -> np.uint64:
     """Return a cell's number modulo the size, which packs a run of cells without collisions."""
-    return np.float64(number + _DIGITS_TO_BITS).view(np.uint64) & np.uint64(len(slots) - 1)
+    return np.uint64(whole_to_int(number) & (len(slots) - 1))
 
 
 @subroutine(inline="always")
@@ -53,19 +55,26 @@ def _place(slots: Floats, width: float, rows: Floats) -> None:
 def _absorb(slots: Floats, width: float, room: int, x: Floats, y: Floats) -> tuple[int, int]:
     """Add points, opening at most ``room`` cells. Return the points and cells added."""
     scale, opened = 1 / width, 0
-    for i in range(len(x)):
-        number = np.ceil(x[i] * scale)
-        slot = _home(slots, number)
-        # Most points find their cell at home. A vacant slot looks like the cell with edge 0.
-        if slots[slot, EDGE] != number * width or number == 0:
-            edge = right_edge(x[i], scale, width)
-            slot = find_slot(slots, edge, scale)
-            if slots[slot, WEIGHT] == 0:
-                if opened == room:
-                    return i, opened
-                slots[slot, EDGE] = edge
-                opened += 1
-        add_group(slots, slot, 1.0, y[i], 0.0)
+    homes, edges = np.zeros(_TILE + _AHEAD, dtype=np.uint64), np.empty(_TILE)
+    for start in range(0, len(x), _TILE):
+        tile, values = x[start : start + _TILE], y[start : start + _TILE]
+        for i in range(len(tile)):
+            number = np.ceil(tile[i] * scale)
+            # A vacant slot looks like the cell with edge 0, so that cell is always searched for.
+            homes[i], edges[i] = _home(slots, number), number * width if number else np.nan
+        for i in range(len(tile)):
+            prefetch(slots, homes[i + _AHEAD] * np.uint64(4))  # type: ignore[call-arg]
+            # Most points find their cell at home.
+            slot = homes[i]
+            if slots[slot, EDGE] != edges[i]:
+                edge = right_edge(tile[i], scale, width)
+                slot = find_slot(slots, edge, scale)
+                if slots[slot, WEIGHT] == 0:
+                    if opened == room:
+                        return start + i, opened
+                    slots[slot, EDGE] = edge
+                    opened += 1
+            add_group(slots, slot, 1.0, values[i], 0.0)
     return len(x), opened
 
 

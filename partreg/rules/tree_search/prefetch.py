@@ -1,35 +1,14 @@
-"""Asking the processor for memory that a kernel will soon read."""
+"""Fetching the values of sorted rows before a scan reaches them."""
 
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic
-
 from partreg.support.arrays import Integers
 from partreg.support.parallel import subroutine
+from partreg.support.prefetch import prefetch
 
 TILE = 64
 # Reading more rows than this in sorted order misses the cache on nearly every one.
 _CACHED_ROWS = 2_000_000
-
-
-@intrinsic
-def _prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Start loading ``array[index]`` into the cache. The array is contiguous."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        offset = context.cast(builder, arguments[1], index, types.intp)
-        address = builder.bitcast(builder.gep(data, [offset]), ir.IntType(8).as_pointer())
-        int32 = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
-        function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        # For reading, into the second-level cache, as data.
-        builder.call(function, [address, int32(0), int32(2), int32(1)])
-
-    return types.void(array, index), generate
 
 
 @subroutine(inline="always")
@@ -37,4 +16,4 @@ def look_ahead(values: Any, rows: Integers, start: int) -> None:
     """Start loading the values of the rows two tiles on from ``start``."""
     if len(values) > _CACHED_ROWS:
         for i in range(start + 2 * TILE, min(start + 3 * TILE, len(rows))):
-            _prefetch(values, rows[i])  # type: ignore[call-arg]
+            prefetch(values, rows[i])  # type: ignore[call-arg]
