@@ -64,6 +64,8 @@ class BinomialVariance:
     def loss(self, y: Floats, mean: Floats) -> Floats:
         """Return half the deviance, up to a term in y alone."""
         mean = np.clip(mean, _TINY, 1 - _EPSILON / 2)
+        if not (y * (1 - y)).any():
+            return -np.log(np.abs(1 - y - mean))
         return (y - 1) * np.log(1 - mean) - y * np.log(mean)
 
 

@@ -213,17 +213,27 @@ class Glm(Loss):
         with np.errstate(all="ignore"):
             return np.log(mean) if self.link == "Log" else self._link(mean)
 
-    def derivatives(
-        self, chunk: Chunk, linear: Floats, *, observed: bool = False
-    ) -> tuple[Floats, Floats]:
-        """Return the weighted scores, and the loss's expected or observed second derivatives."""
+    def derivatives(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
+        """Return the weighted scores, and the loss's expected second derivatives."""
+        return self.derivatives_at(chunk, *self.with_exposure(chunk, linear))
+
+    def with_exposure(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
+        """Return the linear predictor with any log of exposure added, and the means."""
         if chunk.exposure is not None:
             linear = linear + np.log(chunk.exposure)
-        mean, slope = self.response(linear), self.response(linear, 1)
+        return linear, self.response(linear)
+
+    def derivatives_at(
+        self, chunk: Chunk, linear: Floats, mean: Floats, *, observed: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Return the weighted scores, and the loss's expected or observed second derivatives."""
+        slope = mean if self.link == "Log" else self.response(linear, 1)
         residual, weights = chunk.y - mean, chunk.weights / self.variance(mean)
         if self.bound_margin:
-            near = np.flatnonzero(self.on_bound(chunk.y))
-            weights[near[self.deviance(chunk.y[near], mean[near]) < 2 * self.bound_margin]] = 0.0
+            with np.errstate(all="ignore"):
+                # On a bound of y, the least loss is 0.
+                near = self.variance.loss(chunk.y, mean) < self.bound_margin
+            weights[near & self.on_bound(chunk.y)] = 0.0
         gain = weights * slope
         curvature = gain * slope
         if observed:
@@ -310,10 +320,10 @@ class Glm(Loss):
         elif design.absorber is not None:
             start = np.append(start, np.zeros(len(design.absorber.effects)))
         scoring = Scoring(design, self, start, allowed)
-        position, supported = scoring.solve(), scoring.supported
-        coefficients, effects = np.split(position, [design.size])
         loss = replace(self, bound_margin=_AT_BOUND * scoring.tolerance * self.has_zeros)
-        plain = invert(design, System.of(design, loss, position).gram, supported)
+        (position, gram), supported = scoring.solve(loss), scoring.supported
+        coefficients, effects = np.split(position, [design.size])
+        plain = invert(design, gram, supported)
         lost, columns = supported & ~plain.kept, design.basis.columns
         separated = lost[columns].any(axis=1) | ~supported[columns].any(axis=1)
         separated &= design.moments.count > 0

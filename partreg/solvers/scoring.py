@@ -1,7 +1,9 @@
 """Fisher scoring for a GLM, with Newton's steps where it is slow."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,6 +41,8 @@ class System:
     design : Design
     gram : Blocks
     score : ndarray, shape (N,)
+    value, size : float
+        The loss, which is infinite at impossible means, and the sum of its terms' sizes.
     rows : tuple of ndarray, optional
         With absorbed effects, each row's score and working weight.
     """
@@ -46,6 +50,8 @@ class System:
     design: Design
     gram: Blocks
     score: Floats
+    value: float
+    size: float
     rows: tuple[Floats, Floats] | None
 
     @classmethod
@@ -59,15 +65,22 @@ class System:
             else (np.empty(design.sample.n), np.empty(design.sample.n))
         )
 
-        def sums(chunk: Chunk) -> tuple[Blocks, Floats]:
-            score, weight = loss.derivatives(chunk, linear_at(chunk, position), observed=observed)
-            if rows is not None:
-                rows[0][chunk.where] = score
-                np.add(weight, _LEAST_WEIGHT, out=rows[1][chunk.where])
-            return chunk.rows.gram(weight), chunk.rows.project(score)
+        def sums(chunk: Chunk) -> tuple[Blocks, Floats, float, float]:
+            linear, mean = loss.with_exposure(chunk, linear_at(chunk, position))
+            # A trial step may be far too long. Its loss then tells the search to ignore the rest.
+            with np.errstate(all="ignore"):
+                terms = chunk.weights * loss.variance.loss(chunk.y, mean)
+                value = terms.sum() if loss.variance.allows(mean).all() else np.inf
+                score, weight = loss.derivatives_at(chunk, linear, mean, observed=observed)
+                if rows is not None:
+                    rows[0][chunk.where] = score
+                    np.add(weight, _LEAST_WEIGHT, out=rows[1][chunk.where])
+                size = np.abs(terms).sum()
+                return chunk.rows.gram(weight), chunk.rows.project(score), value, size
 
-        gram, score = design.total(sums)
-        return cls(design, gram, score, rows)
+        with np.errstate(all="ignore"):
+            gram, score, value, size = design.total(sums)
+        return cls(design, gram, score, value, size, rows)
 
     @cached_property
     def _absorber(self) -> Absorber | None:
@@ -124,10 +137,10 @@ class Scoring:
         self.supported, self.identified = plain.kept, inverse.kept
         self.linked = linked_rows(design, inverse, plain)
         self._first_step = system.step(inverse)
-        self._value = self._evaluate(start)
+        self._value, self._size = system.value, system.size
 
         def pearson(chunk: Chunk) -> tuple[Floats, Floats]:
-            mean = self._means(chunk, start)
+            _, mean = loss.with_exposure(chunk, linear_at(chunk, start))
             weights = chunk.weights / loss.variance(mean)
             return weights @ (chunk.y - mean) ** 2, weights @ mean**2
 
@@ -136,59 +149,45 @@ class Scoring:
         dispersion = min(misfit / design.n, 1.0 if loss.has_zeros else np.inf)
         self.tolerance = float(_CONVERGED * dispersion + _ROUNDING**2 * size)
 
-    def _means(self, chunk: Chunk, position: Floats) -> Floats:
-        mean = self._loss.response(linear_at(chunk, position))
-        return mean if chunk.exposure is None else mean * chunk.exposure
+    def _move(self, loss: "Glm", steps: Iterable[Floats]) -> System | None:
+        """Take the first step that does not raise the loss, and return the system there."""
+        for step in steps:
+            system = System.of(self._design, loss, self._position + step)
+            if system.value <= self._value + _ROUNDING * self._size + self.tolerance:
+                self._position = self._position + step
+                self._value, self._size = system.value, system.size
+                return system
+            del system  # With absorbed effects it holds two numbers a row.
+        return None
 
-    def _evaluate(self, position: Floats) -> tuple[float, float]:
-        """Return the loss, which is infinite at impossible means, and the size of its terms."""
-        variance = self._loss.variance
-
-        def total(chunk: Chunk) -> tuple[float, float]:
-            mean = self._means(chunk, position)
-            if not variance.allows(mean).all():
-                return np.inf, 0.0
-            with np.errstate(all="ignore"):
-                terms = chunk.weights * variance.loss(chunk.y, mean)
-                return terms.sum(), np.abs(terms).sum()
-
-        value, size = self._design.total(total)
-        return value, size
-
-    def _moves(self, step: Floats) -> bool:
-        """Take a step unless it raises the loss."""
-        found, (value, size) = self._evaluate(self._position + step), self._value
-        if lower := bool(found[0] <= value + _ROUNDING * size + self.tolerance):
-            self._position, self._value = self._position + step, found
-        return lower
-
-    def _steps(self, last: float) -> tuple[Floats, float, Floats | None]:
+    def _steps(self, system: System, last: float) -> tuple[Floats, float, list[Floats]]:
         """Return scoring's step and gain, and Newton's step too if the gains fall slowly."""
         design, loss = self._design, self._loss
-        system = System.of(design, loss, self._position)
         plain = invert(design, system.gram, self.supported)
         inverse = system.absorbed(plain)
         step, gain = system.step(inverse)
         # Away from the canonical link, scoring converges only linearly, and may circle.
         if loss.is_canonical or gain <= last / 10:
-            return step, gain, None
+            return step, gain, []
         system = System.of(design, loss, self._position, observed=True)
         observed = system.definite_inverse(plain.kept, inverse)
-        return step, gain, None if observed is None else system.step(observed)[0]
+        return step, gain, [] if observed is None else [system.step(observed)[0]]
 
-    def solve(self) -> Floats:
-        """Return the position at the minimum."""
-        loss, (step, gain), newton = self._loss, self._first_step, None
+    def solve(self, finished: "Glm") -> tuple[Floats, Blocks]:
+        """Return the position at the minimum, and the curvature there of the ``finished`` loss."""
+        loss, (step, gain) = self._loss, self._first_step
+        newton: list[Floats] = []
         for _ in range(_MAX_ITERATIONS):
-            moved = (newton is not None and self._moves(newton)) or any(
-                self._moves(step / 2**halvings) for halvings in range(_MAX_HALVINGS)
-            )
-            if gain <= self.tolerance or not moved:
+            last, halves = gain <= self.tolerance, (step / 2**k for k in range(_MAX_HALVINGS))
+            if (system := self._move(finished if last else loss, chain(newton, halves))) is None:
                 break
-            step, gain, newton = self._steps(gain)
+            if last:
+                return self._position, system.gram
+            step, gain, newton = self._steps(system, gain)
+            del system
         if not gain <= self.tolerance / np.sqrt(_CONVERGED):
             raise ValueError(
                 f"the {loss.name} fit did not converge. Try fewer cells, or a link that keeps the "
                 "mean in its range"
             )
-        return self._position
+        return self._position, System.of(self._design, finished, self._position).gram
