@@ -60,6 +60,10 @@ class CellMoments:
 def _tally(cell: Integers, weights: Floats, count: Integers, weight: Floats) -> Integers:
     """Add up each cell's rows and their weight, and return its first row."""
     first = np.zeros(len(count), dtype=np.int64)
+    if len(count) == 1:
+        # A sum in a register does not wait for memory.
+        count[0], weight[0] = len(cell), weights.sum() if len(weights) else len(cell)
+        return first
     for i in range(len(cell) - 1, -1, -1):
         c = np.uint32(cell[np.uint64(i)])
         count[c] += 1

@@ -16,9 +16,11 @@ def tame_range(values: Floats) -> tuple[float, float]:
     some = np.sort(values[:: len(values) // _ROWS_FOR_MIDDLE + 1])
     outer = int(_MOST_WILD * len(some))
     low, high = some[outer], some[-1 - outer]
-    return -_tame_end(-values[values < low], -high, -low), _tame_end(
-        values[values > high], low, high
-    )
+    least, most = float(values.min()), float(values.max())
+    if max(most / 2 - high / 2, low / 2 - least / 2) / _GAP <= high / 2 - low / 2:
+        return least, most
+    below, above = values.compress(values < low), values.compress(values > high)
+    return -_tame_end(-below, -high, -low), _tame_end(above, low, high)
 
 
 def _tame_end(tail: Floats, low: float, high: float) -> float:

@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 from math import comb
 
 import numpy as np
-from scipy.special import perm
+from scipy.special import poch
 
 from partreg.data.variables import Variable
 from partreg.moments.cells import CellMoments
@@ -129,7 +129,7 @@ class Basis:
         if self.terms > 1:
             _monomials(np.ascontiguousarray(x), cell, self.center, self.scale, exponents, values)
         if deriv is not None:
-            values *= perm(self.exponents, deriv).prod(axis=1)[:, np.newaxis]
+            values *= poch(self.exponents - deriv + 1, deriv).prod(axis=1)[:, np.newaxis]
             values /= (self.scale ** deriv[:, np.newaxis]).prod(axis=0)[cell]
         if self.pieces is None:
             return values

@@ -1,5 +1,6 @@
 """Lloyd's iteration: assign each point to its nearest centre, and move centres to the means."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from partreg.partitions.nearest import BATCH, nearest, search_tiles
 from partreg.rules.center_search.sample import Cloud
 from partreg.support.arrays import Floats, Integers
-from partreg.support.parallel import in_order, kernel
+from partreg.support.parallel import kernel, run_all, slices_of, thread_count
 
 _MOST_STEPS = 300
 # Over-relaxation: any factor below 2 still lowers the risk, and this one about halves the steps.
@@ -62,16 +63,17 @@ def _assign(cloud: Cloud, centers: Floats) -> Clusters:
     axes, cells = centers.shape
     cell = np.empty(len(cloud), dtype=np.int32)
     size = BATCH * max(4, 8 * cells // BATCH)
+    tables = np.zeros((math.ceil(len(cloud) / size), cells, axes + 2))
 
-    def assign_chunk(first: int) -> Floats:
-        found = cell[first : first + size]
+    def assign_run(run: slice) -> None:
+        found = cell[run.start * size : run.stop * size]
         gaps = np.empty(len(found))
-        search_tiles(cloud, first, centers, found, gaps)
-        table = np.zeros((cells, axes + 2))
-        _tally(cloud.points, cloud.weights, first, centers, found, gaps, table)
-        return table
+        search_tiles(cloud, run.start * size, centers, found, gaps)
+        _tally(cloud.points, cloud.weights, run.start, size, centers, found, gaps, tables)
 
-    table = np.transpose(sum(in_order(assign_chunk, range(0, len(cloud), size))))
+    # Each chunk has its own sums, so the number of threads may decide how chunks are shared out.
+    run_all(assign_run, slices_of(len(tables), math.ceil(len(tables) / (2 * thread_count()))))
+    table = tables.sum(axis=0).T
     mass = table[0]
     shift = table[2:] / np.where(mass, mass, 1.0)
     squares = np.maximum(table[1] - cloud.unit**2 @ (shift * table[2:]), 0.0)
@@ -83,15 +85,19 @@ def _tally(
     points: Floats,
     weights: Floats,
     first: int,
+    size: int,
     centers: Floats,
     cell: Integers,
     distance: Floats,
-    table: Floats,
+    tables: Floats,
 ) -> None:
-    """Add up each cell's weight, and its squared distances and offsets from its centre."""
-    for i in range(len(cell)):
-        c, point = np.uint32(cell[i]), np.uint64(first + i)
-        table[c, 0] += weights[point]
-        table[c, 1] += weights[point] * distance[i]
-        for axis in range(len(points)):
-            table[c, axis + 2] += weights[point] * (points[axis, point] - centers[axis, c])
+    """Add up each cell's weight, squared distances and offsets, in chunks from the ``first``."""
+    for start in range(0, len(cell), size):
+        table, offset = tables[first + start // size], np.uint64(first * size)
+        for i in range(np.uint64(start), np.uint64(min(start + size, len(cell)))):
+            c, weight = np.uint32(cell[i]), weights[offset + i]
+            table[c, 0] += weight
+            table[c, 1] += weight * distance[i]
+            for axis in range(np.uint64(len(points))):
+                gap = points[axis, offset + i] - centers[axis, c]
+                table[c, axis + np.uint64(2)] += weight * gap
