@@ -344,7 +344,7 @@ class Glm(Loss):
         moments, overall = design.moments, np.array([design.mean_y])
         means = np.where(moments.count > 0, moments.mean[-1], overall)
         if self.has_zeros:
-            top = 1 - 1e-12 if self.family == "Binomial" else None
+            top = 1 - 1e-12 if self.family == "Binomial" else np.inf
             overall = np.clip(overall if overall > 0 else overall + 1e-12, None, top)
             # One imagined row at the overall mean keeps every cell off the bounds.
             means = (means * moments.weight + overall) / (moments.weight + 1)

@@ -23,7 +23,8 @@ def _zone_parts(zone: datetime.tzinfo) -> list[Any]:
 
 def _zone(name: str | float) -> datetime.tzinfo:
     if isinstance(name, str):
-        return zoneinfo.ZoneInfo(name)
+        # pandas 2 names zones with pytz, and takes those of zoneinfo for different ones.
+        return pd.DatetimeTZDtype(tz=zoneinfo.ZoneInfo(name).key).tz
     return datetime.timezone(datetime.timedelta(seconds=name))
 
 
