@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 import partreg as pr
 from partreg.rules import cubic, optimal_tree, size_search
 from partreg.rules.size_search import pilot
-from partreg.rules.size_search.ladder import Ladder, Size
+from partreg.rules.size_search.ladder import Size
 from partreg.rules.size_search.leave_out import CellFit
 from validation.training import leave_out_errors, training_set
 
@@ -36,7 +36,7 @@ def test_the_dyadic_level_is_reported():
 
 def test_rows_that_no_rung_predicts_are_scored_against_the_mean():
     rows, cell = training_set([0, 1, 2], [1, 2, 6]), np.arange(3, dtype=np.int32)
-    assert Ladder(rows, 3.0).squares(cell, CellFit.of(rows, cell, 3)) == 4 + 1 + 9
+    assert CellFit.of(rows, cell, 3).leave_out(rows, cell, rows.y - 3) == 4 + 1 + 9
 
 
 def test_an_offset_in_y_costs_leave_out_slopes_no_precision():

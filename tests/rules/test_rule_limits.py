@@ -9,7 +9,7 @@ import partreg as pr
 from partreg.partitions.slabs import SlabPartition
 from partreg.rules import optimal_tree, voronoi
 from partreg.rules.size_search import cross_validation as size_search
-from partreg.rules.size_search.ladder import Size, settle
+from partreg.rules.size_search.ladder import Ladder, Size
 from partreg.rules.tree import rows_per_leaf
 from partreg.rules.tree_search.optimal import Outcome
 from validation.training import leave_out_errors, training_set
@@ -131,9 +131,9 @@ def test_the_weighted_dyadic_search_starts_at_one_cell_and_stops_well_past_the_b
 
 
 def test_without_noise_the_dyadic_level_stops_at_its_cap():
-    for n, cells in ((474, 64), (475, 128)):
+    for n, cells in ((430, 64), (431, 128)):
         x = (np.arange(n) + 0.5) / n
-        assert cells <= n**0.9 / 2 < 2 * cells
+        assert cells <= n**0.8 < 2 * cells
         assert pr.Dyadic().build(training_set(x, x)).n_cells == cells
 
 
@@ -148,7 +148,7 @@ def ladder(training, risk, monkeypatch, cells=lambda size: size, per_axis=False)
         return SlabPartition(slabs)
 
     def leave_out(fit, rows, cell, errors):
-        errors[:] = math.sqrt(risk(fit.basis.cells))
+        return rows.n * risk(fit.basis.cells)
 
     monkeypatch.setattr(size_search.CellFit, "leave_out", leave_out)
     return size_search.search_size(training, build, per_axis=per_axis), tried
@@ -172,13 +172,13 @@ def test_a_subsamples_size_is_scaled_by_the_best_rate_within_limits(
     training = plane(6400, d, degree=degree, most_cells=20)
     assert choice(lambda cells: cells**-9.0) == int(20 ** (1 / power) + 1e-9)
     monkeypatch.setattr(size_search, "SEARCH_ROWS", 6400)
-    assert choice(valley(1)) == int(6400 ** (0.1 / power))
+    assert choice(valley(1)) == max(int((math.log(6400) / 3 / (1 + d * degree)) ** (1 / power)), 1)
 
 
 def test_sizes_within_sampling_error_of_the_least_share_the_choice():
     def settled(gap, weights=None):
         sizes, risks = np.array([1, 4, 16, 64]), 2 * np.array([9, 1, 1 + gap, 1 + gap])
-        return settle(sizes, sizes, risks, plane(600, weights=weights))
+        return Ladder.of(plane(600, weights=weights)).settle(sizes, sizes, risks)
 
     # Sampling error is 3 sqrt(4) / 600 of the risk, and the choice moves below log(4) times that.
     assert [settled(0.0138), settled(0.0139)] == [2, 1]
@@ -199,13 +199,12 @@ def test_a_subsample_keeps_whole_clusters(monkeypatch):
 def test_a_size_with_little_support_is_not_chosen_for_lying_in_the_middle():
     def settled(errors):
         sizes, risks = np.array([1, 4, 16]), np.array([1, 1 + errors * 3 / 600, 1])
-        return settle(sizes, sizes, risks, plane(600))
+        return Ladder.of(plane(600)).settle(sizes, sizes, risks)
 
     assert settled(3.9) == 1 != settled(4.1)
 
 
-def test_sampling_error_counts_every_parameter(monkeypatch):
-    seen = []
-    monkeypatch.setattr(size_search, "settle", lambda *found: seen.append(found) or 0)
-    ladder(plane(100, 1, degree=2), valley(1), monkeypatch)
-    assert seen[0][1].tolist() == (3 * seen[0][0]).tolist()
+def test_sampling_error_counts_every_parameter():
+    sizes, risks = np.array([1, 4, 16]), np.array([1, 1 + 5 * 3 / 600, 1])
+    ladders = (Ladder.of(plane(600, 1, degree=degree)) for degree in (0, 1))
+    assert [ladder.settle(sizes, sizes, risks) == 1 for ladder in ladders] == [False, True]

@@ -77,7 +77,7 @@ def test_the_size_grows_on_pure_noise_and_is_bounded_without_noise():
     rng = np.random.default_rng(0)
     assert size_of(rng.random(70_000), np.zeros(70_000)) >= 3
     for n in (200, 50_000):
-        assert n**0.9 / 4 < size_of(*wave(n, noise=0)) <= n**0.9 / 2
+        assert n**0.8 / 2 < size_of(*wave(n, noise=0)) <= n**0.8
 
 
 @pytest.mark.parametrize("copies", [20, 200])

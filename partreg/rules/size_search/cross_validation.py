@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from partreg.backends.selection import Selection
 from partreg.moments.sorting import sorted_order
 from partreg.partitions.base import Partition
-from partreg.rules.size_search.ladder import Ladder, Size, settle
+from partreg.rules.size_search.ladder import Ladder, Size, rungs
 from partreg.rules.size_search.leave_out import CellFit
-from partreg.rules.size_search.skewness import effective_cells
 from partreg.rules.training import MOST_DRAWN, Training, TrainingSet
-from partreg.solvers.basis import polynomial_exponents
 from partreg.support.arrays import Floats, Integers
 
 SEARCH_ROWS = 1 << 15
@@ -23,14 +22,20 @@ _IDLE_RUNGS = 12
 Builder = Callable[[TrainingSet, int], Partition]
 
 
+class _Rung(NamedTuple):
+    size: int
+    cells: int
+    risk: float
+    counts: Floats | Integers
+
+
 def search_size(training: Training, build: Builder, *, per_axis: bool = False) -> Size:
     """Choose the size of a partition by leaving out one row, or one cluster, at a time.
 
     Sizes are tried on a geometric ladder until the risk has clearly turned up. Large samples are
     searched on a seeded subsample, and the result is scaled by the best rate, n^(d / (2p + 2 + d))
-    cells. The number of cells stays between about n^0.1 and n^0.9, so it grows without bound and
-    is o(n / log n), and it is at most ``training.most_cells``. It also keeps to
-    ``training.most_filled``.
+    cells. The number of cells stays between about log(n) / 3 and n^0.8, and keeps to
+    ``training.most_cells`` and ``training.most_filled``.
 
     Parameters
     ----------
@@ -46,25 +51,20 @@ def search_size(training: Training, build: Builder, *, per_axis: bool = False) -
     int
         Its attribute ``curve`` has the risk of each size, for ``Choice.size_curve``.
     """
-    terms = len(polynomial_exponents(training.variables, training.degree))
-    rows = _subsample(training)
+    limits, rows = Ladder.of(training), _subsample(training)
     dimension, order = len(rows.x), 2 * training.degree + 2
     power = dimension if per_axis else 1
     # Each rung is about as far from the next in risk, whatever the dimension and degree.
-    ratio = math.exp(0.35 * math.sqrt(dimension / order) / power)
-    sizes, cells, risks, effective = _climb(rows, build, ratio, terms)
+    steps = 1 + int(math.log(rows.n) * power / (0.35 * math.sqrt(dimension / order)))
+    ladder = Ladder.of(rows)
+    tried = _climb(ladder, rows, build, rungs(1, rows.n, steps))
+    sizes, cells, risks = (np.array([rung[item] for rung in tried]) for item in range(3))
+    best = tried[ladder.settle(sizes, cells, risks)]
     growth = (training.n / training.portion / rows.n) ** (dimension / (order + dimension) / power)
-    best = settle(sizes, cells * terms, risks, rows)
-    room = min(_most_cells(training, terms) / cells[best], training.most_filled / effective[best])
-    room = room ** (1 / power)
-    size = min(round(sizes[best] * growth), int(sizes[best] * room))
-    size = max(size, int(min(training.n**0.1, training.most_cells) ** (1 / power)))
+    size = min(round(best.size * growth), int(best.size * limits.room(best.counts) ** (1 / power)))
+    size = max(size, int(limits.least ** (1 / power)))
     size = size if per_axis else min(size, training.most_cells)
     return Size(size, np.round(sizes * growth).astype(int), risks)
-
-
-def _most_cells(rows: Training, terms: int) -> float:
-    return min(rows.n**0.9 / terms / 2, rows.most_cells)
 
 
 def _subsample(training: Training) -> TrainingSet:
@@ -102,31 +102,26 @@ def _canonical_order(training: TrainingSet) -> Integers:
     return sorted_order(key)
 
 
-def _climb(
-    rows: TrainingSet, build: Builder, ratio: float, terms: int
-) -> tuple[Integers, Integers, Floats, Floats]:
-    """Return the sizes tried, their occupied cells, their risks, and their effective cells."""
-    ladder = Ladder(rows, float(np.average(rows.adjusted_y, weights=rows.weights)))
-    tried: list[tuple[int, int, float, float]] = []
-    size, idle = 1, 0
-    while size <= rows.n and idle < _IDLE_RUNGS:
+def _climb(ladder: Ladder, rows: TrainingSet, build: Builder, sizes: Integers) -> list[_Rung]:
+    """Score sizes in turn, up to the limits or until they are well past the best."""
+    errors = rows.adjusted_y - np.average(rows.adjusted_y, weights=rows.weights)
+    tried: list[_Rung] = []
+    idle = 0
+    for size in sizes.tolist():
         partition = build(rows, size)
         cell = partition.assign_columns(rows.x)
         counts = np.bincount(cell, rows.counts)
-        cells, effective = int(np.count_nonzero(counts)), effective_cells(counts)
-        if tried and (cells > _most_cells(rows, terms) or effective > rows.most_filled):
+        if tried and ladder.room(counts) < 1:
             break
-        risk = ladder.squares(cell, CellFit.of(rows, cell, partition.n_cells)) / rows.n
+        risk = CellFit.of(rows, cell, partition.n_cells).leave_out(rows, cell, errors) / rows.n
+        cells = int(np.count_nonzero(counts))
         # With few distinct values of x, a greater size may change nothing.
-        if tried and cells == tried[-1][1] and math.isclose(risk, tried[-1][2], rel_tol=1e-12):
+        if tried and cells == tried[-1].cells and math.isclose(risk, tried[-1].risk, rel_tol=1e-12):
             idle += 1
         else:
-            tried.append((size, cells, risk, effective))
+            tried.append(_Rung(size, cells, risk, counts))
             idle = 0
-        best_cells = min(tried, key=lambda rung: rung[2])[1]
-        # Waves are invisible until the cells are narrower than they are, so look well ahead.
-        if cells > max(3 * best_cells, math.sqrt(rows.n) / terms):
+        best = min(tried, key=lambda rung: rung.risk)
+        if idle == _IDLE_RUNGS or cells > ladder.horizon(best.cells):
             break
-        size = max(size + 1, round(size * ratio))
-    sizes, occupied, risks, effectives = map(np.array, zip(*tried, strict=True))
-    return sizes, occupied, risks, effectives
+    return tried

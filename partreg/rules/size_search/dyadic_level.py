@@ -1,7 +1,7 @@
 """The automatic level of dyadic intervals, by leave-out loss."""
 
-import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,9 +12,8 @@ from partreg.dyadic.table import DEFAULT_MAX_CELLS, BoundedTable
 from partreg.dyadic.variation import Variation
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.partitions.intervals import IntervalPartition
-from partreg.rules.size_search.ladder import Ladder, settle
+from partreg.rules.size_search.ladder import Ladder, Size
 from partreg.rules.size_search.leave_out import fit_cells
-from partreg.rules.size_search.skewness import effective_cells
 from partreg.rules.training import Training, TrainingSet
 from partreg.support.arrays import Floats, Integers
 
@@ -38,50 +37,46 @@ def _weighted(training: Training, cells: DyadicCells, column: str = "weights") -
     return DyadicCells(cells.level, np.column_stack(columns))
 
 
-def search_level(
-    training: Training, variation: Variation | None
-) -> tuple[LevelChoice, dict[float, float]]:
-    """Return the chosen level, and the loss at each number of cells that was tried."""
+def search_level(training: Training, variation: Variation | None) -> tuple[LevelChoice, Size]:
+    """Return the chosen level, and its number of cells."""
     finest = training.total(_finest_cells, lambda a, b: a.merge(b).limited_to(DEFAULT_MAX_CELLS))
     if training.data.has("counts"):
         finest = _weighted(training, finest, "counts")
     levels, counts = distinct_levels(finest)
     # A run of empty intervals is a cell too, and one may follow each occupied interval.
-    most = (training.most_cells + 1) / 2
-    if variation is None:
-        # With no bound to hold it back, a curve without noise would get a cell for each row.
-        most = min(most, training.n**0.9 / 2)
-    levels = levels[counts <= max(most, counts[0])]
+    most = (training.most_cells + 1) // 2
+    ladder = Ladder.of(training)
+    # A bound on the variation holds the level back by itself, as in StableSequence.
+    ladder = replace(ladder, most=min(ladder.most, most) if variation is None else most)
+    levels = levels[counts <= max(ladder.most, counts[0])]
     if np.isfinite(training.most_filled):
-        effective = np.array([effective_cells(finest.coarsened(level).weight) for level in levels])
-        levels = levels[effective <= max(training.most_filled, effective[0])]
+        room = np.array([ladder.room(finest.coarsened(level).weight) for level in levels])
+        levels = levels[room >= min(1, room[0])]
     if training.data.is_weighted:
         finest = _weighted(training, finest)
     if training.data.is_weighted or training.cluster_count or training.degree:
-        losses = _losses_from_rows(training, finest, levels, counts[: len(levels)])
+        losses = _losses_from_rows(ladder, finest, levels, counts[: len(levels)])
     else:
         losses = leave_one_out(finest, levels)
     levels, counts = levels[: len(losses)], counts[: len(losses)]
     if variation is None:
-        level = int(levels[settle(counts, counts * (training.degree + 1), losses, training)])
+        level = int(levels[ladder.settle(counts, counts, losses)])
         choice = LevelChoice(finest, levels, losses, None, finest.coarsened(level), level)
     else:
         choice = choose_level(finest, levels, losses, variation)
-    return choice, dict(zip(counts.tolist(), losses.tolist(), strict=True))
+    return choice, Size(len(choice.chosen), counts, losses)
 
 
 def _losses_from_rows(
-    training: Training, finest: DyadicCells, levels: Integers, counts: Integers
+    ladder: Ladder, finest: DyadicCells, levels: Integers, counts: Integers
 ) -> Floats:
     """Return the losses that cell moments cannot give, until they are well past their least."""
-    # Waves are invisible until the cells are narrower than they are, so look well ahead.
-    enough = math.sqrt(training.n) / 2
-    while True:
-        rungs = int(np.searchsorted(counts, enough, side="right")) + 1
-        losses = _leave_out_losses(training, finest, levels[:rungs])
-        enough = 4 * counts[np.argmin(losses)]
-        if rungs >= len(levels) or counts[rungs - 1] > enough:
-            return losses
+    losses, horizon = np.empty(0), ladder.horizon(0)
+    # Many levels share a pass, which on Dask is most of the cost.
+    while len(losses) < len(tried := levels[: np.searchsorted(counts, horizon, "right") + 1]):
+        losses = _leave_out_losses(ladder.rows, finest, tried)
+        horizon = ladder.horizon(counts[np.argmin(losses)])
+    return losses
 
 
 def _leave_out_losses(training: Training, finest: DyadicCells, levels: Integers) -> Floats:
@@ -97,7 +92,7 @@ def _leave_out_losses(training: Training, finest: DyadicCells, levels: Integers)
     fits = fit_cells(training, place)
 
     def squares(rows: TrainingSet) -> tuple[float, ...]:
-        ladder, rungs = Ladder(rows, float(mean)), zip(place(rows), fits, strict=True)
-        return tuple(ladder.squares(cell, fit) for (cell, _), fit in rungs)
+        errors, rungs = rows.adjusted_y - mean, zip(place(rows), fits, strict=True)
+        return tuple(fit.leave_out(rows, cell, errors) for (cell, _), fit in rungs)
 
     return np.array(training.total(squares, whole_clusters=True)) / training.n

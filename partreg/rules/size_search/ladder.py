@@ -1,12 +1,13 @@
-"""Choosing among ever finer partitions by their leave-out risk."""
+"""What every search for a size shares: its rungs, its limits, when to stop, and which to take."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from partreg.rules.size_search.leave_out import CellFit
-from partreg.rules.training import Training, TrainingSet
+from partreg.rules.training import Training
+from partreg.solvers.basis import polynomial_exponents
 from partreg.support.arrays import Floats, Integers, weights_or_empty
 
 
@@ -22,35 +23,53 @@ class Size(int):
         return self
 
 
+def rungs(first: int, last: float, steps: int) -> Integers:
+    """Return the distinct whole sizes on a geometric ladder."""
+    sizes = first * (last / first) ** (np.arange(steps + 1) / steps)
+    return np.array(sorted({*sizes.round().tolist()}), dtype=np.int64)
+
+
+@dataclass(frozen=True)
 class Ladder:
-    """Scores ever finer partitions on the same rows, given the mean of y."""
+    """The numbers of cells that some rows can support, for a fit with so many terms in a cell."""
 
-    def __init__(self, rows: TrainingSet, mean: float) -> None:
-        self._rows, self._errors = rows, rows.adjusted_y - mean
+    rows: Training
+    terms: int
+    least: int
+    most: int
 
-    def squares(self, cell: Integers, fit: CellFit) -> float:
-        """Return the weighted sum of squared leave-out errors on the next rung."""
-        errors, weights = self._errors, self._rows.weights
-        # A row that the rest of its cell cannot predict keeps its error from the rung before.
-        fit.leave_out(self._rows, cell, errors)
-        if weights is None:
-            return float(errors @ errors)
-        return float(np.einsum("i,i,i", errors, errors, weights))
+    @classmethod
+    def of(cls, rows: Training) -> "Ladder":
+        """Return limits that grow without bound and are o(n / log n), so cells shrink and fill."""
+        terms = len(polynomial_exponents(rows.variables, rows.degree))
+        most = max(1, min(rows.n // (3 * terms), int(rows.n**0.8), rows.most_cells))
+        return cls(rows, terms, min(max(1, int(math.log(rows.n) / (3 * terms))), most), most)
 
+    def room(self, counts: Floats | Integers) -> float:
+        """Return by what factor cells with these counts could multiply, within the limits."""
+        # The many near-empty cells that equal widths leave in a tail hardly count towards the
+        # limit for a skewed response. This many equal cells would give a row as much company.
+        effective = counts.sum() ** 2 / np.square(counts, dtype=float).sum()
+        return min(self.most / np.count_nonzero(counts), self.rows.most_filled / effective)
 
-def settle(sizes: Integers, parameters: Integers, risks: Floats, rows: Training) -> int:
-    """Return the middle rung of those whose risks are within sampling error of the least.
+    def horizon(self, best: int) -> float:
+        """Return the number of cells past which to stop, given the best number so far."""
+        # Waves are invisible until the cells are narrower than they are, so look well ahead.
+        return max(3 * best, math.sqrt(self.rows.n) / self.terms)
 
-    The rung with the least risk varies too much from sample to sample to be a good choice.
-    """
-    least, effective = int(np.argmin(risks)), rows.n
-    if rows.data.is_weighted:
-        (squares,) = rows.total(lambda run: (weights_or_empty(run.squared_weights).sum(),))
-        effective *= rows.n / squares
-    # About the standard error of the difference between two rungs.
-    noise = 3 * risks[least] * math.sqrt(parameters[least]) / effective
-    if noise == 0:
-        return least
-    support = np.exp((risks[least] - risks) / noise)
-    distance = np.abs(np.log(sizes) - np.average(np.log(sizes), weights=support))
-    return int(np.argmin(np.where(support > math.exp(-4), distance, np.inf)))
+    def settle(self, sizes: Integers, cells: Integers, risks: Floats) -> int:
+        """Return the middle rung of those whose leave-out risks are within error of the least.
+
+        The rung with the least risk varies too much from sample to sample to be a good choice.
+        """
+        rows, least, effective = self.rows, int(np.argmin(risks)), self.rows.n
+        if rows.data.is_weighted:
+            (squares,) = rows.total(lambda run: (weights_or_empty(run.squared_weights).sum(),))
+            effective *= rows.n / squares
+        # About the standard error of the difference between two rungs.
+        noise = 3 * risks[least] * math.sqrt(cells[least] * self.terms) / effective
+        if noise == 0:
+            return least
+        support = np.exp((risks[least] - risks) / noise)
+        distance = np.abs(np.log(sizes) - np.average(np.log(sizes), weights=support))
+        return int(np.argmin(np.where(support > math.exp(-4), distance, np.inf)))

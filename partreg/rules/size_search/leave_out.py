@@ -46,11 +46,12 @@ class CellFit:
         """Fit in one partition."""
         return fit_cells(rows, lambda _: [(cell, cells)])[0]
 
-    def leave_out(self, training: TrainingSet, cell: Integers, errors: Floats) -> None:
+    def leave_out(self, training: TrainingSet, cell: Integers, errors: Floats) -> float:
         """Write each row's error under its cell's fit without the row, or without its cluster.
 
-        Predictions are clipped as the default fit clips them. Nothing is written where the rest
-        of the cell cannot support the polynomial.
+        Return their weighted sum of squares. Predictions are clipped as the default fit clips
+        them. A row that the rest of its cell cannot predict keeps the error that it has, which in
+        a search is that of a coarser partition.
         """
         y, moments, basis = training.adjusted_y, self.moments, self.basis
         # A cluster is left out whole, but a row leaves its other copies behind.
@@ -80,6 +81,7 @@ class CellFit:
             errors[rows] = np.where(np.isnan(found), errors[rows], found)
 
         run_all(fill, _whole_clusters(training, basis.terms))
+        return errors @ errors if weights is None else np.einsum("i,i,i", errors, errors, weights)
 
 
 def fit_cells(training: Training, place: Placing) -> list[CellFit]:

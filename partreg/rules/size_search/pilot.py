@@ -1,9 +1,10 @@
 """What the plug-in size learns from the rows: narrow bins, a pilot curve, and the noise."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.polynomial import legendre
+from scipy.special import eval_legendre
 
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.rules.training import Training, TrainingSet
@@ -52,12 +53,20 @@ def narrow_bins(training: Training, bins: int) -> Bins:
 
 def _significant(sizes: Floats, noise: float) -> Floats:
     """Keep the bands of coefficients that stand out of the noise, less the noise's energy."""
-    starts = _BAND_STARTS[len(sizes) > _BAND_STARTS]
-    lengths = np.diff(starts, append=len(sizes))
+    ends = np.minimum(_BAND_STARTS[: _BAND_STARTS.searchsorted(len(sizes)) + 1], len(sizes))
+    starts, lengths = ends[:-1], ends[1:] - ends[:-1]
     energy = np.maximum(np.add.reduceat(sizes**2, starts), 1e-300)
     stands_out = energy > noise * (lengths + 3 * np.sqrt(2 * lengths)) * _NOISE_MARGIN
     shrink = np.sqrt(np.maximum(energy - noise * lengths, 0) / energy) * stands_out
-    return sizes * np.repeat(shrink, lengths)
+    return sizes * shrink.repeat(lengths)
+
+
+def _powers(values: Any, count: int) -> Any:
+    """Return the powers from 1 to ``count``, one to a row."""
+    powers = values[np.newaxis]
+    while len(powers) < count:
+        powers = np.concatenate([powers, powers * powers[-1]])
+    return powers[:count]
 
 
 def pilot_curve(bins: Bins, degree: int, noise: float) -> Floats:
@@ -67,21 +76,18 @@ def pilot_curve(bins: Bins, degree: int, noise: float) -> Floats:
     root, rank = np.sqrt(bins.share), np.cumsum(bins.share) - bins.share / 2
     spread = bins.x - bins.x[len(rank) // 2]
     # Powers of x itself follow a long tail, which is only a few bins wide in rank.
-    powers = np.vander(spread / (np.abs(spread).max() or 1.0), degree + 3, increasing=True)
-    smooth = np.hstack([powers, legendre.legvander(2 * rank - 1, degree + 3)[:, 1:]])
+    powers = _powers(spread / (np.abs(spread).max() or 1.0), degree + 2)
+    polynomials = eval_legendre(np.arange(1, degree + 4)[:, np.newaxis], 2 * rank - 1)
     # Slow cosines are fitted with the polynomial. Fitted after it, they would ripple at the ends.
-    slow = np.cos(np.outer(rank, np.pi * np.arange(1, 1 + min(_SLOW_COSINES, len(rank) // 4))))
-    columns = np.hstack([smooth, slow]) * root[:, np.newaxis]
-    directions = orthonormal_columns(columns, 1e-6)
+    slow = _powers(np.exp(1j * np.pi * rank), min(_SLOW_COSINES, len(rank) // 4)).real
+    functions = np.concatenate([np.ones((1, len(rank))), powers, polynomials, slow]) * root
+    directions = orthonormal_columns(functions.T, 1e-6)
     sizes = (root * bins.y) @ directions
-    fast = idct(
-        _significant(dct(root * bins.y - directions @ sizes, norm="ortho"), noise), norm="ortho"
-    )
-    first, rest = np.split(sizes, [degree + 4])
-    kept = np.append(
-        np.sign(first) * np.sqrt(np.maximum(first**2 - noise, 0)), _significant(rest, noise)
-    )
-    return (directions @ kept + fast) / root
+    fast = _significant(dct(root * bins.y - directions @ sizes, norm="ortho"), noise)
+    first, rest = sizes[: degree + 4], sizes[degree + 4 :]
+    first = np.sign(first) * np.sqrt(np.maximum(first**2 - noise, 0))
+    kept = np.concatenate([first, _significant(rest, noise)])
+    return (directions @ kept + idct(fast, norm="ortho")) / root
 
 
 def design_effect(training: Training) -> float:

@@ -5,20 +5,20 @@ bias of each candidate size is measured on the pilot itself rather than through 
 the rule also holds for skewed and tied predictors.
 """
 
-from math import factorial, log
+from math import factorial
 
 import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import bernoulli
 
-from partreg.rules.size_search.ladder import Size
+from partreg.rules.size_search.ladder import Ladder, Size, rungs
 from partreg.rules.size_search.pilot import design_effect, narrow_bins, pilot_curve
 from partreg.rules.training import Training
 from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import kernel, subroutine
 
 _BINS_PER_CELL = 5
-_CANDIDATES = 80
+_STEPS = 79
 _SIZE_BANDWIDTH = 0.2
 # Below this there are too few nearby sizes to average, so its bias is extrapolated.
 _FEW_CELLS = 8
@@ -80,7 +80,9 @@ def _risks(
 
 def _smooth(cells: Floats, bias: Floats, degree: int) -> Floats:
     """Average the bias over nearby sizes, since a lucky alignment of edges is mostly noise."""
-    weights = np.exp(-0.5 * (np.log(cells / cells[:, np.newaxis]) / _SIZE_BANDWIDTH) ** 2)
+    place = np.log(cells) / _SIZE_BANDWIDTH
+    # The cap spares exp its slow path for results that underflow.
+    weights = np.exp(-0.5 * np.minimum((place - place[:, np.newaxis]) ** 2, 200))
     # For a smooth curve, this root of the bias is proportional to 1 / cells.
     power = 2 * (degree + 1)
     constant = weights @ (bias ** (1 / power) * cells) / weights.sum(axis=1)
@@ -106,14 +108,9 @@ def _bias_weight(degree: int, smoothness: int, deriv: int) -> float:
 
 
 def interval_count(training: Training) -> Size:
-    """Choose a number of equal-count intervals for the training set's fit.
-
-    The choice lies between log(n) / (3 (degree + 1)) and n^0.8, so cells shrink and fill. It
-    also keeps to ``training.most_filled``.
-    """
-    n, degree = training.n, training.degree
-    most = max(1, min(n // (3 * (degree + 1)), int(n**0.8), training.most_cells))
-    least = min(max(1, int(log(n) / (3 * (degree + 1)))), most)
+    """Choose a number of equal-count intervals for the training set's fit."""
+    n, degree, ladder = training.n, training.degree, Ladder.of(training)
+    least, most = ladder.least, ladder.most
     finest = max(min(n // (6 if training.data.is_weighted else 2), _BINS_PER_CELL * most), 2)
     inflation = design_effect(training)
     count = min(finest, round(24 * n ** (1 / 3)))
@@ -122,8 +119,7 @@ def interval_count(training: Training) -> Size:
         noise = bins.noise * inflation
         distinct = len(bins.x) if len(bins.x) < count else n
         # With ties, many quantiles fall on one value, so it takes more of them to make a cell.
-        top = max(min(1.01 / bins.share.min(), most), least)
-        sizes = np.unique(np.geomspace(least, top, _CANDIDATES).round().astype(np.int64))
+        sizes = rungs(least, max(min(1.01 / bins.share.min(), most), least), _STEPS)
         curve = pilot_curve(bins, degree, noise.mean())
         cells, bias, variance = found = np.zeros((3, len(sizes)))
         _risks(bins.share, bins.x, curve, noise, degree + 1, sizes, found)
@@ -136,11 +132,9 @@ def interval_count(training: Training) -> Size:
         count = min(finest, 8 * count)
     weight = _bias_weight(degree, training.smoothness, training.deriv)
     rate = 1 / (2 * degree + 3)
-    pull = (
-        ((4 * n) ** rate / best) ** (_PRIOR_ROWS / (n + _PRIOR_ROWS))
-        if 1 < best < len(bins.x)
-        else 1
-    )
+    pull = 1.0
+    if 1 < best < len(bins.x):
+        pull = ((4 * n) ** rate / best) ** (_PRIOR_ROWS / (n + _PRIOR_ROWS))
     best = round(best * pull * (weight / training.portion) ** rate)
     most = int(min(most, training.most_filled))
     return Size(max(min(max(best, least), most, distinct // (degree + 1)), 1), cells, risk)

@@ -11,7 +11,7 @@ import numpy as np
 
 from partreg.partitions.base import Partition
 from partreg.rules.training import Training, TrainingSet
-from partreg.support.arrays import Floats, Integers
+from partreg.support.arrays import Floats
 from partreg.support.parallel import chunks, run_all
 
 # Rows in a cell, over the squared skewness. Cochran asks for 25. These were set on fifteen real
@@ -38,14 +38,6 @@ def most_filled(training: Training, coarse_cells: Callable[[], Partition]) -> fl
     usual = max(n ** (1 / (1 + 2 * order)), n ** (axes / (axes + 2 * order)) / 2)
     filled = np.clip(usual, events / _WANTED_EVENTS, events / _FEWEST_EVENTS)
     return max(round(filled), _FEWEST_CELLS)
-
-
-def effective_cells(counts: Floats | Integers) -> float:
-    """Return the number of equal cells that give a row as much company as these, on average.
-
-    The many near-empty cells that equal widths leave in a tail hardly count.
-    """
-    return counts.sum() ** 2 / np.square(counts, dtype=float).sum()
 
 
 def _skewness(training: Training, partition: Partition | None) -> Floats:
