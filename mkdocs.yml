@@ -58,8 +58,11 @@ plugins:
           paths: [.]
           options:
             docstring_style: numpy
-            filters: ["!^_"]
+            filters:
+              - "!^_"
+              - "!^(has_rows|input_rows|solved|complete|outcomes|measured|correcting_fit|saved|from_saved)$"
             heading_level: 3
+            inherited_members: true
             members_order: source
             show_bases: false
             show_root_full_path: false

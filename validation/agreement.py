@@ -109,10 +109,11 @@ def page(checks):
     lines = [_INTRODUCTION, _row("Software", "Version"), "|---|---|"]
     lines += [_row("partreg", partreg.__version__), _row("R", _version("base"))]
     lines += [_row(name, _version(name)) for name in sorted(used, key=str.lower)]
+    lines += ["", _row("Check", "R packages", "Cases", "Values", "Difference", "Relative")]
+    lines.append("|---|---|--:|--:|--:|--:|")
     for module, tests in checks.items():
-        lines += ["", f"## `{Path(module.__file__).name}`", "", module.__doc__.split("\n\n")[0], ""]
-        lines.append(_row("Check", "R packages", "Cases", "Values", "Difference", "Relative"))
-        lines += ["|---|---|--:|--:|--:|--:|", *(check.row(name) for name, check in tests.items())]
+        lines.append(_row(f"**{Path(module.__file__).name}**"))
+        lines += [check.row(name) for name, check in tests.items()]
     return "\n".join(lines) + "\n"
 
 
