@@ -9,6 +9,7 @@ from partreg.estimation.fitted import Fitted, Solved
 from partreg.solvers.absorber import Absorber
 from partreg.solvers.design import build_design
 from partreg.support.arrays import Flags
+from partreg.support.parallel import serial_blas
 
 
 def _held_as(absorber: Absorber, whole: Absorber, rows: Flags) -> Absorber:
@@ -20,11 +21,12 @@ def _held_as(absorber: Absorber, whole: Absorber, rows: Flags) -> Absorber:
     return absorber.averaged_over(shares, None if whole.anchor is None else whole.anchor[level])
 
 
-def on_complete_rows(fitted: Fitted, solved: Solved) -> tuple[Fitted, Solved]:
+@serial_blas
+def on_complete_rows(fitted: Fitted, solved: Solved) -> Solved:
     """Fit the same cells to the rows without gaps, holding controls and effects as before."""
     whole = solved.fit.design
     if whole.gaps is None:
-        return fitted, solved
+        return solved
     if not (complete := ~whole.gaps.rows).any():
         raise ValueError("bands and tests need rows that have every predictor, and there are none")
     sizes = fitted.settings.degree, fitted.settings.smoothness
@@ -35,9 +37,13 @@ def on_complete_rows(fitted: Fitted, solved: Solved) -> tuple[Fitted, Solved]:
     absorber = design.absorber
     if absorber is not None and whole.absorber is not None:
         absorber = _held_as(absorber, whole.absorber, complete)
-    fit = fitted.loss.fit(replace(design, absorber=absorber))
-    effects = None if absorber is None else absorber.effects
-    own = replace(
+    return Solved.of(fitted.loss.fit(replace(design, absorber=absorber)))
+
+
+def fitted_to(fitted: Fitted, complete: Solved) -> Fitted:
+    """Return the fitted value with the cells' moments and the effects of the complete rows."""
+    fit, design = complete.fit, complete.fit.design
+    effects = None if design.absorber is None else design.absorber.effects
+    return replace(
         fitted, moments=design.moments, effects=effects, effect_values=fit.effects, lacking=None
     )
-    return own, Solved.of(fit)

@@ -17,7 +17,7 @@ from partreg.inference.freedom import control_freedom
 from partreg.inference.one_term import columns_of
 from partreg.partitions.sorts import NO_CURVE
 from partreg.results.cell_tables import diagnose
-from partreg.results.complete_rows import on_complete_rows
+from partreg.results.complete_rows import fitted_to, on_complete_rows
 from partreg.results.conditions import DELTA, inner_extent
 from partreg.results.footprint import measure_footprint
 from partreg.results.likelihood import measure_likelihood
@@ -34,12 +34,12 @@ _NO_SPLINE = (
 )
 
 
-def _correction(fitted: Fitted, solved: Solved) -> Correction | str:
+def _correction(fitted: Fitted, results: "Measuring") -> Correction | str:
     if fitted.schema.within is not None:
         return NO_CURVE
     sizes, errors = (fitted.settings.degree, fitted.settings.smoothness), fitted.errors
     try:
-        fitted, solved = on_complete_rows(fitted, solved)
+        fitted = fitted_to(fitted, solved := results.complete)
         if fitted.settings.correction == "cells" or errors.name == "none":
             basis = corrective_basis(
                 solved.fit.design, fitted.partition, fitted.variables, sizes, errors
@@ -80,10 +80,10 @@ _PARTS: dict[str, tuple[Callable[[Fitted, Any], Any], tuple[str, ...]]] = {
     "diagnostics": (diagnose, ("estimate",)),
     "inner_extent": (lambda f, s: inner_extent(f, s, DELTA), ()),
     "average": (_average, ("estimate",)),
-    "footprint": (measure_footprint, ()),
+    "footprint": (lambda f, results: measure_footprint(f, results.input_rows), ()),
 }
-# These parts read the input rows, those that chose the cells included, and not the solved fit.
-_OF_INPUT_ROWS = {"footprint"}
+# These parts read other rows than those of the solved fit, so they are given the results.
+_OF_OTHER_ROWS = {"correction", "footprint"}
 
 
 class Measuring:
@@ -99,7 +99,7 @@ class Measuring:
         for part in parts:
             if getattr(self._fitted, part) is PENDING:
                 measure, needs = _PARTS[part]
-                rows = self.input_rows if part in _OF_INPUT_ROWS else self.solved
+                rows = self if part in _OF_OTHER_ROWS else self.solved
                 found = serial_blas(measure)(self.measured(*needs), rows)
                 self._fitted = self._fitted.having(**{part: found})
         return self._fitted
@@ -135,7 +135,7 @@ class Measuring:
     @cached_property
     def complete(self) -> Solved:
         """The fit to the estimation rows that have every predictor, for bands and tests."""
-        return serial_blas(on_complete_rows)(self._fitted, self.solved)[1]
+        return on_complete_rows(self._fitted, self.solved)
 
     @cached_property
     def outcomes(self) -> Outcomes:
