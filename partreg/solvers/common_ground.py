@@ -91,8 +91,8 @@ def _identified(fit: Fit, aliases: Floats, rows: Sample) -> Flags:
             moves += aliases[columns] * amounts[:, np.newaxis]
     if absorber is not None and rows.effects is not None:
         # A level that was dropped for lack of variation has a known effect, if an infinite one.
-        unvarying = fit.loss.unvarying
-        fixed = np.zeros_like(known) if unvarying is None else ~np.isnan(unvarying.at(rows))
+        unvarying, terms = fit.loss.unvarying, absorber.effects.terms
+        fixed = np.zeros_like(known) if unvarying is None else ~np.isnan(unvarying.at(terms, rows))
         for levels in absorber.effects.levels(rows.effects):
             known &= fixed | (levels >= 0)
             moves += aliases[len(controls) + levels]

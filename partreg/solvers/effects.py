@@ -85,14 +85,16 @@ class Unvarying:
 
     Attributes
     ----------
-    effects : Effects
+    keys, starts : ndarray of int
+        Those of the ``Effects`` of all the levels.
     values : ndarray, shape (L,)
         That bound, or NaN for the other levels.
     mean : float
         The mean of y for each unit of exposure, over the rows of all the levels.
     """
 
-    effects: Effects
+    keys: Integers
+    starts: Integers
     values: Floats
     mean: float
 
@@ -104,12 +106,13 @@ class Unvarying:
         levels, values = effects.levels(sample.effects), np.full(len(effects), np.nan)
         for bound in (0, 1):
             values[tally(levels, 1.0 - (on_bound & (sample.y == bound)), len(effects)) == 0] = bound
-        return cls(effects, values, mean_rate(sample))
+        return cls(effects.keys, effects.starts, values, mean_rate(sample))
 
-    def at(self, rows: Sample) -> Floats:
+    def at(self, terms: Terms, rows: Sample) -> Floats:
         """Return the bound at which each row's levels fix its mean, or NaN."""
         assert rows.effects is not None
-        values = np.append(self.values, np.nan)[self.effects.levels(rows.effects)]
+        levels = Effects(terms, self.keys, self.starts).levels(rows.effects)
+        values = np.append(self.values, np.nan)[levels]
         return (np.fmin.reduce(values) + np.fmax.reduce(values)) / 2
 
 

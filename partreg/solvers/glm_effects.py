@@ -97,7 +97,8 @@ def held_over(loss: "Glm", absorber: Absorber, effects: Floats, rows: Sample) ->
     """Return the absorber that keeps the mean of other rows, some perhaps in dropped levels."""
     assert rows.effects is not None
     weights, overall = _exposed(rows), mean_rate(rows)
-    fixed = np.full(rows.n, np.nan) if loss.unvarying is None else loss.unvarying.at(rows)
+    unvarying, terms = loss.unvarying, absorber.effects.terms
+    fixed = np.full(rows.n, np.nan) if unvarying is None else unvarying.at(terms, rows)
     free = np.isnan(fixed)
     if not free.any():
         return absorber

@@ -10,7 +10,6 @@ import numpy as np
 from partreg.data.expression import Expression
 from partreg.data.schema import Terms
 from partreg.estimation.fitted import Fitted
-from partreg.solvers.glm import Glm
 from partreg.storage.archive import File, write_archive
 from partreg.storage.expressions import without_code
 from partreg.storage.records import RECORDS, require_shapes
@@ -83,7 +82,4 @@ def _with_expressions(fitted: Fitted, change: Callable[[Expression], Expression]
 
 def _with_terms(fitted: Fitted, controls: Terms, effects: Terms) -> Fitted:
     absorbed = fitted.effects and replace(fitted.effects, terms=effects)
-    if isinstance(loss := fitted.loss, Glm) and loss.unvarying is not None:
-        dropped = replace(loss.unvarying, effects=replace(loss.unvarying.effects, terms=effects))
-        fitted = fitted.having(loss=replace(loss, unvarying=dropped))
     return fitted.having(controls=replace(fitted.controls, terms=controls), effects=absorbed)

@@ -88,7 +88,7 @@ RECORDS: Records = {
         Glm,
         "family link alpha bound_margin var_power link_power quasi separations unvarying",
     ),
-    "Unvarying": (Unvarying, "effects values:L mean"),
+    "Unvarying": (Unvarying, "keys:L starts values:L mean"),
     "Separation": (Separation, "column pivot below above"),
     "Quantile": (Quantile, "level bandwidth:K"),
     "Controls": (Controls, "terms origin:c mean:c count:c mixing:rr"),
