@@ -1,6 +1,6 @@
 """Regression on data-dependent partitions, reported as statsmodels would."""
 
-from partreg import theory
+from partreg import r_frames, theory  # noqa: F401
 from partreg.growth import conditions_path
 from partreg.loading import load
 from partreg.model import PartitionRegression, fit

@@ -1,9 +1,8 @@
 """One view of every kind of frame: a mapping from column names to pandas Series."""
 
 import difflib
-import importlib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import narwhals as nw
@@ -13,6 +12,14 @@ from pandas.api.types import infer_dtype
 
 from partreg.data.columns import as_categories
 from partreg.support.arrays import Integers
+
+# How to recognise each further kind of frame, and how to make it one that ``Table`` reads.
+OTHER_FRAMES: list[tuple[Callable[[Any], bool], Callable[[Any], Any]]] = [
+    (
+        lambda data: isinstance(data, np.ndarray) and data.dtype.names is not None,
+        lambda records: {name: records[name] for name in records.dtype.names},
+    )
+]
 
 
 class Table(Mapping[str, pd.Series]):
@@ -28,10 +35,7 @@ class Table(Mapping[str, pd.Series]):
     def __init__(self, data: Any, *, partial: bool = False) -> None:
         self.partial = partial
         self.index: pd.Index | None = None
-        if _is_r_frame(data):
-            data = importlib.import_module("r_bridge").to_python(data)
-        if _has_fields(data):
-            data = {name: data[name] for name in data.dtype.names}
+        data = next((convert(data) for takes, convert in OTHER_FRAMES if takes(data)), data)
         if isinstance(data, pd.DataFrame):
             self.index, self.rows, labels = data.index, len(data), data.columns.tolist()
         elif isinstance(data, Mapping):
@@ -117,17 +121,9 @@ def is_scalar(values: Any) -> bool:
     return isinstance(values, str) or not hasattr(values, "__len__")
 
 
-def _has_fields(data: Any) -> bool:
-    return isinstance(data, np.ndarray) and data.dtype.names is not None
-
-
-def _is_r_frame(data: Any) -> bool:
-    return type(data).__module__.startswith("rpy2.") and "data.frame" in getattr(data, "rclass", ())
-
-
 def is_frame(data: Any) -> bool:
     """Tell whether something has named columns."""
-    if isinstance(data, pd.DataFrame | Mapping) or _has_fields(data) or _is_r_frame(data):
+    if isinstance(data, pd.DataFrame | Mapping) or any(takes(data) for takes, _ in OTHER_FRAMES):
         return True
     return nw.dependencies.is_into_dataframe(data) or nw.dependencies.is_polars_lazyframe(data)
 
