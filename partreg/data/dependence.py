@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.data.reading import Dataset, is_list_of_terms, name_of, rows_present
+from partreg.data.reading import Dataset, name_of, one_column
 from partreg.data.sample import Sample
 from partreg.data.tables import Table, named_columns
 from partreg.data.variables import factorize, read_variable
@@ -53,11 +53,7 @@ class Strata:
     @classmethod
     def read(cls, table: Table, strata: Any) -> "Strata":
         """Read a column or an array."""
-        if is_list_of_terms(strata, table) and len(strata) != table.rows:
-            raise ValueError(
-                f"strata takes one column, not the list {strata}. Combine them into one"
-            )
-        codes, labels = factorize(table.column_or_array("strata", strata))
+        codes, labels = factorize(one_column(table, "strata", strata))
         return cls(name_of("strata", strata), codes.astype(np.int32), labels)
 
     def nesting(self, clusters: Integers) -> Integers:
@@ -79,7 +75,7 @@ class Strata:
 
     def added_to(self, sample: Sample, sizes: Floats) -> Sample:
         """Return a sample with its strata, unless one of them is too small to give a variance."""
-        codes = self.codes if sample.positions is None else self.codes[sample.positions]
+        codes = self.codes[sample.input_rows]
         if len(lone := np.unique(codes[sizes[codes] < 2])):
             unit = "row" if sample.clusters is None else "cluster"
             others = f", and so have {len(lone) - 1:,} more strata" * (len(lone) > 1)
@@ -100,25 +96,21 @@ def with_dependence(
     strata: Strata | None = None,
 ) -> Dataset:
     """Add clusters, periods or strata to a dataset, and drop the rows that lack them."""
-    sample = dataset.sample
+    sample, rows = dataset.sample, dataset.sample.input_rows
     if strata is not None:
         if len(clusters) > 1:
             raise ValueError("strata= takes one way of clustering: the units that were drawn first")
         clusters = [(name, strata.nesting(codes)) for name, codes in clusters]
-    rows = slice(None) if sample.positions is None else sample.positions
     ways = [(name, codes[rows]) for name, codes in [*clusters, *filter(None, [periods])]]
     labelled = ways if strata is None else [(strata.name, strata.codes[rows]), *ways]
-    keep = rows_present([(name, codes < 0) for name, codes in labelled], sample.n, missing)
     if clusters:
         sample = replace(sample, clusters=np.array([codes for _, codes in ways[: len(clusters)]]))
     if periods:
         sample = replace(sample, periods=ways[-1][1])
-    if keep is not None:
-        sample = sample.take(keep).with_unit_weights()
-    dropped = dataset.missing + dataset.sample.nobs - sample.nobs
-    if strata is not None:
-        sizes = strata.sizes(clusters[0][1] if clusters else None, dataset.counts)
-        sample = strata.added_to(sample, sizes)
-        dataset = replace(dataset, names={**dataset.names, "strata": strata.name})
-    names = tuple(name for name, _ in clusters)
-    return replace(dataset, sample=sample, missing=dropped, cluster_names=names)
+    dataset = replace(dataset, sample=sample, cluster_names=tuple(name for name, _ in clusters))
+    dataset = dataset.without([(name, codes < 0) for name, codes in labelled], missing)
+    if strata is None:
+        return dataset
+    sizes = strata.sizes(clusters[0][1] if clusters else None, dataset.counts)
+    names = {**dataset.names, "strata": strata.name}
+    return replace(dataset, sample=strata.added_to(dataset.sample, sizes), names=names)

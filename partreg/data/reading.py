@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Generic, TypeVar
 
@@ -75,6 +75,15 @@ class Dataset(Generic[Rows]):
     counts: Floats | None = field(default=None, repr=False)
     names: Mapping[str, str] = field(default_factory=dict)
 
+    def without(
+        self: "Dataset[Sample]", gaps: list[tuple[str, Flags]], missing: str
+    ) -> "Dataset[Sample]":
+        """Drop the rows that lack further columns, given each one's name and its gaps."""
+        if (keep := _rows_present(gaps, self.sample.n, missing)) is None:
+            return self
+        rest = self.sample.take(keep).with_unit_weights()
+        return replace(self, sample=rest, missing=self.missing + self.sample.nobs - rest.nobs)
+
 
 def read_dataset(
     table: Table,
@@ -119,24 +128,25 @@ def read_dataset(
         "controls": _named(control_terms, control_values),
         "effects": _named(effect_terms, effect_values),
     }
+
+    def named_numbers(option: str, values: Any) -> tuple[str, Floats]:
+        name = name_of(option, values)
+        return name, numbers(name, table.column_or_array(option, values))
+
     for option, values in (("weights", weights), ("exposure", exposure)):
         if values is not None:
-            name = name_of(option, values)
-            columns[option] = [(name, numbers(name, table.column_or_array(option, values)))]
+            columns[option] = [named_numbers(option, values)]
     names, counts = {}, None
     if freq_weights is not None:
-        name = names["freq_weights"] = name_of("freq_weights", freq_weights)
-        counts = numbers(name, table.column_or_array("freq_weights", freq_weights))
-        columns["counts"] = [(name, counts := read_frequencies(name, counts))]
+        name, counts = named_numbers("freq_weights", freq_weights)
+        names["freq_weights"], counts = name, read_frequencies(name, counts)
+        columns["counts"] = [(name, counts)]
     if trials is not None:
-        name = names["trials"] = name_of("trials", trials)
-        if is_scalar(trials) and not isinstance(trials, str):
-            trials, names["trials"] = np.full(table.rows, trials), str(trials)
-        trials = whole_counts(
-            "trials", name, numbers(name, table.column_or_array("trials", trials))
-        )
-        columns["trials"] = [(name, trials)]
-        columns["y"] = [(response.code, success_shares(*columns["y"][0], name, trials))]
+        same = is_scalar(trials) and not isinstance(trials, str)
+        name, values = named_numbers("trials", np.full(table.rows, trials) if same else trials)
+        names["trials"] = str(trials) if same else name
+        columns["trials"] = [(name, whole_counts("trials", name, values))]
+        columns["y"] = [(response.code, success_shares(*columns["y"][0], *columns["trials"][0]))]
     group, arms = None, Terms()
     if treatment is not None:
         name = name_of("treatment", treatment)
@@ -144,9 +154,7 @@ def read_dataset(
         arms, doses = Terms.learn([(Expression(name),)], own, {})
         columns["treatment"] = _named(arms, doses)
     if by is not None:
-        if is_list_of_terms(by, table) and len(by) != table.rows:
-            raise ValueError(f"by takes one column, not the list {by}. Combine them into one")
-        labels = as_categories(table.column_or_array("by", by))
+        labels = as_categories(one_column(table, "by", by))
         group, codes = read_variable(name_of("by", by), labels, flags="category")
         columns["groups"] = [(group.name, codes)]
 
@@ -182,6 +190,13 @@ def name_of(option: str, values: Any) -> str:
     return values if isinstance(values, str) else option
 
 
+def one_column(table: Table, option: str, values: Any) -> pd.Series:
+    """Return the column or the array that an option gives, and refuse a list of names."""
+    if _is_list_of_terms(values, table) and len(values) != table.rows:
+        raise ValueError(f"{option} takes one column, not the list {values}. Combine them into one")
+    return table.column_or_array(option, values)
+
+
 def _named(terms: Terms, values: list[Floats]) -> list[tuple[str, Floats]]:
     return [(variable.name, v) for variable, v in zip(terms.variables, values, strict=True)]
 
@@ -190,7 +205,7 @@ def _used(terms: Terms, values: Floats | None) -> Terms:
     return terms if values is None else terms.keeping_used_levels(values)
 
 
-def is_list_of_terms(values: Any, table: Table) -> bool:
+def _is_list_of_terms(values: Any, table: Table) -> bool:
     """Tell column names, and tuples of them, from an array of labels."""
     if not isinstance(values, list | tuple):
         return False
@@ -224,7 +239,7 @@ def _side_terms(
         terms = list(given)
     elif isinstance(given, str):
         terms = parse_terms(given, table)
-    elif is_list_of_terms(given, table):
+    elif _is_list_of_terms(given, table):
         terms = [tuple(map(Expression, [t] if isinstance(t, str) else t)) for t in given]
     else:
         arrays = _columns_of(given, "w" if option == "controls" else "effect", table)
@@ -265,7 +280,7 @@ def _complete_rows(
 
     # A row with a count of 0 is not part of the data, so it has no gaps.
     gaps = [(name, np.isnan(values) & (counts != 0)) for name, values in suspect]
-    present = tally(keep := rows_present(gaps, rows, missing))
+    present = tally(keep := _rows_present(gaps, rows, missing))
     factors = [part for part in ("weights", "trials", "counts") if part in columns]
     for name, weights in (columns[part][0] for part in factors):
         if negative := int(np.count_nonzero(weights < 0)):
@@ -318,7 +333,7 @@ def _complete_rows(
     return sample, tally(None) - present, present - sample.nobs
 
 
-def rows_present(gaps: list[tuple[str, Flags]], rows: int, missing: str) -> Flags | None:
+def _rows_present(gaps: list[tuple[str, Flags]], rows: int, missing: str) -> Flags | None:
     """Return which rows have no gap, or None if all are complete."""
     counts = {name: count for name, absent in gaps if (count := int(np.count_nonzero(absent)))}
     if not counts:

@@ -85,6 +85,11 @@ class Sample:
         return self.n if self.counts is None else int(self.counts.sum())
 
     @property
+    def input_rows(self) -> Integers | slice:
+        """What picks these rows out of a column of the input."""
+        return slice(None) if self.positions is None else self.positions
+
+    @property
     def is_weighted(self) -> bool:
         """Whether one copy weighs more than another."""
         return self.weights is not None and not np.array_equal(self.weights, self.counts)  # type: ignore[arg-type]

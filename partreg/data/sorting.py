@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.data.reading import Dataset, rows_present
+from partreg.data.reading import Dataset
 from partreg.data.sample import Sample
 from partreg.data.tables import Table
 from partreg.data.text import is_number_or_date
@@ -61,8 +61,7 @@ def with_sorting(
     dataset: Dataset[Sample], table: Table, within: str | None, reference: str | None, missing: str
 ) -> Dataset[Sample]:
     """Add a sort's columns to a dataset, and drop the rows that lack them."""
-    sample, gaps = dataset.sample, []
-    rows = slice(None) if sample.positions is None else sample.positions
+    sample, rows, gaps = dataset.sample, dataset.sample.input_rows, []
     if reference is not None:
         flags = _reference(reference, table.column(reference))[rows]
         sample = replace(sample, reference=flags == 1)
@@ -74,7 +73,4 @@ def with_sorting(
         schema = replace(dataset.schema, within=Variable(within, "category", tuple(levels)))
         is_time = _is_in_order(within, series, levels)
         dataset = replace(dataset, schema=schema, within_is_time=is_time)
-    if (keep := rows_present(gaps, sample.n, missing)) is not None:
-        sample = sample.take(keep).with_unit_weights()
-    dropped = dataset.missing + dataset.sample.nobs - sample.nobs
-    return replace(dataset, sample=sample, missing=dropped)
+    return replace(dataset, sample=sample).without(gaps, missing)

@@ -62,7 +62,7 @@ def _frame_of(results: Measuring, fitted: Fitted, rows: InputRows) -> Table:
             "with a value for each row of the data"
         )
     sample = rows.data.in_memory()
-    kept = slice(None) if sample.positions is None else sample.positions
+    kept = sample.input_rows
     same = len(x := fitted.schema.predictors.encode(table)[0]) == len(rows.index)
     if not (same and np.allclose(x[kept], sample.x[0], rtol=1e-9, atol=0, equal_nan=True)):
         raise ValueError("the data has changed since the fit, so fuzzy= would not match. Fit again")
@@ -79,8 +79,7 @@ def _take_up(results: Measuring, fitted: Fitted, rows: InputRows, fuzzy: Any) ->
     variable, values = read_variable(name, series, flags="number")
     if len(variable.levels) > 2:
         raise ValueError(f"{name!r} must hold numbers or two levels, not {len(variable.levels)}")
-    positions = rows.data.in_memory().positions
-    require_finite(name, values := values if positions is None else values[positions])
+    require_finite(name, values := values[rows.data.in_memory().input_rows])
     return values
 
 

@@ -104,7 +104,7 @@ class Reader:
             return error, []
         if self.weights or self.freq_weights:
             # Weights must keep one scale across blocks.
-            rows = slice(None) if dataset.sample.positions is None else dataset.sample.positions
+            rows = dataset.sample.input_rows
             weights = counts = None if dataset.counts is None else dataset.counts[rows]
             if self.weights:
                 weights = numbers(self.weights, table[self.weights])[rows]
