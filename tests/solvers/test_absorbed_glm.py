@@ -90,9 +90,9 @@ def test_a_poisson_curve_is_the_mean_over_the_rows_effects_with_its_delta_method
     options = {"family": "poisson", "exposure": "years", "partition": FOUR, "cov_type": "HC0"}
     res = pr.fit("count ~ x", data, absorb="firm + year", **options)
     others = pd.get_dummies(data[["firm", "year"]].astype(str), drop_first=True, dtype=float)
+    cells = pd.get_dummies(res.apply(), dtype=float)
     design, years = np.hstack([cells, others]), data.years.to_numpy()
     glm = sm.GLM(data["count"], design, sm.families.Poisson(), exposure=years)
-    glm = sm.GLM(data["count"], np.hstack([cells, others]), sm.families.Poisson(), None, data.years)
     glm = glm.fit(cov_type="HC0", tol=1e-12)
     for cell, row in enumerate(res.cells.itertuples()):
         moved = np.hstack([np.tile(np.eye(4)[cell], (len(data), 1)), others])
