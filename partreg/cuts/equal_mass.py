@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -44,13 +43,7 @@ def equal_mass_cuts(
         return ends, atoms.between(ends)
     required = {0, len(atoms), *([] if forced is None else forced.tolist())}
     bounds = sorted(_isolate_heavy_values(atoms, cells, required))
-    all_ends, at_value = [], []
-    for (start, stop), share in zip(pairwise(bounds), _allocate(atoms, cells, bounds), strict=True):
-        ends, overshoots = _quantile_cuts(atoms, start, stop, share)
-        all_ends += [ends, np.array([stop])]
-        at_value += [overshoots, np.array([False])]
-    ends = np.concatenate(all_ends)[:-1]
-    on_value = np.concatenate(at_value)[:-1]
+    ends, on_value = _quantile_cuts(atoms, np.array(bounds), _allocate(atoms, cells, bounds))
     return ends, np.where(on_value, atoms.values[ends - 1], atoms.between(ends))
 
 
@@ -70,7 +63,7 @@ def _isolate_heavy_values(atoms: Atoms, cells: int, cut: set[int]) -> set[int]:
     """Add bounds around each value that outweighs a cell, while every stretch can have a cell."""
     cumulative, slack = atoms.cumulative, atoms.slack
     # A value that outweighs a cell covers a quantile, so only those values need weighing.
-    covering = _quantile_ends(atoms, 0, len(atoms), cells)
+    covering = _quantile_ends(atoms, 0, len(atoms), cells, np.arange(1, cells))
     if (cumulative[covering] - cumulative[covering - 1] <= cumulative[-1] / cells).all():
         return cut
     mass = np.diff(cumulative)
@@ -109,21 +102,24 @@ def _allocate(atoms: Atoms, cells: int, bounds: list[int]) -> list[int]:
     return shares
 
 
-def _quantile_ends(atoms: Atoms, start: int, stop: int, cells: int) -> Integers:
-    """Return the number of values up to each of one stretch's quantiles."""
-    base, j = atoms.cumulative[start], np.arange(1, cells)
+def _quantile_ends(atoms: Atoms, start: Any, stop: Any, cells: Any, j: Integers) -> Integers:
+    """Return the number of values up to quantile ``j / cells`` of a stretch."""
+    base = atoms.cumulative[start]
     mass = atoms.cumulative[stop] - base
     targets = j * (mass / cells) - atoms.slack if atoms.slack else ceiling_rank(j, mass, cells)
     return np.searchsorted(atoms.cumulative, base + targets)
 
 
-def _quantile_cuts(atoms: Atoms, start: int, stop: int, cells: int) -> tuple[Integers, Any]:
-    """Cut one stretch at its quantiles, and say which cuts fall inside a value's mass."""
-    cumulative, slack = atoms.cumulative, atoms.slack
-    base, mass = cumulative[start], cumulative[stop] - cumulative[start]
-    j = np.arange(1, cells)
-    wanted = _quantile_ends(atoms, start, stop, cells)
+def _quantile_cuts(atoms: Atoms, bounds: Integers, shares: list[int]) -> tuple[Integers, Any]:
+    """Cut each stretch at its quantiles and its end. Say which cuts fall inside a value's mass."""
+    # Each cut ends cell j of the stretch from start to stop.
+    stretches = [bounds[:-1], bounds[1:], shares, np.cumsum(shares) - shares]
+    start, stop, cells, earlier = np.repeat(stretches, shares, axis=1)[:, :-1]
+    j = np.arange(len(start)) - earlier + 1
+    wanted = np.where(j < cells, _quantile_ends(atoms, start, stop, cells, j), stop)
     # Every cell keeps at least one value.
-    ends = np.clip(np.maximum.accumulate(wanted - j), start, stop - cells) + j
-    overshoots = (cumulative[ends] - base) * cells > j * mass + slack * cells
+    ends = np.maximum.accumulate(np.clip(wanted - j, start, stop - cells)) + j
+    base = atoms.cumulative[start]
+    mass = atoms.cumulative[stop] - base
+    overshoots = (atoms.cumulative[ends] - base) * cells > j * mass + atoms.slack * cells
     return ends, overshoots & (ends == wanted)
