@@ -101,6 +101,15 @@ def test_many_rows_give_the_bandwidths_of_the_exact_rule():
     assert pooled.bandwidth[0] == pytest.approx(exact.bandwidth[0], rel=0.03)
 
 
+def test_many_rows_at_few_values_get_the_bandwidths_of_single_rows():
+    generator = np.random.default_rng(3)
+    x = np.append(generator.uniform(-1, 1, 120_000).round(2), [0.0123, -0.0456])
+    data = {"x": x, "y": np.sin(3 * x) + (2 + x) * generator.exponential(size=len(x))}
+    ways = {"cov_type": "HC1"}, {"cov_type": "CR1", "cluster": np.arange(len(x))}
+    pooled, exact = (pr.fit("y ~ x", data, partition=CUT, **way).jump() for way in ways)
+    pd.testing.assert_frame_equal(pooled, exact, rtol=1e-8)
+
+
 @pytest.mark.parametrize(
     ("options", "asked", "message"),
     [

@@ -15,6 +15,7 @@ from partreg.inference.jumps.local import LocalFit, TooFewRowsError, within
 from partreg.inference.weighted_sums import variance_of_sum
 from partreg.moments.atoms import Atoms
 from partreg.moments.cells import cell_moments
+from partreg.partitions.intervals import IntervalPartition
 from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import chunks, kernel, run_all
 
@@ -32,6 +33,9 @@ class Neighbourhood:
 
     Attributes
     ----------
+    values : ndarray
+        The distinct values of x.
+    at : float
     pilot : float
         A rule of thumb, at which variances and bias constants are measured.
     reach : tuple of float
@@ -40,7 +44,7 @@ class Neighbourhood:
 
     def __init__(self, atoms: Atoms, at: float, degree: int) -> None:
         values, cumulative = atoms.values, atoms.cumulative
-        cut = np.searchsorted(values, at)
+        self.values, self.at, cut = values, at, np.searchsorted(values, at)
         sides = {"left": values[:cut][::-1], "right": values[cut:]}
         for name, side in sides.items():
             if len(side) < degree + 4:
@@ -72,8 +76,21 @@ def _number_bins(x: Floats, first: int, count: int, bins: Integers) -> None:
         bins[i] = min(max(own, 0), count - 1) + count * (x[i] >= 0)
 
 
-def pooled(sample: Sample, around: Neighbourhood) -> Sample:
-    """Return many independent rows as the means of narrow bins, which give nearly the same fits."""
+def _two_a_value(sample: Sample, values: Floats) -> Sample:
+    """Return two counted rows at each value of x, with the same mean and variance of y."""
+    values = np.unique(values)
+    cell = IntervalPartition(values[:-1]).assign_finite(sample.x)
+    moments = cell_moments(cell, len(values), [sample.y], sample.counts)
+    y = moments.mean + [[-1], [1]] * np.sqrt(moments.squares / moments.weight)
+    counts = np.tile(moments.weight / 2, 2)
+    return Sample(y.ravel(), np.tile(values, (1, 2)), counts, counts=counts)
+
+
+def pooled(sample: Sample, around: Neighbourhood, *, alone: bool) -> Sample:
+    """Return many independent rows as the means of narrow bins, which give nearly the same fits.
+
+    ``alone`` says that y will not be combined, row by row, with another variable.
+    """
     if sample.nobs <= _MOST_ROWS or sample.clusters is not None or sample.periods is not None:
         return sample
     ends = np.array([around.pilot / _FINEST, max(around.reach)]).view(np.int64)
@@ -84,16 +101,14 @@ def pooled(sample: Sample, around: Neighbourhood) -> Sample:
     used = moments.count > 0
     # Heavily tied x leaves too few bins to estimate a variance from.
     if used.reshape(2, -1).sum(axis=1).min() < 4 << _BIN_BITS:
-        return sample
+        is_worth = alone and not sample.is_weighted and 4 * len(around.values) < sample.n
+        return _two_a_value(sample, around.values - around.at) if is_worth else sample
     means = moments.mean.compress(used, axis=1)
     return Sample(means[1], means[:1], moments.weight[used])
 
 
-def _linearised(side: Sample, take_up: Sample, degree: int, order: int, pilot: float) -> Sample:
+def _linearised(side: Sample, take_up: Sample, top: float, bottom: float) -> Sample:
     """Return the delta method's stand-in for the ratio of one side's two derivatives."""
-    top, bottom = (
-        LocalFit(within(s, pilot), degree, pilot).derivative(order) for s in (side, take_up)
-    )
     return replace(side, y=(side.y - top / bottom * take_up.y) / bottom) if bottom else side
 
 
@@ -107,17 +122,24 @@ def choose_bandwidths(
     """Return the bandwidths for a jump and for its bias. A sharp design has no ``take_up``."""
     errors = replace(errors, name="CR1") if errors.name == "CR2" else errors
     pilot = around.pilot
+    # A line's residuals would count the curvature as noise, and widen the bandwidth.
+    of_y, of_take_up = (
+        [LocalFit(within(side, pilot), deriv + 3, pilot) for side in pair]
+        for pair in (sides, take_up)
+    )
 
     def best(degree: int, order: int, wider: tuple[float, ...], regularised: bool) -> float:
         """Balance a derivative's variance against a bias that the wider bandwidths estimate."""
         variance = bias = noise = 0.0
         for number, (sign, side, reach) in enumerate(zip((-1, 1), sides, wider, strict=True)):
-            if take_up:
-                side = _linearised(side, take_up[number], degree, order, pilot)
-            near = LocalFit(within(side, pilot), degree, pilot)
+            flexible = of_y[number]
+            near = flexible.of_degree(degree)
             loadings = near.loadings(order)
-            # A line's residuals would count the curvature as noise, and widen the bandwidth.
-            flexible = near if degree == deriv + 3 else replace(near, degree=deriv + 3)
+            if take_up:
+                taken = of_take_up[number].of_degree(degree)
+                slopes = near.derivative(order), taken.derivative(order)
+                side = _linearised(side, take_up[number], *slopes)
+                flexible = replace(flexible, side=_linearised(near.side, taken.side, *slopes))
             variance += variance_of_sum(flexible.fit, loadings, errors)
             factor = near.bias_factor(loadings)
             far = LocalFit(within(side, reach), degree + 1, reach)

@@ -16,7 +16,7 @@ from partreg.partitions.intervals import IntervalPartition
 from partreg.solvers.base import Fit
 from partreg.solvers.design import build_design
 from partreg.solvers.least_squares import LeastSquares
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Flags, Floats
 
 _ONE_SIDE, _BOTH_SIDES = IntervalPartition([]), IntervalPartition([0.0], goes_right=True)
 # Rows beyond a bandwidth move no estimate, but keep a score from which to read their residual.
@@ -33,10 +33,15 @@ def side_name(side: Sample) -> str:
     return "left" if side.x[0, 0] < 0 else "right"
 
 
+def _taken(sample: Sample, keep: Flags) -> Sample:
+    """Return some rows without their positions, which every later selection would copy."""
+    return replace(sample.take(keep), positions=None)
+
+
 def within(sample: Sample, bandwidth: float) -> Sample:
     """Return the rows that a bandwidth gives weight to."""
     near = np.abs(sample.x[0]) < bandwidth
-    return sample if near.all() else sample.take(near)
+    return sample if near.all() else _taken(sample, near)
 
 
 def _rows_within(sample: Sample, bandwidth: float) -> int:
@@ -48,7 +53,7 @@ def sides_of(sample: Sample) -> tuple[Sample, Sample]:
     right = sample.x[0] >= 0
     if right.all() or not right.any():
         raise TooFewRowsError(f"there are none on its {'left' if right.all() else 'right'}")
-    return sample.take(~right), sample.take(right)
+    return _taken(sample, ~right), _taken(sample, right)
 
 
 def _fit(
@@ -103,6 +108,10 @@ class LocalFit:
     def rows(self) -> int:
         """The number of rows within the bandwidth."""
         return _rows_within(self.side, self.bandwidth)
+
+    def of_degree(self, degree: int) -> "LocalFit":
+        """Return the fit of some degree to the same rows."""
+        return self if degree == self.degree else replace(self, degree=degree)
 
     def _contrast(self, order: int) -> Floats:
         cutoff, cell = np.zeros((1, 1)), np.zeros(1, dtype=np.int32)

@@ -86,18 +86,18 @@ class Cutoff:
     def bandwidths(self, around: Neighbourhood) -> tuple[float, float]:
         """Return the bandwidths of least mean squared error, for the jump and for its bias."""
 
-        def pilot_sides(y: Floats) -> tuple[Sample, Sample]:
+        def pilot_sides(y: Floats, *, alone: bool) -> tuple[Sample, Sample]:
             rows = replace(self.sample, y=y)
             rows = net_of_controls(rows, self.controls, self.deriv + 1, around.pilot)
-            return sides_of(pooled(rows, around))
+            return sides_of(pooled(rows, around, alone=alone))
 
         take_up: tuple[Sample, ...] = ()
         if (taken := self.take_up) is not None:
             near, right = np.abs(x := self.sample.x[0]) < around.pilot, x >= 0
             # Where take-up is constant on one side, y alone sets the bandwidths.
             if np.ptp(taken[near & right]) and np.ptp(taken[near & ~right]):
-                take_up = pilot_sides(taken)
-        sides = pilot_sides(self.sample.y)
+                take_up = pilot_sides(taken, alone=False)
+        sides = pilot_sides(self.sample.y, alone=not take_up)
         return choose_bandwidths(sides, take_up, around, self.deriv, self.errors)
 
     def jump(self, bandwidth: float, bias_bandwidth: float) -> Jump:
