@@ -121,16 +121,6 @@ def conditions(handle: Handle, **options: Any) -> dict[str, Any]:
     return {**vars(found), **texts, "gamma": np.array(found.gamma), "report": repr(found)}
 
 
-def with_labels(frame: pd.DataFrame) -> dict[str, Any]:
-    """Return the data of a plot, with its kind and the names of its axes."""
-    return {"frame": frame, "labels": frame.attrs}
-
-
-def plot_data(handle: Handle, **options: Any) -> dict[str, Any]:
-    """Return what a plot of the fit shows."""
-    return with_labels(find(**handle).plot_data(**options))
-
-
 def curve_test(handle: Handle, name: str, **options: Any) -> Any:
     """Return a test on the whole curve."""
     return read(_single(handle, f"{name}()"), name, options)

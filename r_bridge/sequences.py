@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from partreg import StableSequence
-from r_bridge.queries import flattened, read, with_labels
+from r_bridge.queries import flattened, read
 
 Stored = dict[str, Any]
 
@@ -39,11 +39,6 @@ def predict(stored: Stored, points: pd.DataFrame) -> Any:
 def discrepancy(stored: Stored, other: Stored) -> pd.DataFrame:
     """Return the largest differences over intervals between two sequences."""
     return restore(stored).discrepancy(restore(other)).rename_axis("measure").reset_index()
-
-
-def plot_data(stored: Stored, kind: str | None) -> dict[str, Any]:
-    """Return what a plot of the sequence shows."""
-    return with_labels(restore(stored).plot_data(kind))
 
 
 def member(stored: Stored, name: str, **options: Any) -> Any:

@@ -4,10 +4,10 @@ import warnings
 from typing import Any
 
 import partreg
-from r_bridge import exchange, fits, old_fits, queries, sequences, theory
+from r_bridge import exchange, fits, old_fits, plots, queries, sequences, theory
 from r_bridge.wire import Message, RFunctionError, decode, encode
 
-_MODULES = {m.__name__: m for m in (exchange, fits, old_fits, queries, sequences, theory)}
+_MODULES = {m.__name__: m for m in (exchange, fits, old_fits, plots, queries, sequences, theory)}
 
 version = partreg.__version__
 

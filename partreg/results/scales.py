@@ -56,7 +56,15 @@ class Scale:
             labels = [tick_label(tick) for tick in ticks if low <= tick <= high]
             if len(labels) * (max(map(len, labels), default=0) + 2) <= _TICK_CHARACTERS:
                 break
-        return ticks.tolist()
+        return ticks.tolist() if len(labels) > 2 or low >= high else even_ticks(low, high)
+
+
+def even_ticks(low: float, high: float, least: float = 0.0) -> list[float]:
+    """Return up to eight evenly spaced round values in a range, at least ``least`` apart."""
+    wanted = max((high - low) / 7, least)
+    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(wanted))
+    step = steps[steps >= wanted][0]
+    return (step * np.arange(np.ceil(low / step), np.floor(high / step) + 1) + 0.0).tolist()
 
 
 def tick_label(value: float, position: int | None = None) -> str:

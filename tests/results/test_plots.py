@@ -402,3 +402,22 @@ def test_a_refused_plot_says_why_and_opens_no_figure(data, formula, options, err
     with pytest.raises(error, match=message):
         pr.fit(formula, data, controls="w").plot(**options)
     assert not pyplot.get_fignums()
+
+
+def test_a_list_of_cells_lets_a_huge_interval_run_off(data):
+    stray = pd.DataFrame({"g": ["z", "z"], "y": [-30.0, 30.0]})
+    res = pr.fit("y ~ g", pd.concat([data, stray]))
+    ax = res.plot()
+    low, high = ax.get_xlim()
+    assert -5 < low < res.cells["estimate"].min() < res.cells["estimate"].max() < high < 5
+    assert ax.yaxis_inverted() and ax.collections[0].get_segments()[-1][1, 0] > 300
+
+
+def test_a_narrow_log_scale_has_ticks(data):
+    ax = pr.fit("y ~ I(2000 + 10 * x)", data, partition=pr.EqualCount(4)).plot(x_scale="log")
+    assert [label.get_text() for label in drawn(ax).get_xticklabels()][:2] == ["2,002", "2,004"]
+
+
+def test_panels_explain_their_marks_once(data):
+    axes = pr.fit("y ~ x", data, by="h", partition=pr.EqualCount(4)).plot(kind="fan")
+    assert [ax.get_legend() is None for ax in axes] == [False, True]

@@ -14,8 +14,11 @@ from partreg.estimation.fitted import NO_ROWS, Fitted
 from partreg.moments.isotonic import level_sets
 from partreg.moments.sorting import sorted_order
 from partreg.results.measuring import Measuring
-from partreg.results.plots import canvas
-from partreg.results.plots.curve import estimates
+from partreg.results.plots import marks
+from partreg.results.plots.curve import estimates, layers_of
+from partreg.results.plots.frames import labelled
+from partreg.results.plots.scene import Panel, axis_of, panel_of
+from partreg.results.plots.view import estimate_limits
 from partreg.results.scorecard import is_binary
 from partreg.support.arrays import Floats
 from partreg.support.checks import fraction
@@ -113,19 +116,17 @@ def calibration_data(
     frame = pd.concat([layer.assign(layer=name) for name, layer in layers.items()])
     frame = frame.reindex(columns=_COLUMNS).fillna({"piece": 0, "cell": -1})
     labels = f"predicted {fitted.schema.response}", f"observed {fitted.schema.response}"
-    return canvas.labelled(frame.astype({"piece": np.int64, "cell": np.int64}), *labels)
+    return labelled(frame.astype({"piece": np.int64, "cell": np.int64}), *labels)
 
 
-def draw_calibration(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
-    """Draw the layers of ``calibration_data``. What perfect calibration would give is grey."""
-    color, marker = canvas.next_style(ax, color)
-    diagonal, dots, curve, band = (
-        frame[frame["layer"] == name] for name in ("diagonal", "dots", "curve", "band")
-    )
-    grey = canvas.GREY
-    ax.fill_between(band["x"], band["lower"], band["upper"], color=grey, alpha=0.18, linewidth=0)
-    ax.plot(diagonal["x"], diagonal["estimate"], "--", color=grey, linewidth=1)
-    (line,) = ax.plot(curve["x"], curve["estimate"], color=color, linewidth=1.2)
-    ax.vlines(dots["x"], dots["lower"], dots["upper"], color=color, alpha=0.55, linewidth=0.9)
-    points = canvas.draw_dots(ax, dots["x"], dots["estimate"], color, marker)
-    return points if len(dots) else line
+def calibration_panel(frame: pd.DataFrame) -> Panel:
+    """Arrange the layers of ``calibration_data``. What perfect calibration would give is grey."""
+    diagonal, dots, curve, band = layers_of(frame, "diagonal", "dots", "curve", "band")
+    drawn = [
+        marks.ribbon(band["x"], band["lower"], band["upper"], color=marks.GREY, alpha=0.18),
+        marks.line(diagonal["x"], diagonal["estimate"], color=marks.GREY, size=1, dash="dashed"),
+        marks.line(curve["x"], curve["estimate"]),
+        marks.bars(dots["x"], dots["lower"], dots["x"], dots["upper"], 0.9, alpha=0.55),
+        marks.dots(dots["x"], dots["estimate"]),
+    ]
+    return panel_of(frame, drawn, y=axis_of(frame, "y", limits=estimate_limits(frame)))

@@ -1,109 +1,145 @@
-"""What all plots share: colours, axes for numbers and dates, and users' text shown as text."""
+"""Drawing a scene with matplotlib."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from partreg.data.variables import Variable
-from partreg.support.arrays import Floats
+from partreg.results.plots.marks import COLORS, FONT, SYMBOLS, Mark
+from partreg.results.plots.scene import Axis, Panel, Scene
+from partreg.results.scales import tick_label
 
-# Okabe and Ito's colours, which stay distinct under colour blindness, less the faint yellow.
-COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-GREY = "#666666"
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-SIZE = (6.4, 4.4)
+_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+_MARKERS = dict(zip([*SYMBOLS, "ring", "cross"], "osD^vox", strict=True))
 _MOST_ENTRIES_INSIDE = 6
-_MARKERS = "osD^v"
-_SERIES = "partreg-series"
+_SERIES = "partreg-series-"
 
 
-def labelled(frame: pd.DataFrame, x_label: str, y_label: str, **more: Any) -> pd.DataFrame:
-    """Return a plot's frame, with the names of its axes in ``attrs``."""
-    frame = frame.reset_index(drop=True)
-    frame.attrs = {"x_label": x_label, "y_label": y_label, **more}
-    return frame
-
-
-def shown(variable: Variable, values: Floats) -> Any:
-    """Return coordinates for a frame: dates as dates, durations as days, levels as positions."""
-    return variable.decode(values) if variable.kind == "date" else values
-
-
-def axis_name(variable: Variable) -> str:
-    """Return the label of a predictor's axis."""
-    return f"{variable.name} (days)" if variable.kind == "duration" else variable.name
-
-
-def coordinates(axis: Any, values: pd.Series) -> Floats:
-    """Return a frame's column as numbers on an axis, which shows dates if the column has them."""
-    if values.dtype.kind != "M":
-        return values.to_numpy(dtype=float)
-    from matplotlib import dates
-
-    zone = values.dt.tz
-    axis.axis_date(zone)
-    axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator(), tz=zone))
-    return dates.date2num(values.to_numpy(dtype="datetime64[us]"))
-
-
-def new_axes(size: tuple[float, float], rows: int = 1, columns: int = 1) -> Any:
-    """Return a flat array of Axes of the given size in inches, on a new figure."""
+def _new_axes(scene: Scene) -> Any:
+    """Return a flat array with an Axes for each panel, on a new figure."""
     from matplotlib import pyplot
 
-    inches = size[0] * columns, size[1] * rows
-    _, axes = pyplot.subplots(rows, columns, figsize=inches, layout="constrained", squeeze=False)
-    for ax in axes.flat:
+    (rows, columns), count, first = scene.grid(), len(scene.panels), scene.panels[0]
+    inches = np.max([panel.inches for panel in scene.panels], axis=0) * [columns, rows]
+    shrink = 1 if first.y.rows or first.title is None else 0.72
+    figure = pyplot.figure(figsize=inches * shrink, layout="constrained")
+    axes = np.array([figure.add_subplot(rows, columns, place + 1) for place in range(count)])
+    for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
-    return axes.ravel()
+    for ax in axes[1:]:
+        ax.sharex(axes[0])
+        if not first.y.rows:
+            ax.sharey(axes[0])
+    return axes
 
 
-def name_axes(ax: Any, frame: pd.DataFrame) -> None:
-    """Label both axes as the frame says, with the scale that its view has if that is not linear."""
-    for name, axis in (("x", ax.xaxis), ("y", ax.yaxis)):
-        label, scale = frame.attrs[f"{name}_label"], axis.get_scale()
-        is_bent = f"{name}_scale" in frame.attrs and scale in ("log", "asinh")
-        axis.set_label_text(f"{label} ({scale} scale)" if is_bent else label, **LITERAL)
+def _offset(axis: Axis) -> float:
+    """Return what matplotlib adds to a scene's coordinates: its own number for 1970, if dates."""
+    from matplotlib import dates
+
+    return 0.0 if axis.epoch is None else dates.date2num(np.datetime64(0, "s"))
 
 
-def next_style(ax: Any, color: Any) -> tuple[Any, str]:
-    """Return a colour and a marker that differ from those of the series already on the Axes."""
-    drawn = sum(line.get_gid() == _SERIES for line in ax.lines)
-    return color or COLORS[drawn % len(COLORS)], _MARKERS[drawn % len(_MARKERS)]
+def _set_axis(ax: Any, name: str, axis: Axis, is_empty: bool) -> None:
+    """Set an axis up. It keeps its scale if the user or an earlier plot has settled that."""
+    from matplotlib import dates, ticker
+
+    drawn, set_scale = getattr(ax, f"{name}axis"), getattr(ax, f"set_{name}scale")
+    wanted = axis.scale.name
+    if drawn.get_scale() == "log" and axis.limits[0] <= 0:
+        # A log scale would hide part of this plot.
+        set_scale("linear")
+    elif is_empty and drawn.get_scale() == "linear" != wanted:
+        set_scale(wanted, **({"linear_width": axis.scale.width} if wanted == "asinh" else {}))
+        drawn.set_major_locator(ticker.FixedLocator(axis.ticks))
+        drawn.set_minor_locator(ticker.NullLocator())
+        drawn.set_major_formatter(tick_label)
+    if axis.epoch is not None:
+        drawn.axis_date(zone := axis.epoch.tz)
+        drawn.set_major_formatter(dates.ConciseDateFormatter(drawn.get_major_locator(), tz=zone))
+    elif axis.names is not None:
+        font = {"fontsize": FONT} if axis.rows else {}
+        drawn.set_ticks(axis.ticks, axis.names, rotation=90 * axis.turned, **font, **_LITERAL)
+        if axis.rows:
+            drawn.grid(color="0.92")
+            drawn.set_tick_params(length=3.5 * any(axis.names))
+            ax.set_axisbelow(True)
+    elif drawn.get_scale() == "linear":
+        # A map's colour bar leaves less room for long labels, such as longitudes.
+        few = {"nbins": 5} if axis.tight and name == "x" else {}
+        if few or axis.whole:
+            ax.locator_params(name, integer=axis.whole, **few)
+    if axis.tight:
+        ax.margins(**{name: 0})
+    if axis.rows:
+        drawn.set_inverted(True)
+    drawn.set_label_text(axis.title(drawn.get_scale()), **_LITERAL)
 
 
-def draw_dots(ax: Any, x: Any, y: Any, color: Any, marker: str = "o") -> Any:
-    """Draw a series of dots, smaller where there are many, and return it."""
-    size = min(max(36 / max(len(x), 1) ** 0.5, 2.0), 5.5)
-    (dots,) = ax.plot(x, y, marker, color=color, markersize=size, markeredgewidth=0, zorder=3)
-    dots.set_gid(_SERIES)
-    return dots
+def _in_margin(ax: Any, side: str, room: float) -> dict[str, Any]:
+    """Return the properties that place an artist in a margin."""
+    from matplotlib import transforms
+
+    start, edge = (-room, 0) if side == "left" else (0, 1)
+    points = transforms.Affine2D().translate(start, 0).scale(1 / 72) + ax.figure.dpi_scale_trans
+    across = points + transforms.ScaledTranslation(edge, 0, ax.transAxes)
+    both = transforms.blended_transform_factory(across, ax.transData)
+    return {"transform": both, "clip_on": False}
 
 
-def bar_width(rows: pd.DataFrame) -> float:
-    """Return the width of the lines that show intervals, thinner where there are many."""
-    return min(max(60 / max(len(rows), 1), 0.15), 1.2)
+def _draw_polygons(ax: Any, at: dict[str, Any], fill: Axis, colors: Any) -> Any:
+    from matplotlib import colormaps
+    from matplotlib.collections import PolyCollection
+
+    starts = np.flatnonzero(np.diff(at["piece"], prepend=-1))
+    polygons = PolyCollection(
+        np.split(np.column_stack([at["x"], at["y"]]), starts[1:]),
+        array=at["value"][starts],
+        cmap=colormaps.get_cmap(colors or "viridis").with_extremes(bad="0.85"),
+        clim=fill.limits,
+        # A cell may come in several pieces, between which no seam should show.
+        edgecolors="face",
+        linewidths=0.75,
+    )
+    ax.figure.colorbar(ax.add_collection(polygons), ax=ax).set_label(fill.label, **_LITERAL)
+    return polygons
 
 
-@contextmanager
-def view_near_estimates(ax: Any, frame: pd.DataFrame, axis: int) -> Iterator[None]:
-    """Let a few huge intervals drawn in this block run off the Axes, not flatten the rest."""
-    before = ax.dataLim.get_points().copy()
-    yield
-    estimates, widths = frame["estimate"].dropna(), (frame["upper"] - frame["lower"]).dropna()
-    if len(estimates) and len(widths):
-        reach = max((estimates.max() - estimates.min()) / 2, 2 * widths.median())
-        low = min(before[0, axis], estimates.min() - reach)
-        high = max(before[1, axis], estimates.max() + reach)
-        points = ax.dataLim.get_points().copy()
-        points[:, axis] = np.clip(points[:, axis], low, high)
-        ax.dataLim.set_points(points)
-        ax.autoscale_view()
+def _draw_mark(ax: Any, panel: Panel, mark: Mark, series: int, color: Any) -> Any:
+    """Draw a mark, and return an artist that can stand for it in a legend."""
+    offsets = {"x": 0 if mark.side else _offset(panel.x), "y": _offset(panel.y)}
+    at = {n: v + offsets[n[0]] if n[0] in offsets else v for n, v in mark.points.items()}
+    if panel.fill and mark.shape == "polygon":
+        return _draw_polygons(ax, at, panel.fill, color)
+    if "piece" in at:
+        # matplotlib lifts the pen at NaN.
+        gaps = np.flatnonzero(np.diff(at.pop("piece"))) + 1
+        at = {name: np.insert(values, gaps, np.nan) for name, values in at.items()}
+    style = {"color": mark.color or color or COLORS[series % len(COLORS)]}
+    style |= {"alpha": mark.alpha} if mark.alpha < 1 else {}
+    style |= _in_margin(ax, mark.side, panel.margins[mark.side]) if mark.side else {}
+    pen: dict[str, Any] = {"linewidth": mark.size, "linestyle": mark.dash, **style}
+    match mark.shape:
+        case "point":
+            marker = _MARKERS[mark.symbol or SYMBOLS[series % len(SYMBOLS)]]
+            style |= {"fillstyle": "none"} if mark.symbol in ("ring", "cross") else {"mew": 0}
+            return ax.plot(at["x"], at["y"], marker, markersize=mark.size, zorder=3, **style)[0]
+        case "path":
+            return ax.plot(at["x"], at["y"], **pen)[0]
+        case "segment":
+            from matplotlib.collections import LineCollection
+
+            ends: Any = np.column_stack([at[name] for name in ("x", "y", "xend", "yend")])
+            return ax.add_collection(LineCollection(ends.reshape(-1, 2, 2), **pen), autolim=False)
+        case "ribbon":
+            return ax.fill_between(at["x"], at["ymin"], at["ymax"], linewidth=0, **style)
+        case "text":
+            style |= {"va": "center", "size": mark.size, **_LITERAL}
+            return [ax.text(*text, **style) for text in zip(*at.values(), strict=True)][-1]
+    across, name = (ax.axhline, "y") if mark.shape == "hline" else (ax.axvline, "x")
+    return [across(value, zorder=1, **pen) for value in at[name]][-1]
 
 
-def add_to_legend(ax: Any, entries: list[tuple[Any, str]], title: str | None = None) -> None:
+def _add_to_legend(ax: Any, entries: list[tuple[Any, str]], title: str | None) -> None:
     """Add (artist, label) pairs to the Axes' legend."""
     if (old := ax.get_legend()) is not None:
         texts = [text.get_text() for text in old.get_texts()]
@@ -122,5 +158,33 @@ def add_to_legend(ax: Any, entries: list[tuple[Any, str]], title: str | None = N
         ncols=1 + len(entries) // 13,
     )
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-        text.set(text=label, **LITERAL)
-    legend.get_title().set(**LITERAL)
+        text.set(text=label, **_LITERAL)
+    legend.get_title().set(**_LITERAL)
+
+
+def _draw_panel(ax: Any, panel: Panel, by: str | None, color: Any) -> None:
+    """Draw a panel in colours that the Axes has not used, and keep in view what it held."""
+    before, is_empty = ax.dataLim.get_points().copy(), not ax.has_data()
+    used = sum(str(artist.get_gid()).startswith(_SERIES) for artist in ax.get_children())
+    _set_axis(ax, "x", panel.x, is_empty)
+    _set_axis(ax, "y", panel.y, is_empty)
+    drawn = [(_draw_mark(ax, panel, m, used + m.series, color), m) for m in panel.marks]
+    for series, artist in {mark.series: artist for artist, mark in drawn}.items():
+        artist.set_gid(f"{_SERIES}{used + series}")
+    low, high = np.transpose([axis.limits + _offset(axis) for axis in (panel.x, panel.y)])
+    ax.dataLim.set_points(np.array([np.fmin(before[0], low), np.fmax(before[1], high)]))
+    ax.autoscale_view()
+    if entries := [(artist, mark.label) for artist, mark in drawn if mark.label is not None]:
+        _add_to_legend(ax, entries, None if panel.title else by)
+    if panel.title:
+        ax.set_title(panel.title, fontsize="medium", **_LITERAL)
+
+
+def draw(scene: Scene, ax: Any = None, color: Any = None) -> Any:
+    """Draw a scene on the Axes or on a new figure. Return the Axes, or an array for panels."""
+    axes = _new_axes(scene) if ax is None else np.ravel(ax)
+    if len(axes) != (count := len(scene.panels)):
+        raise ValueError(f"ax must hold {count} Axes, one for each panel of this plot")
+    for one, panel in zip(axes, scene.panels, strict=True):
+        _draw_panel(one, panel, scene.by, color)
+    return axes if scene.panels[0].title else axes[0]

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from partreg.data.variables import is_line
 from partreg.results.measuring import Measuring
-from partreg.results.plots import canvas
+from partreg.results.plots import marks
+from partreg.results.plots.frames import axis_name, labelled, shown
+from partreg.results.plots.scene import Panel, axis_of, panel_of
 from partreg.support.checks import one_of
 
 
@@ -18,29 +21,19 @@ def diagnostic_data(results: Measuring, *, value: str = "resid_sd") -> pd.DataFr
     x, name = table.index, "cell"
     if is_line(fitted.variables) and fitted.lacking is None:
         variable = fitted.variables[0]
-        x = canvas.shown(variable, fitted.moments.mean[0, fitted.occupied])
-        name = canvas.axis_name(variable)
+        x = shown(variable, fitted.moments.mean[0, fitted.occupied])
+        name = axis_name(variable)
     columns = {"cell": table.index, "x": x, "value": values, "flags": table["flags"]}
-    return canvas.labelled(pd.DataFrame(columns), name, value)
+    return labelled(pd.DataFrame(columns), name, value)
 
 
-def draw_diagnostics(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
-    """Draw a dot for each cell, and ring those that are flagged."""
-    x, flagged = canvas.coordinates(ax.xaxis, frame["x"]), (frame["flags"] != "").to_numpy()
-    dots = canvas.draw_dots(ax, x, frame["value"], *canvas.next_style(ax, color))
-    if flagged.any():
-        # A flagged cell may have no value, and is then marked on the axis.
-        mark(ax, x[flagged], frame["value"].fillna(0)[flagged], "flagged")
-    if frame["x"].dtype.kind == "i":
-        ax.locator_params(axis="x", integer=True)
-    ax.update_datalim([(x[0], 0)])
-    return dots
-
-
-def mark(ax: Any, x: Any, y: Any, label: str) -> None:
-    """Ring some points, and say why in the legend."""
-    (rings,) = ax.plot(x, y, "o", markersize=10, fillstyle="none", color=canvas.COLORS[1])
-    canvas.add_to_legend(ax, [(rings, label)])
+def diagnostic_panel(frame: pd.DataFrame) -> Panel:
+    """Arrange a dot for each cell, and ring those that are flagged."""
+    # A flagged cell may have no value, and is then marked at 0.
+    x, values, flagged = frame["x"], frame["value"].fillna(0), frame["flags"] != ""
+    drawn = [marks.dots(x, frame["value"]), marks.rings(x[flagged], values[flagged], "flagged")]
+    across, up = axis_of(frame, "x", whole=x.dtype.kind == "i"), np.append(values, 0)
+    return panel_of(frame, drawn, x=across, y=axis_of(frame, "y", limits=up))
 
 
 def size_data(results: Measuring) -> pd.DataFrame:
@@ -51,22 +44,18 @@ def size_data(results: Measuring) -> pd.DataFrame:
             f"{fitted.provenance.rule} compared no sizes. kind='size' needs an automatic size"
         )
     frame = pd.DataFrame(fitted.provenance.size_curve, columns=["size", "risk"], dtype=float)
-    return canvas.labelled(frame, f"size of {fitted.provenance.rule}", "estimated risk")
+    return labelled(frame, f"size of {fitted.provenance.rule}", "estimated risk")
 
 
-def draw_size(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
-    """Draw risk against size, and ring the least."""
-    from matplotlib.ticker import LogLocator
-
-    color, marker = canvas.next_style(ax, color)
+def size_panel(frame: pd.DataFrame) -> Panel:
+    """Arrange risk against size, and ring the least."""
     size, risk = frame["size"], frame["risk"]
-    ax.plot(size, risk, color=color, linewidth=1)
-    ax.set_xscale("log")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.xaxis.set_major_formatter("{x:,g}")
-    ax.xaxis.set_minor_formatter("")
-    if risk.min() > 0 and risk.max() > 20 * risk.min():
-        ax.set_yscale("log")
-    dots = canvas.draw_dots(ax, size, risk, color, marker)
-    mark(ax, size[risk.idxmin()], risk.min(), "least risk")
-    return dots
+    least = marks.rings(size[risk.idxmin()], risk.min(), "least risk")
+    drawn = [marks.line(size, risk, size=1), marks.dots(size, risk), least]
+    return panel_of(frame, drawn)
+
+
+def size_view(frame: pd.DataFrame) -> dict[str, Any]:
+    """Return the scales of size and risk."""
+    is_steep = frame["risk"].max() > 20 * frame["risk"].min() > 0
+    return {"x_scale": "log", "y_scale": "log" if is_steep else "linear"}

@@ -13,7 +13,9 @@ from partreg.results.cell_tables import cell_table
 from partreg.results.corrected import CorrectedPoints
 from partreg.results.measuring import Measuring
 from partreg.results.parameters import ParameterErrors, Parameters
-from partreg.results.plots import canvas
+from partreg.results.plots import marks
+from partreg.results.plots.frames import axis_name, labelled, shown
+from partreg.results.plots.scene import Panel, axis_of, panel_of
 from partreg.results.points import Points, place
 from partreg.results.polynomial import fit_polynomial
 from partreg.results.prediction import derivative_name, derivative_orders, predict
@@ -23,7 +25,6 @@ from partreg.support.checks import fraction, whole_number
 
 _COLUMNS = ["layer", "piece", "cell", "x", "estimate", "lower", "upper", "n"]
 _POLYNOMIAL_POINTS = 200
-_GUIDE = {"color": "0.35", "linewidth": 0.9, "linestyle": ":", "zorder": 1}
 # More bands than this hide each other.
 _MOST_BANDS = 3
 
@@ -100,7 +101,7 @@ def _sort_data(fitted: Fitted, alpha: float, intervals: bool) -> pd.DataFrame:
     assert fitted.schema.within is not None
     across = f"cell of {fitted.variables[0].name} within {fitted.schema.within.name}, low to high"
     names = across, fitted.estimand
-    return canvas.labelled(table.reindex(columns=_COLUMNS), *names, join_dots=True, whole_x=True)
+    return labelled(table.reindex(columns=_COLUMNS), *names, join_dots=True, whole_x=True)
 
 
 def curve_data(
@@ -155,8 +156,8 @@ def curve_data(
         raise ValueError("there is nothing to plot: ask for dots, curve, band or polynomial")
     if len(breaks := _breaks_inside(fitted)):
         layers["breaks"] = pd.DataFrame({"piece": np.arange(len(breaks)), "x": breaks})
-    names = canvas.axis_name(variable), derivative_name(orders, fitted.estimand)
-    return canvas.labelled(stacked(layers, variable), *names, **notes)
+    names = axis_name(variable), derivative_name(orders, fitted.estimand)
+    return labelled(stacked(layers, variable), *names, **notes)
 
 
 def stacked(layers: dict[str, pd.DataFrame], variable: Variable) -> pd.DataFrame:
@@ -166,7 +167,7 @@ def stacked(layers: dict[str, pd.DataFrame], variable: Variable) -> pd.DataFrame
     )
     frame = frame.reindex(columns=_COLUMNS).fillna({"piece": 0, "cell": -1})
     frame = frame.astype({"piece": np.int64, "cell": np.int64})
-    return frame.assign(x=canvas.shown(variable, frame["x"].to_numpy()))
+    return frame.assign(x=shown(variable, frame["x"].to_numpy()))
 
 
 def overlay_defaults(groups: int) -> dict[str, Any]:
@@ -174,43 +175,30 @@ def overlay_defaults(groups: int) -> dict[str, Any]:
     return {"band": False, "intervals": False} if groups > _MOST_BANDS else {}
 
 
-def _broken(ax: Any, layer: pd.DataFrame, *columns: str) -> list[Floats]:
-    """Return x and the columns with NaN between pieces, where matplotlib lifts the pen."""
-    gaps = np.flatnonzero(np.diff(layer["piece"])) + 1
-    values = [canvas.coordinates(ax.xaxis, layer["x"]), *(layer[c].to_numpy() for c in columns)]
-    return [np.insert(column, gaps, np.nan) for column in values]
+def layers_of(frame: pd.DataFrame, *names: str) -> list[pd.DataFrame]:
+    """Return the rows of each of these layers."""
+    return [frame[frame["layer"] == name] for name in names]
 
 
-def _draw_missing(ax: Any, gap: Any, color: Any, marker: str) -> None:
-    """Draw the cell of a missing predictor in the right margin, as it has no place on the axis."""
-    margin = {"transform": ax.get_yaxis_transform(), "color": color, "clip_on": False}
-    ax.plot([1.04] * 2, [gap.lower, gap.upper], alpha=0.55, linewidth=0.9, **margin)
-    ax.plot(1.04, gap.estimate, marker, markersize=5, markerfacecolor="white", **margin)
-    ax.text(1.06, gap.estimate, "missing", va="center", fontsize="small", **margin)
-
-
-def draw_curve(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
-    """Draw the layers of ``curve_data``, and return what stands for them in a legend."""
-    color, marker = canvas.next_style(ax, color)
-    dots, curve, band, polynomial = (
-        frame[frame["layer"] == name] for name in ("dots", "curve", "band", "polynomial")
-    )
-    ax.fill_between(*_broken(ax, band, "lower", "upper"), color=color, alpha=0.16, linewidth=0)
-    (line,) = ax.plot(*_broken(ax, curve, "estimate"), color=color, linewidth=1.2)
-    (dashed,) = ax.plot(*_broken(ax, polynomial, "estimate"), "--", color=color, linewidth=1.2)
-    for slopes in frame.attrs.get("slopes", []):
-        canvas.add_to_legend(ax, [(dashed, slopes)])
-    for cutoff in canvas.coordinates(ax.xaxis, frame["x"][frame["layer"] == "breaks"]):
-        ax.axvline(cutoff, **_GUIDE)
-    if (frame["layer"] == "zero").any():
-        ax.axhline(0, **_GUIDE)
-    if frame.attrs.get("whole_x"):
-        ax.locator_params(axis="x", integer=True)
-    x, width = canvas.coordinates(ax.xaxis, dots["x"]), min(canvas.bar_width(dots), 0.9)
-    ax.vlines(x, dots["lower"], dots["upper"], color=color, alpha=0.55, linewidth=width)
-    if frame.attrs.get("join_dots"):
-        ax.plot(x, dots["estimate"], color=color, alpha=0.55, linewidth=0.9)
-    for gap in frame[frame["layer"] == "missing"].itertuples():
-        _draw_missing(ax, gap, color, marker)
-    points = canvas.draw_dots(ax, x, dots["estimate"], color, marker)
-    return points if len(dots) else line
+def curve_panel(frame: pd.DataFrame) -> Panel:
+    """Arrange the layers of ``curve_data``."""
+    dots, curve, band, fit = layers_of(frame, "dots", "curve", "band", "polynomial")
+    breaks, zero, gap = layers_of(frame, "breaks", "zero", "missing")
+    slopes = "".join(frame.attrs.get("slopes", [])) or None
+    joined = dots if frame.attrs.get("join_dots") else dots[:0]
+    drawn = [
+        marks.ribbon(band["x"], band["lower"], band["upper"], band["piece"], alpha=0.16),
+        marks.line(curve["x"], curve["estimate"], curve["piece"]),
+        marks.line(fit["x"], fit["estimate"], fit["piece"], dash="dashed", label=slopes),
+        marks.guide("x", breaks["x"], dash="dotted"),
+        marks.guide("y", zero["estimate"][:1], dash="dotted"),
+        marks.bars(dots["x"], dots["lower"], dots["x"], dots["upper"], 0.9, alpha=0.55),
+        marks.line(joined["x"], joined["estimate"], size=0.9, alpha=0.55),
+        # The cell of a missing predictor has no place on the axis.
+        marks.bars(12, gap["lower"], 12, gap["upper"], 0.9, alpha=0.55, side="right"),
+        marks.dots(12, gap["estimate"], size=5, symbol="ring", side="right"),
+        marks.texts(19, gap["estimate"], "missing", side="right"),
+        marks.dots(dots["x"], dots["estimate"]),
+    ]
+    across = axis_of(frame, "x", whole=frame.attrs.get("whole_x", False))
+    return panel_of(frame, drawn, x=across, margins={"right": 54} if len(gap) else {})

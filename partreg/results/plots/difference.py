@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from partreg.results.plots import canvas, curve
+from partreg.results.plots import curve
+from partreg.results.plots.frames import axis_name
 from partreg.results.prediction import derivative_name, derivative_orders
 
 if TYPE_CHECKING:
@@ -37,5 +38,5 @@ def difference_frames(
         zero = pd.DataFrame({"x": x[[0, -1]], "estimate": 0.0})
         layers = {"curve": band.drop(columns=["lower", "upper"]), "band": band, "zero": zero}
         frames[f"{first} − {other}"] = frame = curve.stacked(layers, variable)
-        frame.attrs = {"x_label": canvas.axis_name(variable), "y_label": name, "kind": "curve"}
+        frame.attrs = {"x_label": axis_name(variable), "y_label": name, "kind": "curve"}
     return frames

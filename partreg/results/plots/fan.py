@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from partreg.results.measuring import Measuring
-from partreg.results.plots import canvas
+from partreg.results.plots import marks
 from partreg.results.plots.curve import only_predictor
+from partreg.results.plots.frames import axis_name, labelled, shown
+from partreg.results.plots.scene import Panel, panel_of
 from partreg.results.points import place
 from partreg.results.prediction import predict
 from partreg.support.checks import fraction
@@ -44,27 +46,23 @@ def fan_data(results: Measuring, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.
     columns = {
         "q": np.repeat(levels, len(cells)),
         "cell": np.tile(cells.astype(np.int64), len(levels)),
-        "x": canvas.shown(variable, np.tile(x, len(levels))),
+        "x": shown(variable, np.tile(x, len(levels))),
         "estimate": outcomes.quantiles(levels)(points, predict(fitted, points)).T.ravel(),
     }
-    names = canvas.axis_name(variable), fitted.schema.response
-    return canvas.labelled(pd.DataFrame(columns), *names)
+    names = axis_name(variable), fitted.schema.response
+    return labelled(pd.DataFrame(columns), *names)
 
 
-def draw_fan(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
+def fan_panel(frame: pd.DataFrame) -> Panel:
     """Shade between the outermost levels, then the next two, and draw any middle one as a line."""
-    color, marker = canvas.next_style(ax, color)
     lines = {q: rows.sort_values("x") for q, rows in frame.groupby("q")}
-    levels, entries = list(lines), []
-    x = canvas.coordinates(ax.xaxis, lines[levels[0]]["x"])
-    pairs = len(levels) // 2
+    levels, drawn = list(lines), []
+    x, pairs = lines[levels[0]]["x"], len(levels) // 2
     for depth, (low, high) in enumerate(zip(levels[:pairs], levels[::-1], strict=False)):
         limits = lines[low]["estimate"], lines[high]["estimate"]
-        shade = ax.fill_between(x, *limits, color=color, alpha=0.2 + 0.3 * depth / pairs)
-        entries.append((shade, f"{100 * low:g}% to {100 * high:g}%"))
-    middle = lines[levels[pairs]]["estimate"] if len(levels) % 2 else np.full(len(x), np.nan)
-    (line,) = ax.plot(x, middle, color=color, linewidth=1.5)
+        label = f"{100 * low:g}% to {100 * high:g}%"
+        drawn.append(marks.ribbon(x, *limits, alpha=0.2 + 0.3 * depth / pairs, label=label))
     if len(levels) % 2:
-        entries.append((line, f"{100 * levels[pairs]:g}%"))
-    canvas.add_to_legend(ax, entries)
-    return canvas.draw_dots(ax, x, middle, color, marker)
+        middle, label = lines[levels[pairs]]["estimate"], f"{100 * levels[pairs]:g}%"
+        drawn += [marks.line(x, middle, size=1.5, label=label), marks.dots(x, middle)]
+    return panel_of(frame, drawn)

@@ -1,7 +1,6 @@
 """Choosing the kind of plot, for one fit or one for each group."""
 
 import inspect
-import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -15,38 +14,37 @@ from partreg.results.measuring import Measuring
 from partreg.results.plots import (
     calibration,
     canvas,
+    cell_list,
     cell_map,
     checking,
     curve,
     difference,
     fan,
-    forest,
     view,
 )
+from partreg.results.plots.scene import Panel, Scene, name_series, scene_of
 from partreg.support.checks import one_of
 
-MAX_PANELS = 36
-_SCALES = ("x_scale", "y_scale")
 # The axis on which an effect is read against a line at 0.
 _ESTIMATE_AXIS = {"curve": "y", "tree": "x", "forest": "x"}
 
 
 class _Kind(NamedTuple):
     data: Callable[..., Any]
-    draw: Callable[[Any, pd.DataFrame, Any], Any]
-    size: Callable[[pd.DataFrame], tuple[float, float]] = lambda _: canvas.SIZE
-    view: Callable[[pd.DataFrame, str | None, str | None], dict[str, Any]] | None = None
+    panel: Callable[[pd.DataFrame], Panel]
+    # Returns more ``attrs`` from the frame of all groups, which share one view.
+    view: Callable[..., dict[str, Any]] = lambda _: {}
 
 
 _KINDS = {
-    "curve": _Kind(curve.curve_data, curve.draw_curve, view=view.curve_view),
-    "map": _Kind(cell_map.map_data, cell_map.draw_map, view=view.map_view),
-    "tree": _Kind(forest.tree_data, forest.draw_tree, forest.tree_size),
-    "forest": _Kind(forest.forest_data, forest.draw_forest, forest.forest_size),
-    "fan": _Kind(fan.fan_data, fan.draw_fan),
-    "diagnostics": _Kind(checking.diagnostic_data, checking.draw_diagnostics),
-    "size": _Kind(checking.size_data, checking.draw_size),
-    "calibration": _Kind(calibration.calibration_data, calibration.draw_calibration),
+    "curve": _Kind(curve.curve_data, curve.curve_panel, view.curve_view),
+    "map": _Kind(cell_map.map_data, cell_map.map_panel, view.map_view),
+    "tree": _Kind(cell_list.tree_data, cell_list.tree_panel),
+    "forest": _Kind(cell_list.forest_data, cell_list.forest_panel),
+    "fan": _Kind(fan.fan_data, fan.fan_panel),
+    "diagnostics": _Kind(checking.diagnostic_data, checking.diagnostic_panel),
+    "size": _Kind(checking.size_data, checking.size_panel, checking.size_view),
+    "calibration": _Kind(calibration.calibration_data, calibration.calibration_panel),
 }
 # A curve for each pair of groups, where the kinds above have a frame for each group.
 _DIFFERENCE = _KINDS["curve"]._replace(data=difference.difference_frames)
@@ -74,18 +72,22 @@ def _frame(results: Measuring, kind: str, options: dict[str, Any]) -> pd.DataFra
     return frame
 
 
+def _taken(function: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(function).parameters)[1:]
+
+
 def _own_options(name: str, kind: _Kind, options: dict[str, Any]) -> dict[str, Any]:
     """Return the options that a kind's data take, and refuse those that it does not know."""
-    own = list(inspect.signature(kind.data).parameters)[1:]
-    known = own + list(_SCALES) * (kind.view is not None)
+    own = _taken(kind.data)
+    known = own + _taken(kind.view)
     if unknown := [name for name in options if name not in known]:
         raise TypeError(f"kind={name!r} has no option {unknown[0]!r}; it has {known}")
     return {option: options[option] for option in own if option in options}
 
 
 def _with_view(frame: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
-    if find := _KINDS[frame.attrs["kind"]].view:
-        frame.attrs |= find(frame, *map(options.get, _SCALES))
+    find = _KINDS[frame.attrs["kind"]].view
+    frame.attrs |= find(frame, *map(options.get, _taken(find)))
     return frame
 
 
@@ -94,13 +96,10 @@ def plot_data(results: Measuring, kind: str | None = None, **options: Any) -> pd
     return _with_view(_frame(results, _chosen_kind(results.measured(), kind), options), options)
 
 
-def _draw(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
-    with view.showing(ax, frame):
-        artist = _KINDS[frame.attrs["kind"]].draw(ax, frame, color)
-    if axis := frame.attrs.get("zero_axis"):
-        (ax.axhline if axis == "y" else ax.axvline)(0, color="0.45", linewidth=0.8, zorder=1)
-    canvas.name_axes(ax, frame)
-    return artist
+def fit_scene(frame: pd.DataFrame, overlaid: bool = True) -> Scene:
+    """Return the scene of a fit's ``plot_data``. Only groups' curves can be overlaid."""
+    kind = frame.attrs["kind"]
+    return scene_of(frame, _KINDS[kind].panel, overlaid and kind == "curve")
 
 
 def plot(
@@ -113,23 +112,20 @@ def plot(
     **options: Any,
 ) -> Any:
     """Draw a fit on the Axes, or on a new figure, and return the Axes."""
-    frame = plot_data(results, kind, **options)
-    if ax is None:
-        (ax,) = canvas.new_axes(_KINDS[frame.attrs["kind"]].size(frame))
-    artist = _draw(ax, frame, color)
+    scene = fit_scene(plot_data(results, kind, **options))
     if label is not None:
-        canvas.add_to_legend(ax, [(artist, str(label))])
-    return ax
+        name_series(scene.panels[0], str(label))
+    return canvas.draw(scene, ax, color)
 
 
-def _group_frames(
+def _stacked(
     by: str,
     fits: Mapping[Any, Measuring],
     kind: str | None,
     options: dict[str, Any],
     overlaid: bool = True,
-) -> tuple[dict[Any, pd.DataFrame], pd.DataFrame]:
-    """Return each group's frame, and all of them stacked. They share one view."""
+) -> pd.DataFrame:
+    """Return the groups' frames, one below another."""
     if kind == "difference":
         frames = _DIFFERENCE.data(fits, **_own_options(kind, _DIFFERENCE, options))
     else:
@@ -146,42 +142,14 @@ def _group_frames(
         stacked.attrs["join_dots"] = len(fits) > 1 and bool((stacked["layer"] == "dots").all())
     if "slopes" in stacked.attrs:
         stacked.attrs["slopes"] = [frame.attrs["slopes"][0] for frame in frames.values()]
-    shared = _with_view(stacked, options).attrs
-    for frame in frames.values():
-        frame.attrs = shared | frame.attrs
-    return frames, stacked
+    return _with_view(stacked, options)
 
 
 def group_plot_data(
     by: str, fits: Mapping[Any, Measuring], kind: str | None = None, **options: Any
 ) -> pd.DataFrame:
     """Return every group's ``plot_data``, one below another, after a column ``group``."""
-    return _group_frames(by, fits, kind, options)[1]
-
-
-def _panels(frames: list[pd.DataFrame], axes: Any) -> Any:
-    if axes is not None:
-        if np.size(axes) != len(frames):
-            raise ValueError(f"this plot has a panel a group, so ax must hold {len(frames)} Axes")
-        return np.ravel(axes)
-    if len(frames) > MAX_PANELS:
-        raise ValueError(
-            f"{len(frames):,} groups are beyond the limit of {MAX_PANELS} panels. Plot chosen "
-            "groups one at a time, as in results[group].plot()"
-        )
-    kind = frames[0].attrs["kind"]
-    width, height = np.max([_KINDS[kind].size(frame) for frame in frames], axis=0)
-    shrink = 1 if kind in ("tree", "forest") else 0.72
-    columns = len(frames) if len(frames) <= 3 * shrink + 1 else math.ceil(len(frames) ** 0.5)
-    rows = math.ceil(len(frames) / columns)
-    axes = canvas.new_axes((width * shrink, height * shrink), rows, columns)
-    for spare in axes[len(frames) :]:
-        spare.remove()
-    for ax in axes[1 : len(frames)]:
-        ax.sharex(axes[0])
-        if shrink < 1 and kind != "map":
-            ax.sharey(axes[0])
-    return axes[: len(frames)]
+    return _stacked(by, fits, kind, options)
 
 
 def plot_groups(
@@ -194,18 +162,5 @@ def plot_groups(
     **options: Any,
 ) -> Any:
     """Draw the groups' curves on one Axes, or any other kind on an array with one for each."""
-    frames, stacked = _group_frames(by, fits, kind, options, overlaid=np.ndim(ax) == 0)
-    kind = stacked.attrs["kind"]
-    if kind == "curve" and np.ndim(ax) == 0:
-        ax = canvas.new_axes(canvas.SIZE)[0] if ax is None else ax
-        names = [": ".join([str(g), *frame.attrs.pop("slopes", [])]) for g, frame in frames.items()]
-        entries = [(_draw(ax, f, color), n) for f, n in zip(frames.values(), names, strict=True)]
-        canvas.add_to_legend(ax, entries, by)
-        return ax
-    axes = _panels(list(frames.values()), ax)
-    for panel, (group, frame) in zip(axes, frames.items(), strict=True):
-        artist = _draw(panel, frame, color)
-        panel.set_title(f"{by} = {group}", fontsize="medium", **canvas.LITERAL)
-        if kind == "map":
-            artist.set_clim(stacked["value"].min(), stacked["value"].max())
-    return axes
+    overlaid = np.ndim(ax) == 0
+    return canvas.draw(fit_scene(_stacked(by, fits, kind, options, overlaid), overlaid), ax, color)

@@ -25,5 +25,5 @@ test_that("a plot names the effect and draws a line at zero", {
   fit <- partreg(len ~ dose, ToothGrowth, treatment = supp)
   drawn <- ggplot2::autoplot(fit)
   expect_identical(drawn$labels$y, "effect of supp on len")
-  expect_identical(ggplot2::layer_data(drawn, 1)$yintercept, 0)
+  expect_identical(ggplot2::layer_data(drawn, 2)$yintercept, 0)
 })

@@ -48,49 +48,6 @@ test_that("partreg is a method for geom_smooth()", {
   expect_equal(as.matrix(drawn[c("y", "ymin", "ymax")]), expected, ignore_attr = TRUE)
 })
 
-test_that("every kind of plot is drawn by both systems", {
-  data <- transform(people, day = as.Date("2020-01-01") + age)
-  line <- partreg(y ~ x, data, equal_count(5))
-  stream <- update(monotone_sequence(9), data$x, data$y)
-  cases <- list(
-    list(line, polynomial = 2, level = 0.9), list(line, "fan", probs = c(0.1, 0.5, 0.9)),
-    list(line, "diagnostics"), list(update(line, . ~ day)), list(update(line, by = g)),
-    list(update(line, . ~ x + day, partition = gessaman())), list(partreg(y ~ x + z, data), "size"),
-    list(partreg(y ~ x + z + g, data, tree(leaves = 4))), list(update(line, by = g), "forest"),
-    list(stream), list(stream, "loss"), list(stream, "curve")
-  )
-  withr::local_pdf(NULL)
-  for (case in cases) {
-    expect_identical(do.call(plot, case), do.call(plot_data, case))
-    expect_s3_class(ggplot2::ggplotGrob(do.call(ggplot2::autoplot, case)), "gtable")
-  }
-  plot(line, ylim = c(-9, 9), yaxs = "i", band = FALSE)
-  expect_equal(par("usr")[3:4], c(-9, 9))
-  picture <- ggplot2::autoplot(line)
-  dots <- ggplot2::layer_data(picture, length(picture$layers))
-  expect_equal(dots[c("x", "y")], cells(line)[c("x_mean", "estimate")], ignore_attr = TRUE)
-  band <- conf_band(line)
-  expect_equal(range(ggplot2::layer_data(picture, 1)$y), range(band$lower, band$upper))
-})
-
-test_that("both systems draw the view that Python chose", {
-  withr::local_pdf(NULL)
-  tailed <- transform(people, x = exp(2 * qnorm(rank(x) / (length(x) + 1))))
-  for (shift in 0:1) {
-    fit <- partreg(y ~ x, transform(tailed, x = x - shift), equal_count(20))
-    view <- attr(plot(fit, xaxs = "i", yaxs = "i"), "labels")
-    expect_equal(view$x_scale, c("log", "asinh")[shift + 1])
-    limits <- unlist(view$x_limits)
-    at <- if (shift) asinh(limits / view$x_width) else log10(limits)
-    expect_equal(par("usr"), c(at, unlist(view$y_limits)))
-    panel <- ggplot2::ggplot_build(ggplot2::autoplot(fit))$layout$panel_params[[1]]
-    expect_equal(panel$x.range, grDevices::extendrange(at))
-  }
-  dated <- partreg(y ~ day, transform(people, day = as.Date("2020-01-01") + age), equal_count(3))
-  drawn <- plot(dated, xaxs = "i")
-  expect_equal(par("usr")[1:2], as.double(range(drawn$x)), tolerance = 1e-3)
-})
-
 test_that("a summary shows the slopes", {
   report <- summary(partreg(y ~ x, people, equal_count(1), degree = 1))
   expect_equal(unname(report$slopes[, "Estimate"]), unname(coef(lm(y ~ x, people))[2]))

@@ -11,14 +11,18 @@ from partreg.partitions.tree import TreePartition
 from partreg.partitions.tree_labels import branch_conditions
 from partreg.results.formats.layout import wrap_rule
 from partreg.results.measuring import Measuring
-from partreg.results.plots import canvas
+from partreg.results.plots import marks
 from partreg.results.plots.curve import estimates
+from partreg.results.plots.frames import labelled
+from partreg.results.plots.scene import Axis, Panel, axis_of, panel_of
+from partreg.results.plots.view import estimate_limits
 from partreg.support.checks import whole_number
 
 _MOST_NAMED = 50
+_RANKED = "cells, ranked by estimate"
 _LINE_LENGTH = 56
 # In points.
-_FONT, _INDENT = 8.5, 10
+_INDENT = 10
 
 
 def _wrapped(rule: str) -> str:
@@ -37,36 +41,35 @@ def forest_data(results: Measuring, *, alpha: float = 0.05, sort: bool = False) 
     many = len(table) > _MOST_NAMED
     if sort or many:
         table = table.sort_values("estimate", ascending=False, kind="stable")
-    return canvas.labelled(table, fitted.estimand, "cells, ranked by estimate" * many)
+    return labelled(table, fitted.estimand, _RANKED * many)
 
 
-def forest_size(frame: pd.DataFrame) -> tuple[float, float]:
-    """Return the inches that a forest plot needs."""
-    if len(frame) > _MOST_NAMED:
-        return canvas.SIZE
-    lines = max(_wrapped(rule).count("\n") for rule in frame["rule"]) + 1
-    width = min(frame["rule"].str.len().max(), _LINE_LENGTH)
-    return 4.5 + 0.07 * width, max(1 + len(frame) * (0.08 + 0.14 * lines), 2.5)
+def _estimates(rows: pd.DataFrame, y: Any) -> list[marks.Mark]:
+    return [marks.bars(rows["lower"], y, rows["upper"], y), marks.dots(rows["estimate"], y)]
 
 
-def _draw_estimates(ax: Any, rows: pd.DataFrame, y: Any, color: Any) -> Any:
-    color, marker = canvas.next_style(ax, color)
-    with canvas.view_near_estimates(ax, rows, axis=0):
-        ax.hlines(y, rows["lower"], rows["upper"], color=color, linewidth=canvas.bar_width(rows))
-    return canvas.draw_dots(ax, rows["estimate"], y, color, marker)
+def _across(rows: pd.DataFrame, *also: float) -> Axis:
+    zero = [0.0] * ("zero_axis" in rows.attrs)
+    return axis_of(rows, "x", limits=[*estimate_limits(rows), *also, *zero])
 
 
-def draw_forest(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
-    """Draw a dot and an interval for each cell, beside its rule if there is room."""
-    y = np.arange(len(frame)) + 1
-    dots = _draw_estimates(ax, frame, y, color)
-    if len(frame) <= _MOST_NAMED:
-        ax.set_yticks(y, map(_wrapped, frame["rule"]), fontsize=_FONT, **canvas.LITERAL)
-        ax.grid(axis="y", color="0.92")
-        ax.set_axisbelow(True)
+def listed(frame: pd.DataFrame, drawn: list[marks.Mark], across: Axis, names: Any) -> Panel:
+    """Return a panel of marks on the rows 1, 2 and so on, which are named if there is room."""
     margin = max(0.6, 0.02 * len(frame))
-    ax.set_ylim(len(frame) + margin, 1 - margin)
-    return dots
+    down = Axis(_RANKED, [1 - margin, len(frame) + margin], tight=True, rows=True)
+    panel = panel_of(frame, drawn, x=across, y=down)
+    if len(frame) <= _MOST_NAMED:
+        down.label, down.ticks, down.names = "", np.arange(len(frame)) + 1, [*map(_wrapped, names)]
+        lines = max(name.count("\n") for name in down.names) + 1
+        width = min(max(map(len, names)), _LINE_LENGTH)
+        panel.inches = 4.5 + 0.07 * width, max(1 + len(frame) * (0.08 + 0.14 * lines), 2.5)
+    return panel
+
+
+def forest_panel(frame: pd.DataFrame) -> Panel:
+    """Arrange a dot and an interval for each cell, beside its rule."""
+    drawn = _estimates(frame, np.arange(len(frame)) + 1)
+    return listed(frame, drawn, _across(frame), frame["rule"])
 
 
 def _opened(tree: TreePartition, rows: Any, leaves: int) -> set[int]:
@@ -118,52 +121,42 @@ def tree_data(results: Measuring, *, alpha: float = 0.05, leaves: int = 20) -> p
         nodes.append(found)
     names = ["node", "parent", "depth", "role", "rule", "n", "cells", "cell"]
     frame = pd.DataFrame(nodes, columns=[*names, "estimate", "lower", "upper"])
-    return canvas.labelled(frame, fitted.estimand, "")
+    return labelled(frame, fitted.estimand, "")
 
 
-def _node_texts(frame: pd.DataFrame) -> tuple[list[str], float]:
-    """Return each node's text, and the points that the indented texts need."""
+def _outline(frame: pd.DataFrame) -> tuple[list[marks.Mark], float]:
+    """Return a tree as an outline in the left margin, and the points of room that it needs."""
     from matplotlib.font_manager import FontProperties
     from matplotlib.textpath import text_to_path
 
-    texts = [
-        _shortened(rule) + (f"  ({cells:,} cells)" if role == "branch" else "")
-        for rule, role, cells in zip(frame["rule"], frame["role"], frame["cells"], strict=True)
-    ]
-    font = FontProperties(size=_FONT)
+    counts = [f"  ({cells:,} cells)" for cells in frame["cells"]]
+    texts = frame["rule"].map(_shortened) + np.where(frame["role"] == "branch", counts, "")
+    x, y = frame["depth"].to_numpy() * _INDENT, np.arange(len(frame))
+    parent = pd.Index(frame["node"]).get_indexer(frame["parent"])
+    # An elbow of three corners leads from below each parent to its child.
+    corners = [x - 7, x - 7, x - 2], [parent + 0.45, y, y], [y, y, y]
+    elbows = (np.column_stack(values)[1:].ravel() for values in corners)
+    drawn = [marks.line(*elbows, color="#999999", size=0.7, side="left")]
+    is_split = frame["role"] == "split"
+    for rows, color in [(is_split, marks.GREY), (~is_split, "black")]:
+        drawn.append(marks.texts(x[rows], y[rows], texts[rows], color=color, side="left"))
+    font = FontProperties(size=marks.FONT)
     widths = [text_to_path.get_text_width_height_descent(text, font, False)[0] for text in texts]
-    return texts, float((frame["depth"] * _INDENT + widths).max()) * 1.06 + _INDENT
+    return drawn, float((x + widths).max()) * 1.06 + _INDENT
 
 
-def tree_size(frame: pd.DataFrame) -> tuple[float, float]:
-    """Return the inches that a tree needs."""
-    return 4.2 + _node_texts(frame)[1] / 72, max(0.9 + 0.19 * len(frame), 2.5)
-
-
-def draw_tree(ax: Any, frame: pd.DataFrame, color: Any) -> Any:
-    """Draw the tree as an outline in the left margin, with each leaf's estimate beside it."""
-    from matplotlib import transforms
-
-    texts, width = _node_texts(frame)
-    points = transforms.Affine2D().translate(-width, 0).scale(1 / 72) + ax.figure.dpi_scale_trans
-    across = points + transforms.ScaledTranslation(0, 0, ax.transAxes)
-    margin = transforms.blended_transform_factory(across, ax.transData)
-    row_of = dict(zip(frame["node"], range(len(frame)), strict=True))
-    for row, (text, node) in enumerate(zip(texts, frame.itertuples(), strict=True)):
-        x, shade = node.depth * _INDENT, canvas.GREY if node.role == "split" else "black"
-        ax.text(x, row, text, transform=margin, va="center", size=_FONT, c=shade, **canvas.LITERAL)
-        if row:
-            elbow = [x - 7, x - 7, x - 2], [row_of[node.parent] + 0.45, row, row]
-            ax.plot(*elbow, transform=margin, color="0.6", linewidth=0.7, clip_on=False)
-    y, ends = np.arange(len(frame)), frame["role"].to_numpy()
-    dots = _draw_estimates(ax, frame.where(frame["role"] == "leaf"), y, color)
-    if len(branches := frame[ends == "branch"]):
-        spread = y[ends == "branch"], branches["lower"], branches["upper"]
-        bars = ax.hlines(*spread, color=dots.get_color(), linewidth=5, alpha=0.3)
-        canvas.add_to_legend(ax, [(bars, "range of the cells' estimates")])
-    ax.set_yticks(y[ends != "split"], [])
-    ax.tick_params(axis="y", length=0)
-    ax.grid(axis="y", color="0.92")
-    ax.set_axisbelow(True)
-    ax.set_ylim(len(frame) - 0.4, -0.6)
-    return dots
+def tree_panel(frame: pd.DataFrame) -> Panel:
+    """Arrange the tree's outline, with each leaf's estimate beside it."""
+    (outline, room), y = _outline(frame), np.arange(len(frame))
+    leaves, closed = (frame.where(frame["role"] == role) for role in ("leaf", "branch"))
+    label = "range of the cells' estimates"
+    ranges = marks.bars(closed["lower"], y, closed["upper"], y, size=5, alpha=0.3, label=label)
+    ends = y[frame["role"] != "split"]
+    return panel_of(
+        frame,
+        [*outline, ranges, *_estimates(leaves, y)],
+        x=_across(leaves, *closed["lower"], *closed["upper"]),
+        y=Axis("", [-0.6, y[-1] + 0.6], ticks=ends, names=[""] * len(ends), tight=True, rows=True),
+        inches=(4.2 + room / 72, max(0.9 + 0.19 * len(frame), 2.5)),
+        margins={"left": room},
+    )
