@@ -88,8 +88,7 @@ def uncertainties(
         ]
         freedom = builder.from_rows(residual)
     else:
-        saturated, sums, *blocks = _independent(fit, names, builder)
-        meats = [each.assemble(design.basis) for each in blocks]
+        saturated, sums, *meats = _independent(fit, names, builder)
         freedom = builder.from_rows(residual, sums)
         # A level with one row has leverage 1 too, but tells nothing about the cell's errors.
         supported &= (saturated == 0) | (design.controls.count == 1).any()

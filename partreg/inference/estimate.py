@@ -152,8 +152,8 @@ def estimates(
 ) -> list[Estimate]:
     """Return a term's curve at ``at``: first with the covariance for intervals, last for bands."""
     design, curve, found = fit.design, Curve.of(fit, at, term), []
-    level = np.pad(design.basis.constant, (0, len(at)))
-    held = np.pad(design.controls.mixed(at), (design.basis.size, 0))
+    level = np.append(design.basis.constant, np.zeros(len(at)))
+    held = np.append(np.zeros(design.basis.size), design.controls.mixed(at))
     names = list(dict.fromkeys([errors.name, errors.band]))
     for whole in uncertainties(fit, names, errors.lags, clusters):
         whole = replace(whole, covariance=whole.covariance.shifted(level, held))

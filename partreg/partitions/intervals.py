@@ -94,7 +94,7 @@ class IntervalPartition(Partition):
             low, high = map(float, self.edges[[0, -1]] if len(edges) else (0, 0))
             slots = _SLOTS_PER_EDGE * len(edges) + 1
             density = slots / min(max(high - low, 1e-290), 1e290)
-            slot = np.clip((edges - low) * density, 0, slots - 1).astype(np.intp)
+            slot = np.minimum(np.maximum((edges - low) * density, 0), slots - 1).astype(np.intp)
         counts = np.bincount(slot, minlength=slots)
         reach = (1 << int(counts.max()).bit_length()) // 2
         padded = np.concatenate([[-np.inf], edges, np.full(2 * reach, np.inf)])

@@ -83,16 +83,15 @@ def describe_ranges(
     """Return a condition such as ``2 < x <= 5`` for each range, or "" for the whole line."""
     ends = np.unique(np.concatenate([low, high]))
     ends = ends[np.isfinite(ends)]
-    shown = ends
+    shown, closed = ends, np.empty((2, len(low)), dtype=bool)
+    closed[0], closed[1] = includes_low, includes_high
     if isinstance(variable, Observed):
-        right = np.concatenate(
-            [np.where(includes_low, low, np.nan), np.where(includes_high, np.nan, high)]
-        )
-        shown = _rounded(variable, ends, np.isin(ends, right))
+        right = {*low[closed[0]].tolist(), *high[~closed[1]].tolist()}
+        shown = _rounded(variable, ends, np.array([end in right for end in ends.tolist()], bool))
     text = dict(zip(ends.tolist(), variable.format(shown), strict=True))
-    closed = [np.broadcast_to(flag, len(low)).tolist() for flag in (includes_low, includes_high)]
+    ranges = zip(low.tolist(), high.tolist(), *closed.tolist(), strict=True)
     conditions = []
-    for start, stop, has_start, has_stop in zip(low.tolist(), high.tolist(), *closed, strict=True):
+    for start, stop, has_start, has_stop in ranges:
         if stop in text:
             below = f"{text[start]} {'<=' if has_start else '<'} " if start in text else ""
             conditions.append(f"{below}{variable.name} {'<=' if has_stop else '<'} {text[stop]}")

@@ -121,9 +121,9 @@ class EqualCount(Rule):
             return self._sort(
                 data.in_memory(), int(np.max(np.asarray(training.data.in_memory().within))) + 1
             )
-        breaks = np.unique(encode_points("breaks", self.breaks, training.variables[0]))
+        breaks = sorted({*encode_points("breaks", self.breaks, training.variables[0]).tolist()})
         cells = Size(self.cells) if self.cells else interval_count(training)
-        partition = data.quantile_intervals(max(cells, len(breaks) + 1), breaks.tolist())
+        partition = data.quantile_intervals(max(cells, len(breaks) + 1), breaks)
         return Choice(partition, EQUAL_COUNTS, cells.curve)
 
     def _sort(self, rows: Any, periods: int) -> Choice:

@@ -50,6 +50,9 @@ class Blocks:
         parts = zip(vars(self).values(), vars(other).values(), strict=True)
         return Blocks(*(mine + theirs for mine, theirs in parts))
 
+    def __mul__(self, factor: float) -> "Blocks":
+        return Blocks(*(part * factor for part in vars(self).values()))
+
     def assemble(self, basis: Basis) -> sparse.csr_array:
         """Return the sum of the cells' contributions as one matrix."""
         count = len(self.controls)
@@ -66,11 +69,15 @@ class Blocks:
         return matrix + border + border.T
 
 
+def _block_places(basis: Basis) -> tuple[Integers, Integers]:
+    """Return the row and the column of each entry of the cells' blocks."""
+    return basis.columns.repeat(basis.terms), basis.columns.repeat(basis.terms, axis=0).ravel()
+
+
 def block_sum(blocks: Floats, basis: Basis, size: int) -> sparse.csr_array:
     """Return a square matrix with each cell's block added at that cell's coefficients."""
-    columns = np.broadcast_to(basis.columns[:, np.newaxis], blocks.shape).ravel()
+    rows, columns = _block_places(basis)
     if basis.is_spline:
-        rows = np.repeat(basis.columns, basis.terms)
         return sparse.csr_array((blocks.ravel(), (rows, columns)), shape=(size, size))
     starts = np.minimum(np.arange(size + 1, dtype=np.int32), basis.size) * basis.terms
     return sparse.csr_array((blocks.ravel(), columns, starts), shape=(size, size))
@@ -125,10 +132,8 @@ class Symmetric:
     def blocks(self, basis: Basis) -> Blocks:
         """Return the entries at each cell's coefficients and at the controls'."""
         shape, size = (basis.cells, basis.terms, basis.terms), basis.size
-        rows = np.repeat(basis.columns, basis.terms)
-        columns = np.broadcast_to(basis.columns[:, np.newaxis], shape).ravel()
         half = self.left[basis.columns] @ self.right[basis.columns].mT
-        within = self.local[rows, columns].reshape(shape) + half + half.mT
+        within = self.local[_block_places(basis)].reshape(shape) + half + half.mT
         border = self.left @ self.right[size:].T + self.right @ self.left[size:].T
         if border.size:
             border += self.local[:, size:].toarray()
@@ -197,7 +202,11 @@ def inverse_roots(gram: Floats, floor: Any) -> tuple[Floats, Floats]:
         Those squared distances, and 0 for dropped columns.
     """
     roots, pivots = np.zeros(gram.shape), np.zeros(gram.shape[:-1])
-    if size := gram.shape[-1]:
+    if (size := gram.shape[-1]) == 1:
+        # Cell means need no kernel, which would take a first fit half a second to compile.
+        np.copyto(pivots, gram[..., 0], where=gram[..., 0] > floor)
+        np.divide(1, np.sqrt(pivots), out=roots[..., 0], where=pivots > 0)
+    elif size:
         stack = np.ascontiguousarray(gram).reshape(-1, size, size)
         floors = np.array(floor, dtype=np.float64, order="C").reshape(-1, size)
         _orthonormalise(stack, floors, roots.reshape(stack.shape), pivots.reshape(-1, size))
@@ -211,15 +220,19 @@ def _gram_schmidt(vectors: Floats, floor: float) -> int:
         vector, length, left = vectors[j], 0.0, 0.0
         for i in range(len(vector)):
             length += vector[i] ** 2
-        # A second sweep removes what rounding left of the earlier vectors in the first.
-        for k in range(2 * kept):
-            earlier, along = vectors[k % kept], 0.0
+        for _ in range(2):
+            for k in range(kept):
+                earlier, along = vectors[k], 0.0
+                for i in range(len(vector)):
+                    along += earlier[i] * vector[i]
+                for i in range(len(vector)):
+                    vector[i] -= along * earlier[i]
+            left = 0.0
             for i in range(len(vector)):
-                along += earlier[i] * vector[i]
-            for i in range(len(vector)):
-                vector[i] -= along * earlier[i]
-        for i in range(len(vector)):
-            left += vector[i] ** 2
+                left += vector[i] ** 2
+            # If most of the vector cancelled, a second sweep removes what rounding left behind.
+            if left > length / 2:
+                break
         if left > floor * length:
             for i in range(len(vector)):
                 vectors[kept, i] = vector[i] / np.sqrt(left)

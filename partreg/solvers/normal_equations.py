@@ -87,8 +87,13 @@ class Inverse:
         own, shared = self.factor[self.basis.columns], self.factor[self.basis.size :]
         return Blocks(self.within + own @ own.mT, own @ shared.T, shared @ shared.T)
 
-    def sandwich(self, meat: Floats | sparse.csr_array) -> Symmetric:
+    def sandwich(self, meat: Blocks | Floats | sparse.csr_array) -> Symmetric:
         """Return ``inverse @ meat @ inverse``. A dense meat may be overwritten."""
+        if isinstance(meat, Blocks) and not (self.factor.size or self.basis.is_spline):
+            # Nothing links the cells, so each has a sandwich of its own.
+            own = block_sum(self.within @ meat.within @ self.within, self.basis, len(self.kept))
+            return Symmetric(own, self.factor, self.factor)
+        meat = meat.assemble(self.basis) if isinstance(meat, Blocks) else meat
         local = block_sum(self.within, self.basis, len(self.kept))
         left, factor = np.empty_like(self.factor), self.factor
         for piece in in_pieces(*left.shape[::-1]):

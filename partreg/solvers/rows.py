@@ -92,6 +92,9 @@ class Rows:
 
     def quadratic(self, matrix: Blocks) -> Floats:
         """Return the diagonal of ``X @ matrix @ X.T``."""
+        if len(self.local) == 1 and not len(self.index):
+            # The kernel is slow to compile, and a first fit of cell means is spared the wait.
+            return self.local[0] ** 2 * matrix.within.ravel().take(self.cell)
         flat = matrix.within.ravel(), matrix.cross.ravel(), matrix.controls.ravel()
         return products.quadratic(*self._arrays, self.controls, *flat)
 

@@ -55,7 +55,10 @@ def _skewness(training: Training, partition: Partition | None) -> Floats:
 
         return (run_all(of_chunk, chunks(len(rows.y))),)
 
-    weight, mean, deviation, skewness, low, high = np.array(training.total(summarise)[0]).T
+    parts = np.array(training.total(summarise)[0])
+    weight, mean, deviation, skewness, low, high = parts.T
+    if len(parts) == 1:
+        return np.where(low < high, skewness, np.nan)[:, 0]
     with np.errstate(divide="ignore", invalid="ignore"):
         share = weight / weight.sum(axis=1, keepdims=True)
         gap = np.where(share > 0, mean - (share * mean).sum(axis=1, keepdims=True), 0)
