@@ -165,7 +165,11 @@ class Fit:
 
     def deviances(self) -> tuple[float, float]:
         """Return the weighted loss of the fit, and of the model with one cell."""
-        loss = self.loss
+        loss, moments = self.loss, self.design.moments
+        if self.is_plain_means:
+            within = float(moments.squares[-1].sum())
+            between = float(moments.weight @ (moments.mean[-1] - self.design.mean_y) ** 2)
+            return within, within + between
         null: Any = loss.null_fit(self.design)
 
         def totals(chunk: Chunk) -> tuple[float, ...]:
