@@ -81,7 +81,9 @@ class CellFit:
             errors[rows] = np.where(np.isnan(found), errors[rows], found)
 
         run_all(fill, _whole_clusters(training, basis.terms))
-        return errors @ errors if weights is None else np.einsum("i,i,i", errors, errors, weights)
+        if weights is None:
+            return float(errors @ errors)
+        return float(np.einsum("i,i,i", errors, errors, weights))
 
 
 def fit_cells(training: Training, place: Placing) -> list[CellFit]:
