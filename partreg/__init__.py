@@ -9,6 +9,7 @@ from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.tree import TreePartition
 from partreg.partitions.voronoi import VoronoiPartition
 from partreg.results.escaping import escape_labels
+from partreg.results.forest import ForestResults
 from partreg.results.groups import GroupedResults
 from partreg.results.results import PartitionResults
 from partreg.rule_checks import check_rule
@@ -17,6 +18,7 @@ from partreg.rules.cubic import Cubic
 from partreg.rules.dyadic import Dyadic
 from partreg.rules.edges import Edges
 from partreg.rules.equal_count import EqualCount
+from partreg.rules.forest import Forest
 from partreg.rules.gessaman import Gessaman
 from partreg.rules.guarantees import Theorem
 from partreg.rules.isotonic import Isotonic
@@ -37,6 +39,8 @@ __all__ = [
     "Dyadic",
     "Edges",
     "EqualCount",
+    "Forest",
+    "ForestResults",
     "Gessaman",
     "GroupedResults",
     "IntervalPartition",

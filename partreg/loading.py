@@ -8,16 +8,20 @@ from typing import Any
 from partreg.data.expression import Expression
 from partreg.dyadic.variation import Variation
 from partreg.estimation.fitted import Fitted
+from partreg.results.forest import ForestResults
 from partreg.results.groups import GroupedResults
 from partreg.results.results import ModelNames, PartitionResults
 from partreg.sequence import SEQUENCE_RECORDS, StableSequence
 from partreg.storage.archive import DamagedFileError, File, read_archive
 from partreg.storage.expressions import NOT_STORED, is_safe
 from partreg.storage.fits import read_fits
+from partreg.storage.forests import read_forest
 from partreg.storage.format1 import upgrade
 from partreg.storage.records import RECORDS
 from partreg.storage.rows import SavedRows
 from partreg.storage.values import decode
+
+_RECORDS_OF = {"results": RECORDS, "forest": RECORDS, "sequence": SEQUENCE_RECORDS}
 
 
 def _runnable(expression: Expression, trusted: bool, context: Mapping[str, Any]) -> Expression:
@@ -64,7 +68,7 @@ def load(
 
     Returns
     -------
-    PartitionResults, GroupedResults or StableSequence
+    PartitionResults, GroupedResults, ForestResults or StableSequence
 
     Examples
     --------
@@ -79,13 +83,16 @@ def load(
     if kind != "sequence" and variation is not None:
         raise ValueError("variation is for a saved StableSequence, and this file holds a fit")
     try:
-        saved = decode(content, arrays, {"results": RECORDS, "sequence": SEQUENCE_RECORDS}[kind])
+        saved = decode(content, arrays, _RECORDS_OF[kind])
     except Exception as error:
         raise DamagedFileError(repr(error)) from error
     try:
         if kind == "sequence":
             return StableSequence.from_saved(**saved, variation=variation)
         prepare = partial(_runnable, trusted=trusted, context=context or {})
+        if kind == "forest":
+            formula, forest, rows = read_forest(saved, prepare)
+            return ForestResults.without_model(formula, forest, rows.opened())
         saved = read_fits(upgrade(saved) if version == 1 else saved, prepare)
         fits = {group: _results(saved.formula, *fit) for group, fit in saved.fits.items()}
         if saved.by is None:

@@ -18,16 +18,19 @@ from partreg.data.variables import Variable
 from partreg.estimation.choosing import default_rule
 from partreg.estimation.concluding import Estimated
 from partreg.estimation.fitted import Fitted
+from partreg.estimation.forest import estimate_forest, require_forest_options
 from partreg.estimation.groups import estimate_groups
 from partreg.estimation.inputs import Inputs, ModelData
 from partreg.estimation.options import Plan, read_loss, read_settings
 from partreg.estimation.solving import estimate
 from partreg.estimation.sorts import errors_of_sort, read_sort
 from partreg.inference.error_types import choose_errors
+from partreg.results.forest import ForestResults
 from partreg.results.groups import GroupedResults
 from partreg.results.parameters import Parameters
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
+from partreg.rules.forest import Forest
 from partreg.solvers.basis import polynomial_exponents
 from partreg.solvers.glm import Glm
 from partreg.solvers.held_values import read_at
@@ -310,7 +313,7 @@ class PartitionRegression:
         strata: Any = None,
         maxlags: int | None = None,
         time: Any = None,
-    ) -> PartitionResults | GroupedResults:
+    ) -> PartitionResults | GroupedResults | ForestResults:
         """Choose the cells and fit in them.
 
         Parameters
@@ -330,7 +333,7 @@ class PartitionRegression:
 
         Returns
         -------
-        PartitionResults, or GroupedResults with ``by``
+        PartitionResults, GroupedResults with ``by``, or ForestResults
 
         References
         ----------
@@ -345,6 +348,9 @@ class PartitionRegression:
         data = self._data.depending(cluster, time, strata, cov_type=cov_type, maxlags=maxlags)
         data, cov_type, maxlags = errors_of_sort(data, cov_type, maxlags)
         outline, run = data.open()
+        if isinstance(plan.rule, Forest):
+            require_forest_options(plan, data.dataset, outline, cov_type, maxlags)
+            return ForestResults(self, *run(partial(estimate_forest, plan)))
         errors = choose_errors(cov_type, maxlags, outline, plan.loss, plan.weights)
         if (group := data.dataset.group) is None:
             return self._results(run(partial(estimate, plan, errors=errors)))
@@ -360,12 +366,14 @@ class PartitionRegression:
 
 
 @overload
+def fit(formula: str, data: Any, *, partition: Forest, **options: Any) -> ForestResults: ...
+@overload
 def fit(formula: str, data: Any, *, by: None = None, **options: Any) -> PartitionResults: ...
 @overload
 def fit(formula: str, data: Any, *, by: Collection[Any], **options: Any) -> GroupedResults: ...
 def fit(
     formula: str, data: Any, *, context: int | Mapping[str, Any] = 0, **options: Any
-) -> PartitionResults | GroupedResults:
+) -> PartitionResults | GroupedResults | ForestResults:
     """Fit a regression on a partition, choosing the rule and its size unless they are given.
 
     Parameters
@@ -380,7 +388,7 @@ def fit(
 
     Returns
     -------
-    PartitionResults, or GroupedResults with ``by``
+    PartitionResults, GroupedResults with ``by``, or ForestResults
 
     References
     ----------

@@ -22,6 +22,7 @@ from partreg.estimation.choosing import default_rule
 from partreg.model import PartitionRegression
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
+from partreg.rules.forest import Forest
 from partreg.support.arrays import Floats, Integers
 from partreg.support.checks import one_of
 
@@ -103,7 +104,7 @@ class _PartitionEstimator(BaseEstimator):
     def _new_columns(self, X: Any) -> dict[str, Any]:
         check_is_fitted(self)
         columns = self._columns(X, reset=False)
-        if not self.results_.measured().settings.keep_missing:
+        if not self._keeps_gaps:
             _refuse_gaps(columns)
         return columns
 
@@ -135,12 +136,14 @@ class _PartitionEstimator(BaseEstimator):
         options = self._model_options()
         rule = options.pop("partition") or _default_rule(columns)
         keep = columns.shape[1] == 1 or (isinstance(rule, Rule) and rule.traits().keeps_missing)
+        self._keeps_gaps = keep
         if not keep:
             _refuse_gaps(columns)
         options |= sides | {"missing": "keep" if keep else "raise"}
         model = PartitionRegression(y, columns, partition=rule, **options)
         self.results_ = cast(PartitionResults, model.with_rule(_using_all_rows(rule)).fit())
-        self.partition_ = self.results_.partition
+        if not isinstance(rule, Forest):
+            self.partition_ = self.results_.partition
         return self
 
     def apply(self, X: Any) -> Integers:
@@ -161,7 +164,7 @@ class _PartitionEstimator(BaseEstimator):
 class PartitionRegressor(RegressorMixin, _PartitionEstimator):
     """Regression on a partition, as a scikit-learn estimator.
 
-    Every row both chooses the cells and estimates them, whatever a rule's ``honest`` says.
+    Every row both chooses the cells and estimates them, whatever a tree's ``honest`` says.
 
     Parameters
     ----------
@@ -172,9 +175,10 @@ class PartitionRegressor(RegressorMixin, _PartitionEstimator):
 
     Attributes
     ----------
-    results_ : PartitionResults
+    results_ : PartitionResults or ForestResults
         Without standard errors if the rule follows y.
     partition_ : Partition
+        A forest has none.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
@@ -265,6 +269,8 @@ class PartitionTransformer(TransformerMixin, _PartitionEstimator):
     def fit(self, X: Any, y: Any, weights: Any = None, sample_weight: Any = None) -> Self:
         """Choose the cells. The arguments are those of ``PartitionRegressor.fit``."""
         one_of("output", self.output, ("cell", "woe"))
+        if isinstance(self.partition, Forest):
+            self.partition.choose(None)
         super().fit(X, y, weights, sample_weight)
         if self.output == "woe":
             self.woe_ = self.results_.scorecard()["woe"]

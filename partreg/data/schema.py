@@ -1,7 +1,7 @@
 """How the columns of a model are read, from the training data and again from new data."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -13,7 +13,7 @@ from partreg.data.columns import as_categories
 from partreg.data.expression import Expression, count_rows
 from partreg.data.formula import Term
 from partreg.data.tables import Table, is_frame, is_scalar, named_columns
-from partreg.data.variables import Kind, Variable, read_variable
+from partreg.data.variables import Kind, Variable, numbers, read_variable
 from partreg.support.arrays import Flags, Floats, without_gaps
 
 
@@ -164,6 +164,24 @@ class Schema:
                         f"the fit knows {name!r} only as the name of a column, and cannot compute "
                         f"it from {given[0]!r}. Add that column to the new data"
                     )
+
+    def with_expressions(self, change: Callable[[Expression], Expression]) -> "Schema":
+        """Return the schema with a change to each expression."""
+        sides = {name: getattr(self, name) for name in ("predictors", "controls", "effects")}
+        changed: dict[str, Any] = {
+            name: replace(terms, expressions=tuple(map(change, terms.expressions)))
+            for name, terms in sides.items()
+        }
+        return replace(self, **changed)
+
+    def exposures(self, table: Table) -> Floats | None:
+        """Return the exposures of new data, if it has their column."""
+        if self.exposure is None or self.exposure not in table:
+            return None
+        exposure = numbers(self.exposure, table[self.exposure])
+        if ((exposure < 0) | np.isinf(exposure)).any():
+            raise ValueError(f"the exposure {self.exposure} must be finite and 0 or more")
+        return exposure
 
     def table(self, new: Any) -> Table:
         """Return new data as a table. Arrays without names hold the predictors, in order."""

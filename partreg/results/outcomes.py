@@ -5,8 +5,9 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from partreg.data.variables import is_line
+from partreg.data.variables import is_line, numbers
 from partreg.estimation.fitted import Fitted
 from partreg.inference.estimate import t_quantile
 from partreg.moments.cells import CellMoments
@@ -19,6 +20,19 @@ from partreg.support.arrays import Floats, Integers
 
 # Gives a row of values for each point, given the predictions there.
 Reader = Callable[[Points, Floats], Floats]
+
+
+def read_values(name: str, values: Any) -> Floats:
+    """Return one number or several as a vector."""
+    return np.array(numbers(name, pd.Series(np.ravel(values))))
+
+
+def read_levels(q: Any) -> Floats:
+    """Return the levels of some quantiles as a vector."""
+    levels = read_values("q", q)
+    if not len(levels) or not ((levels >= 0) & (levels <= 1)).all():
+        raise ValueError(f"q must hold levels from 0 to 1, not {q!r}")
+    return levels
 
 
 class Outcomes:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from partreg.data.tables import Table
-from partreg.data.variables import numbers
 from partreg.estimation.fitted import Fitted, InputRows
 from partreg.inference.estimate import Curve
 from partreg.partitions.sorts import SortPartition
@@ -240,10 +239,7 @@ def read_points(fitted: Fitted, new: Any, *, predictors_only: bool = False) -> P
             controls = schema.controls.encode(table, required=False)
             beyond = schema.controls.beyond(table)
             effects = schema.effects.encode(table, required=False)
-            if schema.exposure is not None and schema.exposure in table:
-                exposure = numbers(schema.exposure, table[schema.exposure])
-                if ((exposure < 0) | np.isinf(exposure)).any():
-                    raise ValueError(f"the exposure {schema.exposure} must be finite and 0 or more")
+            exposure = schema.exposures(table)
     cell = None if schema.within is None else _sorted_cells(fitted, x[0], new if own else table)
     points = replace(place(fitted, x, cell), index=index, exposure=exposure, beyond=beyond)
     if controls:

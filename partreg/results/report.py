@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from partreg.data.expression import count_rows
-from partreg.estimation.fitted import Fitted
+from partreg.data.schema import Schema
+from partreg.data.variables import Variable
+from partreg.estimation.fitted import Fitted, Provenance
 from partreg.results.cell_tables import cell_flags, cell_table
 from partreg.results.conditions import conditions_note
 from partreg.results.parameters import Parameters
@@ -22,7 +24,8 @@ _NAMES_SHOWN = 8
 _FEW_ROWS = 50
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
+    """Return the first few of some names."""
     more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + more
 
@@ -41,7 +44,7 @@ def _facts(results: "PartitionResults", fitted: Fitted) -> list[tuple[str, str]]
         ("Dep. Variable", fitted.schema.response),
         (
             "Predictors",
-            _listed([variable.name for variable in fitted.variables]),
+            listed([variable.name for variable in fitted.variables]),
         ),
         ("Partition", fitted.provenance.rule),
         ("Fit in cells", _local_fit(fitted)),
@@ -59,13 +62,24 @@ def _facts(results: "PartitionResults", fitted: Fitted) -> list[tuple[str, str]]
     ]
 
 
-def _sample_notes(fitted: Fitted) -> list[str]:
-    provenance, notes = fitted.provenance, []
+def data_notes(provenance: Provenance, schema: Schema) -> list[str]:
+    """Say how the rows were weighted and counted, and point out levels that look alike."""
+    notes = []
     if provenance.weights:
         dropped = f"; {count_rows(provenance.weightless)} with weight 0 dropped"
         notes.append(f"Weighted by {provenance.weights}{dropped * bool(provenance.weightless)}.")
     if provenance.freq_weights:
         notes.append(f"Each row of the data counts {provenance.freq_weights} times.")
+    for variable in (*schema.predictors.variables, *schema.controls.variables):
+        if pair := variable.lookalikes():
+            notes.append(
+                f"{variable.name} has both {pair[0]!r} and {pair[1]!r}, as separate levels."
+            )
+    return notes
+
+
+def _sample_notes(fitted: Fitted) -> list[str]:
+    notes = data_notes(provenance := fitted.provenance, fitted.schema)
     if provenance.trials:
         advice = " If trials are independent, cov_type='nonrobust' gives binomial errors."
         notes.append(
@@ -87,14 +101,8 @@ def _sample_notes(fitted: Fitted) -> list[str]:
         cause = "the controls" if fitted.effects is None else "the effects and other terms"
         notes.append(
             f"Set aside {count_rows(provenance.separated)} whose response {cause} predict "
-            f"perfectly (separation){': ' * bool(names)}{_listed(names)}."
+            f"perfectly (separation){': ' * bool(names)}{listed(names)}."
         )
-    schema = fitted.schema
-    for variable in (*schema.predictors.variables, *schema.controls.variables):
-        if pair := variable.lookalikes():
-            notes.append(
-                f"{variable.name} has both {pair[0]!r} and {pair[1]!r}, as separate levels."
-            )
     if provenance.clusters:
         ways = " and ".join(
             f"{name} ({count:,} cluster{'s' * (count > 1)})" for name, count in provenance.clusters
@@ -130,19 +138,17 @@ def _adjustment_notes(fitted: Fitted) -> list[str]:
     if len(controls):
         notes += [f"The curve holds the controls at {fitted.provenance.at}."] * (not fitted.term)
         if both := [c for c in fitted.schema.predictors.columns if c in controls.terms.columns]:
-            notes.append(
-                f"The controls use {_listed(both)} too, and the cells leave that part out."
-            )
+            notes.append(f"The controls use {listed(both)} too, and the cells leave that part out.")
         dropped = ~curve.kept[curve.basis.size :] & ~controls.baseline & (controls.count > 0)
         if dropped.any():
             names = controls.names
-            listed = _listed([names[column] for column in np.flatnonzero(dropped)])
-            notes.append(f"Dropped as collinear: {listed}.")
+            dropped_names = listed([names[column] for column in np.flatnonzero(dropped)])
+            notes.append(f"Dropped as collinear: {dropped_names}.")
     if fitted.effects is not None:
         terms = zip(fitted.effects.names, np.diff(fitted.effects.starts), strict=True)
-        listed = ", ".join(f"{name} ({levels:,} levels)" for name, levels in terms)
+        named = ", ".join(f"{name} ({levels:,} levels)" for name, levels in terms)
         averaged = not fitted.term and not fitted.loss.has_link
-        notes.append(f"Absorbed effects{', held at their average' * averaged}: {listed}.")
+        notes.append(f"Absorbed effects{', held at their average' * averaged}: {named}.")
         notes += _effects_under_a_link(fitted) if isinstance(fitted.loss, Glm) else []
         if cell_flags(fitted)["not identified"].any():
             notes.append(
@@ -157,23 +163,30 @@ def _adjustment_notes(fitted: Fitted) -> list[str]:
     return notes
 
 
-def _treatment_notes(results: "PartitionResults", fitted: Fitted, alpha: float) -> list[str]:
-    if (treatment := fitted.schema.treatment) is None:
-        return []
+def effect_notes(
+    treatment: Variable, found: pd.Series, alpha: float, given: str, without: int = 0
+) -> list[str]:
+    """Say what effects are estimated, what their average is, and what makes them causal."""
     name, levels = treatment.name, treatment.levels
-    if not fitted.term:
-        return [f"This is the curve at {name} = {levels[0] if levels else 0}."]
     change = f"{name} = {levels[1]} against {levels[0]}" if levels else f"one unit of {name}"
-    found = results.average(alpha)
-    without = int(fitted.moments.count[fitted.occupied][np.isnan(results.cells.estimate)].sum())
     return [
         f"Estimates are effects of {change}. Their average is {found.estimate:.4g} (std err "
         f"{found.se:.3g}; {1 - alpha:.0%} interval {found.ci_lower:.4g} to {found.ci_upper:.4g})"
         + f", without {count_rows(without)} in cells that have no effect" * bool(without)
         + ".",
-        f"They are causal only if {name} is as good as randomly assigned, given the cell and any "
-        "controls and absorbed effects, and one row's treatment does not affect another's outcome.",
+        f"They are causal only if {name} is as good as randomly assigned, given {given}, and one "
+        "row's treatment does not affect another's outcome.",
     ]
+
+
+def _treatment_notes(results: "PartitionResults", fitted: Fitted, alpha: float) -> list[str]:
+    if (treatment := fitted.schema.treatment) is None:
+        return []
+    if not fitted.term:
+        return [f"This is the curve at {treatment.name} = {(treatment.levels or [0])[0]}."]
+    without = int(fitted.moments.count[fitted.occupied][np.isnan(results.cells.estimate)].sum())
+    given = "the cell and any controls and absorbed effects"
+    return effect_notes(treatment, results.average(alpha), alpha, given, without)
 
 
 def _sort_notes(results: "PartitionResults", fitted: Fitted, alpha: float) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.backends.lazy import is_lazy
-from partreg.data.variables import Variable, is_line, numbers
+from partreg.data.variables import Variable, is_line
 from partreg.estimation.fitted import Fitted, InputRows
 from partreg.inference.correction.value import Correction
 from partreg.inference.estimate import estimates
@@ -22,7 +22,7 @@ from partreg.results.conditions import DELTA, Conditions, conditions, inner_exte
 from partreg.results.curve_tests import against_bounds, against_model
 from partreg.results.jumps import jump_table
 from partreg.results.keeping import complete
-from partreg.results.outcomes import Reader
+from partreg.results.outcomes import Reader, read_levels, read_values
 from partreg.results.parameters import Parameters
 from partreg.results.points import Points, read_points
 from partreg.results.polynomial import fit_polynomial
@@ -37,17 +37,6 @@ from partreg.storage.fits import SavedFits, write_fits
 from partreg.storage.rows import SavedRows
 from partreg.support.arrays import Floats
 from partreg.support.checks import fraction, one_of, whole_number
-
-
-def _as_vector(name: str, values: Any) -> Floats:
-    return np.array(numbers(name, pd.Series(np.ravel(values))))
-
-
-def _levels(q: Any) -> Floats:
-    levels = _as_vector("q", q)
-    if not len(levels) or not ((levels >= 0) & (levels <= 1)).all():
-        raise ValueError(f"q must hold levels from 0 to 1, not {q!r}")
-    return levels
 
 
 @dataclass(frozen=True)
@@ -442,7 +431,7 @@ class PartitionResults(CoefficientResults):
         1  73.0  88.0
         """
         self._require_unadjusted("quantile")
-        return self._distribution(new, self.outcomes.quantiles(levels := _levels(q)), levels)
+        return self._distribution(new, self.outcomes.quantiles(levels := read_levels(q)), levels)
 
     def cdf(self, values: Any, new: Any = None) -> pd.DataFrame:
         """Return the weighted share of y at or below each value, at each point. See ``quantile``.
@@ -468,7 +457,7 @@ class PartitionResults(CoefficientResults):
         1  0.00
         """
         self._require_unadjusted("cdf")
-        values = _as_vector("values", values)
+        values = read_values("values", values)
         return self._distribution(new, self.outcomes.cdf(values), values)
 
     def cell_quantiles(self, q: Any, alpha: float = 0.05) -> pd.DataFrame:
@@ -489,7 +478,7 @@ class PartitionResults(CoefficientResults):
         """
         self._require_unadjusted("cell_quantiles")
         return cell_tables.quantile_table(
-            self._fitted, self.solved, _levels(q), fraction("alpha", alpha)
+            self._fitted, self.solved, read_levels(q), fraction("alpha", alpha)
         )
 
     def conf_band(self, alpha: float = 0.05, deriv: Any = 0, new: Any = None) -> pd.DataFrame:

@@ -26,6 +26,14 @@ def response_of(rows: Any) -> Floats:
     return rows.data.in_memory().y if isinstance(rows, InputRows) else rows[_RESPONSE].to_numpy()
 
 
+def labelled(values: Any, index: pd.Index | None, columns: Any = None) -> Any:
+    """Return a DataFrame if there are columns, and otherwise a Series if the rows have labels."""
+    index = None if index is None else index.copy()
+    if columns is not None:
+        return pd.DataFrame(values, index, columns, copy=False)
+    return values if index is None else pd.Series(values, index, copy=False)
+
+
 def for_each_row(
     fitted: Fitted,
     new: Any,
@@ -33,17 +41,11 @@ def for_each_row(
     columns: Floats | None = None,
     **options: bool,
 ) -> Any:
-    """Return what a function reads from the points of some rows, and from those rows.
-
-    With ``columns`` it is a DataFrame, and otherwise a Series if the rows have labels.
-    """
+    """Return what a function reads from the points of some rows, and from those rows."""
 
     def compute(rows: Any) -> Any:
         points = read_points(fitted, rows, **options)
-        values, index = read(points, rows), None if points.index is None else points.index.copy()
-        if columns is not None:
-            return pd.DataFrame(values, index, columns, copy=False)
-        return values if index is None else pd.Series(values, index, copy=False)
+        return labelled(read(points, rows), points.index, columns)
 
     return map_rows(new, compute) if is_lazy(new) else compute(new)
 

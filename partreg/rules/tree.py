@@ -1,10 +1,12 @@
 """Regression trees grown one best split at a time."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from partreg.data.variables import Variable
 from partreg.partitions.tree import TreePartition
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import Theorem
@@ -14,7 +16,7 @@ from partreg.rules.tree_search.greedy import grow
 from partreg.rules.tree_search.problem import Problem, deviance_cost, leaf_cost
 from partreg.rules.tree_search.pruning import cross_validated
 from partreg.solvers.basis import polynomial_exponents
-from partreg.support.arrays import read_only, weights_or_empty
+from partreg.support.arrays import Integers, read_only, weights_or_empty
 from partreg.support.checks import MAX_CELLS, one_of, whole_number, within_cell_limit
 
 MAX_LEVELS = 20_000
@@ -26,6 +28,17 @@ _GREEDY = Theorem("", "a greedy tree need not have the least risk, nor cells tha
 def rows_per_leaf(n: int) -> int:
     """Return the fewest rows an automatic tree has for each leaf. It outgrows log n."""
     return max(2, math.ceil(math.log(n) ** 1.5 / 4))
+
+
+def require_few_levels(variables: Sequence[Variable]) -> Integers:
+    """Return each predictor's number of levels, unless one has too many to split."""
+    levels = np.array([len(variable.levels) for variable in variables])
+    if levels.max() > MAX_LEVELS:
+        raise ValueError(
+            f"{variables[int(levels.argmax())].name!r} has {levels.max():,} levels, and the limit for "
+            f"trees is {MAX_LEVELS:,}. Group them, or with one tree, move it to absorb="
+        )
+    return levels
 
 
 @dataclass(frozen=True)
@@ -70,12 +83,7 @@ class TreeRule(Rule):
         return Choice(tree, replace(theorem, family="oblique trees" * oblique))
 
     def _problem(self, training: TrainingSet) -> Problem:
-        n, levels = training.n, np.array([len(v.levels) for v in training.variables])
-        if levels.max() > MAX_LEVELS:
-            raise ValueError(
-                f"{training.variables[levels.argmax()].name!r} has {levels.max():,} levels, and "
-                f"the limit for trees is {MAX_LEVELS:,}. Group them, or move it to absorb="
-            )
+        n, levels = training.n, require_few_levels(training.variables)
         exponents = polynomial_exponents(training.variables, training.degree)
         if training.family and len(exponents) == 1:
             cost = deviance_cost(*training.rates, training.family)

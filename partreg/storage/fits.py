@@ -43,7 +43,9 @@ def _stored(fitted: Fitted, keep_data: bool) -> Fitted:
     # The least and greatest y of a cell are two rows' own values, and nothing saved needs them.
     moments, blank = fitted.moments, np.full((1, fitted.partition.n_cells), np.nan)
     low, high = (np.vstack([ends[:-1], blank]) for ends in (moments.low, moments.high))
-    fitted = _with_expressions(fitted, partial(without_code, keep_data=keep_data))
+    fitted = fitted.having(
+        schema=fitted.schema.with_expressions(partial(without_code, keep_data=keep_data))
+    )
     # The terms of controls and effects are stored once, in the schema.
     fitted = _with_terms(fitted, Terms(), Terms())
     fitted = fitted.having(moments=replace(moments, low=low, high=high))
@@ -60,7 +62,7 @@ def read_fits(content: dict[str, Any], prepare: Callable[[Expression], Expressio
     """Return the fits in a file's decoded content, with each expression prepared to run."""
 
     def opened(fitted: Fitted) -> Fitted:
-        fitted = _with_expressions(fitted, prepare)
+        fitted = fitted.having(schema=fitted.schema.with_expressions(prepare))
         fitted = _with_terms(fitted, fitted.schema.controls, fitted.schema.effects)
         return _with_inner(fitted, opened)
 
@@ -69,15 +71,6 @@ def read_fits(content: dict[str, Any], prepare: Callable[[Expression], Expressio
         require_shapes([fitted, rows], sizes)
     fits = {group: (opened(fitted), rows) for group, (fitted, rows) in content["fits"].items()}
     return replace(SavedFits(**content), fits=fits)
-
-
-def _with_expressions(fitted: Fitted, change: Callable[[Expression], Expression]) -> Fitted:
-    sides = {name: getattr(fitted.schema, name) for name in ("predictors", "controls", "effects")}
-    changed: dict[str, Any] = {
-        name: replace(terms, expressions=tuple(map(change, terms.expressions)))
-        for name, terms in sides.items()
-    }
-    return fitted.having(schema=replace(fitted.schema, **changed))
 
 
 def _with_terms(fitted: Fitted, controls: Terms, effects: Terms) -> Fitted:

@@ -19,7 +19,11 @@ from partreg.data.sample import Sample
 from partreg.data.schema import Schema, Terms
 from partreg.data.variables import Variable
 from partreg.estimation.fitted import Fitted, Likelihood, Provenance
+from partreg.estimation.forest import FittedForest
 from partreg.estimation.options import Settings
+from partreg.forests.effects import Centred
+from partreg.forests.growing import Growth
+from partreg.forests.trees import Trees
 from partreg.inference.correction.value import Correction, OwnSpline
 from partreg.inference.covariance import Uncertainty
 from partreg.inference.error_types import ErrorType
@@ -103,6 +107,13 @@ RECORDS: Records = {
     "Uncertainty": (Uncertainty, "covariance freedom supported:K"),
     "Symmetric": (Symmetric, "local:NN left:Nr right:Nr"),
     "Freedom": (Freedom, "most sums:Krr spare:K leverage:Kqq constant:q"),
+    "FittedForest": (
+        FittedForest,
+        "schema provenance growth keep_missing family sample trees out_of_bag:n centred correction",
+    ),
+    "Growth": (Growth, "trees features min_leaf honest seed"),
+    "Trees": (Trees, "nodes masses levels scores rows bags"),
+    "Centred": (Centred, "y:n treatment:n variance:n certain"),
     "InputRows": (SavedRows, "sample estimating:n index"),
     "Sample": (
         Sample,

@@ -54,6 +54,11 @@ def subroutine(function: Any = None, **options: Any) -> Any:
     return decorate if function is None else decorate(function)
 
 
+# For a subroutine that allocates nothing and returns no array. It counts no references to its
+# arrays, for which threads that share them would wait on each other at every call.
+borrowing = subroutine(_nrt=False)
+
+
 def thread_count() -> int:
     """Return the number of threads to use, which ``NUMBA_NUM_THREADS`` limits."""
     return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]

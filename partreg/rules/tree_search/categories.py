@@ -8,7 +8,28 @@ import numpy as np
 
 from partreg.rules.tree_search.mean_cost import summarise
 from partreg.support.arrays import Floats, Integers
-from partreg.support.parallel import kernel
+from partreg.support.parallel import kernel, subroutine
+
+
+@subroutine
+def level_runs(levels: Floats, rows: Integers) -> Integers:
+    """Return where each run of rows with equal levels starts, and where the last one ends."""
+    bounds, runs = np.zeros(len(rows) + 1, dtype=np.uint32), 0
+    for i in range(1, len(rows) + 1):
+        if i == len(rows) or levels[rows[i]] != levels[rows[i - 1]]:
+            runs += 1
+            bounds[runs] = i
+    return bounds[: runs + 1]
+
+
+@subroutine
+def rearrange(node: Integers, bounds: Integers, scores: Floats) -> None:
+    """Put runs of rows in order of their scores, in place."""
+    rows, filled = node.copy(), 0
+    for lowest in np.argsort(scores, kind="mergesort"):
+        for row in rows[bounds[lowest] : bounds[lowest + 1]]:
+            node[filled] = row
+            filled += 1
 
 
 @kernel
@@ -17,23 +38,15 @@ def order_levels(
 ) -> None:
     """Rearrange each node's runs of equal levels, in place, by their mean of y."""
     for k in range(len(starts)):
-        node = order[starts[k] : stops[k]]
-        rows, bounds, runs = node.copy(), np.zeros(len(node) + 1, dtype=np.uint32), 0
-        for i in range(1, len(rows) + 1):
-            if i == len(rows) or levels[rows[i]] != levels[rows[i - 1]]:
-                runs += 1
-                bounds[runs] = i
-        means = np.empty(runs)
-        for run in range(runs):
+        rows = order[starts[k] : stops[k]]
+        bounds = level_runs(levels, rows)
+        means = np.empty(len(bounds) - 1)
+        for run in range(len(means)):
             # Rounded, so that the last bits cannot order equal means.
             means[run] = np.rint(
                 summarise(y, weights, rows[bounds[run] : bounds[run + 1]])[1] * 2**40
             )
-        filled = 0
-        for lowest in np.argsort(means, kind="mergesort"):
-            for row in rows[bounds[lowest] : bounds[lowest + 1]]:
-                node[filled] = row
-                filled += 1
+        rearrange(rows, bounds, means)
 
 
 @kernel

@@ -46,22 +46,29 @@ def _deviance(family: int, y: Floats, weights: Floats, rows: Integers, mean: flo
     return others + zeros * divergence(family, 0.0, mean) + ones * divergence(family, 1.0, mean)
 
 
+@subroutine
+def summarise(
+    family: int, y: Floats, weights: Floats, rows: Integers
+) -> tuple[float, float, float]:
+    """Return the deviance, mean and total weight of some rows."""
+    mass, total, varies = 0.0, 0.0, False
+    for row in rows:
+        weight = weights[row] if len(weights) else 1.0
+        mass += weight
+        total += weight * y[row]
+        varies |= y[row] != y[rows[0]]
+    mean = total / mass if len(rows) else 0.0
+    return max(_deviance(family, y, weights, rows, mean), 0.0) if varies else 0.0, mean, mass
+
+
 @kernel
 def _fit(
     family: int, y: Floats, weights: Floats, rows: Integers, starts: Integers, stops: Integers
 ) -> Floats:
-    fits = np.zeros((len(starts), 3))
+    fits = np.empty((len(starts), 3))
     for k in range(len(starts)):
-        node, mass, total, varies = rows[starts[k] : stops[k]], 0.0, 0.0, False
-        for row in node:
-            weight = weights[row] if len(weights) else 1.0
-            mass += weight
-            total += weight * y[row]
-            varies |= y[row] != y[node[0]]
-        if len(node):
-            fits[k, 1], fits[k, 2] = total / mass, mass
-        if varies:
-            fits[k, 0] = max(_deviance(family, y, weights, node, total / mass), 0.0)
+        node = rows[starts[k] : stops[k]]
+        fits[k, 0], fits[k, 1], fits[k, 2] = summarise(family, y, weights, node)
     return fits
 
 
@@ -103,15 +110,15 @@ def _may_beat(family: int, mean: float, mass: float, tile: Floats, bar: float) -
     return False
 
 
-@subroutine
-def _best_cut(
+@subroutine(_nrt=True)  # It allocates, even when called from a borrowing subroutine.
+def best_cut(
     family: int,
     y: Floats,
     weights: Floats,
     rows: Integers,
     values: Floats,
     tied: bool,
-    fit: Floats,
+    fit: tuple[float, float, float],
     allowed: tuple[int, int],
 ) -> tuple[float, int]:
     """Return the gain and position of the best cut of sorted rows, or -inf if there is none."""
@@ -166,10 +173,13 @@ def _best_cuts(
     for axis in range(len(order)):
         for k in range(len(starts)):
             rows = order[axis][starts[k] : stops[k]]
-            allowed = allowed_cuts(counts, rows, min_leaf)
+            allowed, fit = (
+                allowed_cuts(counts, rows, min_leaf),
+                (fits[k, 0], fits[k, 1], fits[k, 2]),
+            )
             if fits[k, 0] > 0 and allowed[1] > 0:
-                gains[axis, k], cuts[axis, k] = _best_cut(
-                    family, y, weights, rows, values[axis], tied[axis], fits[k], allowed
+                gains[axis, k], cuts[axis, k] = best_cut(
+                    family, y, weights, rows, values[axis], tied[axis], fit, allowed
                 )
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from partreg.rules.tree_search.cost import TOLERANCE, Cost, allowed_cuts
 from partreg.rules.tree_search.prefetch import TILE, look_ahead
 from partreg.support.arrays import Flags, Floats, Integers
-from partreg.support.parallel import kernel, subroutine
+from partreg.support.parallel import borrowing, kernel
 
 SQUARED = 0
 
 
-@subroutine
+@borrowing
 def summarise(y: Floats, weights: Floats, rows: Integers) -> tuple[float, float, float]:
     """Return the risk, mean and total weight of some rows."""
     if len(rows) == 0:
@@ -33,7 +33,7 @@ def summarise(y: Floats, weights: Floats, rows: Integers) -> tuple[float, float,
     return max(risk, 0.0), mean, mass
 
 
-@subroutine
+@borrowing
 def best_cut(
     y: Floats,
     weights: Floats,

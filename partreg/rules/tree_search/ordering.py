@@ -4,10 +4,10 @@ import numpy as np
 
 from partreg.rules.tree_search.prefetch import TILE, look_ahead
 from partreg.support.arrays import Flags, Integers
-from partreg.support.parallel import kernel, subroutine
+from partreg.support.parallel import borrowing, kernel
 
 
-@subroutine
+@borrowing
 def divide(rows: Integers, goes_left: Flags, left: Integers, right: Integers) -> int:
     """Deal rows to two arrays that have room for all of them. Return how many went left."""
     lefts = np.uint64(0)
@@ -19,7 +19,17 @@ def divide(rows: Integers, goes_left: Flags, left: Integers, right: Integers) ->
     return np.int64(lefts)  # type: ignore[return-value]
 
 
-@subroutine
+@borrowing
+def divide_in_place(rows: Integers, goes_left: Flags, spare: Integers) -> int:
+    """Move the flagged rows to the front, keeping both sides in order. Return how many they are."""
+    lefts = divide(rows, goes_left, rows, spare)
+    right = rows[lefts:]
+    for i in range(len(right)):
+        right[i] = spare[i]
+    return lefts
+
+
+@borrowing
 def mark(rows: Integers, cut: int, goes_left: Flags) -> None:
     """Flag the first ``cut`` of the rows, and clear the others."""
     for i in range(len(rows)):
@@ -49,10 +59,21 @@ def divide_nodes(order: Integers, starts: Integers, stops: Integers, goes_left: 
     spare = np.empty(longest, dtype=np.uint32)
     for axis in range(len(order)):
         for k in range(len(starts)):
-            rows = order[axis][starts[k] : stops[k]]
-            right = rows[divide(rows, goes_left, rows, spare) :]
-            for i in range(len(right)):
-                right[i] = spare[i]
+            divide_in_place(order[axis][starts[k] : stops[k]], goes_left, spare)
+
+
+@kernel
+def kept_in_order(order: Integers, keep: Flags) -> Integers:
+    """Return the flagged rows along each axis."""
+    count = 0
+    for row in order[0]:
+        count += keep[row]
+    # Each axis is written one past its end, into the next one's place or the spare entry.
+    kept, filled = np.empty(len(order) * count + 1, dtype=np.uint32), np.uint64(0)
+    for row in order.ravel():
+        kept[filled] = row
+        filled += np.uint64(keep[row])
+    return kept[:-1].reshape(len(order), count)
 
 
 @kernel

@@ -12,6 +12,7 @@ from partreg.partitions.tree import TreePartition
 from partreg.rules.tree_search.cost import Cost
 from partreg.rules.tree_search.deviance_cost import FAMILIES, DevianceCost
 from partreg.rules.tree_search.mean_cost import MeanCost
+from partreg.rules.tree_search.ordering import kept_in_order
 from partreg.rules.tree_search.polynomial_cost import PolynomialCost, monomials
 from partreg.support.arrays import Flags, Floats, Integers, read_only, weights_or_empty
 from partreg.support.parallel import run_all
@@ -25,6 +26,17 @@ def over_axes(function: Callable[[slice], Any], axes: int, rows: int) -> list[An
     if axes * rows < _THREADED_ENTRIES:
         return [function(slice(0, axes))]
     return run_all(function, [slice(axis, axis + 1) for axis in range(axes)])
+
+
+def sorted_along_axes(x: Floats) -> tuple[Floats, Integers, Flags]:
+    """Return x read-only, its rows in order along each axis, and which axes may have ties."""
+    x, order, tied = read_only(x), np.empty(x.shape, dtype=np.uint32), np.empty(len(x), bool)
+
+    def sort(axes: slice) -> None:
+        tied[axes] = [sort_rows(*pair) for pair in zip(x[axes], order[axes], strict=True)]
+
+    over_axes(sort, *x.shape)
+    return x, order, tied
 
 
 def leaf_cost(x: Floats, y: Floats, weights: Floats | None, exponents: Integers) -> Cost:
@@ -84,12 +96,7 @@ class Problem:
     @classmethod
     def sorted(cls, x: Floats, levels: Integers, *settings: Any) -> "Problem":
         """Sort every row along each axis. ``settings`` are the fields from ``cost`` on."""
-        x, order, tied = read_only(x), np.empty(x.shape, dtype=np.uint32), np.empty(len(x), bool)
-
-        def sort(axes: slice) -> None:
-            tied[axes] = [sort_rows(*pair) for pair in zip(x[axes], order[axes], strict=True)]
-
-        over_axes(sort, *x.shape)
+        x, order, tied = sorted_along_axes(x)
         return cls(x, levels, order, tied, *settings)
 
     @property
@@ -127,10 +134,7 @@ class Problem:
 
     def restricted(self, keep: Flags) -> "Problem":
         """Return the problem on the rows in use that are flagged."""
-        order = np.empty((len(self.order), np.count_nonzero(keep[self.rows])), dtype=np.uint32)
-        for rows, kept in zip(self.order, order, strict=True):
-            rows.compress(keep[rows], out=kept)
-        return replace(self, order=order)
+        return replace(self, order=kept_in_order(self.order, keep))
 
     def cells(self, tree: TreePartition, rows: Integers) -> Integers:
         """Return the leaf of each of the rows."""

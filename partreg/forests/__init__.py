@@ -1,0 +1,1 @@
+"""Many trees grown on random subsamples, and what their average estimates."""

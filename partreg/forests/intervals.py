@@ -1,0 +1,144 @@
+"""A forest's intervals: for its curve if it is honest, and for a new y."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from partreg.forests.growing import Response
+from partreg.forests.trees import Trees
+from partreg.forests.weights import Weighting
+from partreg.support.arrays import Floats, Integers
+
+# The correction shares noise with the forest, which makes their sum this much more variable than
+# two independent forests. It and the allowances below were tuned on validation/forest_designs.py.
+_SHARED_NOISE = 1.5
+# The unseen rows, each as far out as a typical outlier, that every variance allows for.
+_UNSEEN_ROWS = 2
+
+
+def spaced_rows(n: int, most: int) -> Integers:
+    """Return up to ``most`` of n row numbers, the same each time, and spread over any period."""
+    if n <= most:
+        return np.arange(n)
+    golden = (np.sqrt(5) - 1) / 2
+    return ((np.arange(most) + np.arange(most) * golden % 1) * (n / most)).astype(np.intp)
+
+
+def bounds_of(y: Floats) -> tuple[float, float]:
+    """Return the ends of y's range that several rows reach, or else 0 for a y that is positive."""
+    low, high = y.min(), y.max()
+    floor = low if np.count_nonzero(y == low) > max(1, len(y) / 100) else -np.inf
+    ceiling = high if np.count_nonzero(y == high) > max(1, len(y) / 100) or _is_flag(y) else np.inf
+    return max(floor, 0.0) if low >= 0 else floor, ceiling
+
+
+def _is_flag(y: Floats) -> bool:
+    return bool((y * (y - 1) == 0).all())
+
+
+@dataclass(frozen=True, eq=False)
+class CurveErrors:
+    """The bias-corrected curve of an honest forest, and how far it may be from the truth.
+
+    No row both chooses and fills a leaf, so the estimate is a weighted mean whose variance follows
+    from its weights and the residuals. A forest is also biased, often by more than its standard
+    error. A second one, grown on the residuals, removes most of that (Ghosal and Hooker 2021).
+
+    Attributes
+    ----------
+    weighting : Weighting
+        That of the forest.
+    correction : Trees
+    x : ndarray, shape (d, n)
+    residuals : ndarray, shape (n,)
+        The forest's, out of bag.
+    clusters : ndarray of int, shape (n,), optional
+    """
+
+    weighting: Weighting
+    correction: Trees
+    x: Floats
+    residuals: Floats
+    clusters: Integers | None
+
+    @cached_property
+    def _corrections(self) -> Floats:
+        return np.nan_to_num(self.correction.means(self.x, out_of_bag=True))
+
+    def _variance(self, weighting: Weighting, residuals: Floats, points: Floats) -> Floats:
+        order, weights = weighting.order, weighting.weights
+        weights = np.ones(len(order)) if weights is None else weights[order]
+        scores, places = residuals[order], np.arange(len(order))
+        units = places if self.clusters is None else self.clusters[order]
+        by_unit = sparse.csr_array((scores, (places, units)))
+        # Where events are rare, a neighbourhood without any would otherwise look certain.
+        squares = (weights * scores) ** 2
+        outlier = squares @ (squares / squares.sum()) if squares.any() else 0.0
+
+        def read(matrix: Any, _: Integers) -> Floats:
+            squared = matrix.power(2)
+            spread = squared @ scores**2
+            if self.clusters is not None:
+                spread = np.maximum(spread, (matrix @ by_unit).power(2).sum(axis=1))
+            return spread + _UNSEEN_ROWS * outlier * (squared @ weights**-2) ** 2
+
+        return weighting.read(read, points)
+
+    def at(self, points: Floats) -> tuple[Floats, Floats]:
+        """Return the correction at some points, and the corrected curve's typical error."""
+        weights, left = self.weighting.weights, self.residuals - self._corrections
+        second = Weighting(self.correction, self.residuals, weights)
+        variance = self._variance(self.weighting, self.residuals, points)
+        variance += self._variance(second, left, points)
+        correction = self.correction.means(points)
+        # The bias that is left is taken to be as large as that removed, here and on average.
+        bias = (correction**2 + np.average(self._corrections**2, weights=weights)) / 2
+        # Trees miss trends too weak to split on, each as large as a slope's standard error.
+        trends = len(self.x) * np.mean(Response(left, weights).weighted(left) ** 2) / len(left)
+        return correction, np.sqrt(_SHARED_NOISE * variance + bias + trends)
+
+
+@dataclass(frozen=True, eq=False)
+class OutcomeLimits:
+    """Limits for a new y: the forest's quantiles, at the level that covers the rows out of bag.
+
+    Small leaves put weight on few rows, so even their range may cover too little. It is then
+    widened by a margin.
+    """
+
+    weighting: Weighting
+    x: Floats
+
+    @cached_property
+    def _depths(self) -> tuple[Floats, Floats]:
+        """Return some rows' depths in their own distribution, in order, and the weight up to each.
+
+        A depth is the smaller tail's weight, or outside the range, minus the distance from it.
+        """
+        weighting, rows = self.weighting, spaced_rows(self.x.shape[1], 4000)
+        seen = np.bitwise_and.reduce(weighting.trees.for_rows(rows).bags)
+        rows = rows[np.unpackbits(seen, count=len(rows)) == 0]
+
+        def read(matrix: Any, points: Integers) -> Floats:
+            y = weighting.y[rows[points], np.newaxis]
+            low, high = np.hsplit(weighting.quantiles(matrix, np.array([0.0, 1.0])), 2)
+            tail = np.minimum(weighting.cdf(matrix, y), 1 - weighting.cdf(matrix, y, "left"))
+            return np.where((outside := np.minimum(y - low, high - y)) < 0, outside, tail)[:, 0]
+
+        order = (depths := weighting.read(read, self.x[:, rows], rows)).argsort()
+        weights = np.ones(len(rows)) if weighting.weights is None else weighting.weights[rows]
+        return depths[order], weights[order].cumsum()
+
+    def at(self, points: Floats, alpha: float) -> Floats:
+        """Return the lower and upper limit at each point."""
+        (depths, weight), weighting = self._depths, self.weighting
+        allowed = alpha * weight[-1:].sum() * (1 + 1 / max(len(weight), 1))
+        depth = depths[max(np.count_nonzero(weight <= allowed * (1 + 1e-9)), 1) - 1]
+        # Where y is mostly one value, deep levels cover too, but would hide all the other values.
+        level, margin = np.clip(depth, 0, 2 * alpha), max(-depth, 0.0)
+        levels = np.array([min(level, 0.5), max(1 - level + 1e-9, 0.5)])
+        limits = weighting.read(lambda matrix, _: weighting.quantiles(matrix, levels), points)
+        return np.clip(limits + [-margin, margin], *bounds_of(weighting.y))
