@@ -109,12 +109,15 @@ class IntervalPartition(Partition):
     def _fill(self, x: Floats, rows: slice, cell: Integers) -> None:
         _search(*self._lookup, x[0, rows], cell)
 
-    def describe(self, variables: Sequence[Variable]) -> list[str]:
-        """Return a readable rule for each cell."""
+    def conditions(self, variable: Variable) -> list[str]:
+        """Return each interval as a condition, which is "" for the whole line."""
         ends = np.concatenate([[-np.inf], self.edges, [np.inf]])
         right = np.concatenate([[False], self.goes_right, [False]])
-        ranges = describe_ranges(variables[0], ends[:-1], ends[1:], right[:-1], ~right[1:])
-        return [join_conditions([condition]) for condition in ranges]
+        return describe_ranges(variable, ends[:-1], ends[1:], right[:-1], ~right[1:])
+
+    def describe(self, variables: Sequence[Variable]) -> list[str]:
+        """Return a readable rule for each cell."""
+        return [join_conditions([condition]) for condition in self.conditions(variables[0])]
 
     def keeping_edges(self, kept: Flags) -> "IntervalPartition":
         """Return the intervals with only the flagged edges between them."""

@@ -11,7 +11,7 @@ import numpy as np
 from partreg.data.variables import Variable
 from partreg.partitions.base import Lattice, Partition
 from partreg.partitions.intervals import IntervalPartition
-from partreg.partitions.labels import describe_ranges, join_conditions
+from partreg.partitions.labels import join_conditions
 from partreg.support.arrays import Floats, Integers
 
 
@@ -93,11 +93,7 @@ class ProductPartition(Partition):
 
     def describe(self, variables: Sequence[Variable]) -> list[str]:
         """Return a readable rule for each cell."""
-        sides = []
-        for variable, axis in zip(variables, self.axes, strict=True):
-            ends = np.r_[-np.inf, axis.edges, np.inf]
-            right = np.pad(axis.goes_right, 1)
-            sides.append(describe_ranges(variable, ends[:-1], ends[1:], right[:-1], ~right[1:]))
+        sides = map(IntervalPartition.conditions, self.axes, variables)
         return [join_conditions(conditions) for conditions in product(*sides)]
 
     def lattice(self) -> Lattice:
