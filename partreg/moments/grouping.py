@@ -74,6 +74,8 @@ def group_sizes(key: Integers, groups: int, counts: Floats | None = None) -> Int
 
 def batches(starts: Integers, rows: int = CHUNK_ROWS) -> list[slice]:
     """Split groups into runs of about ``rows`` rows, given where each group starts."""
+    if starts[-1] <= rows:
+        return [slice(0, len(starts) - 1)]
     later = np.searchsorted(starts, np.arange(rows, starts[-1], rows), side="right") - 1
     cuts = np.union1d([0], later)
     return [slice(a, b) for a, b in zip(cuts, [*cuts[1:], len(starts) - 1], strict=True)]

@@ -99,11 +99,13 @@ class _Growth:
         names = "axis", "start", "stop", "cut", "depth"
         axes, starts, stops, cuts, depths = (self.nodes[name][batch].astype(int) for name in names)
         mark_nodes(self.order, axes, starts, stops, cuts, self.goes_left)
-        over_axes(
-            lambda part: divide_nodes(self.order[part], starts, stops, self.goes_left),
-            len(self.problem.x),
-            (stops - starts).sum(),
-        )
+
+        def divide(part: slice) -> None:
+            # A node is divided already along the axis of its split.
+            wanted = axes != part.start if part.stop == part.start + 1 else slice(None)
+            divide_nodes(self.order[part], starts[wanted], stops[wanted], self.goes_left)
+
+        over_axes(divide, len(self.problem.x), (stops - starts).sum())
         self.nodes["left"][batch] = len(self.nodes) + 2 * np.arange(len(batch))
         bounds = np.array([starts, starts + cuts, stops]).T
         self._add(bounds[:, :2].flatten(), bounds[:, 1:].flatten(), np.repeat(depths + 1, 2))
