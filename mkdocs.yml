@@ -60,7 +60,7 @@ plugins:
             docstring_style: numpy
             filters:
               - "!^_"
-              - "!^(has_rows|input_rows|solved|complete|outcomes|measured|correcting_fit|saved|from_saved)$"
+              - "!^(has_rows|input_rows|solved|complete|outcomes|measured|correcting_fit|saved|from_saved|without_model)$"
             heading_level: 3
             inherited_members: true
             members_order: source
