@@ -10,9 +10,9 @@ def _is_r_frame(data: Any) -> bool:
 
 
 def _converted(data: Any) -> Any:
-    from r_bridge import to_python
+    from r_bridge.embedded import RFrame
 
-    return to_python(data)
+    return RFrame(data)
 
 
 OTHER_FRAMES.append((_is_r_frame, _converted))

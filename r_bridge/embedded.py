@@ -1,14 +1,17 @@
 """The transport for R inside Python, on rpy2's low-level interface so that no converter applies."""
 
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import rpy2.rinterface as rinterface
 import rpy2.robjects as robjects
 
 from r_bridge import server
 from r_bridge.installing import install
+from r_bridge.wire import decode
 
 _BASE = rinterface.baseenv
 
@@ -54,6 +57,34 @@ def _namespace() -> Any:
     namespace = _BASE["loadNamespace"]("partreg", library)
     namespace["connect"](_SERVE)
     return namespace
+
+
+class RFrame(Mapping[str, pd.Series]):
+    """An R data.frame whose columns cross when they are first asked for."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = _namespace()["crossing_columns"](frame)
+        outline = decode(_receive(_namespace()["export_outline"](frame)))
+        self._names, labels = outline["names"], outline["labels"]
+        self._columns: dict[str, pd.Series] = {}
+        self.index = pd.Index(
+            range(outline["rows"]) if labels is None else labels["labels"].tolist()
+        )
+
+    def __getitem__(self, name: str) -> pd.Series:
+        if name not in self._names:
+            raise KeyError(name)
+        if name not in self._columns:
+            message = _namespace()["export_column"](self._frame, self._names.index(name) + 1)
+            self._columns[name] = decode(_receive(message))[name]
+            self._columns[name].index = self.index
+        return self._columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 def attach() -> None:

@@ -1,7 +1,6 @@
 """Making, saving and loading fits, and holding them while R has a handle on them."""
 
 import copy
-import io
 import uuid
 from collections.abc import Iterable
 from typing import Any
@@ -39,6 +38,14 @@ def find(token: str, group: int | None = None, baseline: bool = False) -> Any:
     """Return a held fit, or that of one of its groups, counted from 1, or its baseline."""
     fit = _held[token] if group is None else list(_held[token].values())[group - 1]
     return fit.baseline if baseline else fit
+
+
+def single(handle: dict[str, Any], name: str) -> Any:
+    """Return a fit for something that groups do not have together."""
+    fit = find(**handle)
+    if isinstance(fit, partreg.GroupedResults):
+        raise ValueError(f"{name} needs one group's fit, such as fit$groups[[1]]")
+    return fit
 
 
 def release(tokens: Iterable[str]) -> None:
@@ -151,25 +158,8 @@ def conditions_path(
     return partreg.conditions_path(formula, data.assign(**aliases), **options).reset_index()
 
 
-def snapshot(token: str) -> bytes:
-    """Return a held fit in partreg's file format, with its rows if it has them."""
-    value, file = _held[token], io.BytesIO()
-    try:
-        value.save(file, keep_data=True)
-    except ValueError:
-        # It was loaded from a file without rows. Any other cause will be raised again.
-        value.save(file)
-    return file.getvalue()
-
-
 def adopt(fit: Any) -> dict[str, Any]:
     """Hold a fit that R did not make, and name its variables."""
     model = each_group(fit)[0].model
     predictors = [variable.name for variable in model.variables]
     return {**hold(fit), "response": model.endog_names, "predictors": predictors}
-
-
-def revive(saved: bytes) -> dict[str, Any]:
-    """Hold the fit that some bytes contain."""
-    # They come from an R object, which could hold any code itself.
-    return hold(partreg.load(io.BytesIO(saved), trusted=True))

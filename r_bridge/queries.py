@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 import partreg
-from r_bridge.fits import each_group, find, stored_part
+from partreg.results.prediction import derivative_orders
+from r_bridge import linear
+from r_bridge.fits import each_group, find, single, stored_part
 
 Handle = dict[str, Any]
 
@@ -40,13 +42,6 @@ def _stacked(fit: Any, table_of: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
     return stacked
 
 
-def _single(handle: Handle, name: str) -> Any:
-    fit = find(**handle)
-    if isinstance(fit, partreg.GroupedResults):
-        raise ValueError(f"{name} needs one group's fit, such as fit$groups[[1]]")
-    return fit
-
-
 def table(handle: Handle, name: str, **options: Any) -> pd.DataFrame:
     """Return one of the fit's tables."""
     return _stacked(find(**handle), lambda fit: read(fit, name, options))
@@ -65,13 +60,16 @@ def coefficients(handle: Handle, alpha: float) -> pd.DataFrame:
 
 
 def reading(handle: Handle) -> dict[str, Any]:
-    """Return the names of a fit's variables, and of those that R made from logical ones."""
+    """Return the names of a fit's variables and columns, and those that were logical in R."""
     fit = find(**handle)
     levels = {v.name: v.levels for one in each_group(fit) for v in one.variables}
     if isinstance(fit, partreg.GroupedResults):
         levels[fit.by] = tuple(fit)
     logical = [name for name, found in levels.items() if found and {*found} <= {"FALSE", "TRUE"}]
-    return {"names": list(levels), "categories": logical}
+    schema = each_group(fit)[0].measured().schema
+    columns = [*schema.predictors.columns, *schema.controls.columns, *schema.effects.columns]
+    columns += [schema.within.name] if schema.within else []
+    return {"names": list(dict.fromkeys([*levels, *columns])), "categories": logical}
 
 
 def one_estimate(handle: Handle, name: str, alpha: float) -> pd.DataFrame:
@@ -81,17 +79,17 @@ def one_estimate(handle: Handle, name: str, alpha: float) -> pd.DataFrame:
 
 def baseline(handle: Handle) -> dict[str, Any]:
     """Return what R stores of the curve without treatment."""
-    return stored_part(_single(handle, "$baseline").baseline)
+    return stored_part(single(handle, "$baseline").baseline)
 
 
 def covariance(handle: Handle) -> np.ndarray:
     """Return the covariance of the coefficients."""
-    return _single(handle, "vcov()").cov_params().to_numpy()
+    return single(handle, "vcov()").cov_params().to_numpy()
 
 
 def summary(handle: Handle, alpha: float) -> dict[str, Any]:
     """Return the parts of the summary, which R lays out."""
-    fit = _single(handle, "summary()")
+    fit = single(handle, "summary()")
     report = fit.summary(alpha)
     names = ("rsquared", "rsquared_adj", "df_model", "cov_type")
     named = {table.columns[0]: table.iloc[:, 0] for table in report.tables}
@@ -109,26 +107,26 @@ def summary(handle: Handle, alpha: float) -> dict[str, Any]:
 
 def geometry(handle: Handle) -> dict[str, Any]:
     """Return the fields of the partition that mean the same in R."""
-    partition = _single(handle, "cell_geometry()").partition
+    partition = single(handle, "cell_geometry()").partition
     found = {name: getattr(partition, name, None) for name in _PARTITION_FIELDS}
     return {name: v for name, v in found.items() if v is not None and not callable(v)}
 
 
 def conditions(handle: Handle, **options: Any) -> dict[str, Any]:
     """Return the readings of the conditions for consistency, and their report."""
-    found = _single(handle, "conditions()").conditions(**options)
+    found = single(handle, "conditions()").conditions(**options)
     texts = {"family": found.family and str(found.family), "notes": np.array(found.notes)}
     return {**vars(found), **texts, "gamma": np.array(found.gamma), "report": repr(found)}
 
 
 def curve_test(handle: Handle, name: str, **options: Any) -> Any:
     """Return a test on the whole curve."""
-    return read(_single(handle, f"{name}()"), name, options)
+    return read(single(handle, f"{name}()"), name, options)
 
 
 def tested_points(handle: Handle) -> pd.DataFrame:
     """Return the points at which ``test_model`` evaluates its function, for R to do so."""
-    fit, columns = _single(handle, "test_model()"), list[Any]()
+    fit, columns = single(handle, "test_model()"), list[Any]()
 
     def record(*predictors: Any) -> float:
         columns.extend(predictors)
@@ -144,12 +142,12 @@ def tested_points(handle: Handle) -> pd.DataFrame:
 
 def model_test(handle: Handle, values: Any) -> Any:
     """Return the test that the curve has these values at ``tested_points``."""
-    return _single(handle, "test_model()").test_model(lambda *_: values)
+    return single(handle, "test_model()").test_model(lambda *_: values)
 
 
 def linear_test(handle: Handle, matrix: np.ndarray, rhs: Any) -> dict[str, Any]:
     """Return the F test of linear restrictions on the coefficients."""
-    test = _single(handle, "test_linear()").wald_test((matrix, rhs))
+    test = single(handle, "test_linear()").wald_test((matrix, rhs))
     return {name: float(getattr(test, name)) for name in ("fvalue", "pvalue", "df_num", "df_denom")}
 
 
@@ -159,10 +157,16 @@ def between_groups(handle: Handle, name: str, groups: list[int], **options: Any)
     return getattr(fit, name)(*(list(fit)[group - 1] for group in groups), **options)
 
 
-def _intervals(fit: Any, new: Any, deriv: Any, obs: bool, alpha: float) -> np.ndarray:
+def _intervals(fit: Any, new: Any, deriv: Any, obs: bool, alpha: float, link: bool) -> np.ndarray:
     found = fit.get_prediction(new, deriv)
     limits = found.conf_int(obs, alpha)
-    return np.column_stack([found.predicted_mean, limits, found.se_mean, found.df])
+    mean, se = found.predicted_mean, found.se_mean
+    if link and (loss := fit.measured().loss).has_link:
+        if obs or derivative_orders(fit.measured(), deriv) is not None:
+            raise ValueError("on the link's scale, only the curve has intervals")
+        mean, limits = linear.curve(fit, new, link), np.sort(loss.linear(limits))
+        se = se / np.abs(loss.response(loss.linear(found.corrected_mean), 1))
+    return np.column_stack([mean, limits, se, found.df])
 
 
 def _values(fit: Any, name: str, new: pd.DataFrame | None, options: dict[str, Any]) -> Any:
@@ -170,6 +174,8 @@ def _values(fit: Any, name: str, new: pd.DataFrame | None, options: dict[str, An
     if name == "intervals":
         rows = fit.apply().index if new is None else new.index
         return pd.DataFrame(_intervals(fit, new, **options), rows, copy=False)
+    if name == "curve":
+        return linear.curve(fit, new, **options)
     return read(fit, name, options if new is None else {**options, "new": new})
 
 
@@ -194,5 +200,14 @@ def by_row(handle: Handle, name: str, new: pd.DataFrame | None, **options: Any) 
             raise ValueError(f"{fit.by!r} has level {unseen.iloc[0]!r}, which the fit never saw")
         members = [(one, new[new[fit.by].isin([group])]) for group, one in fit.items()]
         found = pd.concat([_values(one, name, rows, options) for one, rows in members])
+    return _with_rows(found)
+
+
+def _with_rows(found: Any) -> dict[str, Any]:
     values, rows = found.to_numpy(np.float64), found.index
     return {"values": values[:, np.newaxis] if values.ndim == 1 else values, "rows": _rows(rows)}
+
+
+def linear_part(handle: Handle, name: str, asked: str) -> dict[str, Any]:
+    """Return one of the tables of ``r_bridge.linear``, and its rows' positions."""
+    return _with_rows(getattr(linear, name)(single(handle, asked)))

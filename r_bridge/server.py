@@ -1,19 +1,18 @@
 """The one entry point that R calls."""
 
 import warnings
+from importlib import import_module
 from typing import Any
 
 import partreg
-from r_bridge import exchange, fits, old_fits, plots, queries, sequences, theory
+from r_bridge import exchange
 from r_bridge.wire import Message, RFunctionError, decode, encode
-
-_MODULES = {m.__name__: m for m in (exchange, fits, old_fits, plots, queries, sequences, theory)}
 
 version = partreg.__version__
 
 
 def _answer(module: str, function: str, arguments: dict[str, Any]) -> Any:
-    return getattr(_MODULES[f"r_bridge.{module}"], function)(**arguments)
+    return getattr(import_module(f"r_bridge.{module}"), function)(**arguments)
 
 
 def serve(request: Message) -> Message:

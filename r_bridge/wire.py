@@ -1,8 +1,8 @@
 """Values as messages that both transports carry unchanged. ``package/R/wire.R`` is the other end.
 
-A message is a list: its kind, then its parts. A part is an array of doubles, bytes, an R function
-or a list of messages. Every column travels as doubles with NaN for a missing value, since both
-libraries' converters corrupt the other types, and text travels as NUL-terminated UTF-8.
+A message is a list: its kind, then its parts. A part is an array of numbers, bytes, an R function
+or a list of messages. Both libraries' converters corrupt missing values, so columns travel as plain
+numbers: from R in its own memory, and to R as doubles with NaN. Text is NUL-terminated UTF-8.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -18,6 +18,7 @@ Message = list[Any]
 _EPOCH = np.datetime64(0, "us")
 _SECOND = np.timedelta64(1, "s")
 _SECONDS_A_DAY = 86_400
+_NA_INTEGER = np.iinfo(np.int32).min
 
 
 class RFunctionError(Exception):
@@ -97,7 +98,7 @@ def _decode_column(message: Message) -> Any:
         # bit64 keeps its integers in the bits of doubles, with the least of them for NA.
         whole = values.view(np.int64).copy()
         return pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min)
-    missing = np.isnan(values)
+    missing = values == _NA_INTEGER if values.dtype.kind == "i" else np.isnan(values)
     if kind in ("double", "date") and missing.any():
         # R's NA is a signalling NaN, at which numpy would warn.
         values = np.where(missing, np.nan, values)
@@ -116,7 +117,7 @@ def _decode_column(message: Message) -> Any:
     labels = _unpack(message[2])
     if kind == "time":
         return pd.DatetimeIndex(_EPOCH + _ticks(values), tz="UTC").tz_convert(labels[0])
-    codes = np.where(missing, 0, values).astype(np.int32) - 1
+    codes = np.maximum(values, 0).astype(np.int32, copy=False) - 1
     if kind == "text":
         return pd.Series(np.array([*labels, None], dtype=object)[codes], dtype=object, copy=False)
     return pd.Categorical.from_codes(codes, labels, ordered=kind == "ordered")

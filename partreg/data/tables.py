@@ -38,6 +38,9 @@ class Table(Mapping[str, pd.Series]):
         data = next((convert(data) for takes, convert in OTHER_FRAMES if takes(data)), data)
         if isinstance(data, pd.DataFrame):
             self.index, self.rows, labels = data.index, len(data), data.columns.tolist()
+        elif isinstance(getattr(data, "index", None), pd.Index) and isinstance(data, Mapping):
+            # Its index tells the rows, so no column need be read for that.
+            self.index, self.rows, labels = data.index, len(data.index), list(data)  # type: ignore[attr-defined]
         elif isinstance(data, Mapping):
             labels = list(data)
             self.rows = max((len(v) for v in data.values() if not is_scalar(v)), default=1)

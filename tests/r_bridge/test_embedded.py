@@ -14,6 +14,7 @@ from rpy2.robjects import numpy2ri, pandas2ri
 
 import partreg as pr
 import r_bridge
+from r_bridge import wire
 
 r = robjects.r
 RELEASED = Path(__file__).with_name("testthat") / "fixtures" / "version-0.2.0.rds"
@@ -54,6 +55,24 @@ def test_python_fits_and_predicts_from_an_r_frame():
     expected = r("with(airquality, tapply(Ozone, Temp > 80, mean, na.rm = TRUE))")
     np.testing.assert_allclose(res.params, expected)
     assert res.nobs == 116 and len(res.predict(air)) == 153
+
+
+def test_only_a_models_columns_cross(monkeypatch):
+    crossed, decode = [], wire._decode_column
+
+    def counting(message):
+        crossed.append(len(message[1]))
+        return decode(message)
+
+    monkeypatch.setattr(wire, "_decode_column", counting)
+    res = pr.fit("Ozone ~ np.log(Temp)", r("airquality"), controls="Wind", cluster="Month")
+    assert crossed.count(153) == 4
+    predicted = r.predict(r_bridge.to_r(res), r("airquality"))
+    assert crossed.count(153) == 4 + 2
+    np.testing.assert_array_equal(predicted, res.predict(r_bridge.to_python(r("airquality"))))
+    crossed.clear()
+    r("fit <- partreg(Ozone ~ Temp, airquality); summary(fit); fitted(fit); AIC(fit); rm(fit)")
+    assert crossed.count(153) == 2
 
 
 def test_fits_cross_in_both_directions():

@@ -16,11 +16,13 @@ as_object <- function(parts) {
   )
 }
 
+crossing_columns <- function(x) plain_columns(Filter(can_cross, as.list(x)), nrow(x))
+
 as_parts <- function(x) {
   if (inherits(x, "stable_sequence")) {
     list(sequence = stored(x))
   } else if (is.data.frame(x)) {
-    parts <- list(frame = plain_columns(Filter(can_cross, as.list(x)), nrow(x)))
+    parts <- list(frame = crossing_columns(x))
     labels <- attr(x, "row.names")
     if (is.character(labels)) parts$labels <- list2DF(list(labels = labels))
     parts
@@ -33,6 +35,14 @@ as_parts <- function(x) {
 import_object <- function(message) as_object(decode(message))
 
 export_object <- function(x) encode(as_parts(x))
+
+# A model in Python reads a data frame through these, so that only its own columns cross.
+export_outline <- function(x) {
+  parts <- as_parts(x)
+  encode(list(names = as.list(names(parts$frame)), rows = nrow(x), labels = parts$labels))
+}
+
+export_column <- function(columns, position) encode(columns[position])
 
 reticulate_server <- function(instead) {
   ensure_python()

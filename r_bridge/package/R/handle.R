@@ -27,13 +27,13 @@ model_columns <- function(source) {
 }
 
 # R's collector cannot see the memory that Python holds for discarded fits, so a loop of large fits
-# would never prompt it. A quick collection finds the newest, and a full one now and then the rest.
+# would never prompt it.
 make_room <- function(frame) {
-  bytes <- 8 * prod(dim(frame))
-  session$unswept <- session$unswept + bytes
-  full <- session$unswept > 2^29
-  if (full) session$unswept <- 0
-  if (full || bytes > 2^23) gc(full = full)
+  if (session$unswept > 2^29) {
+    session$unswept <- 0
+    gc()
+  }
+  session$unswept <- session$unswept + 8 * prod(dim(frame))
   release_discarded()
 }
 
@@ -46,9 +46,14 @@ save_when_serialised <- function(source) {
 
 save_model <- function(source) {
   if (is.null(source$saved) && isTRUE(held[[source$token]])) {
-    source$saved <- python("fits", "snapshot", list(token = source$token))
+    source$saved <- snapshots(source, "save", token = source$token)
   }
   NULL
+}
+
+# The saved bytes leave out the columns that the model frame holds.
+snapshots <- function(source, name, ...) {
+  python("snapshots", name, list(..., data = if (!is.null(source$frame)) model_columns(source)))
 }
 
 # As in glm(), a factor's first level is failure.
@@ -62,7 +67,7 @@ opened <- function(fit) {
   source <- as_fit(fit)$source
   if (lacks_model(fit)) refit_old(fit)
   if (!isTRUE(held[[source$token]])) {
-    attach_token(source, python("fits", "revive", list(saved = source$saved))$token)
+    attach_token(source, snapshots(source, "revive", saved = source$saved)$token)
   }
   source
 }
@@ -159,8 +164,9 @@ baseline_fit <- function(fit) {
     cells = cells(x),
     groups = group_fits(x),
     baseline = baseline_fit(x),
-    # lmtest's diagnostics look here first, and would go on to build the matrix of lm(y ~ x).
-    x = no_design_matrix(),
+    # lmtest's diagnostics look for these two, and would otherwise test lm(y ~ x).
+    x = linear_matrix(x, "regressors", "a diagnostic test"),
+    y = column(linear_part(x, "response", "$y")),
     coef = x$coefficients,
     coefficients = ,
     nobs = ,

@@ -16,7 +16,7 @@ read_take_up <- function(fit, expression, data, env) {
     return(NULL)
   }
   frame <- opened(fit)$frame
-  if (is.null(data)) data <- eval(fit$call$data, env)
+  if (is.null(data)) data <- eval(data_argument(fit$call), env)
   columns <- read_side("fuzzy", expression, data, env, NROW(data))$frame
   if (!length(columns)) {
     return(NULL)

@@ -10,11 +10,15 @@ coefficient_matrix <- function(table) {
   structure(as.matrix(table[2:5]), dimnames = list(table$term, names))
 }
 
+by_coefficient <- function(fit, square, complete) {
+  labels <- names(fit$coefficients)
+  kept <- complete | !is.na(fit$coefficients)
+  structure(square, dimnames = list(labels, labels))[kept, kept, drop = FALSE]
+}
+
 vcov.partreg <- function(object, complete = TRUE, ...) {
   no_more_arguments(...)
-  labels <- names(object$coefficients)
-  kept <- complete | !is.na(object$coefficients)
-  structure(ask(object, "covariance"), dimnames = list(labels, labels))[kept, kept, drop = FALSE]
+  by_coefficient(object, ask(object, "covariance"), complete)
 }
 
 limit_names <- function(level) percent(c(1 - level, 1 + level) / 2, " ")
@@ -59,8 +63,11 @@ used_weights <- function(fit) {
   if (!is.null(name)) model.frame.partreg(fit)[[name]]
 }
 
-weights.partreg <- function(object, ...) {
+weights.partreg <- function(object, type = c("prior", "working"), ...) {
   no_more_arguments(...)
+  if (one_of("type", type, c("prior", "working")) == "working") {
+    return(column(linear_part(object, "working_weights", "weights()")))
+  }
   found <- used_weights(object)
   if (!is.null(found)) stats::napredict(object$na.action, found)
 }

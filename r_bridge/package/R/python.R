@@ -1,7 +1,6 @@
 # Finding Python, and calling it.
 
 session <- new.env()
-session$needs_arrays <- FALSE
 session$unswept <- 0
 
 fail <- function(template, ...) {
@@ -63,7 +62,8 @@ start_python <- function() {
     )
   }
   session$server <- server
-  session$needs_arrays <- TRUE
+  # reticulate does not export this, so shared() can do without it.
+  session$lend <- get0("r_convert_dataframe", asNamespace("reticulate"))
   connect(server$serve)
 }
 

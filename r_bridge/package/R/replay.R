@@ -111,7 +111,8 @@ file_functions <- function() {
 # Return new data for a fit from a file or from Python, with the terms that their names give. Python
 # reports any other term whose input is there.
 with_named_terms <- function(newdata, names) {
-  columns <- lapply(Filter(can_cross, as.list(newdata)), mark_gaps)
+  used <- vapply(names(newdata), function(name) any(grepl(name, names, fixed = TRUE)), NA)
+  columns <- lapply(Filter(can_cross, as.list(newdata)[used]), mark_gaps)
   functions <- file_functions()
   for (name in grep("^[[:alnum:]._]+\\(", setdiff(names, names(columns)), value = TRUE)) {
     value <- tryCatch(eval(str2lang(name), columns, functions), error = function(condition) NULL)

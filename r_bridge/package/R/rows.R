@@ -14,6 +14,10 @@ positions <- function(found) {
   if (is.null(found$rows)) seq_len(nrow(found$values)) else found$rows
 }
 
+row_labels <- function(fit, rows) {
+  if (is.null(fit$source$frame)) rows else attr(fit$source$frame, "row.names")[rows]
+}
+
 # Python drops the rows of weight 0, where lm() gives them fitted values. They are read as new data.
 fill_weightless <- function(values, fit, name, ...) {
   source <- fit$source
@@ -41,14 +45,14 @@ fill_weightless <- function(values, fit, name, ...) {
 training_rows <- function(fit, name, ..., pad = TRUE) {
   found <- ask(fit, "by_row", name = name, new = NULL, ...)
   frame <- fit$source$frame
-  labels <- attr(frame, "row.names")
   if (is.null(frame) || !is.null(fit$group)) {
     rows <- positions(found)
     order <- if (is.numeric(rows) && !is.null(fit$by)) order(rows) else seq_along(rows)
-    labels <- if (is.null(frame)) rows[order] else labels[rows[order]]
-    return(list(values = found$values[order, , drop = FALSE], labels = labels))
+    values <- found$values[order, , drop = FALSE]
+    return(list(values = values, labels = row_labels(fit, rows[order])))
   }
   values <- fill_weightless(over_rows(found, nrow(frame)), fit, name, ...)
+  labels <- attr(frame, "row.names")
   skipped <- fit$source$skipped
   padded <- pad && inherits(fit$na.action, "exclude")
   if (length(skipped) && !padded) {
@@ -72,13 +76,15 @@ by_row <- function(fit, newdata, name, ...) {
 
 # Labels go on last. R turns a million numbers into names lazily, unless they are subset.
 column <- function(rows, index = 1) {
-  values <- if (ncol(rows$values) == 1) c(rows$values) else rows$values[, index]
+  values <- if (ncol(rows$values) == 1) drop(rows$values) else rows$values[, index]
   names(values) <- rows$labels
   values
 }
 
 columns <- function(rows, names) {
-  structure(rows$values[, seq_along(names), drop = FALSE], dimnames = list(rows$labels, names))
+  values <- rows$values
+  if (ncol(values) > length(names)) values <- values[, seq_along(names), drop = FALSE]
+  `dimnames<-`(values, list(rows$labels, names))
 }
 
 fitted.partreg <- function(object, ...) {
@@ -96,17 +102,22 @@ read_deriv <- function(deriv) if (is.null(names(deriv))) deriv else as.list(deri
 
 predict.partreg <- function(object, newdata = NULL, se.fit = FALSE,
                             interval = c("none", "confidence", "prediction"), level = 0.95,
-                            type = c("response", "cell"), deriv = 0, smooth = FALSE, ...) {
+                            type = c("response", "link", "cell"), deriv = 0, smooth = FALSE,
+                            ...) {
   no_more_arguments(...)
   interval <- one_of("interval", interval, c("none", "confidence", "prediction"))
   plain <- !se.fit && interval == "none"
   deriv <- read_deriv(deriv)
-  if (one_of("type", type, c("response", "cell")) == "cell") {
+  type <- one_of("type", type, c("response", "link", "cell"))
+  if (type == "cell") {
     if (!plain || !identical(deriv, 0) || !isFALSE(smooth)) {
       fail("cell numbers have no se.fit, interval, deriv or smooth")
     }
     rows <- by_row(object, newdata, "apply")
     return(stats::setNames(from_one(list(cell = as.integer(rows$values)))$cell, rows$labels))
+  }
+  if (plain && type == "link") {
+    return(column(by_row(object, newdata, "curve", link = TRUE, deriv = deriv, smooth = smooth)))
   }
   if (plain) {
     return(column(by_row(object, newdata, "predict", deriv = deriv, smooth = smooth)))
@@ -114,7 +125,7 @@ predict.partreg <- function(object, newdata = NULL, se.fit = FALSE,
   if (!isFALSE(smooth)) fail("smooth = TRUE has no se.fit or interval")
   rows <- by_row(
     object, newdata, "intervals",
-    deriv = deriv, obs = interval == "prediction", alpha = alpha_of(level)
+    deriv = deriv, obs = interval == "prediction", alpha = alpha_of(level), link = type == "link"
   )
   fit <- if (interval == "none") column(rows) else columns(rows, c("fit", "lwr", "upr"))
   if (se.fit) list(fit = fit, se.fit = column(rows, 4), df = column(rows, 5)) else fit

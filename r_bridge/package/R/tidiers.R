@@ -4,17 +4,45 @@ as_tidy <- function(table) {
   if (requireNamespace("tibble", quietly = TRUE)) tibble::as_tibble(table) else table
 }
 
-# modelsummary hands all its own options to tidy() and glance(), and applies them itself.
+# modelsummary hands all its own options to tidy() and glance(), most of which it applies itself.
 in_modelsummary <- function() {
   "modelsummary" %in% vapply(sys.frames(), function(frame) environmentName(topenv(frame)), "")
 }
 
-tidy.partreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...) {
+with_covariance <- function(table, vcov, df, level) {
+  known <- !is.na(table$estimate)
+  if (!is.matrix(vcov) || !all(table$term[known] %in% rownames(vcov))) {
+    fail("vcov must be a matrix whose rows and columns are named as the coefficients are")
+  }
+  table$std.error <- unname(sqrt(diag(vcov))[table$term])
+  table$statistic <- table$estimate / table$std.error
+  table$p.value <- 2 * stats::pt(-abs(table$statistic), df)
+  margin <- stats::qt(1 - alpha_of(level) / 2, df) * table$std.error
+  table[c("conf.low", "conf.high")] <- list(table$estimate - margin, table$estimate + margin)
+  table
+}
+
+tidy.partreg <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE,
+                         vcov = NULL, ...) {
   if (!in_modelsummary()) no_more_arguments(...)
   table <- coefficient_table(x, conf.level)
   limits <- c("conf.low", "conf.high")
+  if (!is.null(vcov)) table <- with_covariance(table, vcov, usual_freedom(x, NULL), conf.level)
   if (exponentiate) table[c("estimate", limits)] <- exp(table[c("estimate", limits)])
   as_tidy(table[c(names(table)[1:5], if (conf.int) limits)])
+}
+
+likelihood_measures <- function(fit) {
+  names <- stats::setNames(nm = c("sigma", "logLik", "AIC", "BIC", "deviance"))
+  if (in_modelsummary()) {
+    # It puts lm()'s criteria for log(y) on the scale of y, and then these would not compare.
+    names <- c(names[-(3:4)], if (is.name(fit$terms[[2]])) c(aic = "AIC", bic = "BIC"))
+  }
+  # A sort has none of them, and a quantile no sigma.
+  Filter(length, lapply(names, function(name) {
+    measure <- getExportedValue("stats", name)
+    tryCatch(as.double(measure(fit)), partreg_error = function(condition) NULL)
+  }))
 }
 
 glance.partreg <- function(x, ...) {
@@ -28,7 +56,7 @@ glance.partreg <- function(x, ...) {
   share <- if (squares) found[c("r.squared", "adj.r.squared")] else found["r.squared"]
   if (!squares) names(share) <- "pseudo.r.squared"
   as_tidy(data.frame(
-    share,
+    c(share, likelihood_measures(x)),
     cells = nrow(found$cells), df = found$df[1], df.residual = x$df.residual, nobs = x$nobs,
     vcov.type = found$cov_type
   ))

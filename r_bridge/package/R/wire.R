@@ -17,12 +17,21 @@ unpack <- function(bytes) {
 
 wire <- function(kind, ...) list(pack(kind), ...)
 
-# reticulate shares an array with numpy, but turns a plain vector into a Python list.
-doubles <- function(x) {
-  x <- as.double(x)
-  if (session$needs_arrays) dim(x) <- length(x)
-  x
+# reticulate shares an array with numpy, but turns a plain vector into a Python list. Giving
+# a column a dimension copies it, so a long one goes the way that a data frame's would.
+shared <- function(x) {
+  if (is.null(session$server)) {
+    return(x)
+  }
+  lent <- if (length(x) > 1e4) {
+    tryCatch(session$lend(list2DF(list(x = x)), FALSE)["x"], error = function(condition) NULL)
+  }
+  if (inherits(lent, "numpy.ndarray")) lent else `dim<-`(x, length(x))
 }
+
+doubles <- function(x) shared(as.double(x))
+
+integers <- function(x) shared(as.integer(x))
 
 can_cross <- function(x) {
   inherits(x, "POSIXlt") || typeof(x) %in% c("double", "integer", "logical", "character")
@@ -51,11 +60,11 @@ encode_column <- function(x, name = "an option") {
     fail("%s holds %s values, not numbers, dates or categories", name, typeof(x))
   }
   if (is.factor(x)) {
-    wire(if (is.ordered(x)) "ordered" else "factor", doubles(unclass(x)), pack(levels(x)))
+    wire(if (is.ordered(x)) "ordered" else "factor", integers(x), pack(levels(x)))
   } else if (is.character(x)) {
     levels <- unique(x)
     levels <- levels[!is.na(levels)]
-    wire("text", doubles(match(x, levels)), pack(levels))
+    wire("text", integers(match(x, levels)), pack(levels))
   } else if (inherits(x, "Date")) {
     wire("date", doubles(x))
   } else if (inherits(x, "POSIXt")) {
@@ -65,7 +74,7 @@ encode_column <- function(x, name = "an option") {
   } else if (inherits(x, "integer64")) {
     wire("integer64", doubles(unclass(x)))
   } else {
-    wire(typeof(x), doubles(x))
+    wire(typeof(x), if (is.double(x)) doubles(x) else integers(x))
   }
 }
 
@@ -133,7 +142,7 @@ decode <- function(message) {
     list = lapply(first, decode),
     record = stats::setNames(lapply(message[[3]], decode), unpack(first)),
     frame = list2DF(stats::setNames(lapply(message[[3]], decode), unpack(first))),
-    matrix = `dim<-`(first, message[[3]]),
+    matrix = `dim<-`(first, numbers(message[[3]])),
     integer = if (max(abs(range(first, 0, na.rm = TRUE))) < 2^31) as.integer(first) else first,
     logical = as.logical(first),
     text = unpack(message[[3]])[first],

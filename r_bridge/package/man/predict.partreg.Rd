@@ -7,7 +7,7 @@
 \usage{
 \method{predict}{partreg}(object, newdata = NULL, se.fit = FALSE,
         interval = c("none", "confidence", "prediction"), level = 0.95,
-        type = c("response", "cell"), deriv = 0, smooth = FALSE, ...)
+        type = c("response", "link", "cell"), deriv = 0, smooth = FALSE, ...)
 \method{quantile}{partreg}(x, probs = c(0.25, 0.5, 0.75), newdata = NULL, ...)
 cdf(fit, values, newdata = NULL)
 }
@@ -18,7 +18,8 @@ cdf(fit, values, newdata = NULL)
   at 1.}
 \item{se.fit}{Whether to return standard errors.}
 \item{interval, level}{An interval for the regression function, or for a new y, and its level.}
-\item{type}{\code{"cell"} gives cell numbers, from 1.}
+\item{type}{\code{"link"} gives the linear predictor, with any exposure as its offset.
+  \code{"cell"} gives cell numbers, from 1.}
 \item{deriv}{The order of derivative. With several predictors, a name or an order for each.}
 \item{smooth}{Average neighbouring cells' fits, so that the result is continuous.}
 \item{probs}{Levels of quantiles. Each is the least y whose share reaches the level.}

@@ -38,9 +38,7 @@ The cells' coefficients come first, named by their rules. The controls follow, n
 would name them. Each coefficient has its own degrees of freedom. For an honest rule, \code{nobs}
 counts the rows behind the estimates, and fitted values cover all rows.
 
-lmtest's \code{coeftest} and \code{coefci} give the fit's own tests and intervals. Functions that need
-a design matrix, such as \code{model.matrix}, lmtest's diagnostics and sandwich's covariances, stop
-with an error.
+See \code{\link{anova.partreg}} for likelihoods, the design matrix and other packages.
 }
 \value{
 The summary has \code{coefficients}, \code{cells}, \code{slopes}, \code{r.squared},

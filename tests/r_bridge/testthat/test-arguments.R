@@ -10,7 +10,8 @@ test_that("every method refuses an argument that it does not know", {
   methods <- getNamespaceInfo("partreg", "S3methods")
   for (row in seq_len(nrow(methods))) {
     name <- methods[[row, 3]]
-    if (!startsWith(name, "$") && !startsWith(name, "no_")) {
+    # insight and marginaleffects hand their own options to every method.
+    if (!grepl("^(\\$|no_|[gs]et_|find_)", name)) {
       method <- get(name, asNamespace("partreg"))
       expect_error(method(objects[[methods[[row, 2]]]], unheard_of = 1), "unheard_of", label = name)
     }
@@ -25,7 +26,7 @@ test_that("the arguments of lm()'s and glm()'s methods are obeyed or refused", {
   expect_refusal(summary(fit, cluster = ~g), "unused argument 'cluster'")
   expect_refusal(cells(fit, level = 0.9), "unused argument 'level'")
   expect_refusal(predict(fit, data = people), "unused argument 'data'")
-  expect_refusal(predict(fit, type = "link"), "type must be")
+  expect_refusal(predict(fit, type = "terms"), "type must be")
   expect_refusal(model.frame(fit, data = people[1:3, ]), "unused argument 'data'")
   expect_refusal(fitted(fit, people), "unused argument 'people'")
   logit <- partreg(y > 0 ~ x, people, thirds, controls = ~z, family = binomial)
@@ -43,18 +44,6 @@ test_that("other packages give this fit's own answer", {
   found <- predict(symmetric, people[1:3, ], se.fit = TRUE, interval = "confidence")
   expect_equal(found$fit[, "upr"] - found$fit[, "lwr"], 2 * qt(0.975, found$df) * found$se.fit)
   expect_lte(max(found$df), 4)
-})
-
-test_that("other packages do not test another model", {
-  peers <- c(
-    lmtest::dwtest, lmtest::bptest, lmtest::bgtest, lmtest::resettest, lmtest::gqtest,
-    lmtest::raintest, lmtest::harvtest, lmtest::hmctest, lmtest::waldtest, model.matrix, deviance,
-    sigma, sandwich::vcovHC, sandwich::vcovCL, sandwich::vcovBS, sandwich::vcovJK,
-    sandwich::NeweyWest, sandwich::sandwich, sandwich::bread
-  )
-  for (peer in peers) expect_refusal(peer(fit), "not available for a partreg fit")
-  expect_refusal(lmtest::coeftest(fit, df = Inf), "its own errors")
-  for (peer in c(anova, AIC, hatvalues, rstandard, drop1, simulate)) expect_error(peer(fit))
 })
 
 test_that("a plot's marks take their colour, width and symbol from its arguments", {

@@ -77,8 +77,38 @@ test_that("a saved fit is not fitted again", {
   rm(fit)
   gc()
   fit <- unserialize(saved)
-  fit$source$frame$y[1] <- 100
   expect_identical(list(cells(fit), conf_band(fit), residuals(fit)), expected)
+})
+
+test_that("a saved fit holds each column once", {
+  data <- with_gaps(people[rep(1:600, 5), ])
+  data$g <- factor(data$g)
+  for (rows in list(data, na.omit(data))) {
+    fits <- list(
+      partreg(y ~ x + z, rows, tree(leaves = 3), controls = ~ age + g),
+      partreg(y ~ x, rows, thirds, controls = ~ z + age, by = g)
+    )
+    for (fit in fits) {
+      saved <- serialize(fit, NULL)
+      y <- fit$source$frame$y[fit$source$frame$g %in% "a" | is.null(fit$by)][100:110]
+      expect_length(grepRaw(writeBin(y, raw()), saved, fixed = TRUE), 0)
+      copy <- unserialize(saved)
+      copy$source$token <- "elsewhere"
+      expect_identical(list(residuals(copy), logLik(copy)), list(residuals(fit), logLik(fit)))
+    }
+  }
+  copy <- unserialize(saved)
+  copy$source$token <- "elsewhere"
+  copy$source$frame$y[1] <- 100
+  expect_refusal(cells(copy), "y has changed")
+})
+
+test_that("long columns cross as short ones do", {
+  data <- with_gaps(transform(people, flag = z > 0, level = factor(firm %% 3)))
+  short <- partreg(y ~ x, data, thirds, controls = ~ age + g + flag + level)
+  long <- update(short, data = data[rep(1:600, 20), ])
+  gc()
+  expect_equal(coef(long), coef(short))
 })
 
 test_that("mclapply() works after a fit, and its fits work in the parent", {

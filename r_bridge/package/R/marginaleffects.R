@@ -1,0 +1,91 @@
+# What marginaleffects, and insight beneath it, need to know of a fit.
+
+# marginaleffects admits the classes that this option lists.
+.onLoad <- function(libname, pkgname) {
+  known <- getOption("marginaleffects_model_classes")
+  options(marginaleffects_model_classes = union(known, "partreg"))
+}
+
+# They look for the predictors here, so the controls are among them.
+find_formula.partreg <- function(x, verbose = TRUE, ...) {
+  formula <- stats::formula(x)
+  calls <- c(x$replay$controls$calls, x$replay$by$calls)
+  for (name in names(calls)) {
+    term <- if (is.name(calls[[name]])) calls[[name]] else str2lang(name)
+    formula[[3]] <- call("+", formula[[3]], term)
+  }
+  structure(list(conditional = formula), class = c("insight_formula", "list"))
+}
+
+get_data.partreg <- function(x, source = "environment", ...) {
+  if (is.null(x$source$frame)) {
+    return(NULL)
+  }
+  data <- if (source == "environment") fitted_data(x)
+  if (is.null(data)) NextMethod(source = "frame") else data
+}
+
+get_coef.partreg <- function(model, ...) {
+  found <- if (is.null(model$perturbed)) model$coefficients else model$perturbed
+  found[!is.na(model$coefficients)]
+}
+
+set_coef.partreg <- function(model, coefs, ...) {
+  model$perturbed <- replace(model$coefficients, !is.na(model$coefficients), coefs)
+  model$coefficients <- model$perturbed
+  model
+}
+
+# The default would fall back on other errors than those asked for, and drop any that are missing.
+get_vcov.partreg <- function(model, vcov = NULL, ...) {
+  if (isFALSE(vcov)) {
+    return(NULL)
+  }
+  if (!is.null(vcov) && !isTRUE(vcov)) {
+    if (!is.matrix(vcov)) bread.partreg(model)
+    return(NextMethod())
+  }
+  found <- vcov.partreg(model, complete = FALSE)
+  if (anyNA(found)) {
+    unknown <- rownames(found)[is.na(diag(found))][1]
+    warn(sprintf("there are no standard errors, since the fit has none for '%s'", unknown))
+  }
+  found
+}
+
+# A slope is a difference between two points beside a row, and a row on an edge would put the jump
+# between two cells into it. So return the rows in whose cells the points are read, which only the
+# function that called this one has.
+slope_anchors <- function(newdata) {
+  labels <- newdata[startsWith(names(newdata), "contrast")]
+  sloped <- Reduce(`|`, lapply(labels, grepl, pattern = "[de]Y/[de]X"), FALSE)
+  if (!any(sloped)) {
+    return(NULL)
+  }
+  rows <- dynGet("original", NULL)
+  if (!identical(nrow(rows), nrow(newdata))) {
+    fail("this version of marginaleffects cannot keep a slope in its cell. Use predict(deriv =)")
+  }
+  for (name in intersect(names(newdata), names(rows))) {
+    if (is.double(rows[[name]]) || is.integer(rows[[name]]) && !is.factor(rows[[name]])) {
+      newdata[[name]][sloped] <- rows[[name]][sloped]
+    }
+  }
+  newdata
+}
+
+get_predict.partreg <- function(model, newdata = insight::get_data(model), type = "response", ...) {
+  link <- one_of("type", type, c("response", "link")) == "link"
+  newdata <- as.data.frame(newdata)
+  anchors <- slope_anchors(newdata)
+  # Absorbed effects have no errors, so they stay at their average.
+  parts <- setdiff(names(model$replay), "absorb")
+  found <- ask(
+    model, "by_row",
+    name = "curve", new = new_columns(model, newdata, parts), link = link,
+    params = unname(model$perturbed),
+    anchors = if (!is.null(anchors)) new_columns(model, anchors, parts)
+  )
+  rowid <- if (is.null(newdata[["rowid"]])) seq_len(nrow(newdata)) else newdata[["rowid"]]
+  data.frame(rowid = rowid, estimate = c(over_rows(found, nrow(newdata))))
+}
