@@ -204,6 +204,30 @@ class ForestResults:
         frame = pd.DataFrame({0: variable.decode(values), 1: means})
         return frame.set_axis([predictor, "estimate" + "_" * (predictor == "estimate")], axis=1)
 
+    def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
+        """Draw the forest.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        kind : {"importance", "partial", "calibration"}, default "importance"
+        **options
+            Those of the kind, such as ``predictor="age"`` for its partial dependence.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from partreg.results import plots
+
+        return plots.plot(self, ax, kind, **options)
+
+    def plot_data(self, kind: str | None = None, **options: Any) -> pd.DataFrame:
+        """Return the frame that ``plot`` draws, given the same ``kind`` and options."""
+        from partreg.results import plots
+
+        return plots.forest_plot_data(self, self._fitted, kind, options)
+
     def summary(self, alpha: float = 0.05, max_rows: int | None = 60) -> Summary:
         """Return a report of the settings, the error out of bag and the predictors' importance.
 

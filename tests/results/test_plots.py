@@ -421,3 +421,42 @@ def test_a_narrow_log_scale_has_ticks(data):
 def test_panels_explain_their_marks_once(data):
     axes = pr.fit("y ~ x", data, by="h", partition=pr.EqualCount(4)).plot(kind="fan")
     assert [ax.get_legend() is None for ax in axes] == [False, True]
+
+
+@pytest.fixture(scope="module")
+def forest(data):
+    return pr.fit("y ~ w + t + g + z", data, partition=pr.Forest(20, min_leaf=20), weights="w")
+
+
+def test_a_forest_ranks_its_predictors(forest):
+    shares, ax = forest.importance().nlargest(3), forest.plot(top=3)
+    assert [label.get_text() for label in ax.get_yticklabels()] == list(shares.index)
+    assert [bar[1, 0] for bar in ax.collections[0].get_segments()] == list(shares)
+    assert "w" not in shares and ax.get_xlim()[0] == 0
+    with pytest.raises(ValueError, match=r"not 'map'.*Tree"):
+        forest.plot(kind="map")
+
+
+def test_partial_dependence_on_numbers_dates_and_levels(data, forest):
+    for name in "zt":
+        frame, wanted = forest.plot_data("partial", predictor=name), forest.partial_dependence(name)
+        assert layer(frame, "curve")[["x", "estimate"]].values.tolist() == wanted.values.tolist()
+        below = [(data[name] <= decile).mean() for decile in layer(frame, "deciles")["x"]]
+        np.testing.assert_allclose(below, np.arange(1, 10) / 10, atol=1e-3)
+    ax = drawn(forest.plot(kind="partial", predictor="t"))
+    assert "2021" in [label.get_text() for label in ax.get_xticklabels()]
+    ax = forest.plot(kind="partial", predictor="g")
+    assert [label.get_text() for label in ax.get_yticklabels()] == list("abcde")
+    assert list(ax.lines[0].get_xdata()) == list(forest.partial_dependence("g")["estimate"])
+
+
+def test_a_forests_calibration_is_out_of_bag(data, forest):
+    rows = data.assign(p=forest.fittedvalues).dropna()
+    edges = np.quantile(rows.p, np.arange(1, 10) / 10, method="inverted_cdf")
+    tenths = rows.groupby(edges.searchsorted(rows.p, "right"))
+    means = [np.average(part[["p", "y"]], axis=0, weights=part.w) for _, part in tenths]
+    frame = forest.plot_data("calibration")
+    np.testing.assert_allclose(layer(frame, "dots")[["x", "estimate"]], means)
+    assert set(frame["layer"]) == {"dots", "curve", "diagonal"}
+    binary = pr.fit("I(y > 1) ~ x + z", data, partition=pr.Forest(20, min_leaf=20))
+    assert len(binary.plot(kind="calibration").collections) == 1

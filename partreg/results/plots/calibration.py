@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from partreg.data.sample import Sample
+from partreg.data.variables import Variable
 from partreg.estimation.fitted import NO_ROWS, Fitted
 from partreg.moments.isotonic import level_sets
 from partreg.moments.sorting import sorted_order
 from partreg.results.measuring import Measuring
 from partreg.results.plots import marks
-from partreg.results.plots.curve import estimates, layers_of
+from partreg.results.plots.curve import estimates, layers_of, stacked
 from partreg.results.plots.frames import labelled
 from partreg.results.plots.scene import Panel, axis_of, panel_of
 from partreg.results.plots.view import estimate_limits
@@ -23,7 +24,6 @@ from partreg.results.scorecard import is_binary
 from partreg.support.arrays import Floats
 from partreg.support.checks import fraction
 
-_COLUMNS = ["layer", "piece", "cell", "x", "estimate", "lower", "upper", "n"]
 _RESAMPLES = 1000
 # Resampling pools neighbours into about this many groups, far more than an isotonic fit has steps.
 _GROUPS = 1000
@@ -75,11 +75,32 @@ def _band(x: Floats, weights: Floats, outcomes: Floats, alpha: float, seed: int)
     return pd.DataFrame({"x": chance, "estimate": chance, "lower": lower, "upper": upper})
 
 
-def _sorted_rows(sample: Sample) -> tuple[Floats, ...]:
+def sorted_rows(sample: Sample) -> tuple[Floats, ...]:
+    """Return x, y, the weights and the outcomes of the rows that have x, in order of x."""
     rows = np.flatnonzero(~np.isnan(sample.x[0]))
     rows = rows[sorted_order(sample.x[0, rows])]
     columns = sample.x[0], sample.y, sample.weights, sample.outcomes
     return tuple(np.ones(len(rows)) if column is None else column[rows] for column in columns)
+
+
+def _diagonal(*ends: float) -> pd.DataFrame:
+    return pd.DataFrame({"x": ends, "estimate": ends})
+
+
+def row_layers(rows: Sample, alpha: float, curve: bool, band: bool, seed: int) -> dict[str, Any]:
+    """Return the layers that read each row. Dependent rows get no band."""
+    (x, y, weights, outcomes), layers = sorted_rows(rows), {}
+    if curve:
+        layers["curve"] = _curve(x, y, weights)
+    if band and rows.clusters is None and rows.periods is None:
+        layers["band"] = _band(x.clip(0, 1), weights, outcomes, alpha, seed)
+    return layers | {"diagonal": _diagonal(x[0], x[-1])}
+
+
+def framed(layers: dict[str, pd.DataFrame], response: str) -> pd.DataFrame:
+    """Return the layers as one frame."""
+    frame = stacked(layers, Variable(response))
+    return labelled(frame, f"predicted {response}", f"observed {response}")
 
 
 def calibration_data(
@@ -106,17 +127,9 @@ def calibration_data(
         warnings.warn(f"the isotonic curve and its band are left out: {NO_ROWS}", stacklevel=2)
     elif curve or band:
         sample = results.input_rows.data.in_memory("a calibration plot's curve or band")
-        x, y, weights, outcomes = _sorted_rows(sample)
-        ends = [x[0], x[-1]]
-        if curve:
-            layers["curve"] = _curve(x, y, weights)
-        if band and is_binary(fitted) and sample.clusters is None and sample.periods is None:
-            layers["band"] = _band(x.clip(0, 1), weights, outcomes, alpha, fitted.settings.seed)
-    layers["diagonal"] = pd.DataFrame({"x": ends, "estimate": ends})
-    frame = pd.concat([layer.assign(layer=name) for name, layer in layers.items()])
-    frame = frame.reindex(columns=_COLUMNS).fillna({"piece": 0, "cell": -1})
-    labels = f"predicted {fitted.schema.response}", f"observed {fitted.schema.response}"
-    return labelled(frame.astype({"piece": np.int64, "cell": np.int64}), *labels)
+        layers |= row_layers(sample, alpha, curve, band and is_binary(fitted), fitted.settings.seed)
+    layers.setdefault("diagonal", _diagonal(*ends))
+    return framed(layers, fitted.schema.response)
 
 
 def calibration_panel(frame: pd.DataFrame) -> Panel:

@@ -64,8 +64,9 @@ def _set_axis(ax: Any, name: str, axis: Axis, is_empty: bool) -> None:
             drawn.set_tick_params(length=3.5 * any(axis.names))
             ax.set_axisbelow(True)
     elif drawn.get_scale() == "linear":
-        # A map's colour bar leaves less room for long labels, such as longitudes.
-        few = {"nbins": 5} if axis.tight and name == "x" else {}
+        # Large numbers have long labels, and so may a map's longitudes beside its colour bar.
+        is_long = axis.tight or max(abs(axis.limits)) >= 1e5
+        few = {"nbins": 5} if is_long and name == "x" else {}
         if few or axis.whole:
             ax.locator_params(name, integer=axis.whole, **few)
     if axis.tight:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from partreg.data.variables import is_line
 from partreg.estimation.fitted import Fitted
+from partreg.estimation.forest import FittedForest
 from partreg.partitions.tree import TreePartition
 from partreg.results.measuring import Measuring
 from partreg.results.plots import (
@@ -20,6 +21,7 @@ from partreg.results.plots import (
     curve,
     difference,
     fan,
+    predictors,
     view,
 )
 from partreg.results.plots.scene import Panel, Scene, name_series, scene_of
@@ -46,6 +48,12 @@ _KINDS = {
     "size": _Kind(checking.size_data, checking.size_panel, checking.size_view),
     "calibration": _Kind(calibration.calibration_data, calibration.calibration_panel),
 }
+_FOREST_KINDS = {
+    "importance": _Kind(predictors.importance_data, predictors.importance_panel),
+    "partial": _Kind(predictors.partial_data, predictors.partial_panel, predictors.partial_view),
+    "calibration": _KINDS["calibration"]._replace(data=predictors.calibration_data),
+}
+_ALL_KINDS = _FOREST_KINDS | _KINDS
 # A curve for each pair of groups, where the kinds above have a frame for each group.
 _DIFFERENCE = _KINDS["curve"]._replace(data=difference.difference_frames)
 
@@ -73,7 +81,9 @@ def _frame(results: Measuring, kind: str, options: dict[str, Any]) -> pd.DataFra
 
 
 def _taken(function: Callable[..., Any]) -> list[str]:
-    return list(inspect.signature(function).parameters)[1:]
+    """Return a function's options, which are its parameters that have defaults."""
+    parameters = inspect.signature(function).parameters
+    return [name for name, found in parameters.items() if found.default is not found.empty]
 
 
 def _own_options(name: str, kind: _Kind, options: dict[str, Any]) -> dict[str, Any]:
@@ -86,7 +96,7 @@ def _own_options(name: str, kind: _Kind, options: dict[str, Any]) -> dict[str, A
 
 
 def _with_view(frame: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
-    find = _KINDS[frame.attrs["kind"]].view
+    find = _ALL_KINDS[frame.attrs["kind"]].view
     frame.attrs |= find(frame, *map(options.get, _taken(find)))
     return frame
 
@@ -96,14 +106,29 @@ def plot_data(results: Measuring, kind: str | None = None, **options: Any) -> pd
     return _with_view(_frame(results, _chosen_kind(results.measured(), kind), options), options)
 
 
+def forest_plot_data(
+    results: Any, fitted: FittedForest, kind: str | None, options: dict[str, Any]
+) -> pd.DataFrame:
+    """Return what a plot of a random forest shows."""
+    if (kind := kind or "importance") not in _FOREST_KINDS:
+        raise ValueError(
+            f"a Forest has the plots {list(_FOREST_KINDS)}, not {kind!r}. For plots of cells, fit "
+            "partition=Tree()"
+        )
+    chosen = _FOREST_KINDS[kind]
+    frame = chosen.data(results, fitted, **_own_options(kind, chosen, options))
+    frame.attrs["kind"] = kind
+    return _with_view(frame, options)
+
+
 def fit_scene(frame: pd.DataFrame, overlaid: bool = True) -> Scene:
     """Return the scene of a fit's ``plot_data``. Only groups' curves can be overlaid."""
     kind = frame.attrs["kind"]
-    return scene_of(frame, _KINDS[kind].panel, overlaid and kind == "curve")
+    return scene_of(frame, _ALL_KINDS[kind].panel, overlaid and kind == "curve")
 
 
 def plot(
-    results: Measuring,
+    results: Any,
     ax: Any = None,
     kind: str | None = None,
     *,
@@ -112,7 +137,7 @@ def plot(
     **options: Any,
 ) -> Any:
     """Draw a fit on the Axes, or on a new figure, and return the Axes."""
-    scene = fit_scene(plot_data(results, kind, **options))
+    scene = fit_scene(results.plot_data(kind, **options))
     if label is not None:
         name_series(scene.panels[0], str(label))
     return canvas.draw(scene, ax, color)

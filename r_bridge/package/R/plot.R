@@ -14,7 +14,8 @@
 #' @param kind By default `"curve"` for one predictor, `"map"` for two, and `"tree"` or `"forest"`
 #'   for more. Also `"fan"`, `"diagnostics"`, `"size"`, `"difference"` for groups, and
 #'   `"calibration"` if the one predictor is a model's prediction of y. A sequence has `"levels"`,
-#'   `"loss"` and `"curve"`.
+#'   `"loss"` and `"curve"`. A random forest has `"importance"`, `"partial"` for the option
+#'   `predictor`, and `"calibration"`.
 #' @param level The confidence level, if not 0.95.
 #' @param probs The levels of a fan's quantiles.
 #' @param ... Options of the kind. A curve has the switches `dots`, `intervals`, `curve` and `band`,

@@ -23,7 +23,8 @@ plot_data(x, ...)
 \item{kind}{By default \code{"curve"} for one predictor, \code{"map"} for two, and \code{"tree"} or \code{"forest"}
 for more. Also \code{"fan"}, \code{"diagnostics"}, \code{"size"}, \code{"difference"} for groups, and
 \code{"calibration"} if the one predictor is a model's prediction of y. A sequence has \code{"levels"},
-\code{"loss"} and \code{"curve"}.}
+\code{"loss"} and \code{"curve"}. A random forest has \code{"importance"}, \code{"partial"} for the option
+\code{predictor}, and \code{"calibration"}.}
 
 \item{...}{Options of the kind. A curve has the switches \code{dots}, \code{intervals}, \code{curve} and \code{band},
 a \code{polynomial} degree to overlay, and \code{deriv}. A map and the diagnostics have the \code{value} to
