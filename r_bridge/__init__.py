@@ -23,7 +23,7 @@ def to_r(value: Any) -> Any:
 
     Parameters
     ----------
-    value : PartitionResults, GroupedResults, StableSequence or DataFrame
+    value : PartitionResults, GroupedResults, ForestResults, StableSequence or DataFrame
 
     Returns
     -------
@@ -44,7 +44,7 @@ def to_python(value: Any) -> Any:
 
     Returns
     -------
-    PartitionResults, GroupedResults, StableSequence or DataFrame
+    PartitionResults, GroupedResults, ForestResults, StableSequence or DataFrame
         A frame keeps its missing values, factors, dates and row names, and loses list columns.
     """
     from r_bridge import embedded

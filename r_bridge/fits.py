@@ -31,6 +31,9 @@ _LINKS = {
     "power": "Power",
 }
 
+# About what a tree takes. R needs this to know when to look for discarded fits.
+_BYTES_A_ROW = 20
+
 _held: dict[str, Any] = {}
 
 
@@ -61,6 +64,8 @@ def each_group(fit: Any) -> list[Any]:
 
 def stored_part(fit: Any) -> dict[str, Any]:
     """Return the little that an R object stores of one fit."""
+    if isinstance(fit, partreg.ForestResults):
+        return {"nobs": fit.nobs}
     params = fit.params
     return {"labels": params.index, "values": params, "nobs": fit.nobs, "df_resid": fit.df_resid}
 
@@ -71,8 +76,10 @@ def hold(fit: Any) -> dict[str, Any]:
     # Unlike a counter, this cannot clash with a token from a fork or from an earlier process.
     token = uuid.uuid4().hex
     _held[token] = fit
-    groups = {"by": fit.by, "levels": pd.Series(list(fit))} if grouped else {}
-    return {"token": token, "parts": parts, **groups}
+    made = {"token": token, "parts": parts}
+    if isinstance(fit, partreg.ForestResults):
+        return made | {"forest_bytes": float(_BYTES_A_ROW * fit.nobs * fit.settings.trees)}
+    return made | {"by": fit.by, "levels": pd.Series(list(fit))} if grouped else made
 
 
 def make_rule(name: str, options: dict[str, Any]) -> Any:

@@ -1,6 +1,7 @@
 """What R asks of a fit. Grouped fits answer with one table for all their groups."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def _stacked(fit: Any, table_of: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
 
 def table(handle: Handle, name: str, **options: Any) -> pd.DataFrame:
     """Return one of the fit's tables."""
-    return _stacked(find(**handle), lambda fit: read(fit, name, options))
+    return _stacked(find(**handle), lambda fit: pd.DataFrame(read(fit, name, options)))
 
 
 def coefficients(handle: Handle, alpha: float) -> pd.DataFrame:
@@ -66,7 +67,7 @@ def reading(handle: Handle) -> dict[str, Any]:
     if isinstance(fit, partreg.GroupedResults):
         levels[fit.by] = tuple(fit)
     logical = [name for name, found in levels.items() if found and {*found} <= {"FALSE", "TRUE"}]
-    schema = each_group(fit)[0].measured().schema
+    schema = each_group(fit)[0]._fitted.schema
     columns = [*schema.predictors.columns, *schema.controls.columns, *schema.effects.columns]
     columns += [schema.within.name] if schema.within else []
     return {"names": list(dict.fromkeys([*levels, *columns])), "categories": logical}
@@ -87,6 +88,22 @@ def covariance(handle: Handle) -> np.ndarray:
     return single(handle, "vcov()").cov_params().to_numpy()
 
 
+def _words(summary: Any) -> dict[str, Any]:
+    return {"facts": dict(summary.facts), "notes": list(summary.notes)}
+
+
+def report(handle: Handle, alpha: float) -> dict[str, Any]:
+    """Return the facts and the notes of a summary."""
+    return _words(find(**handle).summary(alpha))
+
+
+def forest_measures(handle: Handle) -> dict[str, Any]:
+    """Return a forest's error out of bag, and its settings."""
+    fit = find(**handle)
+    errors = {"r.squared": fit.rsquared, "rmse": fit.mse_resid**0.5}
+    return errors | asdict(fit.settings) | {"nobs": fit.nobs}
+
+
 def summary(handle: Handle, alpha: float) -> dict[str, Any]:
     """Return the parts of the summary, which R lays out."""
     fit = single(handle, "summary()")
@@ -94,8 +111,7 @@ def summary(handle: Handle, alpha: float) -> dict[str, Any]:
     names = ("rsquared", "rsquared_adj", "df_model", "cov_type")
     named = {table.columns[0]: table.iloc[:, 0] for table in report.tables}
     return {
-        "facts": dict(report.facts),
-        "notes": list(report.notes),
+        **_words(report),
         "cells": None
         if "term" in named
         else flattened(report.tables[0].set_axis(_CELL_COLUMNS, axis=1)),
@@ -157,22 +173,26 @@ def between_groups(handle: Handle, name: str, groups: list[int], **options: Any)
     return getattr(fit, name)(*(list(fit)[group - 1] for group in groups), **options)
 
 
-def _intervals(fit: Any, new: Any, deriv: Any, obs: bool, alpha: float, link: bool) -> np.ndarray:
+def _intervals(
+    fit: Any, new: Any, deriv: Any, obs: bool, alpha: float, se: bool, link: bool
+) -> np.ndarray:
     found = fit.get_prediction(new, deriv)
     limits = found.conf_int(obs, alpha)
-    mean, se = found.predicted_mean, found.se_mean
+    # A forest's error costs as much as its interval, and has no degrees of freedom.
+    mean, absent = found.predicted_mean, np.full(len(limits), np.nan)
+    error, freedom = found.se_mean if se else absent, getattr(found, "df", absent)
     if link and (loss := fit.measured().loss).has_link:
         if obs or derivative_orders(fit.measured(), deriv) is not None:
             raise ValueError("on the link's scale, only the curve has intervals")
         mean, limits = linear.curve(fit, new, link), np.sort(loss.linear(limits))
-        se = se / np.abs(loss.response(loss.linear(found.corrected_mean), 1))
-    return np.column_stack([mean, limits, se, found.df])
+        error = error / np.abs(loss.response(loss.linear(found.corrected_mean), 1))
+    return np.column_stack([mean, limits, error, freedom])
 
 
 def _values(fit: Any, name: str, new: pd.DataFrame | None, options: dict[str, Any]) -> Any:
     """Return a Series or frame whose index gives the rows that it is for."""
     if name == "intervals":
-        rows = fit.apply().index if new is None else new.index
+        rows = fit.predict().index if new is None else new.index
         return pd.DataFrame(_intervals(fit, new, **options), rows, copy=False)
     if name == "curve":
         return linear.curve(fit, new, **options)

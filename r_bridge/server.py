@@ -8,11 +8,30 @@ import partreg
 from r_bridge import exchange
 from r_bridge.wire import Message, RFunctionError, decode, encode
 
+_ONE_PARTITION = (
+    "this needs the cells or coefficients of one partition, and a forest averages many. For that, "
+    "fit partition = tree()"
+)
+
 version = partreg.__version__
 
 
 def _answer(module: str, function: str, arguments: dict[str, Any]) -> Any:
     return getattr(import_module(f"r_bridge.{module}"), function)(**arguments)
+
+
+def _problem(error: BaseException) -> str | bool:
+    """Return an error's message, or True for Ctrl-C."""
+    if isinstance(error, KeyboardInterrupt):
+        return True
+    if isinstance(error, AttributeError):
+        if error.name == "baseline":
+            return str(error)
+        if isinstance(error.obj, partreg.ForestResults):
+            # Python's message names an attribute, which means nothing in R.
+            return _ONE_PARTITION
+    expected = isinstance(error, ValueError | TypeError | OSError | RFunctionError)
+    return str(error) if expected else f"{type(error).__name__}: {error}"
 
 
 def serve(request: Message) -> Message:
@@ -22,9 +41,7 @@ def serve(request: Message) -> Message:
             reply = encode(_answer(**decode(request)))
             problem = None
         except (Exception, KeyboardInterrupt) as error:
-            kind = type(error).__name__
-            expected = isinstance(error, ValueError | TypeError | OSError | RFunctionError)
-            reply, problem = encode(None), str(error) if expected else f"{kind}: {error}"
+            reply, problem = encode(None), _problem(error)
     return [reply, encode(problem), encode([str(warning.message) for warning in caught])]
 
 

@@ -100,6 +100,22 @@ def by_result(data):
     yield "path", path.reset_index()
 
 
+def by_forest(data):
+    res, new = pr.fit("y ~ x + z + g", data, partition=pr.Forest(20, min_leaf=5)), data[:3]
+    yield "forest_rows", np.column_stack([res.fittedvalues, res.resid, res.predict()])
+    limits = res.get_prediction(new).summary_frame(0.2)
+    yield "forest_limits", limits[["mean", "obs_ci_lower", "obs_ci_upper"]]
+    yield "forest_distribution", np.column_stack([res.quantile([0.1, 0.9], new), res.cdf(0, new)])
+    yield "forest_importance", [*res.importance(), res.rsquared]
+    yield "forest_partial", res.partial_dependence("x")
+    options = {"treatment": data["z"] > 0, "cluster": "firm"}
+    res = pr.fit("y ~ x + age", data, partition=pr.Forest(40, 2, 10), **options)
+    limits = res.get_prediction(new).summary_frame()
+    yield "forest_effects", limits[["mean", "mean_ci_lower", "mean_ci_upper", "mean_se"]]
+    yield "forest_average", [*res.average(), *res.oob_prediction]
+    yield "forest_baseline", res.baseline.predict(new)
+
+
 def by_sequence(data):
     early, late = ((part["x"], part["y"]) for _, part in data.groupby(data["year"] > 2010))
     sequence = pr.StableSequence(lambda i: 4 + i).update(*early)
@@ -114,7 +130,7 @@ def python_results(tmp_path_factory):
     saved = pr.fit("y ~ np.log(age)", data, controls="g")
     saved.save(folder / "fit.partreg")
     results = {"saved": saved.predict(data.head())}
-    for source in (by_rule, by_option, by_result, by_sequence):
+    for source in (by_rule, by_option, by_result, by_forest, by_sequence):
         results.update(source(data))
     for name, values in results.items():
         np.savetxt(folder / f"{name}.txt", np.asarray(values, dtype=float).ravel("F"))

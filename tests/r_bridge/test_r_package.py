@@ -2,9 +2,12 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 import venv
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -46,6 +49,31 @@ def test_the_suite_passes(route, python_results, r_library):
     settings = {"SUITE": SUITE, "PARTREG_TEST_FILES": python_results, "TESTTHAT_EDITION": "3"}
     output = run(*route(RUN_SUITE), R_LIBS=r_library, **settings)
     assert re.search(r"FAIL 0 \| WARN 0 \| SKIP 0 \| PASS \d{3}", output), output
+
+
+INTERRUPTED = """
+data <- data.frame(y = rnorm(1e4), x = runif(1e4), z = runif(1e4))
+grow <- function(trees) partreg::partreg(y ~ x + z, data, partreg::forest(trees, 1, 1))
+invisible(grow(2))
+caught <- tryCatch(interrupt = function(condition) "interrupted", {
+  message("started")
+  try(grow(20000))
+})
+message(caught, " and went on with ", nobs(grow(2)))
+"""
+
+
+def test_ctrl_c_stops_a_forest_and_is_not_an_error(r_library):
+    command = through_reticulate(INTERRUPTED)
+    environment = {**os.environ, "PYTHONPATH": ROOT, "R_LIBS": r_library}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    # A job in the background would pass on its own deafness to Ctrl-C.
+    hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, env=environment, preexec_fn=hearing, **pipes) as r:
+        assert any("started" in line for line in r.stdout)
+        time.sleep(1)
+        r.send_signal(signal.SIGINT)
+        assert "interrupted and went on with 10000" in r.stdout.read()
 
 
 def test_r_cmd_check_finds_nothing(tmp_path):

@@ -107,7 +107,9 @@ control_names <- function(source, calls) {
 
 new_fit <- function(source, made, fields) {
   save_when_serialised(source)
-  structure(c(own_fields(source, made, fields$replay), fields, source = source), class = "partreg")
+  session$unswept <- session$unswept + sum(made$forest_bytes)
+  class <- c(if (!is.null(made$forest_bytes)) "partreg_forest", "partreg")
+  structure(c(own_fields(source, made, fields$replay), fields, source = source), class = class)
 }
 
 # Return the fields that hold a fit's numbers.
@@ -151,7 +153,7 @@ group_fits <- function(fit) {
 baseline_fit <- function(fit) {
   made <- list(parts = list(ask(fit, "baseline")))
   found <- own_fields(fit$source, made, fit$replay)
-  structure(utils::modifyList(unclass(fit), c(found, untreated = TRUE)), class = "partreg")
+  structure(utils::modifyList(unclass(fit), c(found, untreated = TRUE)), class = class(fit))
 }
 
 # Parts that lm() stores are computed when they are asked for.
@@ -159,6 +161,7 @@ baseline_fit <- function(fit) {
   switch(name,
     fitted.values = column(training_rows(x, "fittedvalues", pad = FALSE)),
     residuals = column(training_rows(x, "resid", pad = FALSE)),
+    oob_prediction = if (is_forest(x)) column(training_rows(x, name, pad = FALSE)),
     model = model.frame.partreg(x),
     weights = used_weights(x),
     cells = cells(x),

@@ -38,7 +38,7 @@ set_coef.partreg <- function(model, coefs, ...) {
 
 # The default would fall back on other errors than those asked for, and drop any that are missing.
 get_vcov.partreg <- function(model, vcov = NULL, ...) {
-  if (isFALSE(vcov)) {
+  if (isFALSE(vcov) || is_forest(model) && (is.null(vcov) || isTRUE(vcov))) {
     return(NULL)
   }
   if (!is.null(vcov) && !isTRUE(vcov)) {
@@ -80,12 +80,16 @@ get_predict.partreg <- function(model, newdata = insight::get_data(model), type 
   anchors <- slope_anchors(newdata)
   # Absorbed effects have no errors, so they stay at their average.
   parts <- setdiff(names(model$replay), "absorb")
-  found <- ask(
-    model, "by_row",
-    name = "curve", new = new_columns(model, newdata, parts), link = link,
-    params = unname(model$perturbed),
-    anchors = if (!is.null(anchors)) new_columns(model, anchors, parts)
-  )
+  new <- new_columns(model, newdata, parts)
+  found <- if (is_forest(model) && !link && is.null(anchors)) {
+    ask(model, "by_row", name = "predict", new = new)
+  } else {
+    ask(
+      model, "by_row",
+      name = "curve", new = new, link = link, params = unname(model$perturbed),
+      anchors = if (!is.null(anchors)) new_columns(model, anchors, parts)
+    )
+  }
   rowid <- if (is.null(newdata[["rowid"]])) seq_len(nrow(newdata)) else newdata[["rowid"]]
   data.frame(rowid = rowid, estimate = c(over_rows(found, nrow(newdata))))
 }

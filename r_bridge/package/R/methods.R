@@ -117,6 +117,23 @@ print.partreg <- function(x, digits = max(3, getOption("digits") - 3), max_rows 
   invisible(x)
 }
 
+in_r_words <- function(report) {
+  report$facts <- unlist(report$facts)
+  report$facts[["Partition"]] <- rule_in_r(report$facts[["Partition"]])
+  report$notes <- in_r_terms(unlist(report$notes))
+  report
+}
+
+print_facts <- function(x, heading) {
+  print_call(x)
+  cat(paste(format(paste0(names(x$facts), ":")), x$facts), "", heading, sep = "\n")
+}
+
+print_notes <- function(x) {
+  cat("", strwrap(x$notes, exdent = 2), "", sep = "\n")
+  invisible(x)
+}
+
 summary.partreg <- function(object, level = 0.95, ...) {
   no_more_arguments(...)
   if (!is.null(object$by)) {
@@ -124,26 +141,22 @@ summary.partreg <- function(object, level = 0.95, ...) {
     names(summaries) <- paste(object$by, "=", names(summaries))
     return(structure(summaries, class = "listof"))
   }
-  found <- ask(object, "summary", alpha = alpha_of(level))
+  found <- in_r_words(ask(object, "summary", alpha = alpha_of(level)))
   coefficients <- coefficient_matrix(coefficient_table(object, level))
-  facts <- unlist(found$facts)
-  facts[["Partition"]] <- rule_in_r(facts[["Partition"]])
   structure(class = "summary.partreg", list(
-    call = object$call, terms = object$terms, facts = facts, level = level,
+    call = object$call, terms = object$terms, facts = found$facts, level = level,
     cells = from_one(found$cells), coefficients = coefficients,
     slopes = coefficients[found$slopes, , drop = FALSE],
     controls = utils::tail(coefficients, found$controls), r.squared = found$rsquared,
     adj.r.squared = found$rsquared_adj, df = c(found$df_model, object$df.residual),
-    cov_type = found$cov_type, notes = in_r_terms(unlist(found$notes))
+    cov_type = found$cov_type, notes = found$notes
   ))
 }
 
 print.summary.partreg <- function(x, digits = max(3, getOption("digits") - 3), max_rows = 60,
                                   signif.stars = getOption("show.signif.stars"), ...) {
   no_more_arguments(...)
-  print_call(x)
-  heading <- if (is.null(x$cells)) "Coefficients:" else "Cells:"
-  cat(paste(format(paste0(names(x$facts), ":")), x$facts), "", heading, sep = "\n")
+  print_facts(x, if (is.null(x$cells)) "Coefficients:" else "Cells:")
   if (is.null(x$cells)) {
     stats::printCoefmat(x$coefficients, digits = digits, signif.stars = signif.stars)
   } else {
@@ -160,6 +173,5 @@ print.summary.partreg <- function(x, digits = max(3, getOption("digits") - 3), m
     cat("\nControls:\n")
     stats::printCoefmat(x$controls, digits = digits, signif.stars = signif.stars)
   }
-  cat("", strwrap(x$notes, exdent = 2), "", sep = "\n")
-  invisible(x)
+  print_notes(x)
 }

@@ -74,6 +74,13 @@ r_phrases <- c(
   "or write C(" = "or write factor(",
   "controls='C(name)'" = "controls = ~ factor(name)",
   "get_prediction() or" = "predict(interval = \"confidence\") or",
+  "conf_int(obs=True)" = "predict(interval = \"prediction\")",
+  "Forest(honest=True)" = "forest(honest = TRUE)",
+  "Forest does not" = "forest() does not",
+  "partition=Tree()" = "partition = tree()",
+  "Use Tree" = "Use tree()",
+  "use Tree" = "use tree()",
+  "or Tree" = "or tree()",
   "honest=False" = "honest = FALSE",
   "keep_data=True" = "keep_data = TRUE",
   "trusted=True" = "trusted = TRUE",
@@ -86,6 +93,12 @@ in_r_terms <- function(text) {
   text
 }
 
+# Python has caught Ctrl-C. As an error, it would not stop a loop that calls try().
+interrupt <- function() {
+  signalCondition(structure(list(), class = c("interrupt", "condition")))
+  invokeRestart("abort")
+}
+
 # Call a function of one of r_bridge's modules with a list of named arguments.
 python <- function(module, name, arguments) {
   force(arguments)
@@ -93,6 +106,7 @@ python <- function(module, name, arguments) {
   request <- encode(list(module = module, "function" = name, arguments = arguments))
   reply <- lapply(session$serve(request), decode)
   for (text in reply[[3]]) warn(in_r_terms(text))
+  if (isTRUE(reply[[2]])) interrupt()
   if (!is.null(reply[[2]])) fail("%s", in_r_terms(reply[[2]]))
   reply[[1]]
 }

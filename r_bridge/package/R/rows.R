@@ -34,7 +34,7 @@ fill_weightless <- function(values, fit, name, ...) {
     seen <- data[[key]][setdiff(which(weights > 0), source$skipped)]
     new[[key]][!new[[key]] %in% seen] <- NA
   }
-  asked <- if (name %in% c("fittedvalues", "resid")) "predict" else name
+  asked <- if (name %in% c("fittedvalues", "resid", "oob_prediction")) "predict" else name
   found <- over_rows(ask(fit, "by_row", name = asked, new = new, ...), length(rows))
   data[[1]] <- as_shares(data[[1]], source$options$trials, data)
   values[rows, ] <- if (name == "resid") data[[1]][rows] - found else found
@@ -125,7 +125,8 @@ predict.partreg <- function(object, newdata = NULL, se.fit = FALSE,
   if (!isFALSE(smooth)) fail("smooth = TRUE has no se.fit or interval")
   rows <- by_row(
     object, newdata, "intervals",
-    deriv = deriv, obs = interval == "prediction", alpha = alpha_of(level), link = type == "link"
+    deriv = deriv, obs = interval == "prediction", alpha = alpha_of(level), se = se.fit,
+    link = type == "link"
   )
   fit <- if (interval == "none") column(rows) else columns(rows, c("fit", "lwr", "upr"))
   if (se.fit) list(fit = fit, se.fit = column(rows, 4), df = column(rows, 5)) else fit

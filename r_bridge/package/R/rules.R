@@ -41,6 +41,10 @@ optimal_tree <- function(leaves = NULL, max_depth = NULL, min_leaf = NULL, obliq
   new_rule("OptimalTree", environment())
 }
 
+forest <- function(trees = 200, features = NULL, min_leaf = NULL, honest = NULL) {
+  new_rule("Forest", environment())
+}
+
 isotonic <- function(increasing = TRUE, honest = FALSE) new_rule("Isotonic", environment())
 
 level_cells <- function() new_rule("Levels", environment())

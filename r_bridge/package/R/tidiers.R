@@ -110,7 +110,7 @@ augment.partreg <- function(x, data = stats::model.frame(x), newdata = NULL, se_
     y <- as_shares(response_values(y, x$source$options$family), x$source$options$trials, newdata)
     if (!is.null(y)) added$.resid <- as.double(y) - added$.fitted
   }
-  added$.cell <- stats::predict(x, newdata, type = "cell")
+  if (!is_forest(x)) added$.cell <- stats::predict(x, newdata, type = "cell")
   table <- as.data.frame(if (is.null(newdata)) data else newdata)
   rows <- matching_rows(table, names(added$.fitted))
   attr(table, "terms") <- attr(table, "na.action") <- NULL

@@ -15,7 +15,7 @@
 \title{Partition Rules}
 \description{
 Ways to cut the predictor space, for the \code{partition} of \code{\link{partreg}}. A size that is
-left out is chosen from the data.
+left out is chosen from the data. \code{\link{forest}} averages many trees.
 }
 \usage{
 equal_count(cells = NULL, breaks = numeric(), within = NULL, weighted = TRUE,

@@ -25,3 +25,10 @@ with_gaps <- function(data) {
   data$g[11] <- NA
   data
 }
+
+# The token is that of a fit which this process does not hold, as after readRDS() in another.
+reopened <- function(fit) {
+  copy <- unserialize(serialize(fit, NULL))
+  copy$source$token <- "elsewhere"
+  copy
+}

@@ -11,7 +11,7 @@ test_that("every method refuses an argument that it does not know", {
   for (row in seq_len(nrow(methods))) {
     name <- methods[[row, 3]]
     # insight and marginaleffects hand their own options to every method.
-    if (!grepl("^(\\$|no_|[gs]et_|find_)", name)) {
+    if (!grepl("^(\\$|no_|[gs]et_|find_|importance.default)", name)) {
       method <- get(name, asNamespace("partreg"))
       expect_error(method(objects[[methods[[row, 2]]]], unheard_of = 1), "unheard_of", label = name)
     }

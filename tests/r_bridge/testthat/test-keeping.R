@@ -89,16 +89,14 @@ test_that("a saved fit holds each column once", {
       partreg(y ~ x, rows, thirds, controls = ~ z + age, by = g)
     )
     for (fit in fits) {
-      saved <- serialize(fit, NULL)
       y <- fit$source$frame$y[fit$source$frame$g %in% "a" | is.null(fit$by)][100:110]
-      expect_length(grepRaw(writeBin(y, raw()), saved, fixed = TRUE), 0)
-      copy <- unserialize(saved)
-      copy$source$token <- "elsewhere"
+      # Python's file has the machine's order of bytes, and R's the other.
+      expect_length(grepRaw(writeBin(y, raw()), serialize(fit, NULL), fixed = TRUE), 0)
+      copy <- reopened(fit)
       expect_identical(list(residuals(copy), logLik(copy)), list(residuals(fit), logLik(fit)))
     }
   }
-  copy <- unserialize(saved)
-  copy$source$token <- "elsewhere"
+  copy <- reopened(fit)
   copy$source$frame$y[1] <- 100
   expect_refusal(cells(copy), "y has changed")
 })

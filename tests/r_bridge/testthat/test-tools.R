@@ -39,12 +39,6 @@ twins <- list(
   )
 )
 
-# The token is that of a fit which this process does not hold, as after readRDS() in another.
-reopened <- function(fit) {
-  copy <- unserialize(serialize(fit, NULL))
-  copy$source$token <- "elsewhere"
-  copy
-}
 twins$saved <- list(reopened(twins$weighted[[1]]), twins$weighted[[2]])
 
 expect_same <- function(pair, of, label = NULL, tolerance = 1e-6) {
