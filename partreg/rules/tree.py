@@ -35,8 +35,8 @@ def require_few_levels(variables: Sequence[Variable]) -> Integers:
     levels = np.array([len(variable.levels) for variable in variables])
     if levels.max() > MAX_LEVELS:
         raise ValueError(
-            f"{variables[int(levels.argmax())].name!r} has {levels.max():,} levels, and the limit for "
-            f"trees is {MAX_LEVELS:,}. Group them, or with one tree, move it to absorb="
+            f"{variables[int(levels.argmax())].name!r} has {levels.max():,} levels, and the limit "
+            f"for trees is {MAX_LEVELS:,}. Group them, or with one tree, move it to absorb="
         )
     return levels
 
