@@ -102,7 +102,11 @@ class Design:
 
 
 HINGE = Design(
-    _normal, 10, lambda x: x[0].clip(0), chance=lambda x: 0.5, baseline=lambda x: x[1] + x[2].clip(max=0)
+    _normal,
+    10,
+    lambda x: x[0].clip(0),
+    chance=lambda x: 0.5,
+    baseline=lambda x: x[1] + x[2].clip(max=0),
 )
 TUNING = {
     "Friedman": Design(_uniform, 8, _friedman),
@@ -132,14 +136,22 @@ TUNING = {
     ),
     "effect: one in ten treated": Design(_uniform, 4, lambda x: 2 * x[0], chance=lambda x: 0.1),
     "effect: of a dose": Design(
-        _normal, 4, lambda x: 1.0 * (x[0] > 0), chance=lambda x: x[1], baseline=lambda x: x[1], dose=True
+        _normal,
+        4,
+        lambda x: 1.0 * (x[0] > 0),
+        chance=lambda x: x[1],
+        baseline=lambda x: x[1],
+        dose=True,
     ),
 }
 SET_ASIDE = {
     "bowl": Design(_normal, 4, lambda x: (x[0] ** 2 + x[1] ** 2) / 2),
     "skewed x": Design(_correlated, 6, lambda x: np.log(x[0]) + np.sqrt(x[1]), _gaussian(0.5)),
     "uneven noise": Design(
-        _uniform, 5, lambda x: 3 * x[0] * x[1], lambda r, m, x: m + 2 * x[2] * r.standard_t(4, len(m))
+        _uniform,
+        5,
+        lambda x: 3 * x[0] * x[1],
+        lambda r, m, x: m + 2 * x[2] * r.standard_t(4, len(m)),
     ),
     "counts": Design(_uniform, 4, lambda x: np.exp(2 * x[0] - x[1]), lambda r, m, x: r.poisson(m)),
     "spending": Design(
@@ -178,7 +190,9 @@ def honest_coverage(design, n, replications, points=200):
         res = pr.PartitionRegression(y, x, partition=pr.Forest(honest=True), **options).fit()
         frame = res.get_prediction(new.T).summary_frame()
         if design.chance is None:
-            fresh = design.noise(rng, truth, new) + 0.5 * rng.normal(size=points) * bool(design.clusters)
+            fresh = design.noise(rng, truth, new) + 0.5 * rng.normal(size=points) * bool(
+                design.clusters
+            )
             other = frame.obs_ci_lower.le(fresh) & frame.obs_ci_upper.ge(fresh)
         else:
             other = res.average().ci_lower <= average <= res.average().ci_upper

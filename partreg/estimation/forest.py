@@ -29,7 +29,7 @@ MAX_BYTES = 8e9
 # An automatic leaf is large enough to keep a forest within this many bytes, if it can be.
 _USUAL_BYTES = 2e9
 # Larger leaves would suit the mean of a noisy y, but blur its quantiles.
-_LARGEST_LEAF, _LARGEST_HONEST_LEAF = 40, 160
+_LARGEST_LEAF, _LARGEST_HONEST_LEAF = 40, 1280
 _FEWEST_ROWS_OF_AN_ARM = 5
 _NO_THEOREM = "Nobel's theorems cover one partition, and not the average of many that a forest is."
 
@@ -200,11 +200,11 @@ def _grown(
     family: str,
     seed: int,
 ) -> FittedForest:
-    grower, predictors = Grower(sample, schema.predictors.variables), len(sample.x)
+    grower = Grower(sample, schema.predictors.variables)
     honest = sample.treatment is not None if rule.honest is None else rule.honest
     _require_possible(rule, grower, honest)
     leaves = _leaf_limits(rule, grower, honest)
-    growth = Growth(rule.trees, round(predictors * 2 / 3), 5 if honest else 2, honest, seed)
+    growth = Growth(rule.trees, honest=honest, seed=seed)
     centred = None if sample.treatment is None else _centred(schema, grower, growth)
     response = _response(sample, family, centred)
     growth = tuned(grower, response, growth, rule.features, leaves)

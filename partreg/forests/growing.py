@@ -56,9 +56,9 @@ class Growth:
     """
 
     trees: int
-    features: int
-    min_leaf: int
-    honest: bool
+    features: int = 1
+    min_leaf: int = 1
+    honest: bool = False
     seed: int = 0
     stream: int = 0
 

@@ -68,6 +68,23 @@ class CurveErrors:
     def _corrections(self) -> Floats:
         return np.nan_to_num(self.correction.means(self.x, out_of_bag=True))
 
+    @cached_property
+    def _missed_trends(self) -> float:
+        """The variance that a plane explains in what both forests leave, or would by chance.
+
+        Trees miss a trend that is too weak to split on, and many such trends add up.
+        """
+        left, weights = self.residuals - self._corrections, self.weighting.weights
+        weights = np.ones(len(left)) if weights is None else weights
+        x = self.x - np.nanmean(self.x, axis=1, keepdims=True)
+        np.nan_to_num(x, copy=False)
+        x -= (x @ weights / weights.sum())[:, np.newaxis]
+        x /= np.maximum(np.ptp(x, axis=1, keepdims=True), np.finfo(float).tiny)
+        products = x @ (weights * left)
+        x *= np.sqrt(weights)
+        explained = products @ np.linalg.lstsq(x @ x.T, products, rcond=None)[0]
+        return max(explained, len(x) * np.mean((weights * left) ** 2)) / len(left)
+
     def _variance(self, weighting: Weighting, residuals: Floats, points: Floats) -> Floats:
         order, weights = weighting.order, weighting.weights
         weights = np.ones(len(order)) if weights is None else weights[order]
@@ -96,9 +113,7 @@ class CurveErrors:
         correction = self.correction.means(points)
         # The bias that is left is taken to be as large as that removed, here and on average.
         bias = (correction**2 + np.average(self._corrections**2, weights=weights)) / 2
-        # Trees miss trends too weak to split on, each as large as a slope's standard error.
-        trends = len(self.x) * np.mean(Response(left, weights).weighted(left) ** 2) / len(left)
-        return correction, np.sqrt(_SHARED_NOISE * variance + bias + trends)
+        return correction, np.sqrt(_SHARED_NOISE * variance + bias + self._missed_trends)
 
 
 @dataclass(frozen=True, eq=False)
