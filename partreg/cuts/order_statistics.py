@@ -8,7 +8,7 @@ from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import chunks, kernel, run_all
 
 _BUCKETS = 1 << 12
-_SORT_ALL = 25_000
+_SORT_ALL = 1 << 16
 
 
 @kernel
@@ -71,7 +71,7 @@ def quantile_edges(values: Floats, cells: int) -> Floats | None:
         return None
     ranks = quantile_ranks(len(values), cells)
     if len(values) > _SORT_ALL:
-        probe = np.sort(values[:: max(len(values) // _BUCKETS, 32)])
+        probe = np.sort(values[:: len(values) // _BUCKETS])
         if _has_run(probe, 2 * len(probe) // cells + 16):
             return None
         values, ranks = _near_ranks(values, probe, ranks, share)
