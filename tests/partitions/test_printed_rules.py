@@ -55,3 +55,10 @@ def test_a_table_has_one_notation(scale):
     numbers = re.findall(r"\d[\d.e+-]*", " ".join(results.cells.rule))
     assert len({"e" in number for number in numbers}) == 1
     assert_rules_select_their_rows(results, data)
+
+
+@pytest.mark.parametrize("power", [-200, -31, 30, 95])
+def test_edges_are_short_at_any_scale(power):
+    data = pd.DataFrame({"x": np.array([1, 2, 11 / 3, 4]) * 10.0**power, "y": [1.0, 2, 3, 5]})
+    results = pr.fit("y ~ x", data, partition=pr.EqualCount(2))
+    assert results.cells.rule[0] == f"x <= 2.83333e{power:+d}"
