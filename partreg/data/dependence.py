@@ -61,7 +61,7 @@ class Strata:
         pairs = self.codes.astype(np.int64) * (int(clusters.max()) + 1) + clusters
         known = (self.codes >= 0) & (clusters >= 0)
         nested = np.full(len(pairs), -1, dtype=np.int32)
-        nested[known] = np.unique(pairs[known], return_inverse=True)[1]
+        nested[known] = pd.factorize(pairs[known], sort=True)[0]
         return nested
 
     def sizes(self, clusters: Integers | None, counts: Floats | None) -> Floats:
@@ -69,8 +69,9 @@ class Strata:
         copies = np.ones(len(self.codes)) if counts is None else np.nan_to_num(counts, nan=1.0)
         rows = np.flatnonzero((self.codes >= 0) & (copies > 0))
         if clusters is not None:
-            found, first = np.unique(clusters[rows], return_index=True)
-            rows, copies = rows[first[found >= 0]], np.ones(len(copies))
+            rows, one_row = rows[clusters[rows] >= 0], np.full(clusters.max() + 1, -1)
+            one_row[clusters[rows]] = rows
+            rows, copies = one_row[one_row >= 0], np.ones(len(copies))
         return np.bincount(self.codes[rows], copies[rows], len(self.labels))
 
     def added_to(self, sample: Sample, sizes: Floats) -> Sample:

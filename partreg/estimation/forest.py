@@ -12,7 +12,7 @@ from partreg.data.sample import MOST_EXPANDED, Sample
 from partreg.data.schema import Schema
 from partreg.estimation.fitted import InputRows, Provenance
 from partreg.estimation.options import Plan
-from partreg.forests.effects import Centred
+from partreg.forests.effects import Centred, centred
 from partreg.forests.growing import SHARE, Grower, Growth, Response
 from partreg.forests.trees import Trees
 from partreg.forests.tuning import tuned
@@ -24,6 +24,7 @@ from partreg.solvers.glm import Glm
 from partreg.solvers.quantile import Quantile
 from partreg.support.arrays import Floats
 from partreg.support.interrupts import plain_interrupts
+from partreg.support.parallel import serial_blas
 
 MAX_BYTES = 8e9
 # An automatic leaf is large enough to keep a forest within this many bytes, if it can be.
@@ -77,6 +78,8 @@ class FittedForest:
         The rows that the trees were grown on, with any counts written out.
     out_of_bag : ndarray, shape (n,)
         Each row's mean, or effect, from the trees that did not see it. NaN if all did.
+    errors : ndarray, shape (n,)
+        y less its fit out of bag, given each row's treatment or exposure.
     centred : Centred, optional
         With a treatment.
     correction : Trees, optional
@@ -91,6 +94,7 @@ class FittedForest:
     sample: Sample
     trees: Trees
     out_of_bag: Floats
+    errors: Floats
     centred: Centred | None = None
     correction: Trees | None = None
 
@@ -121,14 +125,6 @@ class FittedForest:
         return self.response.y - self.estimates
 
     @property
-    def errors(self) -> Floats:
-        """The response less its fit out of bag, given each row's treatment or exposure."""
-        if (centred := self.centred) is not None:
-            return centred.y - self.out_of_bag * centred.treatment
-        exposure = self.sample.exposure
-        return self.sample.y - self.out_of_bag * (1.0 if exposure is None else exposure)
-
-    @property
     def rule(self) -> Forest:
         """The options that the trees were grown with."""
         growth = self.growth
@@ -141,16 +137,16 @@ class FittedForest:
 
     def without_treatment(self) -> "FittedForest":
         """Grow a forest on y less the treatment's effect."""
-        assert (dose := self.sample.treatment) is not None
+        dose = np.asarray(self.sample.treatment)
         sample = replace(self.sample, y=self.sample.y - dose * self.estimates, treatment=None)
         schema, rule = replace(self.schema, treatment=None), Forest(self.growth.trees)
         settings = self.keep_missing, "", self.growth.seed
         return _grown(rule, schema, replace(self.provenance, rule=str(rule)), sample, *settings)
 
 
-def _response(sample: Sample, family: str, centred: Centred | None) -> Response:
-    if centred is not None:
-        return centred.response(sample.weights)
+def _response(sample: Sample, family: str, arms: Centred | None) -> Response:
+    if arms is not None:
+        return arms.response(sample.weights)
     if (exposure := sample.exposure) is None:
         return Response(sample.y, sample.weights, family)
     weights = exposure if sample.weights is None else exposure * sample.weights
@@ -190,6 +186,7 @@ def estimate_forest(plan: Plan, dataset: Dataset[Backend]) -> tuple[FittedForest
     return fitted, InputRows(data, None, dataset.index)
 
 
+@serial_blas
 @plain_interrupts()
 def _grown(
     rule: Forest,
@@ -205,11 +202,17 @@ def _grown(
     _require_possible(rule, grower, honest)
     leaves = _leaf_limits(rule, grower, honest)
     growth = Growth(rule.trees, honest=honest, seed=seed)
-    centred = None if sample.treatment is None else _centred(schema, grower, growth)
-    response = _response(sample, family, centred)
+    arms = None if sample.treatment is None else _centred_rows(schema, grower, growth)
+    response = _response(sample, family, arms)
     growth = tuned(grower, response, growth, rule.features, leaves)
     trees = grower.grow(response, growth)
-    parts = sample, trees, trees.means(sample.x, out_of_bag=True), centred
+    out_of_bag = trees.means(sample.x, out_of_bag=True)
+    if sample.treatment is None:
+        errors = sample.y - out_of_bag * (1.0 if sample.exposure is None else sample.exposure)
+    else:
+        untreated = sample.y - sample.treatment * np.nan_to_num(out_of_bag, nan=response.mean)
+        errors = centred(grower, untreated, growth, 4, linear=True)
+    parts = sample, trees, out_of_bag, errors, arms
     return FittedForest(schema, provenance, growth, keep_missing, family, *parts)
 
 
@@ -244,16 +247,18 @@ def _leaf_limits(rule: Forest, grower: Grower, honest: bool) -> tuple[int, int]:
     return least, rule.min_leaf or max(least, _LARGEST_HONEST_LEAF if honest else _LARGEST_LEAF)
 
 
-def _centred(schema: Schema, grower: Grower, growth: Growth) -> Centred:
-    assert schema.treatment is not None and (dose := grower.sample.treatment) is not None
-    name, others = schema.treatment.name, dose != np.median(dose)
+def _centred_rows(schema: Schema, grower: Grower, growth: Growth) -> Centred:
+    """Centre y and the treatment, unless the rows cannot show its effect."""
+    assert schema.treatment is not None
+    name, dose = schema.treatment.name, np.asarray(grower.sample.treatment)
+    others = dose != np.quantile(dose, 0.5, method="lower")
     units = others if grower.clusters is None else np.bincount(grower.clusters, others) > 0
     if others.sum() < _FEWEST_ROWS_OF_AN_ARM or units.sum() < 2:
         raise ValueError(f"too few rows or clusters differ in {name!r} for a forest. Use Tree")
-    centred = Centred.of(grower, growth)
-    if centred.certain > 0.9 * len(dose):
+    found = Centred.of(grower, growth)
+    if found.certain > 0.9 * len(dose):
         raise ValueError(
             f"the predictors all but decide the treatment {name!r}, so no rows that are alike "
             "differ in it. Leave out any predictor that the treatment defines or causes"
         )
-    return centred
+    return found

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from partreg.forests.growing import Grower, Growth, Response
+from partreg.forests.plane import fit_plane
 from partreg.forests.tuning import tuned
 from partreg.support.arrays import Floats, Integers
 
@@ -19,17 +20,31 @@ _FEWEST_TREES, _LEAST_LEAF, _MOST_STAGES = 100, 5, 4
 _LEAST_SHARE = 0.04
 
 
-def _centred(grower: Grower, response: Response, growth: Growth) -> Floats:
-    """Return y less its mean given x, out of bag.
+def centred(grower: Grower, y: Floats, growth: Growth, stream: int, *, linear: bool) -> Floats:
+    """Return y less its mean given x, from fits that leave each row out.
 
-    A forest flattens a trend, which would leave confounding behind, so further forests are fitted
-    to the residuals for as long as that lowers their error.
+    A forest flattens a trend, which would leave confounding behind. So a plane may come first, and
+    forests are fitted to the residuals for as long as that lowers their error. They are a quarter
+    the size of the effect's forest, and each ``stream`` has random steps of its own.
     """
-    growth = tuned(grower, response, growth, None, (_LEAST_LEAF, max(len(response.y), _LEAST_LEAF)))
-    left = response._replace(y=response.y - response.mean)
+    weights, trees = grower.sample.weights, max(growth.trees // 4, _FEWEST_TREES)
+    growth = replace(growth, trees=trees, honest=False, stream=10 * stream)
+    left = Response(y - np.average(y, weights=weights), weights)
+
+    def gain(residuals: Floats) -> float:
+        return left.weighted(left.y**2 - residuals**2).sum()
+
+    if linear:
+        fitted, leverage = fit_plane(grower.sample.x, left.y, left.weights)
+        # A row that the plane fits exactly has no residual of its own, and keeps its value.
+        found = np.divide(left.y - fitted, 1 - leverage, out=left.y.copy(), where=leverage < 0.9)
+        if gain(found) > 0:
+            left = left._replace(y=found)
+    growth = tuned(grower, left, growth, None, (_LEAST_LEAF, max(len(left.y), _LEAST_LEAF)))
     for stage in range(_MOST_STAGES):
-        trees = grower.grow(left, replace(growth, stream=growth.stream + stage), "Centring")
-        if not left.weighted((found := grower.residuals(left, trees)) ** 2 - left.y**2).sum() < 0:
+        forest = grower.grow(left, replace(growth, stream=growth.stream + stage), "Centring")
+        found = left.y - np.nan_to_num(forest.means(grower.sample.x, out_of_bag=True))
+        if not gain(found) > 0:
             break
         left = left._replace(y=found)
     return left.y
@@ -55,20 +70,18 @@ class Centred:
 
     @classmethod
     def of(cls, grower: Grower, growth: Growth) -> "Centred":
-        """Centre the rows, with forests a quarter the size of the effect's."""
-        sample, trees = grower.sample, max(growth.trees // 4, _FEWEST_TREES)
-        assert (dose := sample.treatment) is not None
-
-        def centred(values: Floats, stream: int) -> Floats:
-            own = replace(growth, trees=trees, honest=False, stream=10 * stream)
-            return _centred(grower, Response(values, sample.weights), own)
-
-        y, treatment, low, high = centred(sample.y, 1), centred(dose, 2), dose.min(), dose.max()
-        if ((dose == low) | (dose == high)).all():
+        """Centre the rows."""
+        sample, dose = grower.sample, np.asarray(grower.sample.treatment)
+        # A plane would take a probability or a variance out of its range.
+        low, high = dose.min(), dose.max()
+        two_arms = bool(((dose == low) | (dose == high)).all())
+        y = centred(grower, sample.y, growth, 1, linear=True)
+        treatment = centred(grower, dose, growth, 2, linear=not two_arms)
+        if two_arms:
             expected = np.clip(dose - treatment, low, high)
             treatment, variance = dose - expected, (expected - low) * (high - expected)
         else:
-            variance = treatment**2 - centred(treatment**2, 3)
+            variance = treatment**2 - centred(grower, treatment**2, growth, 3, linear=False)
         least = _LEAST_SHARE * np.cov(dose, aweights=sample.weights, ddof=0)
         return cls(y, treatment, np.maximum(variance, least), int((variance < least).sum()))
 
@@ -81,13 +94,16 @@ class Centred:
         return Response(self.y / dose, squares / squares.mean())
 
     def average(
-        self, effects: Floats, weights: Floats | None, clusters: Integers | None
+        self, effects: Floats, errors: Floats, weights: Floats | None, clusters: Integers | None
     ) -> tuple[float, float, float]:
-        """Return the doubly robust average effect, its standard error and degrees of freedom."""
+        """Return the doubly robust average effect, its standard error and degrees of freedom.
+
+        ``errors`` are y less the effect and the baseline. Were they taken from the centred columns,
+        any error in the chance of treatment would shrink the average towards 0.
+        """
         weights = np.ones(len(effects)) if weights is None else weights
         # These would average 1 if the variances were right, and scaling them to do so is steadier.
         scale = np.average(self.treatment**2 / self.variance, weights=weights)
-        errors = self.y - effects * self.treatment
         scores = effects + self.treatment / (self.variance * scale) * errors
         estimate = np.average(scores, weights=weights)
         return float(estimate), *_error(weights * (scores - estimate) / weights.sum(), clusters)

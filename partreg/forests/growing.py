@@ -144,8 +144,3 @@ class Grower:
         grown = list(tqdm(in_order(grow_one, range(count)), task, count, **bar))
         nodes, masses = map(list, zip(*grown, strict=True))
         return Trees(nodes, masses, predictors.levels, scores, rows, bags)
-
-    def residuals(self, response: Response, trees: Trees) -> Floats:
-        """Return y less a forest's means out of bag, or less its own mean where there is none."""
-        means = trees.means(self.sample.x, out_of_bag=True)
-        return response.y - np.nan_to_num(means, nan=response.mean)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from partreg.forests.growing import Response
+from partreg.forests.plane import fit_plane
 from partreg.forests.trees import Trees
 from partreg.forests.weights import Weighting
 from partreg.support.arrays import Floats, Integers
@@ -75,15 +76,9 @@ class CurveErrors:
         Trees miss a trend that is too weak to split on, and many such trends add up.
         """
         left, weights = self.residuals - self._corrections, self.weighting.weights
-        weights = np.ones(len(left)) if weights is None else weights
-        x = self.x - np.nanmean(self.x, axis=1, keepdims=True)
-        np.nan_to_num(x, copy=False)
-        x -= (x @ weights / weights.sum())[:, np.newaxis]
-        x /= np.maximum(np.ptp(x, axis=1, keepdims=True), np.finfo(float).tiny)
-        products = x @ (weights * left)
-        x *= np.sqrt(weights)
-        explained = products @ np.linalg.lstsq(x @ x.T, products, rcond=None)[0]
-        return max(explained, len(x) * np.mean((weights * left) ** 2)) / len(left)
+        explained = np.average(fit_plane(self.x, left, weights)[0] ** 2, weights=weights)
+        by_chance = len(self.x) * np.mean(Response(left, weights).weighted(left) ** 2) / len(left)
+        return max(explained, by_chance)
 
     def _variance(self, weighting: Weighting, residuals: Floats, points: Floats) -> Floats:
         order, weights = weighting.order, weighting.weights
@@ -151,7 +146,7 @@ class OutcomeLimits:
         """Return the lower and upper limit at each point."""
         (depths, weight), weighting = self._depths, self.weighting
         allowed = alpha * weight[-1:].sum() * (1 + 1 / max(len(weight), 1))
-        depth = depths[max(np.count_nonzero(weight <= allowed * (1 + 1e-9)), 1) - 1]
+        depth = depths[max(int((weight <= allowed * (1 + 1e-9)).sum()), 1) - 1]
         # Where y is mostly one value, deep levels cover too, but would hide all the other values.
         level, margin = np.clip(depth, 0, 2 * alpha), max(-depth, 0.0)
         levels = np.array([min(level, 0.5), max(1 - level + 1e-9, 0.5)])

@@ -161,7 +161,8 @@ class ForestResults:
         """
         if (centred := (fitted := self._fitted).centred) is None:
             raise ValueError("average() is of a treatment's effect. Fit with treatment=")
-        found = centred.average(fitted.estimates, fitted.sample.weights, fitted.grower.clusters)
+        rows = fitted.sample.weights, fitted.grower.clusters
+        found = centred.average(fitted.estimates, fitted.errors, *rows)
         return one_estimate(*found, fraction("alpha", alpha))
 
     @cached_property

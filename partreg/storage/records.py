@@ -109,7 +109,8 @@ RECORDS: Records = {
     "Freedom": (Freedom, "most sums:Krr spare:K leverage:Kqq constant:q"),
     "FittedForest": (
         FittedForest,
-        "schema provenance growth keep_missing family sample trees out_of_bag:n centred correction",
+        "schema provenance growth keep_missing family sample trees out_of_bag:n errors:n "
+        "centred correction",
     ),
     "Growth": (Growth, "trees features min_leaf honest seed"),
     "Trees": (Trees, "nodes masses levels scores rows bags"),
