@@ -63,7 +63,7 @@ def _weighting(fit: Fit) -> tuple[float, float]:
     def totals(rows: Sample) -> tuple[float, int, float]:
         logs = np.zeros(rows.n) if rows.weights is None else np.log(rows.each(rows.weights))
         total = logs.sum() if rows.counts is None else logs @ rows.counts
-        return rows.weight_unit * rows.n, rows.n, total
+        return rows.weight_unit * rows.n, rows.n, float(total)
 
     units, stored, logs = fit.design.data.total(totals)
     return units / stored, logs

@@ -22,7 +22,23 @@ get_data.partreg <- function(x, source = "environment", ...) {
     return(NULL)
   }
   data <- if (source == "environment") fitted_data(x)
-  if (is.null(data)) NextMethod(source = "frame") else data
+  if (is.null(data)) {
+    data <- NextMethod(source = "frame")
+    if (!gives_frame(x, data)) data <- NULL
+  }
+  data
+}
+
+# insight undoes the model frame's terms to find their variables, which for poly(age, 2) is wrong.
+gives_frame <- function(fit, data) {
+  tryCatch(error = function(condition) FALSE, {
+    terms <- c(
+      replay_variables(fit$replay$model, data, TRUE),
+      replay_variables(fit$replay$controls, data, TRUE)
+    )
+    frame <- model.frame.partreg(fit)[names(terms)]
+    isTRUE(all.equal(lapply(terms, as.vector), lapply(frame, as.vector)))
+  })
 }
 
 get_coef.partreg <- function(model, ...) {

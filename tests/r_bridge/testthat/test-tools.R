@@ -229,7 +229,9 @@ test_that("marginaleffects gives lm()'s and glm()'s estimates and errors", {
   }, tolerance = 1e-4)
   # Without its data, a fit has its model frame.
   expected <- marginaleffects::avg_slopes(fit, variables = "age")$estimate
+  curved <- update(fit, controls = ~ poly(age, 2))
   data <- NULL
+  expect_error(marginaleffects::avg_predictions(curved), "newdata")
   expect_equal(marginaleffects::avg_slopes(fit, variables = "age")$estimate, expected)
 })
 
