@@ -115,7 +115,9 @@ def _test_lines(name, design, replications):
 
 
 def _peer_width(peer, design):
-    bands = ((peer(data), data.x) for data in samples(design, 10 if design.n < 10_000 else 3))
+    # binsreg's number of bins varies most in small samples.
+    draws = 10 if peer is binsreg_band and design.n < 10_000 else 3
+    bands = ((peer(data), data.x) for data in samples(design, draws))
     widths = [central_width(band, x) for band, x in bands if band is not None]
     return np.median(widths) if widths else np.nan
 

@@ -124,8 +124,15 @@ def _with_control(rng, n):
     return {"x": x, "w": 2 * x + rng.normal(size=n), "size": rng.lognormal(0, 1, n)}
 
 
-def _with_treatment(rng, n):
-    return {"x": rng.random(n), "d": 1.0 * (rng.random(n) < 0.3)}
+def _experiment(n, effect, baseline, response=normal, share=0.3):
+    """Return a design whose curve is the effect of a treatment that a share of the rows get."""
+    return HardDesign(
+        n,
+        effect,
+        lambda rng, m, d: response(rng, np.asarray(baseline(d) + m * d.d), d),
+        lambda rng, n: {"x": rng.random(n), "d": 1.0 * (rng.random(n) < share)},
+        {"treatment": "d"},
+    )
 
 
 def _wild(rng, n):
@@ -266,13 +273,16 @@ TUNING = {
         deriv=1,
         slope=lambda d: 6 * np.cos(6 * d.x),
     ),
-    "effect": HardDesign(
-        2000,
-        _sine,
-        lambda rng, m, d: normal(rng, m * d.d + 3 * d.x**2, d),
-        _with_treatment,
-        {"treatment": "d"},
+    "effect": _experiment(2000, _sine, lambda d: 3 * d.x**2),
+    "effect, 0/1": _experiment(2000, lambda d: 0.1 * d.x, lambda d: 0.03 + 0.1 * d.x, bernoulli),
+    "effect, 0/1, few treated": _experiment(
+        2000, lambda d: 0.1 * d.x, lambda d: 0.1 + 0 * d.x, bernoulli, 0.1
     ),
+    "effect, spending": _experiment(3000, lambda d: d.x, lambda d: 1 + d.x, _spending(0.7, 1), 0.2),
+    "effect, lognormal, few untreated": _experiment(
+        1000, lambda d: d.x, _sine, _noise(stats.lognorm(1)), 0.8
+    ),
+    "low bump": HardDesign(1000, lambda d: _bump(d) / 2),
     "fast wave": HardDesign(5000, lambda d: 2 * np.sin(40 * d.x)),
     "surface": HardDesign(2000, lambda d: 2 * np.sin(3 * d.x) * d.z, normal, _square, formula=_TWO),
     "surface, peak": HardDesign(
@@ -289,9 +299,6 @@ TUNING = {
     "curve by level": HardDesign(
         1500, lambda d: _sine(d) * (d.z == "a") + d.x, normal, _by_level, formula=_TWO
     ),
-}
-
-SET_ASIDE = {
     "0/1, U shape": HardDesign(
         1000, lambda d: 0.01 + 3.9 * (d.x - 0.5) ** 2, bernoulli, nulls=(2,)
     ),
@@ -372,5 +379,32 @@ SET_ASIDE = {
     ),
     "three predictors": HardDesign(
         5000, lambda d: np.sin(4 * d.x) + 2 * d.z * d.v, normal, _cube, formula="y ~ x + z + v"
+    ),
+}
+
+SET_ASIDE = {
+    "dip near an end": HardDesign(2500, lambda d: d.x - np.exp(-300 * (d.x - 0.17) ** 2)),
+    "hinge, skewed x": HardDesign(
+        5000, lambda d: 2 * np.minimum(d.x, 1.3), normal, drawn("gamma", 2), nulls=("concave",)
+    ),
+    "two corners": HardDesign(10_000, lambda d: 8 * np.clip(d.x, 0.28, 0.61)),
+    "square root": HardDesign(4000, lambda d: 4 * np.sqrt(d.x), nulls=("increasing",)),
+    "chirp": HardDesign(3000, lambda d: np.sin(25 * d.x**2)),
+    "logit, hump": HardDesign(
+        4000,
+        lambda d: expit(2 * np.exp(-4 * d.x**2) - 2),
+        bernoulli,
+        drawn("normal"),
+        {"family": "logit"},
+    ),
+    "median, corner": HardDesign(
+        2000,
+        lambda d: 4 * np.abs(d.x - 0.55),
+        _noise(stats.expon(), 0.5),
+        options={"quantile": 0.5},
+    ),
+    "effect, counts": _experiment(1500, lambda d: d.x**2, lambda d: 0.2 + d.x, poisson, 0.25),
+    "effect, 0/1, even arms": _experiment(
+        1000, lambda d: -0.1 * d.x, lambda d: 0.95 - 0.2 * d.x, bernoulli, 0.5
     ),
 }

@@ -25,8 +25,6 @@ TUNING = [
     ("wooldridge", "bwght", "bwght", "cigs"),
     ("MASS", "mcycle", "accel", "times"),
     ("AER", "CPS1988", "wage", "education"),
-]
-SET_ASIDE = [
     ("ISLR", "College", "Apps", "F.Undergrad"),
     ("ISLR", "Auto", "mpg", "horsepower"),
     ("AER", "CreditCard", "expenditure", "income"),
@@ -37,6 +35,18 @@ SET_ASIDE = [
     ("AER", "DoctorVisits", "visits", "age"),
     ("wooldridge", "charity", "gift", "avggift"),
     ("ggplot2", "txhousing", "median", "sales"),
+]
+SET_ASIDE = [
+    ("AER", "HousePrices", "price", "lotsize"),
+    ("ISLR", "Hitters", "Salary", "CHits"),
+    ("wooldridge", "wage2", "wage", "IQ"),
+    ("openintro", "ncbirths", "weight", "weeks"),
+    ("carData", "SLID", "wages", "age"),
+    ("ISLR", "Credit", "Balance", "Income"),
+    ("wooldridge", "meap01", "math4", "lunch"),
+    ("modeldata", "Sacramento", "price", "sqft"),
+    ("AER", "RecreationDemand", "trips", "costS"),
+    ("wooldridge", "sleep75", "sleep", "totwrk"),
 ]
 
 

@@ -29,7 +29,7 @@ CHECKED = [
     *("gapminder, n = 2,000", "k401ksubs, n = 2,000", "NMES1988, n = 2,000"),
     *("0/1, rare", "logit, control", "spending", "bump, cubic spline", "few dots"),
     *("median of counts", "0.9 quantile, t(3)", "two ways of clusters", "panel", "series"),
-    *("weights and a control", "break", "slope", "surface"),
+    *("weights and a control", "break", "slope", "surface", "kink", "effect, spending"),
 ]
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import block_diag
 from scipy.special import stdtr, stdtrit
 
 from partreg.inference.covariance import Uncertainty, uncertainties
@@ -13,7 +15,7 @@ from partreg.inference.units import Clustering
 from partreg.solvers.base import Fit, Loss
 from partreg.solvers.basis import Basis
 from partreg.solvers.design import Chunk
-from partreg.solvers.matrices import Blocks
+from partreg.solvers.matrices import Blocks, Symmetric
 from partreg.solvers.rows import Rows
 from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import serial_blas
@@ -144,6 +146,18 @@ class Estimate:
         source = np.append(np.zeros(self.curve.basis.size), change)
         covariance = self.uncertainty.covariance.shifted(self.curve.constant, source)
         return Estimate(self.curve.moved(change), replace(self.uncertainty, covariance=covariance))
+
+    def mapped(self, matrix: Floats, inflation: Floats) -> "Estimate":
+        """Return the estimate after a linear map of the basis's coefficients, with wider errors."""
+        curve, covariance = self.curve, self.uncertainty.covariance
+        whole = block_diag(matrix, np.eye(curve.controls))
+        scaled = block_diag(matrix * inflation[:, np.newaxis], np.eye(curve.controls))
+        local = sparse.csr_array(scaled @ (covariance.local @ scaled.T))
+        covariance = Symmetric(local, scaled @ covariance.left, scaled @ covariance.right)
+        return Estimate(
+            replace(curve, coefficients=whole @ curve.coefficients),
+            replace(self.uncertainty, covariance=covariance),
+        )
 
 
 @serial_blas

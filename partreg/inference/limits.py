@@ -11,8 +11,8 @@ from partreg.support.arrays import Floats, Integers
 
 # Skewness is estimated poorly, so the variance's slope is limited on each side, in standard errors.
 # Tuned on the tuning designs of validation/coverage.py.
-_MOST_SHORTENING = 0.15
-_MOST_LENGTHENING = 0.6
+_MOST_SHORTENING = 0.08
+_MOST_LENGTHENING = 0.5
 _FARTHEST = 4.0
 # A cell's mean this many standard errors from a bound, about 100 events, keeps its t interval.
 _FAR_FROM_BOUND = 10

@@ -70,7 +70,10 @@ def _process(fitted: Fitted, found: CorrectedPoints) -> Process:
     if isinstance(fitted.loss, Quantile):
         # An outer quantile's error is skewed, which matters as far out as a supremum reaches.
         count = (fitted.moments if spline is None else spline).count[found.rows.cell]
-        freedom = np.minimum(freedom, np.maximum(fitted.loss.rows_beyond(count), 1))
+        beyond = fitted.loss.rows_beyond(count)
+        if spline is not None and spline.smoothing is not None:
+            beyond /= np.diag(spline.smoothing).mean()
+        freedom = np.minimum(freedom, np.maximum(beyond, 1))
     return replace(
         process,
         estimate=np.nan_to_num(found.values),

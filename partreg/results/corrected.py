@@ -75,7 +75,7 @@ class CorrectedPoints:
             self.values[lost] = np.nan
         self.se, self.freedom = self.estimate.at(self.rows)
         self.se[absent] = np.nan
-        if spline is not None and not fitted.errors.dependent and fitted.treated is None:
+        if spline is not None and not fitted.errors.dependent:
             # Where a few rows decide the estimate, its variance still draws on the whole piece.
             pooled = np.minimum(spline.count[cell] - 1, _POOLED_FREEDOM)
             self.freedom = np.maximum(self.freedom, pooled)

@@ -137,6 +137,8 @@ class GroupedResults(Mapping[Any, PartitionResults]):
             raise TooLargeError(f"covariances are kept for up to {MAX_COMPARED} groups")
         solved = [each.correcting_fit() for each in results]
         found = cross_covariances(solved, [fitted.at for fitted in fits], fits[0].errors)
+        for (a, b), block in found.items():
+            found[a, b] = fits[a].corrected.smoothed(fits[b].corrected.smoothed(block.T).T)
         return {(groups[a], groups[b]): block for (a, b), block in found.items()}
 
     def _differences(self, groups: tuple[Any, ...], deriv: Any) -> tuple[Fitted, Floats, Process]:

@@ -22,7 +22,7 @@ _ROWS_FOR_SCALE = 10_000
 # Residuals below these shares of the mean least-squares residual, and of y, count as 0.
 _SOLVER_ERROR = 1e-7
 _ROUNDING = 1e-14
-_PILOT_ROWS_BEYOND = 300
+_PILOT_ROWS_BEYOND = 150
 _NEWTON_STEPS = 10
 
 

@@ -102,7 +102,10 @@ RECORDS: Records = {
     "Curve": (Curve, "basis coefficients:N kept:N null:N_ separated:K"),
     "Estimate": (Estimate, "curve uncertainty"),
     "Correction": (Correction, "pointwise uniform spline caveat"),
-    "OwnSpline": (OwnSpline, "mesh count:K grid:d_ support:2d reach:2d slope:Kqq cautious step"),
+    "OwnSpline": (
+        OwnSpline,
+        "mesh count:K grid:d_ support:2d reach:2d slope:Kqq cautious step smoothing:PP",
+    ),
     "Response": (Response, "low high two_valued confined whole exposure:K"),
     "Uncertainty": (Uncertainty, "covariance freedom supported:K"),
     "Symmetric": (Symmetric, "local:NN left:Nr right:Nr"),

@@ -16,9 +16,8 @@ from partreg.support.arrays import Floats
 _POINTS_AN_AXIS = {0: 1, 1: 250, 2: 40}
 # On a surface, a band leaves out the points with more leverage than this share of the rows have.
 _SUPPORTED_SHARE = 0.975
-# A band runs past the central 95% of x while its error is at most this many times the largest
-# there, or this share of the curve's evident range.
-_WIDER_ENDS = 1.2
+# A band runs past the central 95% of x while its error is at most the largest there, or this share
+# of the curve's evident range.
 _SHARE_OF_RANGE = 0.12
 _FEW_VALUES = 5
 
@@ -61,7 +60,10 @@ def supported_points(
 def without_wide_ends(
     x: Floats, axis: Axis, mesh: ProductPartition, estimate: Estimate, loss: Loss
 ) -> Floats:
-    """Cut a line's grid short where, beyond the central 95% of x, the band would say little."""
+    """Cut a line's grid short where, beyond the central 95% of x, the band would say little.
+
+    A mass at an end keeps its point, and the sparse stretch beside it counts as a tail.
+    """
     rows = estimate.curve.rows(x, mesh.assign_finite(x))
     linear = rows.times(estimate.curve.coefficients)
     se = estimate.at(rows)[0] * np.abs(loss.response(linear, 1))
@@ -72,6 +74,8 @@ def without_wide_ends(
         return x
     curve = loss.response(linear)
     rise = np.nanmax(curve - 2 * se) - np.nanmin(curve + 2 * se)
-    most = max(_WIDER_ENDS * se[known].max(), _SHARE_OF_RANGE * rise)
+    most = max(se[known].max(), _SHARE_OF_RANGE * rise)
     wide = np.flatnonzero(~(se <= most))
-    return x[:, wide[wide < start].max(initial=-1) + 1 : wide[wide >= stop].min(initial=len(se))]
+    kept = np.isin(x[0], axis.masses)
+    kept[wide[wide < start].max(initial=-1) + 1 : wide[wide >= stop].min(initial=len(se))] = True
+    return x[:, kept]

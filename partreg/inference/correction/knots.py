@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from partreg.partitions.intervals import IntervalPartition
-from partreg.support.arrays import Floats, Integers
+from partreg.support.arrays import Flags, Floats, Integers
 
 # Both were tuned on the tuning designs of validation/coverage.py. The first is the most rows left
 # out of a band at each end. The second mixes knots at quantiles with evenly spaced ones.
@@ -27,14 +27,17 @@ class Axis:
         The distinct values, increasing.
     position : ndarray, shape (D + 1,)
         Each gap's place from 0 to 1, on the scale on which knots are evenly spaced.
-    information : ndarray, shape (D + 1,)
-        The rows, or the events, below each gap.
+    information : ndarray, shape (D + 1, k)
+        The rows below each gap, of each kind that a piece needs, such as events and non-events.
     support : tuple of float
         The range of x without its outermost rows.
     margins : tuple of float
         How far below and above it the outermost rows would lie, at most, if x had no long tail.
     core : tuple of float
-        The range of a little more than the central 95% of the rows.
+        The range of a little more than the central 95% of the rows. Beside a mass, it leaves out
+        as large a share of the other rows.
+    masses : ndarray
+        The least and the greatest value, if they hold a mass of rows.
     limits : tuple of float
         The range of x over all the rows, sampled or not.
     jumps : dict
@@ -49,6 +52,7 @@ class Axis:
     support: tuple[float, float]
     margins: tuple[float, float]
     core: tuple[float, float]
+    masses: Floats
     limits: tuple[float, float]
     jumps: dict[int, tuple[float, bool]]
     common: Floats | None
@@ -73,7 +77,9 @@ class Axis:
         warped = np.arcsinh((np.append(cuts, [low, high]) - middle) / scale)
         even = np.interp(warped[:-2], warped[-2:], [0, 1])
         position = _AT_QUANTILES * below[:-1] / rows + (1 - _AT_QUANTILES) * even
-        jumps = {gap: (cuts[gap - 1], False) for gap in _beside_end_masses(counts)}
+        has_mass = _end_masses(counts)
+        masses, beside = values[[0, -1]][has_mass], np.array([1, len(cuts)])[has_mass]
+        jumps = {gap: (cuts[gap - 1], False) for gap in beside.tolist()}
         for edge, goes_right in declared:
             gap = int(np.searchsorted(values, edge, side="left" if goes_right else "right"))
             jumps[gap] = edge, goes_right
@@ -81,6 +87,8 @@ class Axis:
         # A larger sample may be a draw from the rows, whose quantiles it gives only roughly.
         tail = _OUTER_SHARE * (0.8 if rows > 10_000 else 0.98)
         core = np.quantile(x, [tail, 1 - tail])
+        if len(masses):
+            core[has_mass] = np.quantile(x[~np.isin(x, masses)], [tail, 1 - tail])[has_mass]
         if is_discrete:
             core = values[
                 [np.searchsorted(values, core[0], "right") - 1, np.searchsorted(values, core[1])]
@@ -88,10 +96,11 @@ class Axis:
         return cls(
             values,
             np.concatenate([[0], position, [1]]),
-            np.append(0, np.cumsum(np.bincount(inverse, information))),
+            np.transpose([np.bincount(inverse + 1, kind) for kind in information]).cumsum(axis=0),
             (low, high),
-            (max(inner[0] - low, 0.0), max(high - inner[1], 0.0)),
+            (2 * max(inner[0] - low, 0.0), 2 * max(high - inner[1], 0.0)),
             tuple(np.clip(core, low, high)),
+            masses,
             (limits[0], limits[1]),
             jumps,
             np.union1d(values[counts >= _RARE * rows], core) if is_discrete else None,
@@ -104,10 +113,16 @@ class Axis:
         """
         ends = sorted({0, *self.jumps, len(self.values)})
         gaps = [gap for span in pairwise(ends) for gap in self._knots(*span, pieces, least)]
-        edges = {self.values[gap - 1] / 2 + self.values[gap] / 2: (False, False) for gap in gaps}
-        edges |= {edge: (goes_right, True) for edge, goes_right in self.jumps.values()}
-        low, high = self._fences(list(edges))
-        edges = {edge: kind for edge, kind in edges.items() if low < edge < high}
+        knots = {gap: self.values[gap - 1] / 2 + self.values[gap] / 2 for gap in gaps}
+        jumps = {edge: (goes_right, True) for edge, goes_right in self.jumps.values()}
+        low, high = self._fences([*knots.values(), *jumps])
+        # The end pieces must keep their two values when rows are cut off.
+        edges = {
+            knot: (False, False)
+            for gap, knot in knots.items()
+            if low <= self.values[gap - 2] and self.values[gap + 1] <= high
+        }
+        edges |= {edge: kind for edge, kind in jumps.items() if low < edge < high}
         if high < self.limits[1]:
             edges[high] = False, True
         if low > self.limits[0]:
@@ -127,7 +142,7 @@ class Axis:
         for gap in wanted.tolist():
             sides = information[gap] - information[gaps[-1]], information[stop] - information[gap]
             # Two values in each end piece leave no more coefficients than values.
-            if start + 2 <= gap <= stop - 2 and min(sides) >= least:
+            if start + 2 <= gap <= stop - 2 and np.min(sides) >= least:
                 gaps.append(gap)
         return gaps[1:]
 
@@ -145,7 +160,8 @@ class Axis:
     def _fences(self, edges: list[float]) -> tuple[float, float]:
         """Return where rows are cut off: an end piece's width or a margin beyond the support."""
         low, high = self.support
-        inner = [edge for edge in edges if low < edge < high]
+        inside = self.values[(self.values > low) & (self.values < high)]
+        inner = [edge for edge in edges if len(inside) and inside[0] < edge < inside[-1]]
         below, above = min(inner, default=high) - low, high - max(inner, default=low)
         return low - max(below, self.margins[0]), high + max(above, self.margins[1])
 
@@ -159,12 +175,12 @@ class Axis:
         return np.unique(np.clip(np.append(found, [self.support, self.core]), low, high))
 
 
-def _beside_end_masses(counts: Integers) -> list[int]:
-    """Return the gaps beside a least or greatest value that holds a mass of rows, such as 0.
+def _end_masses(counts: Integers) -> Flags:
+    """Tell whether the least value, and the greatest, holds a mass of rows, as 0 often does.
 
-    Those who do not smoke at all need not lie on the smokers' curve.
+    The curve may jump there: those who do not smoke at all need not lie on the smokers' curve.
     """
     if len(counts) <= 10:
-        return []
-    ends = (1, counts), (len(counts) - 1, counts[::-1])
-    return [gap for gap, near in ends if near[0] > max(counts.sum() / 20, 10 * near[1:4].max())]
+        return np.zeros(2, dtype=bool)
+    ends = counts, counts[::-1]
+    return np.array([near[0] > max(counts.sum() / 20, 10 * near[1:4].max()) for near in ends])

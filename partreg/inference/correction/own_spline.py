@@ -1,6 +1,7 @@
 """The default correction: a spline on pieces of its own, sized for inference."""
 
 from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -12,11 +13,13 @@ from partreg.data.sample import Sample
 from partreg.inference.correction.grid import supported_points, without_wide_ends
 from partreg.inference.correction.knots import Axis
 from partreg.inference.correction.sizing import Layout, choose_mesh
+from partreg.inference.correction.smoothing import Smoother
 from partreg.inference.correction.ties import jittered, tie_width
 from partreg.inference.correction.value import Correction, OwnSpline, in_box
-from partreg.inference.correction.variance import stabilise
+from partreg.inference.correction.variance import Noise
 from partreg.inference.covariance import stands_alone
-from partreg.inference.estimate import Estimate, pointwise
+from partreg.inference.error_types import ErrorType
+from partreg.inference.estimate import Curve, Estimate, pointwise
 from partreg.inference.units import Clustering
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.product import ProductPartition
@@ -25,6 +28,7 @@ from partreg.solvers.budget import most_coefficients, most_spline_coefficients
 from partreg.solvers.design import design_on
 from partreg.solvers.glm import Glm
 from partreg.solvers.quantile import Quantile
+from partreg.solvers.terms import coefficients_of
 from partreg.support.arrays import Flags, Floats
 
 if TYPE_CHECKING:
@@ -37,8 +41,11 @@ _MOST_COEFFICIENTS = 1_500
 # validation/coverage.py.
 _LEAST = 12
 _AMPLE_ROWS = 800
+# Degrees of freedom come from the pass that the choice needs, so they take the resolution to be
+# this many times the least.
+_USUAL_RESOLUTION = 1.4
 # An interval is given this share of the end piece beyond the data.
-_OVERHANG = 0.25
+_OVERHANG = 0.5
 
 
 def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
@@ -58,7 +65,7 @@ def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
     # Levels alone can be fitted exactly, but a spline needs rows to spare.
     room = (rows - 1) // len(main.design.terms) if layout.dimension else most
     if isinstance(main.loss, Glm) and layout.dimension:
-        room = min(room, main.design.sample.tally(_events(fitted, main.design.sample)))
+        room = min(room, *map(main.design.sample.tally, _events(fitted, main.design.sample)))
     if layout.coefficients(1) > min(most, room):
         return None
     mesh = choose_mesh(layout, _for_sizing(fitted, main, sample), rows, most)
@@ -69,44 +76,62 @@ def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
 
     support, reach = _boxes(layout, mesh)
     clusters = Clustering.ways_of(fit.design.data) if step else solved.clusters
-    estimate, cautious, slope = _estimates(fitted, fit, clusters, mesh, reach)
+    estimate, cautious, slope, smoothing = _estimates(fitted, fit, clusters, layout, mesh, reach)
     grid = supported_points(layout, mesh, fit, fitted.term, sample)
-    if len(layout.axes) == 1 and (axis := layout.axes[0]) is not None:
+    if axis := layout.line:
         grid = without_wide_ends(grid, axis, mesh, estimate, fitted.loss)
         support = np.array([grid[:, 0], grid[:, -1]])
     elif grid.size and not fitted.loss.has_link:
         known = estimate.curve.identifies(estimate.curve.rows(grid, mesh.assign_finite(grid)))
         grid = grid[:, known] if known.any() else grid
     count = fit.design.moments.count
-    spline = OwnSpline(mesh, count, grid, support, reach, slope, cautious, step)
+    spline = OwnSpline(mesh, count, grid, support, reach, slope, cautious, step, smoothing)
     return Correction(estimate, estimate, spline)
 
 
 def _estimates(
-    fitted: "Fitted", fit: Fit, clusters: list[Clustering], mesh: ProductPartition, reach: Floats
-) -> tuple[Estimate, Estimate, Floats]:
-    """Return the estimate for intervals and bands, that for tests, and the variance's slope."""
-    errors, usual = fitted.errors, fitted.controls.mean
-    cautious = replace(errors, name=errors.band)
-    if fitted.schema.treatment is not None:
-        # The arms' variances may differ, so they are not pooled.
-        found = _with_support(
-            pointwise(fit, fitted.at, cautious, clusters, fitted.term), fit, reach
-        )
-        return found, found, np.zeros_like(found.blocks.within)
+    fitted: "Fitted",
+    fit: Fit,
+    clusters: list[Clustering],
+    layout: Layout,
+    mesh: ProductPartition,
+    reach: Floats,
+) -> tuple[Estimate, Estimate, Floats, Floats | None]:
+    """Return the estimates for intervals and for tests, the variance's slope and the smoothing."""
+    errors, usual, term = _error_type(fitted, fit, reach), fitted.controls.mean, fitted.term
+    own, loadings = coefficients_of(fit.design.terms, term), fit.inverse.curve_only
+    least, smoother, smoothing = layout.least_resolution, None, None
+    if layout.line:
+        curve = Curve.of(fit, usual, term)
+        inverse, count = loadings[np.ix_(own, own)], fit.design.moments.count
+        smoother = Smoother.of(curve, inverse, layout.line, mesh.axes[0], count)
+    if smoother:
+        loadings = loadings.copy()
+        loadings[own] = smoother.at(_USUAL_RESOLUTION * least) @ loadings[own]
+    for_freedom = replace(fit, inverse=replace(fit.inverse, curve_only=loadings))
+    found = _with_support(pointwise(for_freedom, usual, errors, clusters, term), fit, reach)
+    noise = Noise.of(fit, mesh, fitted.response, term)
+    estimate, ratio = noise.pooled(found, dependent=errors.dependent)
+    if smoother:
+        resolution = smoother.resolution(estimate, least)
+        estimate, smoothing = smoother.applied(estimate, resolution, least), smoother.at(resolution)
+        noise = replace(noise, smooth=partial(smoother.at, resolution))
+    cautious, slope = noise.skewed(estimate, ratio)
+    change = fitted.controls.mixed(fitted.at - usual) * (not term)
+    return estimate.moved(change), cautious.moved(change), slope, smoothing
+
+
+def _error_type(fitted: "Fitted", fit: Fit, reach: Floats) -> ErrorType:
+    """Return the kind of covariance that the spline starts from."""
+    errors, moments = fitted.errors, fit.design.moments
+    if errors.dependent:
+        return replace(errors, name=errors.band)
     # For independent rows, pooling the variances does what HC3 is for. Where every coefficient has
     # ample rows, leverages are not worth their cost at all.
-    moments, is_default = fit.design.moments, errors.name != errors.band
-    counts = np.append(moments.count[in_box(moments.mean[:-1], reach)], fitted.controls.count)
-    if errors.dependent:
-        errors = cautious
-    elif is_default and counts.min() >= _AMPLE_ROWS and not fit.design.data.is_weighted:
-        errors = replace(errors, name="HC1")
-    found = pointwise(fit, usual, errors, clusters)
-    found = _with_support(found, fit, reach)
-    first, second, slope = stabilise(fit, found, mesh, fitted.response, dependent=errors.dependent)
-    change = fitted.controls.mixed(fitted.at - usual)
-    return first.moved(change), second.moved(change), slope
+    rows = moments.count if len(fit.design.terms) == 1 else fit.design.arms.min(axis=0)
+    counts = np.append(rows[in_box(moments.mean[:-1], reach)], fitted.controls.count)
+    is_ample = counts.min() >= _AMPLE_ROWS and not fit.design.data.is_weighted
+    return replace(errors, name="HC1") if is_ample and errors.name != errors.band else errors
 
 
 def fit_spline(
@@ -116,34 +141,36 @@ def fit_spline(
     data = jittered(main.design.data, step, seed) if step else main.design.data
     controls, absorber = main.design.controls, main.design.absorber
     design = replace(design_on(data, mesh, degrees), controls=controls, absorber=absorber)
-    loss = main.loss
+    loss, pieces = main.loss, design.basis.pieces
+    if loss.has_link and mesh.n_predictors == 1 and pieces is not None:
+        # A few rows on a piece apart could separate a polynomial, so they get a level alone.
+        breaks = np.pad(mesh.axes[0].breaks, 1, constant_values=True)
+        few = breaks[:-1] & breaks[1:] & (design.moments.count < _LEAST) & (mesh.n_cells > 1)
+        pieces[few], pieces[few, 0, 0] = 0.0, 1.0
     return loss.fit_roughly(design, seed) if isinstance(loss, Quantile) else loss.fit(design)
 
 
 def _events(fitted: "Fitted", sample: Sample) -> Flags:
-    """Flag the rows that keep a GLM's fit finite: those above 0, or the rarer of two values."""
-    events = sample.y > fitted.response.low
-    return (
-        ~events if fitted.response.two_valued and 2 * sample.tally(events) > sample.nobs else events
-    )
+    """Flag the two kinds of rows that keep a GLM's fit finite: those off each bound."""
+    return np.array([sample.y > fitted.response.low, sample.y < fitted.response.high])
 
 
 def _layout(fitted: "Fitted", sample: Sample, rows: int) -> Layout:
     loss, partition, information = fitted.loss, fitted.partition.present, _unit_shares(sample)
-    units = information.sum()
+    units = information.sum() * rows / sample.n
     if isinstance(loss, Quantile):
         information *= min(loss.level, 1 - loss.level)
     elif isinstance(loss, Glm):
-        information *= _events(fitted, sample)
+        information = information * _events(fitted, sample)
     elif sample.treatment is not None:
-        information *= min(sample.treatment != 0, sample.treatment != 1, key=np.count_nonzero)
+        information = information * (sample.treatment != [[0], [1]])
     breaks = []
     if isinstance(partition, IntervalPartition):
         declared = partition.breaks
         breaks = list(zip(partition.edges[declared], partition.goes_right[declared], strict=True))
     limits = np.array([fitted.moments.low.min(axis=1), fitted.moments.high.max(axis=1)]).T
     axes = [
-        None if variable.categorical else Axis.of(x, information, ends, breaks)
+        None if variable.categorical else Axis.of(x, np.atleast_2d(information), ends, breaks)
         for variable, x, ends in zip(fitted.variables, sample.x, limits, strict=False)
     ]
     # The spline must have every derivative that the fit offers.

@@ -24,6 +24,10 @@ from partreg.support.arrays import Floats
 _FLOOR = 2.29
 _UNDERSMOOTHING = 1.5
 _LADDER = 1.6
+# A line gets more pieces, and is then smoothed, though never below _LEAST_RESOLUTION n ** (1/5).
+_LINE_FLOOR = 5.5
+_LINE_UNDERSMOOTHING = 3.0
+_LEAST_RESOLUTION = 1.85
 # The fall in deviance that a larger size must bring.
 _GAIN = 2.0
 _ROWS_A_COEFFICIENT = 10
@@ -43,7 +47,7 @@ class Layout:
     least : float
         The rows, or events, that a piece needs.
     units : float
-        The rows of the sample, counting as one those of a cluster that share their x.
+        All the rows, counting as one those of a cluster that share their x.
     """
 
     variables: Sequence[Variable]
@@ -56,6 +60,16 @@ class Layout:
     def dimension(self) -> int:
         """The number of numeric predictors."""
         return sum(axis is not None for axis in self.axes)
+
+    @property
+    def line(self) -> Axis | None:
+        """The only predictor, if there is one and it is numeric."""
+        return self.axes[0] if len(self.axes) == 1 else None
+
+    @property
+    def least_resolution(self) -> float:
+        """The fewest effective pieces to which a line is smoothed."""
+        return _LEAST_RESOLUTION * self.units**0.2
 
     @property
     def levels(self) -> int:
@@ -94,8 +108,9 @@ def choose_mesh(layout: Layout, sample: Sample, rows: int, most: int) -> Product
     """Return the mesh for so many rows, with at most ``most`` coefficients, given a sample."""
     if not (dimension := layout.dimension):
         return layout.mesh(1)
-    rate, more = 1 / (4 + dimension), _UNDERSMOOTHING ** (1 / dimension)
-    floor = _FLOOR / dimension * (layout.units / layout.levels) ** rate
+    floor, more = (_LINE_FLOOR, _LINE_UNDERSMOOTHING) if layout.line else (_FLOOR, _UNDERSMOOTHING)
+    rate, more = 1 / (4 + dimension), more ** (1 / dimension)
+    floor *= (layout.units * sample.n / rows / layout.levels) ** rate / dimension
     best = _best_size(layout, sample, max(floor / more - 1, 1), most // 2)
     wanted = max(floor, more * (best + 1)) * (rows / sample.n) ** rate
     pieces = max(round(wanted), 1)

@@ -28,6 +28,8 @@ class OwnSpline:
         The curve with a covariance that allows for skewness, for tests and derivatives.
     step : float
         The width of the noise that broke a quantile's ties. It moves the curve by at most half.
+    smoothing : ndarray, shape (P, P), optional
+        The map from the fitted spline's coefficients to the curve's, if they differ.
     """
 
     mesh: ProductPartition
@@ -38,6 +40,7 @@ class OwnSpline:
     slope: Floats
     cautious: Estimate
     step: float = 0.0
+    smoothing: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,11 @@ class Correction:
     def symmetric(self) -> Estimate:
         """The curve with a covariance under which errors can be taken as symmetric."""
         return self.uniform if self.spline is None else self.spline.cautious
+
+    def smoothed(self, fitted: Floats) -> Floats:
+        """Return the curve's coefficients, given columns of those that were fitted to the rows."""
+        smoothing = None if self.spline is None else self.spline.smoothing
+        return fitted if smoothing is None else smoothing @ fitted
 
 
 def in_box(x: Floats, box: Floats) -> Flags:

@@ -5,6 +5,7 @@ low variance. A score interval mends that by taking the variance at the value un
 Wilson's does. The variance rises with the mean at the rate of the third moment over the second.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +21,8 @@ from partreg.solvers.matrices import block_sum, inverse_roots
 from partreg.solvers.normal_equations import COLLINEAR
 from partreg.solvers.quantile import Quantile
 from partreg.solvers.rows import cell_gram
-from partreg.support.arrays import Floats
+from partreg.solvers.terms import coefficients_of
+from partreg.support.arrays import Flags, Floats
 
 # These were tuned on the tuning designs of validation/coverage.py. The first is the weight of a
 # piece's average variance against each row's own. The second is near 2/3, which turns a score
@@ -30,40 +32,171 @@ _SKEWNESS = 0.6
 # Tests take the variance this many standard errors out, on the long side.
 _CAUTION = 1.5
 _FEW_RESIDUALS = 5
+# A piece's variance borrows this many rows' weight from the others, which count _DECAY times as
+# much with each step away. So does its skewness, in full.
+_BORROWED_ROWS = 60
+_DECAY = 0.55
 # The slope of a density is so noisy that a quantile's is averaged over many pieces.
 _DENSITY_DECAY = 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class PieceSums:
-    """Sums over the rows of each piece.
+class Noise:
+    """A spline's residuals, summed over each of K pieces in each of A arms of any treatment.
 
     Attributes
     ----------
-    observed, expected : ndarray, shape (K, q, q)
+    fit : Fit
+    mesh : ProductPartition
+    response : Response
+    term : int
+        The term whose curve is wanted.
+    observed, expected : ndarray, shape (A, K, q, q)
         The cross-products of the basis, weighted by the squared scores and by the model's
         variances of the scores.
-    information : ndarray, shape (K, q, q)
+    information : ndarray, shape (A, K, q, q)
         The same, weighted by what each row tells about the curve on the scale of y.
-    third, second : ndarray, shape (K,)
+    third, second : ndarray, shape (A, K)
         The powers of the weighted residuals. For a quantile, the density's slope and height.
         For a y with two values, whose skewness is known, the powers of the weights.
+    count : ndarray, shape (A, K)
+    smooth : callable, optional
+        Once the curve is smoothed, gives that map of its coefficients from their inverse.
     """
 
+    fit: Fit
+    mesh: ProductPartition
+    response: Response
+    term: int
     observed: Floats
     expected: Floats
     information: Floats
     third: Floats
     second: Floats
+    count: Floats
+    smooth: Callable[[Floats], Floats] | None = None
 
     @classmethod
-    def of(cls, fit: Fit, response: Response) -> "PieceSums":
+    def of(cls, fit: Fit, mesh: ProductPartition, response: Response, term: int) -> "Noise":
         """Take the sums in one pass."""
-        return cls(*fit.design.total(lambda chunk: _sums(fit, chunk, response)))
+        design, arms = fit.design, len(fit.design.terms)
+        # A dose is split at its mean, where its rows' weights in the effect change sign.
+        dose = None if arms == 1 else design.sample.treatment
+        upper = None if dose is None else dose > np.average(dose, weights=design.sample.weights)
+        sums = design.total(lambda chunk: _sums(fit, chunk, response, upper))
+        return cls(fit, mesh, response, term, *(s.reshape(arms, -1, *s.shape[1:]) for s in sums))
+
+    def pooled(self, estimate: Estimate, *, dependent: bool) -> tuple[Estimate, Floats]:
+        """Return the estimate with stable variances, and how fast a row's rises with the curve."""
+        ratio = self._variance_slopes()
+        if isinstance(self.fit.loss, Quantile):
+            return estimate, ratio
+        if dependent:
+            # Skewness and rare events count in clusters, so they grow by the design effect.
+            own = coefficients_of(self.fit.design.terms, self.term)
+            gram, raw = self._joined(self.expected)[np.ix_(own, own)], self._sandwich(self.observed)
+            whole = estimate.uncertainty.covariance.dense(np.arange(len(own)))
+            ratio *= max((whole * gram).sum() / ((raw * gram).sum() or np.inf), 1.0)
+        return _plus(estimate, self._sandwich(self._pooling(dependent))), ratio
+
+    def skewed(self, estimate: Estimate, ratio: Floats) -> tuple[Estimate, Floats]:
+        """Return the estimate for tests, and the slope of its variance.
+
+        The slope, in the curve's value on the scale of y, is a quadratic form with shape (K, q, q).
+        """
+        fit, basis, inverse = self.fit, estimate.curve.basis, None
+        if fit.loss.has_link:
+            information = self._joined(self.information)
+            root = inverse_roots(information, COLLINEAR * np.diag(information))[0]
+            inverse = root.T @ root
+        if self.term:
+            # A long tail among the untreated lowers the effect.
+            ratio = ratio * [[-1], [1]]
+        slope = basis.blocks_of(self._sandwich(_times(self.information, ratio), inverse))
+        centres = estimate.curve.rows(basis.center, np.arange(basis.cells, dtype=np.int32))
+        variance = np.maximum(centres.quadratic(estimate.blocks), 0)
+        tilt = np.abs(self.response.tilt(np.nan_to_num(fit.design.moments.mean[-1])))
+        steepness = np.abs(centres.within(slope)) * tilt
+        if fit.loss.has_link:
+            # Tests are on the link's scale, where about half of the skewness is left.
+            rate = fit.loss.response(centres.times(estimate.curve.coefficients), 1)
+            se = np.maximum(np.sqrt(variance) * np.abs(rate), steepness)
+            added = _times(self.observed, steepness / np.maximum(se, 1e-300) / 2)
+        else:
+            reach = score_margin(variance, steepness, _CAUTION)
+            added = _times(self.information, np.abs(ratio) * tilt * reach)
+        return _plus(estimate, self._sandwich(added)), slope
+
+    def _joined(self, blocks: Floats) -> Floats:
+        basis = self.fit.design.basis
+        return block_sum(blocks.sum(axis=0), basis, basis.size).toarray()
+
+    def _sandwich(self, blocks: Floats, inverse: Floats | None = None) -> Floats:
+        """Return the covariance of the curve's coefficients that this meat would give."""
+        inverse = self.fit.inverse.curve_only if inverse is None else inverse
+        bread = inverse[own := coefficients_of(self.fit.design.terms, self.term)]
+        if self.smooth is not None:
+            bread = self.smooth(bread[:, own]) @ bread
+        return bread @ self._joined(blocks) @ bread.T
+
+    def _nearby(self, values: Floats, decay: float = _DECAY) -> Floats:
+        return np.array([self.mesh.neighbourhood_sums(arm, decay) for arm in values])
+
+    def _pooling(self, dependent: bool) -> Floats:
+        """Return the change in the meat that moves each row's variance towards its piece's."""
+        count, observed, expected, design = (
+            self.count,
+            self.observed,
+            self.expected,
+            self.fit.design,
+        )
+        used = design.basis.size / np.count_nonzero(count) / np.maximum(count, 1)
+        # A piece's B-splines add up to 1, so their products add up to the weights' sum.
+        first = slice(design.terms[0].basis.terms)
+        squares, weights = (b[..., first, first].sum(axis=(2, 3)) for b in (observed, expected))
+        dispersion = squares / np.maximum(weights, 1e-300) / np.maximum(1 - used, 0.5)
+        # A piece without events, or with few rows, has too few residuals to show their variance.
+        thin = (count * (1 - used) < _FEW_RESIDUALS) | self.fit.loss.has_link
+        typical = np.median(dispersion[count >= np.median(count[count > 0])])
+        dispersion = np.where(thin, np.maximum(dispersion, typical), dispersion)
+        rows = np.minimum(count, _BORROWED_ROWS)
+        near = self._nearby(dispersion * rows) / np.maximum(self._nearby(rows), 1e-300)
+        dispersion += (near - dispersion) * _BORROWED_ROWS / (count + _BORROWED_ROWS)
+        change = _times(expected, dispersion) - observed
+        if dependent:
+            # A clustered meat need not contain the rows' own, so nothing may be taken from it.
+            roots = inverse_roots(expected, 1e-9 * np.diagonal(expected, axis1=2, axis2=3))[0]
+            values, vectors = np.linalg.eigh(roots @ change @ roots.mT)
+            vectors = expected @ roots.mT @ vectors
+            change = (vectors * np.maximum(values, 0)[..., np.newaxis, :]) @ vectors.mT
+        return _POOLED * change
+
+    def _variance_slopes(self) -> Floats:
+        """Return how fast the variance of a row rises with its mean, in each arm and piece.
+
+        For a y with two values, this is yet to be multiplied by ``Response.tilt``.
+        """
+        loss = self.fit.loss
+
+        def ratio(decay: float) -> Floats:
+            second = np.maximum(self._nearby(self.second, decay), 1e-300)
+            return self._nearby(self.third, decay) / second
+
+        if isinstance(loss, Quantile):
+            assert loss.bandwidth is not None
+            # The error is long on the side where the density falls, and where few rows lie.
+            density = np.maximum(self.second, 1e-300) / np.maximum(self.count, 1)
+            falling = ratio(_DENSITY_DECAY) / loss.bandwidth * loss.level * (1 - loss.level)
+            return np.where(self.second > 0, falling / density + 2 * loss.level - 1, 0.0)
+        if self.response.two_valued:
+            return ratio(0.0)
+        return _SKEWNESS * _unit(self.fit) * ratio(_DECAY)
 
 
-def _sums(fit: Fit, chunk: Chunk, response: Response) -> tuple[Any, ...]:
-    loss, rows, cells = fit.loss, chunk.rows, fit.design.basis.cells
+def _sums(fit: Fit, chunk: Chunk, response: Response, upper: Flags | None) -> tuple[Any, ...]:
+    loss, local, group, groups = fit.loss, chunk.rows.local, chunk.rows.cell, fit.design.basis.cells
+    if upper is not None:
+        group, groups = group + np.int32(groups) * upper[chunk.where], 2 * groups
     linear = fit.linear(chunk)
     score, curvature = loss.derivatives(chunk, linear)
     squares, information = chunk.each(score) * score, curvature
@@ -79,11 +212,12 @@ def _sums(fit: Fit, chunk: Chunk, response: Response) -> tuple[Any, ...]:
         third, second = squares * (chunk.each(score) / _unit(fit)), squares
     if response.two_valued:
         third, second = chunk.each(chunk.weights) * chunk.weights, chunk.weights
-    observed, known = (cell_gram(rows.cell, cells, rows.local, w) for w in (squares, information))
+    observed, known = (cell_gram(group, groups, local, w) for w in (squares, information))
     expected = known
     if loss.has_link or fit.design.data.is_weighted:
-        expected = cell_gram(rows.cell, cells, rows.local, chunk.each(chunk.weights) * curvature)
-    return observed, expected, known, *(np.bincount(rows.cell, v, cells) for v in (third, second))
+        expected = cell_gram(group, groups, local, chunk.each(chunk.weights) * curvature)
+    totals = (np.bincount(group, values, groups) for values in (third, second, chunk.counts))
+    return observed, expected, known, *totals
 
 
 def _unit(fit: Fit) -> float:
@@ -102,52 +236,6 @@ def _sensitivity(fit: Fit, chunk: Chunk, linear: Floats) -> Floats:
     return ratio if chunk.exposure is None else ratio * chunk.exposure
 
 
-def stabilise(
-    fit: Fit, estimate: Estimate, mesh: ProductPartition, response: Response, *, dependent: bool
-) -> tuple[Estimate, Estimate, Floats]:
-    """Return the estimate for intervals and bands, that for tests, and the variance's slope.
-
-    The slope, in the curve's value on the scale of y, is a quadratic form with shape (K, q, q).
-    """
-    basis, sums, bread = fit.design.basis, PieceSums.of(fit, response), fit.inverse.curve_only
-
-    def joined(blocks: Floats) -> Floats:
-        return block_sum(blocks, basis, basis.size).toarray()
-
-    inverse = bread
-    if fit.loss.has_link:
-        information = joined(sums.information)
-        root = inverse_roots(information, COLLINEAR * np.diag(information))[0]
-        inverse = root.T @ root
-    ratio = _variance_slopes(fit, sums, mesh, response)
-    if not isinstance(fit.loss, Quantile):
-        if dependent:
-            # Skewness and rare events count in clusters, so they grow by the design effect.
-            gram, raw = joined(sums.expected), bread @ joined(sums.observed) @ bread
-            whole = estimate.uncertainty.covariance.dense(np.arange(basis.size))
-            ratio *= max((whole * gram).sum() / ((raw * gram).sum() or np.inf), 1.0)
-        estimate = _plus(estimate, bread @ joined(_pooling(fit, sums, dependent)) @ bread)
-
-    def spread(by_piece: Floats) -> Floats:
-        return inverse @ joined(sums.information * by_piece[:, np.newaxis, np.newaxis]) @ inverse
-
-    slope = basis.blocks_of(spread(ratio))
-    centres = estimate.curve.rows(basis.center, np.arange(basis.cells, dtype=np.int32))
-    variance = np.maximum(centres.quadratic(estimate.blocks), 0)
-    tilt = np.abs(response.tilt(np.nan_to_num(fit.design.moments.mean[-1])))
-    steepness = np.abs(centres.within(slope)) * tilt
-    if not fit.loss.has_link:
-        reach = score_margin(variance, steepness, _CAUTION)
-        return estimate, _plus(estimate, spread(np.abs(ratio) * tilt * reach)), slope
-    # Tests are on the link's scale, where about half of the skewness is left.
-    se = np.sqrt(variance) * np.abs(
-        fit.loss.response(centres.times(estimate.curve.coefficients), 1)
-    )
-    skewness = steepness / np.maximum(np.maximum(se, steepness), 1e-300)
-    addition = bread @ joined(sums.observed * skewness[:, np.newaxis, np.newaxis] / 2) @ bread
-    return estimate, _plus(estimate, addition), slope
-
-
 def _plus(estimate: Estimate, addition: Floats) -> Estimate:
     """Add to the covariance of the basis's coefficients."""
     covariance = estimate.uncertainty.covariance
@@ -156,48 +244,5 @@ def _plus(estimate: Estimate, addition: Floats) -> Estimate:
     return replace(estimate, uncertainty=replace(estimate.uncertainty, covariance=covariance))
 
 
-def _totals(blocks: Floats) -> Floats:
-    """Return the weights' sum in each piece, as a piece's B-splines add up to 1."""
-    return blocks.sum(axis=(1, 2))
-
-
-def _pooling(fit: Fit, sums: PieceSums, dependent: bool) -> Floats:
-    """Return the change in the meat that moves each row's variance towards its piece's average."""
-    count, observed, expected = fit.design.moments.count, sums.observed, sums.expected
-    used = fit.design.basis.size / np.count_nonzero(count) / np.maximum(count, 1)
-    dispersion = _totals(observed) / np.maximum(_totals(expected), 1e-300)
-    dispersion /= np.maximum(1 - used, 0.5)
-    # A piece without events, or with few rows, has too few residuals to show their variance.
-    thin = (count * (1 - used) < _FEW_RESIDUALS) | fit.loss.has_link
-    typical = np.median(dispersion[count >= np.median(count[count > 0])])
-    dispersion = np.where(thin, np.maximum(dispersion, typical), dispersion)
-    change = dispersion[:, np.newaxis, np.newaxis] * expected - observed
-    if dependent:
-        # A clustered meat need not contain the rows' own, so nothing may be taken from it.
-        roots = inverse_roots(expected, 1e-9 * np.diagonal(expected, axis1=1, axis2=2))[0]
-        values, vectors = np.linalg.eigh(roots @ change @ roots.mT)
-        vectors = expected @ roots.mT @ vectors
-        change = (vectors * np.maximum(values, 0)[:, np.newaxis]) @ vectors.mT
-    return _POOLED * change
-
-
-def _variance_slopes(
-    fit: Fit, sums: PieceSums, mesh: ProductPartition, response: Response
-) -> Floats:
-    """Return, for each piece, how fast the variance of a row rises with the curve.
-
-    For a y with two values, this is yet to be multiplied by ``Response.tilt``.
-    """
-    loss, moments = fit.loss, fit.design.moments
-
-    def ratio(*decay: float) -> Floats:
-        third, second = (mesh.neighbourhood_sums(s, *decay) for s in (sums.third, sums.second))
-        return third / np.maximum(second, 1e-300)
-
-    if isinstance(loss, Quantile):
-        assert loss.bandwidth is not None
-        # The error is long on the side where the density falls, and where few rows lie.
-        density = np.maximum(sums.second, 1e-300) / np.maximum(moments.count, 1)
-        falling = ratio(_DENSITY_DECAY) / loss.bandwidth * loss.level * (1 - loss.level) / density
-        return np.where(sums.second > 0, falling + 2 * loss.level - 1, 0.0)
-    return ratio(0.0) if response.two_valued else _SKEWNESS * _unit(fit) * ratio()
+def _times(blocks: Floats, factors: Floats) -> Floats:
+    return blocks * factors[..., np.newaxis, np.newaxis]

@@ -63,7 +63,13 @@ def _band(fitted: Fitted, alpha: float, deriv: Any) -> pd.DataFrame | None:
     if np.isnan(CorrectedPoints(fitted, correction.uniform, points, deriv).se).all():
         return None
     found = bands.confidence_band(fitted, points, alpha, deriv).iloc[:, 1:]
-    return _on_grid(fitted, points, joined=True, **found)
+    layer = _on_grid(fitted, points, joined=True, **found)
+    if (spline := correction.spline) is not None:
+        # The band stops beside a mass at an end of x too.
+        jumps = np.append(0, np.cumsum(spline.mesh.axes[0].breaks))
+        piece = jumps[spline.mesh.assign_finite(np.array(points.x))]
+        layer["piece"] = piece - piece.min(initial=jumps[-1])
+    return layer
 
 
 def _polynomial(line: Fitted, grid: Floats) -> pd.DataFrame:
