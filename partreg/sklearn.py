@@ -207,6 +207,11 @@ class PartitionRegressor(RegressorMixin, _PartitionEstimator):
         self.truncate, self.empty, self.seed = truncate, empty, seed
         self.family, self.quantile = family, quantile
 
+    @property
+    def feature_importances_(self) -> Floats:
+        """For a forest, its results' ``importance()``."""
+        return np.array(self.results_.importance())  # type: ignore[attr-defined]
+
     def predict(self, X: Any) -> Floats:
         """Return the estimate at each row.
 

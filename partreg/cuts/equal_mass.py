@@ -113,7 +113,7 @@ def _quantile_ends(atoms: Atoms, start: Any, stop: Any, cells: Any, j: Integers)
 def _quantile_cuts(atoms: Atoms, bounds: Integers, shares: list[int]) -> tuple[Integers, Any]:
     """Cut each stretch at its quantiles and its end. Say which cuts fall inside a value's mass."""
     # Each cut ends cell j of the stretch from start to stop.
-    stretches = np.array([bounds[:-1], bounds[1:], shares, np.cumsum(shares) - shares])
+    stretches = np.vstack([bounds[:-1], bounds[1:], shares, np.cumsum(shares) - shares])
     start, stop, cells, earlier = stretches.repeat(shares, axis=1)[:, :-1]
     j = np.arange(len(start)) - earlier + 1
     wanted = np.where(j < cells, _quantile_ends(atoms, start, stop, cells, j), stop)

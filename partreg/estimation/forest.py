@@ -226,7 +226,7 @@ def _require_possible(rule: Forest, grower: Grower, honest: bool) -> None:
         kind = "rows" if grower.clusters is None else "clusters"
         raise ValueError(
             f"this forest needs {needed} {kind} or more, so that some are out of bag, but has "
-            f"{grower.units}"
+            f"{grower.units}" + " sample row" * (grower.sample.n == 1)
         )
 
 
@@ -251,12 +251,14 @@ def _centred_rows(schema: Schema, grower: Grower, growth: Growth) -> Centred:
     """Centre y and the treatment, unless the rows cannot show its effect."""
     assert schema.treatment is not None
     name, dose = schema.treatment.name, np.asarray(grower.sample.treatment)
+    if name in schema.predictors.columns:
+        raise ValueError(f"the treatment {name!r} cannot be a predictor too")
     others = dose != np.quantile(dose, 0.5, method="lower")
     units = others if grower.clusters is None else np.bincount(grower.clusters, others) > 0
     if others.sum() < _FEWEST_ROWS_OF_AN_ARM or units.sum() < 2:
         raise ValueError(f"too few rows or clusters differ in {name!r} for a forest. Use Tree")
     found = Centred.of(grower, growth)
-    if found.certain > 0.9 * len(dose):
+    if found.overlap.mean() < 0.1:
         raise ValueError(
             f"the predictors all but decide the treatment {name!r}, so no rows that are alike "
             "differ in it. Leave out any predictor that the treatment defines or causes"

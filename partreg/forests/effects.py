@@ -13,10 +13,11 @@ from scipy.special import stdtr
 from partreg.forests.growing import Grower, Growth, Response
 from partreg.forests.plane import fit_plane
 from partreg.forests.tuning import tuned
-from partreg.support.arrays import Floats, Integers
+from partreg.support.arrays import Flags, Floats, Integers
 
 _FEWEST_TREES, _LEAST_LEAF, _MOST_STAGES = 100, 5, 4
-# No row's treatment is taken to vary by less than this share of the overall variance.
+# Arms overlap where the treatment keeps this share of its variance: with equal arms, where the
+# chance of treatment is from 1% to 99%.
 _LEAST_SHARE = 0.04
 
 
@@ -58,15 +59,15 @@ class Centred:
     ----------
     y, treatment : ndarray, shape (n,)
     variance : ndarray, shape (n,)
-        That of the treatment given x, kept away from 0.
-    certain : int
-        The rows whose treatment x all but decides, so that their variance had to be raised.
+        That of the treatment given x.
+    least : float
+        The variance below which x is taken to decide the treatment, so that arms do not overlap.
     """
 
     y: Floats
     treatment: Floats
     variance: Floats
-    certain: int
+    least: float
 
     @classmethod
     def of(cls, grower: Grower, growth: Growth) -> "Centred":
@@ -82,29 +83,47 @@ class Centred:
             treatment, variance = dose - expected, (expected - low) * (high - expected)
         else:
             variance = treatment**2 - centred(grower, treatment**2, growth, 3, linear=False)
-        least = _LEAST_SHARE * np.cov(dose, aweights=sample.weights, ddof=0)
-        return cls(y, treatment, np.maximum(variance, least), int((variance < least).sum()))
+        # Chances that are too moderate overstate the variance, which the residuals then show.
+        seen, implied = (np.average(v, weights=sample.weights) for v in (treatment**2, variance))
+        variance = variance * (seen / implied) if seen < implied else variance
+        least = _LEAST_SHARE * float(np.cov(dose, aweights=sample.weights, ddof=0))
+        return cls(y, treatment, variance.clip(0), least)
+
+    @property
+    def overlap(self) -> Flags:
+        """The rows that could have had another treatment."""
+        return self.variance >= self.least
+
+    @property
+    def _prior(self) -> Floats:
+        """The weight that each row gives to the overall effect, for want of overlap near it."""
+        return (self.least - self.variance).clip(1e-8 * self.least)
 
     def response(self, weights: Floats | None) -> Response:
         """Return the response whose weighted mean near x is the effect there."""
-        # The floor keeps the ratio finite, in rows that have next to no weight.
-        floor = 1e-4 * np.sqrt(self.variance.mean())
-        dose = np.copysign(np.maximum(np.abs(self.treatment), floor), self.treatment)
-        squares = dose**2 if weights is None else dose**2 * weights
-        return Response(self.y / dose, squares / squares.mean())
+        products, squares, prior = self.y * self.treatment, self.treatment**2, self._prior
+        overall = np.average(products, weights=weights) / np.average(squares, weights=weights)
+        masses = (squares + prior) * (1.0 if weights is None else weights)
+        return Response((products + prior * overall) / (squares + prior), masses / masses.mean())
+
+    def unknown(self, y: Floats) -> Floats:
+        """Return how far off each row's part of the overall effect may be: about y's own SD."""
+        per_unit = y.std() / (2 * np.sqrt(self.least / _LEAST_SHARE))
+        return per_unit * self._prior / (self.treatment**2 + self._prior)
 
     def average(
         self, effects: Floats, errors: Floats, weights: Floats | None, clusters: Integers | None
     ) -> tuple[float, float, float]:
-        """Return the doubly robust average effect, its standard error and degrees of freedom.
+        """Return the doubly robust average where arms overlap, its error and degrees of freedom.
 
         ``errors`` are y less the effect and the baseline. Were they taken from the centred columns,
         any error in the chance of treatment would shrink the average towards 0.
         """
-        weights = np.ones(len(effects)) if weights is None else weights
-        # These would average 1 if the variances were right, and scaling them to do so is steadier.
-        scale = np.average(self.treatment**2 / self.variance, weights=weights)
-        scores = effects + self.treatment / (self.variance * scale) * errors
+        weights = self.overlap * (1.0 if weights is None else weights)
+        inverse = self.treatment / np.maximum(self.variance, self.least)
+        # This would be 1 if the variances were right, and dividing by it is steadier.
+        scale = np.average(self.treatment * inverse, weights=weights)
+        scores = effects + inverse / scale * errors
         estimate = np.average(scores, weights=weights)
         return float(estimate), *_error(weights * (scores - estimate) / weights.sum(), clusters)
 

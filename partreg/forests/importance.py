@@ -41,8 +41,12 @@ def partial_means(
     if categorical:
         values = np.sort(values[np.argsort(-counts, kind="stable")[:_PARTIAL_VALUES]])
     elif len(values) > _PARTIAL_VALUES:
-        levels = np.linspace(0.01, 0.99, _PARTIAL_VALUES)
-        values = np.unique(np.quantile(known, levels, method="inverted_cdf"))
+        # Half are quantiles, and half are evenly spaced so that a long tail gets its share.
+        quantiles = np.quantile(
+            known, np.linspace(0.01, 0.99, _PARTIAL_VALUES // 2), method="lower"
+        )
+        even = np.linspace(quantiles[0], quantiles[-1], _PARTIAL_VALUES // 2, endpoint=False)
+        values = np.union1d(quantiles, values[np.searchsorted(values, even)])
     means, x = np.empty(len(values)), x.take(rows, axis=1)
     for place, value in enumerate(values):
         x[axis] = value

@@ -30,9 +30,9 @@ def spaced_rows(n: int, most: int) -> Integers:
 
 def bounds_of(y: Floats) -> tuple[float, float]:
     """Return the ends of y's range that several rows reach, or else 0 for a y that is positive."""
-    low, high = y.min(), y.max()
-    floor = low if np.count_nonzero(y == low) > max(1, len(y) / 100) else -np.inf
-    ceiling = high if np.count_nonzero(y == high) > max(1, len(y) / 100) or _is_flag(y) else np.inf
+    low, high, several = y.min(), y.max(), max(4, len(y) / 50)
+    floor = low if np.count_nonzero(y == low) > several else -np.inf
+    ceiling = high if np.count_nonzero(y == high) > several or _is_flag(y) else np.inf
     return max(floor, 0.0) if low >= 0 else floor, ceiling
 
 
@@ -57,6 +57,8 @@ class CurveErrors:
     residuals : ndarray, shape (n,)
         The forest's, out of bag.
     clusters : ndarray of int, shape (n,), optional
+    unknown : ndarray, shape (n,), optional
+        The size of any bias in each row's response.
     """
 
     weighting: Weighting
@@ -64,6 +66,7 @@ class CurveErrors:
     x: Floats
     residuals: Floats
     clusters: Integers | None
+    unknown: Floats | None
 
     @cached_property
     def _corrections(self) -> Floats:
@@ -108,6 +111,9 @@ class CurveErrors:
         correction = self.correction.means(points)
         # The bias that is left is taken to be as large as that removed, here and on average.
         bias = (correction**2 + np.average(self._corrections**2, weights=weights)) / 2
+        if self.unknown is not None:
+            unknown = self.unknown[self.weighting.order]
+            bias += self.weighting.read(lambda matrix, _: matrix @ unknown, points) ** 2
         return correction, np.sqrt(_SHARED_NOISE * variance + bias + self._missed_trends)
 
 

@@ -150,6 +150,8 @@ class ForestResults:
     def average(self, alpha: float = 0.05) -> pd.Series:
         """Return the doubly robust estimate of the treatment's effect, averaged over the rows.
 
+        It leaves out any rows whose treatment the predictors all but decide.
+
         Parameters
         ----------
         alpha : float, default 0.05
@@ -194,7 +196,7 @@ class ForestResults:
         Returns
         -------
         DataFrame
-            The predictor, at its levels or at quantiles from 1% to 99%, and ``estimate``.
+            The predictor, at its 40 commonest levels or over its central 98%, and ``estimate``.
         """
         fitted, variables = self._fitted, self.model.variables
         if predictor not in (names := [variable.name for variable in variables]):
@@ -333,7 +335,10 @@ class ForestResults:
         return self._distribution("cdf", new, self._reader.weighting.cdf, values)
 
     def weights(self, new: Any) -> sparse.csr_array:
-        """Return the weight of each training row at each point. Means and quantiles use these.
+        """Return the weight of each training row at each point.
+
+        The mean is the weighted mean of y, or of y over any exposure, and quantiles use the same
+        weights.
 
         Parameters
         ----------
@@ -344,6 +349,8 @@ class ForestResults:
         scipy.sparse.csr_array
             A row for each row of ``new``, and a column for each row of ``fittedvalues``.
         """
+        if self._fitted.centred is not None:
+            raise ValueError("weights are those of y, and an effect is no weighted mean of y")
         if is_lazy(new) or not (points := self._reader.points(new)).usable.all():
             raise ValueError("weights needs rows in memory that have every predictor")
         weighting, origin = self._reader.weighting, self._stored_rows("weights")

@@ -49,7 +49,9 @@ class ForestReader:
         fitted = self.fitted
         second = fitted.correction or fitted.grow_correction()
         parts = fitted.sample.x, fitted.residuals, fitted.grower.clusters
-        return CurveErrors(self.weighting, second, *parts)
+        arms = fitted.centred
+        unknown = None if arms is None or arms.overlap.all() else arms.unknown(fitted.sample.y)
+        return CurveErrors(self.weighting, second, *parts, unknown)
 
     def points(self, rows: Any) -> _Points:
         """Read new data, or the model's own ``InputRows``."""

@@ -14,34 +14,48 @@ if TYPE_CHECKING:
     from partreg.results.forest import ForestResults
 
 
-def _notes(results: "ForestResults", fitted: FittedForest, alpha: float) -> list[str]:
-    schema, record, notes = fitted.schema, fitted.provenance, []
-    if fitted.centred is not None and schema.treatment is not None:
-        notes += effect_notes(schema.treatment, results.average(alpha), alpha, "the predictors")
-        pvalue = variation_pvalue(fitted.response, fitted.estimates, fitted.grower.clusters)
-        verdict = "do" if pvalue < alpha else "may be noise, as they do not clearly"
+def _effect_notes(results: "ForestResults", fitted: FittedForest, alpha: float) -> list[str]:
+    assert fitted.centred is not None and fitted.schema.treatment is not None
+    certain, found = np.count_nonzero(~fitted.centred.overlap), results.average(alpha)
+    without = f"{count_rows(int(certain))} whose treatment the predictors all but decide"
+    given = "the predictors", without if certain else ""
+    notes = effect_notes(fitted.schema.treatment, found, alpha, *given)
+    if certain > results.nobs / 20:
         notes.append(
-            f"The differences between predicted effects {verdict} hold out of bag "
-            f"(p = {pvalue:.2g})."
+            "Poor overlap: near such rows, predictions fall back on the overall effect, with wide "
+            "intervals. If whole groups were treated together, pass them as cluster=."
         )
-        if certain := fitted.centred.certain:
-            notes.append(
-                "Poor overlap: the predictors all but decide the treatment of "
-                f"{count_rows(certain)}, whose effects are extrapolated from other rows."
-            )
-    notes.append(
+    pvalue = variation_pvalue(fitted.response, fitted.estimates, fitted.grower.clusters)
+    verdict = "do" if pvalue < alpha else "do not clearly"
+    return [
+        *notes,
+        f"The differences between predicted effects {verdict} hold out of bag (p = {pvalue:.2g}). "
+        + f"Importance is for those differences{', so it may be noise' * (pvalue >= alpha)}.",
+    ]
+
+
+def _notes(results: "ForestResults", fitted: FittedForest, alpha: float) -> list[str]:
+    schema, record = fitted.schema, fitted.provenance
+    notes = [
+        *(_effect_notes(results, fitted, alpha) if fitted.centred else []),
         "Errors are out of bag: each row is predicted by the trees that did not see it. Importance "
-        "is a predictor's share of the rise in that error when its values are shuffled."
-    )
-    if not results.rsquared > 0 and fitted.centred is None:
+        "is a predictor's share of the rise in that error when its values are shuffled.",
+    ]
+    if results.rsquared <= 0 and fitted.centred is None:
         notes.append("The forest predicts no better than the mean, so the importances are noise.")
+    if record.freq_weights:
+        notes.append(
+            "A row's copies predict each other. If they are not separate cases, use weights=."
+        )
+    if record.missing > results.nobs / 10 and not fitted.keep_missing:
+        notes.append("Many rows were dropped. With missing='keep', a forest uses rows with gaps.")
     if unseen := int(np.isnan(fitted.out_of_bag).sum()):
         notes.append(f"Every tree saw {count_rows(unseen)}, which the errors leave out.")
     notes += [
         f"Each tree saw whole clusters of {name} ({n:,} in all)." for name, n in record.clusters
     ]
     if not fitted.growth.honest:
-        notes.append("Intervals are for a new y. For the curve, use Forest(honest=True).")
+        notes.append("Intervals for the estimates themselves need Forest(honest=True).")
     return [*notes, *record.remarks, *data_notes(record, schema)]
 
 
@@ -64,6 +78,10 @@ def summarise_forest(
         ("Out-of-bag RMSE", f"{np.sqrt(results.mse_resid):,.6g}"),
         ("Out-of-bag R-squared", f"{results.rsquared:.3f}"),
     ]
+    if (treatment := fitted.schema.treatment) is not None:
+        found = results.average(alpha)
+        facts.insert(1, ("Treatment", treatment.name))
+        facts.insert(7, ("Average effect", f"{found.estimate:,.4g} ({found.se:,.3g})"))
     table = results.importance().sort_values(ascending=False, kind="stable")
     table = table.map("{:.1%}".format).reset_index()
     return Summary(

@@ -164,7 +164,7 @@ def _adjustment_notes(fitted: Fitted) -> list[str]:
 
 
 def effect_notes(
-    treatment: Variable, found: pd.Series, alpha: float, given: str, without: int = 0
+    treatment: Variable, found: pd.Series, alpha: float, given: str, without: str = ""
 ) -> list[str]:
     """Say what effects are estimated, what their average is, and what makes them causal."""
     name, levels = treatment.name, treatment.levels
@@ -172,8 +172,7 @@ def effect_notes(
     return [
         f"Estimates are effects of {change}. Their average is {found.estimate:.4g} (std err "
         f"{found.se:.3g}; {1 - alpha:.0%} interval {found.ci_lower:.4g} to {found.ci_upper:.4g})"
-        + f", without {count_rows(without)} in cells that have no effect" * bool(without)
-        + ".",
+        + (f", without {without}." if without else "."),
         f"They are causal only if {name} is as good as randomly assigned, given {given}, and one "
         "row's treatment does not affect another's outcome.",
     ]
@@ -186,7 +185,8 @@ def _treatment_notes(results: "PartitionResults", fitted: Fitted, alpha: float) 
         return [f"This is the curve at {treatment.name} = {(treatment.levels or [0])[0]}."]
     without = int(fitted.moments.count[fitted.occupied][np.isnan(results.cells.estimate)].sum())
     given = "the cell and any controls and absorbed effects"
-    return effect_notes(treatment, results.average(alpha), alpha, given, without)
+    left_out = f"{count_rows(without)} in cells that have no effect" * bool(without)
+    return effect_notes(treatment, results.average(alpha), alpha, given, left_out)
 
 
 def _sort_notes(results: "PartitionResults", fitted: Fitted, alpha: float) -> list[str]:

@@ -117,7 +117,7 @@ RECORDS: Records = {
     ),
     "Growth": (Growth, "trees features min_leaf honest seed"),
     "Trees": (Trees, "nodes masses levels scores rows bags"),
-    "Centred": (Centred, "y:n treatment:n variance:n certain"),
+    "Centred": (Centred, "y:n treatment:n variance:n least"),
     "InputRows": (SavedRows, "sample estimating:n index"),
     "Sample": (
         Sample,

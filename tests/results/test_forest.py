@@ -151,6 +151,18 @@ def test_effects_allow_for_a_treatment_that_depends_on_the_predictors():
         fit(data.assign(d=data.kind == "a"), treatment="d")
 
 
+def test_rows_without_overlap_get_wide_intervals_and_stay_out_of_the_average():
+    data = draw(2000).assign(d=lambda data: data.d & (data.x > 0.5))
+    res = fit(data.assign(y=data.y + data.d * 2 * data.x), partition=pr.Forest(), treatment="d")
+    kept = res._fitted.centred.overlap
+    assert kept[data.x > 0.5].all() and kept[data.x < 0.4].mean() < 0.2
+    assert abs(res.average().estimate - 2 * data.x[kept].mean()) < 3 * res.average().se < 0.15
+    frame, apart = res.get_prediction(NEW).summary_frame(), NEW.x < 0.3
+    assert (frame.mean_ci_lower <= 2 * NEW.x)[apart].all() and frame["mean"].between(0, 2.5).all()
+    assert frame.mean_se[NEW.x > 0.6].max() < frame.mean_se[apart].min() / 3
+    assert "Poor overlap" in str(res.summary())
+
+
 def test_intervals_for_the_curve_need_honesty_and_keep_to_the_range_of_y():
     plain = fit().get_prediction(NEW)
     assert plain.summary_frame().mean_ci_lower.isna().all()

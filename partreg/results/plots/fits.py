@@ -110,7 +110,9 @@ def forest_plot_data(
     results: Any, fitted: FittedForest, kind: str | None, options: dict[str, Any]
 ) -> pd.DataFrame:
     """Return what a plot of a random forest shows."""
-    if (kind := kind or "importance") not in _FOREST_KINDS:
+    if (
+        kind := kind or ("partial" if "predictor" in options else "importance")
+    ) not in _FOREST_KINDS:
         raise ValueError(
             f"a Forest has the plots {list(_FOREST_KINDS)}, not {kind!r}. For plots of cells, fit "
             "partition=Tree()"

@@ -45,6 +45,7 @@ def partial_data(
     frame = results.partial_dependence(predictor).set_axis(["x", "estimate"], axis=1)
     axis = [variable.name for variable in results.variables].index(predictor)
     variable, name = results.variables[axis], f"mean predicted {fitted.estimand}"
+    name += " per unit of exposure" * (fitted.sample.exposure is not None)
     if variable.categorical:
         if len(frame) > _MOST_IN_ORDER:
             frame = frame.sort_values("estimate", ascending=False, kind="stable")
