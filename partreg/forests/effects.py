@@ -13,6 +13,7 @@ from scipy.special import stdtr
 from partreg.forests.growing import Grower, Growth, Response
 from partreg.forests.plane import fit_plane
 from partreg.forests.tuning import tuned
+from partreg.moments.isotonic import isotonic_edges
 from partreg.support.arrays import Flags, Floats, Integers
 
 _FEWEST_TREES, _LEAST_LEAF, _MOST_STAGES = 100, 5, 4
@@ -51,6 +52,12 @@ def centred(grower: Grower, y: Floats, growth: Growth, stream: int, *, linear: b
     return left.y
 
 
+def _calibrated(expected: Floats, dose: Floats, prior: float) -> Floats:
+    """Return the isotonic fit of a treatment, with ``prior`` average rows added to each step."""
+    step = np.searchsorted(isotonic_edges(expected, dose, None, 1), expected)
+    return ((np.bincount(step, dose) + prior * dose.mean()) / (np.bincount(step) + prior))[step]
+
+
 @dataclass(frozen=True, eq=False)
 class Centred:
     """The response and the treatment, each less its mean given x.
@@ -78,15 +85,18 @@ class Centred:
         two_arms = bool(((dose == low) | (dose == high)).all())
         y = centred(grower, sample.y, growth, 1, linear=True)
         treatment = centred(grower, dose, growth, 2, linear=not two_arms)
+        least = _LEAST_SHARE * float(np.cov(dose, aweights=sample.weights, ddof=0))
         if two_arms:
             expected = np.clip(dose - treatment, low, high)
+            # A forest blurs the edge of a region with one arm, which the rows in it still show.
+            shown = _calibrated(expected, dose, sample.n / grower.units)
+            expected = np.where((shown - low) * (high - shown) < least, shown, expected)
             treatment, variance = dose - expected, (expected - low) * (high - expected)
         else:
             variance = treatment**2 - centred(grower, treatment**2, growth, 3, linear=False)
         # Chances that are too moderate overstate the variance, which the residuals then show.
         seen, implied = (np.average(v, weights=sample.weights) for v in (treatment**2, variance))
         variance = variance * (seen / implied) if seen < implied else variance
-        least = _LEAST_SHARE * float(np.cov(dose, aweights=sample.weights, ddof=0))
         return cls(y, treatment, variance.clip(0), least)
 
     @property
@@ -107,9 +117,9 @@ class Centred:
         return Response((products + prior * overall) / (squares + prior), masses / masses.mean())
 
     def unknown(self, y: Floats) -> Floats:
-        """Return how far off each row's part of the overall effect may be: about y's own SD."""
+        """Return how far off the effect at each row may be for want of overlap: up to y's SD."""
         per_unit = y.std() / (2 * np.sqrt(self.least / _LEAST_SHARE))
-        return per_unit * self._prior / (self.treatment**2 + self._prior)
+        return per_unit * self._prior / self.least
 
     def average(
         self, effects: Floats, errors: Floats, weights: Floats | None, clusters: Integers | None

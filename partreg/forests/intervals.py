@@ -58,7 +58,7 @@ class CurveErrors:
         The forest's, out of bag.
     clusters : ndarray of int, shape (n,), optional
     unknown : ndarray, shape (n,), optional
-        The size of any bias in each row's response.
+        How far off the estimate near each row may be, for a reason that residuals do not show.
     """
 
     weighting: Weighting
@@ -111,9 +111,10 @@ class CurveErrors:
         correction = self.correction.means(points)
         # The bias that is left is taken to be as large as that removed, here and on average.
         bias = (correction**2 + np.average(self._corrections**2, weights=weights)) / 2
-        if self.unknown is not None:
-            unknown = self.unknown[self.weighting.order]
-            bias += self.weighting.read(lambda matrix, _: matrix @ unknown, points) ** 2
+        if self.unknown is not None and weights is not None:
+            # Rows without overlap weigh next to nothing, so here all the neighbours count alike.
+            parts = np.column_stack([self.unknown / weights, 1 / weights])[self.weighting.order]
+            bias += np.divide(*self.weighting.read(lambda matrix, _: matrix @ parts, points).T) ** 2
         return correction, np.sqrt(_SHARED_NOISE * variance + bias + self._missed_trends)
 
 

@@ -17,7 +17,7 @@ _LEAVES = (1, 2, *(5 << step for step in range(20)))
 _PILOT_ROWS, _PILOT_TREES = 300_000, (4, 30)
 # An effect is faint beside the noise, so an honest forest's first guess is mostly better than its
 # pilots'. It changes only for a gain of this many standard errors.
-_DOUBT = (0.0, 1.5)
+_DOUBT = 1.5
 
 
 def _first_guess(grower: Grower, response: Response, growth: Growth) -> Growth:
@@ -81,7 +81,7 @@ def _descend(
             if not losses(candidate := _with(growth, name, rung)).sum() < losses(last).sum():
                 break
             gains, last = losses(best) - losses(candidate), candidate
-            if gains.mean() > _DOUBT[growth.honest] * gains.std() / np.sqrt(len(gains)):
+            if gains.mean() > growth.honest * _DOUBT * gains.std() / np.sqrt(len(gains)):
                 best = candidate
         if best != growth:
             return best

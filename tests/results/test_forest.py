@@ -159,7 +159,7 @@ def test_rows_without_overlap_get_wide_intervals_and_stay_out_of_the_average():
     assert abs(res.average().estimate - 2 * data.x[kept].mean()) < 3 * res.average().se < 0.15
     frame, apart = res.get_prediction(NEW).summary_frame(), NEW.x < 0.3
     assert (frame.mean_ci_lower <= 2 * NEW.x)[apart].all() and frame["mean"].between(0, 2.5).all()
-    assert frame.mean_se[NEW.x > 0.6].max() < frame.mean_se[apart].min() / 3
+    assert frame.mean_se[NEW.x > 0.6].median() < frame.mean_se[apart].min() / 5
     assert "Poor overlap" in str(res.summary())
 
 
