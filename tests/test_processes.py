@@ -39,10 +39,13 @@ def calling(x):
 @kernel
 def reading(x):
     return x + helpers.OFFSET
+def closing_over(function):
+    return kernel(lambda x: function(x))
+made = closing_over(outer)
 """
 CALLS = """
-from partreg.kernels import calling, reading
-for kernel in (calling, reading):
+from partreg.kernels import calling, made, reading
+for kernel in (calling, made, reading):
     print(kernel(1), "cached" if kernel.stats.cache_hits else "compiled")
 """
 # Prints the processor time from an interrupt to the exit.
@@ -122,10 +125,10 @@ def test_an_upgrade_recompiles_the_kernels_that_it_affects_and_no_others(tmp_pat
         (package / "helpers.py").write_text(HELPERS.format(step, factor, offset))
         return output(start(CALLS, tmp_path, PYTHONDONTWRITEBYTECODE="1", NUMBA_CACHE_DIR=""))
 
-    assert run(1, 10, 5) == ["20", "compiled", "6", "compiled"]
-    assert run(2, 10, 5) == ["30", "compiled", "6", "cached"]
-    assert run(2, 20, 5) == ["60", "compiled", "6", "cached"]
-    assert run(2, 20, 7) == ["60", "cached", "8", "compiled"]
+    assert run(1, 10, 5) == [*["20", "compiled"] * 2, "6", "compiled"]
+    assert run(2, 10, 5) == [*["30", "compiled"] * 2, "6", "cached"]
+    assert run(2, 20, 5) == [*["60", "compiled"] * 2, "6", "cached"]
+    assert run(2, 20, 7) == [*["60", "cached"] * 2, "8", "compiled"]
 
 
 @pytest.mark.parametrize("before", [FIT, "import partreg"], ids=["pool in use", "no pool yet"])

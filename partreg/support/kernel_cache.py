@@ -67,6 +67,12 @@ class KernelCache(FunctionCache):
         super().__init__(kernel.py_func)
         self._kernel = kernel
 
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        # numba's key includes a closure's subroutines, which pickle differently in each process.
+        if self._kernel.py_func.__closure__:
+            return sig, codegen.magic_tuple()
+        return super()._index_key(sig, codegen)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Look for compiled code, as numba does on a first call, before it saves any."""
         # Only now is every name that the kernel uses defined.

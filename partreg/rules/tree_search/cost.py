@@ -11,7 +11,7 @@ import numpy as np
 
 from partreg.moments.grouping import Grouping
 from partreg.support.arrays import Flags, Floats, Integers, read_only
-from partreg.support.parallel import subroutine
+from partreg.support.parallel import kernel, subroutine
 
 # Risks within this fraction of a node's count as equal, and the first candidate wins. Rounding,
 # which varies with row order and the units of y, then cannot choose between tied splits.
@@ -31,6 +31,35 @@ def allowed_cuts(counts: Floats, rows: Integers, min_leaf: int) -> tuple[int, in
             last -= 1
             right += counts[rows[last]]
     return first, last
+
+
+def scanning(best_cut: Any, *more: Any) -> Any:
+    """Return a kernel for ``Cost._scan``, given a subroutine that cuts one node along one axis.
+
+    The subroutine's first arguments are the items of ``model``, and its last are ``more``.
+    """
+
+    @kernel(_nrt=False)  # Counting references to its arrays would cost time at every node.
+    def scan(
+        model: tuple,
+        order: Integers,
+        values: Floats,
+        tied: Flags,
+        starts: Integers,
+        stops: Integers,
+        fits: Floats,
+        counts: Floats,
+        min_leaf: int,
+        gains: Floats,
+        cuts: Integers,
+    ) -> None:
+        for axis in range(len(order)):
+            for k in range(len(starts)):
+                rows, fit = order[axis][starts[k] : stops[k]], (fits[k, 0], fits[k, 1], fits[k, 2])
+                node = rows, values[axis], tied[axis], fit, allowed_cuts(counts, rows, min_leaf)
+                gains[axis, k], cuts[axis, k] = best_cut(*model, *node, *more)
+
+    return scan
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from partreg.rules.tree_search.cost import TOLERANCE, allowed_cuts
+from partreg.rules.tree_search.cost import TOLERANCE, scanning
 from partreg.rules.tree_search.mean_cost import SQUARED, MeanCost
 from partreg.rules.tree_search.prefetch import TILE, look_ahead
-from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import kernel, subroutine
 
 POISSON, BINOMIAL = 1, 2
@@ -123,6 +123,8 @@ def best_cut(
 ) -> tuple[float, int]:
     """Return the gain and position of the best cut of sorted rows, or -inf if there is none."""
     (risk, mean, mass), (first, last) = fit, allowed
+    if risk <= 0 or last <= 0:
+        return -np.inf, 0
     tiles, bar, left, total = np.empty((-(-last // TILE), 5)), -1.0, 0.0, 0.0
     # A first pass sums each tile, and tries the cuts between tiles to rule most of them out.
     for start in range(0, last, TILE):
@@ -153,34 +155,7 @@ def best_cut(
     return best, cut
 
 
-@kernel
-def _best_cuts(
-    family: int,
-    y: Floats,
-    weights: Floats,
-    order: Integers,
-    values: Floats,
-    tied: Flags,
-    starts: Integers,
-    stops: Integers,
-    fits: Floats,
-    counts: Floats,
-    min_leaf: int,
-    gains: Floats,
-    cuts: Integers,
-) -> None:
-    gains[:], cuts[:] = -np.inf, 0
-    for axis in range(len(order)):
-        for k in range(len(starts)):
-            rows = order[axis][starts[k] : stops[k]]
-            allowed, fit = (
-                allowed_cuts(counts, rows, min_leaf),
-                (fits[k, 0], fits[k, 1], fits[k, 2]),
-            )
-            if fits[k, 0] > 0 and allowed[1] > 0:
-                gains[axis, k], cuts[axis, k] = best_cut(
-                    family, y, weights, rows, values[axis], tied[axis], fit, allowed
-                )
+_best_cuts = scanning(best_cut)
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,4 +181,4 @@ class DevianceCost(MeanCost):
         return risk + mass * _divergences(self.family, mean.copy(), shrunk)
 
     def _scan(self, *arguments: Any) -> None:
-        _best_cuts(self.family, self.y, self.weights, *arguments)
+        _best_cuts((self.family, self.y, self.weights), *arguments)

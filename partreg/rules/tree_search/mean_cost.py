@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from partreg.rules.tree_search.cost import TOLERANCE, Cost, allowed_cuts
+from partreg.rules.tree_search.cost import TOLERANCE, Cost, scanning
 from partreg.rules.tree_search.prefetch import TILE, look_ahead
-from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import borrowing, kernel
 
 SQUARED = 0
@@ -88,28 +88,7 @@ def _fit(y: Floats, weights: Floats, rows: Integers, starts: Integers, stops: In
     return fits
 
 
-@kernel
-def _best_cuts(
-    y: Floats,
-    weights: Floats,
-    order: Integers,
-    values: Floats,
-    tied: Flags,
-    starts: Integers,
-    stops: Integers,
-    fits: Floats,
-    counts: Floats,
-    min_leaf: int,
-    gains: Floats,
-    cuts: Integers,
-) -> None:
-    for axis in range(len(order)):
-        for k in range(len(starts)):
-            rows, summary = order[axis][starts[k] : stops[k]], (fits[k, 0], fits[k, 1], fits[k, 2])
-            allowed = allowed_cuts(counts, rows, min_leaf)
-            gains[axis, k], cuts[axis, k] = best_cut(
-                y, weights, rows, values[axis], tied[axis], summary, allowed, -np.inf
-            )
+_best_cuts = scanning(best_cut, -np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,4 +126,4 @@ class MeanCost(Cost):
         return risk + mass * (mean - fits[:, 1]) ** 2
 
     def _scan(self, *arguments: Any) -> None:
-        _best_cuts(self.y, self.weights, *arguments)
+        _best_cuts((self.y, self.weights), *arguments)

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from partreg.rules.tree_search.cost import TOLERANCE, Cost, allowed_cuts
-from partreg.support.arrays import Flags, Floats, Integers
+from partreg.rules.tree_search.cost import TOLERANCE, Cost, scanning
+from partreg.support.arrays import Floats, Integers
 from partreg.support.interrupts import is_set, stoppable
 from partreg.support.parallel import kernel, subroutine
 
@@ -115,34 +115,25 @@ def _losses(
     return losses
 
 
-@kernel
-def _best_cuts(
-    stop: Integers,
-    model: Model,
-    order: Integers,
-    values: Floats,
-    tied: Flags,
-    starts: Integers,
-    stops: Integers,
-    fits: Floats,
-    counts: Floats,
-    min_leaf: int,
-    gains: Floats,
-    cuts: Integers,
-) -> None:
-    for axis in range(len(order)):
-        for k in range(len(starts)):
-            rows, along = order[axis][starts[k] : stops[k]], values[axis]
-            first, last = allowed_cuts(counts, rows, min_leaf)
-            risks = np.empty((2, max(len(rows) - first, last, 1)))
-            for side in range(2):
-                _sweep(stop, model, rows, side == 1, risks[side])
-            gains[axis, k], cuts[axis, k] = -np.inf, 0
-            for cut in range(first, last + 1):
-                gain = fits[k, 0] - risks[0, cut - 1] - risks[1, len(rows) - cut - 1]
-                better = gain > gains[axis, k] + TOLERANCE * fits[k, 0]
-                if better and not (tied[axis] and along[rows[cut - 1]] == along[rows[cut]]):
-                    gains[axis, k], cuts[axis, k] = gain, cut
+@subroutine(_nrt=True)  # It allocates, though its caller does not.
+def _best_cut(
+    stop: Integers, model: Model, rows: Integers, values: Floats, tied: bool, fit: Any, allowed: Any
+) -> tuple[float, int]:
+    """Return the gain and position of the best cut of sorted rows, or -inf if there is none."""
+    risk, (first, last) = fit[0], allowed
+    risks = np.empty((2, max(len(rows) - first, last, 1)))
+    for side in range(2):
+        _sweep(stop, model, rows, side == 1, risks[side])
+    best, found = -np.inf, 0
+    for cut in range(first, last + 1):
+        gain = risk - risks[0, cut - 1] - risks[1, len(rows) - cut - 1]
+        better = gain > best + TOLERANCE * risk
+        if better and not (tied and values[rows[cut - 1]] == values[rows[cut]]):
+            best, found = gain, cut
+    return best, found
+
+
+_best_cuts = scanning(_best_cut)
 
 
 def monomials(exponents: Integers) -> Integers:
@@ -193,4 +184,4 @@ class PolynomialCost(Cost):
 
     def _scan(self, *arguments: Any) -> None:
         work = 2 * arguments[0].size * self.terms**2
-        stoppable(_best_cuts, work, self._model, *arguments)
+        stoppable(lambda stop: _best_cuts((stop, self._model), *arguments), work)
