@@ -9,6 +9,7 @@ import numpy as np
 
 from partreg.backends.base import Result
 from partreg.backends.memory import InMemory
+from partreg.backends.pooling import pooled, reweighted, take
 from partreg.data.sample import Sample
 from partreg.moments.cells import CellMoments, cell_moments
 from partreg.partitions.base import Partition
@@ -25,6 +26,8 @@ def _scale(slot: Integers, weights: Floats, factors: Floats, out: Floats) -> Non
 
 @dataclass
 class _Later:
+    """A function of one sample, which is computed at its first call and then kept."""
+
     function: Callable[[Sample], Any]
     sample: Sample
 
@@ -57,7 +60,7 @@ class SortedRows(InMemory):
             chunks(sample.n),
         )
         super().__init__(replace(sample, weights=weights))
-        self.table = replace(table, weight=table.weight * factors, squares=table.squares * factors)
+        self.table = reweighted(table, factors)
         self._partition = partition
 
     def period_means(self) -> tuple[Sample, Integers]:
@@ -71,19 +74,8 @@ class SortedRows(InMemory):
         """Return each cell's moments, pooled over the periods."""
         if partition is not self._partition:
             return None
-        (rows, cell), cells = self.period_means(), partition.n_cells
-        between = cell_moments(cell, cells, [rows.x[0], rows.y], rows.weights)
-        squares, low, high = (
-            part.reshape(2, -1, cells)
-            for part in (self.table.squares, self.table.low, self.table.high)
-        )
-        return replace(
-            between,
-            count=self.table.count.reshape(-1, cells).sum(axis=0),
-            squares=between.squares + squares.sum(axis=1),
-            low=low.min(axis=1),
-            high=high.max(axis=1),
-        )
+        cell = self.period_means()[1]
+        return pooled(take(self.table, self.table.count > 0), cell, partition.n_cells)
 
     def remember(self, function: Callable[[Sample], Result]) -> Callable[[Sample], Result]:
         """Return a function of the rows that is computed once, and only if it is needed."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from partreg.backends.pooling import pooled, reweighted, take
 from partreg.cuts.equal_mass import equal_mass_intervals
 from partreg.cuts.thresholds import threshold_intervals
 from partreg.data.sample import Sample
@@ -63,26 +64,9 @@ def _subdivide(low: Floats, high: Floats, parts: Integers) -> Floats:
     return np.append(by_length, np.copysign(np.abs(keys).view(np.float64), keys))
 
 
-def _take(moments: CellMoments, kept: np.ndarray) -> CellMoments:
-    return CellMoments(*(column.compress(kept, axis=-1) for column in vars(moments).values()))
-
-
 def _join(first: CellMoments, second: CellMoments) -> CellMoments:
     pairs = zip(vars(first).values(), vars(second).values(), strict=True)
     return CellMoments(*(np.concatenate(pair, axis=-1) for pair in pairs))
-
-
-def _pooled(buckets: CellMoments, cell: Integers, cells: int) -> CellMoments:
-    """Merge buckets into the cells that they lie in."""
-    between = cell_moments(
-        cell, cells, [*buckets.mean, *buckets.low, *buckets.high], buckets.weight
-    )
-    within = [np.bincount(cell, squares, cells) for squares in buckets.squares]
-    count = np.bincount(cell, buckets.count, cells).astype(np.int64)
-    spread = between.squares[:2] + within
-    return CellMoments(
-        count, between.weight, between.mean[:2], spread, between.low[2:4], between.high[4:]
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +87,7 @@ class Histogram:
     @classmethod
     def of(cls, buckets: CellMoments, scale: float = 1.0) -> "Histogram":
         """Return the occupied buckets, with their weights multiplied."""
-        scaled = replace(buckets, weight=buckets.weight * scale, squares=buckets.squares * scale)
-        return cls(_take(scaled, buckets.count > 0))
+        return cls(take(reweighted(buckets, scale), buckets.count > 0))
 
     def atoms(self, weighted: bool) -> CoarseAtoms:
         """Return the buckets and the gathered values in order, as atoms."""
@@ -127,7 +110,7 @@ class Histogram:
         They are divided finely enough to gather, next time, the buckets that hold this many cuts.
         """
         wanted = np.isin(self.buckets.low[0], starts)
-        kept, opened = _take(self.buckets, ~wanted), _take(self.buckets, wanted)
+        kept, opened = take(self.buckets, ~wanted), take(self.buckets, wanted)
         low, high = opened.low[0], opened.high[0]
         bounds = np.union1d(np.nextafter(low, -np.inf), high)
         ranges = IntervalPartition(bounds)
@@ -145,7 +128,7 @@ class Histogram:
         parts = np.maximum(opened.count / size, 3).astype(np.int64)
         finer = IntervalPartition(np.union1d(bounds, _subdivide(low, high, parts)))
         found = Histogram.of(total(lambda sample: (bucket_moments(finer, sample),))[0]).buckets
-        return replace(self, buckets=_join(kept, _take(found, inside[ranges.assign(found.low[0])])))
+        return replace(self, buckets=_join(kept, take(found, inside[ranges.assign(found.low[0])])))
 
     def cell_moments(self, partition: Partition) -> CellMoments | None:
         """Return the moments of x and y in each interval, unless a bucket lies across an edge."""
@@ -154,7 +137,7 @@ class Histogram:
             return None
         x, y, weights = self.gathered
         whole = cell_moments(partition.assign(x), partition.n_cells, [x, y], weights)
-        return _pooled(self.buckets, cell, partition.n_cells) + whole
+        return pooled(self.buckets, cell, partition.n_cells) + whole
 
 
 class ExactCuts:

@@ -92,9 +92,8 @@ class Reader:
     def read(self, block: pd.DataFrame) -> tuple[Dataset | NoRowsError, list[pd.Index]]:
         """Return a block's usable rows, or why it has none, and its clusters' labels."""
         table, model = Table(block, partial=True), (self.response, self.predictors)
-        sides: dict[str, Any] = dict.fromkeys(("absorb", "exposure", "by"))
-        sides |= {"weights": self.weights, "controls": self.controls, "missing": self.missing}
-        sides["freq_weights"] = self.freq_weights
+        sides: dict[str, Any] = {"weights": self.weights, "freq_weights": self.freq_weights}
+        sides |= {"controls": self.controls, "missing": self.missing}
         found = [factorize(table.column(name)) for name in self.clusters]
         codes = [(n, c.astype(np.int32)) for n, (c, _) in zip(self.clusters, found, strict=True)]
         try:
