@@ -11,7 +11,7 @@ from partreg.rules.guarantees import CHOSEN_CUBES, Theorem, given_cubes
 from partreg.rules.size_search.dyadic_level import search_level
 from partreg.rules.training import Training
 from partreg.support.arrays import Floats
-from partreg.support.checks import whole_number, within_cell_limit
+from partreg.support.checks import set_whole_number, within_cell_limit
 
 _BOUNDED = Theorem(
     "", "its guarantee is that of StableSequence, which rests on the variation bound"
@@ -53,8 +53,7 @@ class Dyadic(Rule):
     def __post_init__(self) -> None:
         if self.level is not None and self.variation is not None:
             raise ValueError("variation only guides the choice of level, so give one of the two")
-        if self.level is not None:
-            object.__setattr__(self, "level", whole_number("level", self.level, COARSEST, FINEST))
+        set_whole_number(self, "level", COARSEST, FINEST)
         if self.variation is not None:
             object.__setattr__(self, "variation", checked_variation(self.variation))
 

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from partreg.backends.base import Backend
 from partreg.backends.memory import InMemory
 from partreg.cuts.by_period import edges_by_period
@@ -16,7 +14,7 @@ from partreg.rules.guarantees import EQUAL_COUNTS, Theorem
 from partreg.rules.size_search.ladder import Size
 from partreg.rules.size_search.plug_in import interval_count
 from partreg.rules.training import Training
-from partreg.support.checks import MAX_CELLS, one_of, whole_number
+from partreg.support.checks import MAX_CELLS, one_of, set_whole_number
 
 MAX_PERIOD_CELLS = 10 * MAX_CELLS
 _DECILES = 10
@@ -68,10 +66,9 @@ class EqualCount(Rule):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "breaks", as_points("breaks", self.breaks))
-        if self.cells is not None:
-            object.__setattr__(self, "cells", whole_number("cells", self.cells, most=MAX_CELLS))
-            if self.cells <= len(set(self.breaks)):
-                raise ValueError(f"cells={self.cells} is too few for {len(self.breaks)} breaks")
+        set_whole_number(self, "cells", most=MAX_CELLS)
+        if self.cells is not None and self.cells <= len(set(self.breaks)):
+            raise ValueError(f"cells={self.cells} is too few for {len(self.breaks)} breaks")
         for name in ("within", "reference"):
             if not isinstance(getattr(self, name), str | None):
                 raise TypeError(f"{name} must be the name of a column")
@@ -118,9 +115,8 @@ class EqualCount(Rule):
                 )
         data = self._counted(training.data)
         if self.within is not None:
-            return self._sort(
-                data.in_memory(), int(np.max(np.asarray(training.data.in_memory().within))) + 1
-            )
+            every: Any = training.data.in_memory()
+            return self._sort(data.in_memory(), int(every.within.max()) + 1)
         breaks = sorted({*encode_points("breaks", self.breaks, training.variables[0]).tolist()})
         cells = Size(self.cells) if self.cells else interval_count(training)
         partition = data.quantile_intervals(max(cells, len(breaks) + 1), breaks)

@@ -7,7 +7,7 @@ from partreg.rules.guarantees import THRESHOLDS
 from partreg.rules.size_search.ladder import Size
 from partreg.rules.size_search.plug_in import interval_count
 from partreg.rules.training import Training
-from partreg.support.checks import whole_number
+from partreg.support.checks import set_whole_number
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,7 @@ class KSpacing(Rule):
     k: int | None = None
 
     def __post_init__(self) -> None:
-        if self.k is not None:
-            object.__setattr__(self, "k", whole_number("k", self.k))
+        set_whole_number(self, "k")
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""

@@ -23,7 +23,12 @@ from partreg.rules.tree_search.optimal import Outcome, exact_search, oblique_sea
 from partreg.rules.tree_search.problem import Problem
 from partreg.rules.tree_search.segments import balanced
 from partreg.support.arrays import Floats
-from partreg.support.checks import MAX_CELLS, one_of, positive_number, whole_number
+from partreg.support.checks import (
+    MAX_CELLS,
+    one_of,
+    positive_number,
+    set_whole_number,
+)
 
 _THEOREM = Theorem(
     OPTIMAL_TREES,
@@ -81,9 +86,7 @@ class OptimalTree(TreeRule):
         super().__post_init__()
         positive_number("time_limit", self.time_limit)
         one_of("monotone", self.monotone, (None, *_TRENDS))
-        if self.thresholds is not None:
-            count = whole_number("thresholds", self.thresholds, most=MAX_CELLS)
-            object.__setattr__(self, "thresholds", count)
+        set_whole_number(self, "thresholds", most=MAX_CELLS)
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
@@ -138,10 +141,9 @@ class OptimalTree(TreeRule):
     def _grids(self, problem: Problem, training: TrainingSet) -> dict[int, Floats]:
         if self.thresholds is None:
             return {}
+        cells, weights = self.thresholds + 1, training.weights
         return {
-            axis: equal_mass_cuts(atoms_of(problem.x[axis], training.weights), self.thresholds + 1)[
-                1
-            ]
+            axis: equal_mass_cuts(atoms_of(problem.x[axis], weights), cells)[1]
             for axis in problem.numeric.tolist()
         }
 

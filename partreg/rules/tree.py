@@ -17,7 +17,12 @@ from partreg.rules.tree_search.problem import Problem, deviance_cost, leaf_cost
 from partreg.rules.tree_search.pruning import cross_validated
 from partreg.solvers.basis import polynomial_exponents
 from partreg.support.arrays import Integers, read_only, weights_or_empty
-from partreg.support.checks import MAX_CELLS, one_of, whole_number, within_cell_limit
+from partreg.support.checks import (
+    MAX_CELLS,
+    one_of,
+    set_whole_number,
+    within_cell_limit,
+)
 
 MAX_LEVELS = 20_000
 CROSS_VALIDATED = "The number of leaves was chosen by cross-validation."
@@ -52,13 +57,9 @@ class TreeRule(Rule):
     honest: bool = True
 
     def __post_init__(self) -> None:
-        for name, least, most in (
-            ("leaves", 1, MAX_CELLS),
-            ("max_depth", 0, None),
-            ("min_leaf", 1, None),
-        ):
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, whole_number(name, value, least, most))
+        set_whole_number(self, "leaves", most=MAX_CELLS)
+        set_whole_number(self, "max_depth", least=0)
+        set_whole_number(self, "min_leaf")
         for name in ("oblique", "honest"):
             one_of(name, getattr(self, name), (True, False))
 
@@ -92,8 +93,7 @@ class TreeRule(Rule):
         cost = replace(cost, counts=read_only(weights_or_empty(training.counts)))
         fewest = 2 * cost.terms - 1 + (_HONEST_MIN_LEAF - 1) * self.honest
         min_leaf = self.min_leaf or max(
-            math.ceil(fewest / training.smaller_arm),
-            rows_per_leaf(n) * self.automatic,
+            math.ceil(fewest / training.smaller_arm), rows_per_leaf(n) * self.automatic
         )
         depth = n if self.max_depth is None else min(self.max_depth, n)
         leaves = min(self.leaves or n, len(training.y), max(1, n // min_leaf), 2 ** min(depth, 62))

@@ -21,7 +21,7 @@ from partreg.rules.size_search import search_size
 from partreg.rules.size_search.ladder import Size
 from partreg.rules.training import TrainingSet
 from partreg.support.arrays import Floats
-from partreg.support.checks import MAX_CELLS, one_of, whole_number
+from partreg.support.checks import MAX_CELLS, one_of, set_whole_number, whole_number
 
 MAX_SEARCHED_CELLS = 50_000
 # Beyond this, a finer search would take seconds and hardly change the estimates.
@@ -78,8 +78,7 @@ class Voronoi(Rule):
     effort: Literal["low", "medium", "high"] | None = None
 
     def __post_init__(self) -> None:
-        if self.cells is not None:
-            object.__setattr__(self, "cells", whole_number("cells", self.cells, most=MAX_CELLS))
+        set_whole_number(self, "cells", most=MAX_CELLS)
         one_of("standardize", self.standardize, (True, False))
         one_of("effort", self.effort, (*EFFORTS, None))
 

@@ -20,6 +20,12 @@ def whole_number(name: str, value: Any, least: int = 1, most: int | None = None)
     return int(value)
 
 
+def set_whole_number(options: Any, name: str, least: int = 1, most: int | None = None) -> None:
+    """Check a field of a frozen dataclass and store it as an ``int``, unless it is None."""
+    if (value := getattr(options, name)) is not None:
+        object.__setattr__(options, name, whole_number(name, value, least, most))
+
+
 def positive_number(name: str, value: Any) -> float:
     """Return a finite, positive option as a ``float``, or raise an error that names it."""
     if isinstance(value, bool) or not isinstance(value, Real):

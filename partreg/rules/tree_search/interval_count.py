@@ -39,9 +39,8 @@ def cross_validated_count(
             kept, tests = problem.restricted(~held), problem.restricted(held).rows
             values, test_values = problem.x[0, kept.rows], problem.x[0, tests]
             if trend:
-                candidates = thinned(
-                    isotonic_steps(kept, Sums.of(kept), [trend])[trend], COARSE_CUTS
-                )
+                steps = isotonic_steps(kept, Sums.of(kept), [trend])[trend]
+                candidates = thinned(steps, COARSE_CUTS)
             else:
                 candidates = candidate_bounds(kept, cuts)
             divisions = best_divisions(kept, candidates, clock)

@@ -143,9 +143,7 @@ class Problem:
     def risk(self, tree: TreePartition) -> float:
         """Return a tree's risk, or inf if one of its leaves is too small."""
         cells = self.cells(tree, self.rows)
-        if (
-            tree.n_cells > 1
-            and self.cost.sizes(self.rows, cells, tree.n_cells).min() < self.min_leaf
-        ):
+        sizes = self.cost.sizes(self.rows, cells, tree.n_cells)
+        if tree.n_cells > 1 and sizes.min() < self.min_leaf:
             return np.inf
         return self.cost.fit_groups(self.rows, cells, tree.n_cells)[:, 0].sum()
