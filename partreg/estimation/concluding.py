@@ -110,9 +110,8 @@ def _effect(baseline: Fitted, fit: Fit, name: str) -> Fitted:
     """Return the fitted value of a treatment's effect, which holds that of the baseline."""
     design, baseline = fit.design, baseline.having(treated=fit.design.arms[1])
     curve = Curve.of(fit, baseline.at, 1)
-    if not curve.identifies(
-        curve.rows(curve.basis.center[:, baseline.occupied], baseline.occupied)
-    ).any():
+    cells = baseline.occupied
+    if not curve.identifies(curve.rows(curve.basis.center[:, cells], cells)).any():
         raise ValueError(
             f"no cell has an effect of {name!r}, as it does not vary within any"
             + " once the effects are absorbed" * (design.absorber is not None)

@@ -129,9 +129,8 @@ class ModelData:
 
             ways = len(self.on_dask.reader.clusters)
             clusters = np.empty((ways, 0), np.int32) if ways else None
-            return replace(dataset.sample, clusters=clusters), partial(
-                run_on_dask, self.on_dask, dataset
-            )
+            run = partial(run_on_dask, self.on_dask, dataset)
+            return replace(dataset.sample, clusters=clusters), run
         if self.clusters or self.periods or self.strata:
             given = self.clusters, self.periods
             dataset = with_dependence(dataset, *given, self.missing, self.strata)

@@ -52,10 +52,8 @@ def read_settings(
     else:
         truncate = positive_number("truncate", truncate)
     empty = one_of("empty", empty, ("nearest", "nan", "zero"))
-    seed, correction = (
-        whole_number("seed", seed, least=0),
-        one_of("correction", correction, (None, "cells")),
-    )
+    seed = whole_number("seed", seed, least=0)
+    correction = one_of("correction", correction, (None, "cells"))
     return Settings(degree, smoothness, truncate, empty, seed, correction)
 
 

@@ -10,12 +10,14 @@ from partreg.backends.memory import InMemory
 from partreg.backends.selection import Selection
 from partreg.data.reading import Dataset
 from partreg.data.sample import Sample
+from partreg.data.schema import Schema
 from partreg.estimation.choosing import Cells, choose_cells
 from partreg.estimation.concluding import Estimated, conclude
 from partreg.estimation.fitted import Fitted, InputRows, Solved
-from partreg.estimation.options import Plan
+from partreg.estimation.options import Plan, Settings
 from partreg.estimation.sorts import weighted_rows
 from partreg.inference.error_types import ErrorType
+from partreg.partitions.base import Partition
 from partreg.solvers.absorber import is_nested
 from partreg.solvers.base import Loss
 from partreg.solvers.budget import most_cells
@@ -55,14 +57,13 @@ def without_unvarying(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]
 
 def noting_unvarying(plan: Plan, dataset: Dataset[Backend], group: float | None = None) -> Plan:
     """Return the plan whose loss knows of those levels, in a group or all, before they go."""
-    if not (
-        isinstance(plan.loss, Glm) and plan.loss.exact_levels and dataset.sample.has("effects")
-    ):
+    loss = plan.loss
+    if not (isinstance(loss, Glm) and loss.exact_levels and dataset.sample.has("effects")):
         return plan
     sample = dataset.sample.in_memory()
     sample = sample if group is None else sample.take(np.asarray(sample.groups) == group)
-    found = Unvarying.of(dataset.schema.effects, sample, plan.loss.on_bound(sample.y))
-    return replace(plan, loss=replace(plan.loss, unvarying=found))
+    found = Unvarying.of(dataset.schema.effects, sample, loss.on_bound(sample.y))
+    return replace(plan, loss=replace(loss, unvarying=found))
 
 
 def _without_exact_fits(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]:
@@ -139,10 +140,8 @@ def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
         flags = estimating.kept(sample := everything.in_memory())
         flags[flags.nonzero()] *= ~_fitted_exactly(dataset, sample.take(flags), plan.loss)
         estimating = Selection(require_rows(flags, dataset, plan.loss))
-    data = everything if estimating is None else everything.where(estimating)
-    data = weighted_rows(schema, data, choice.partition)
-    sizes = plan.settings.degree, plan.settings.smoothness
-    fit = plan.loss.fit(build_design(schema, data, choice.partition, *sizes))
+    rows = InputRows(everything, estimating, dataset.index)
+    fit = plan.loss.fit(_design(schema, rows, choice.partition, plan.settings))
     if fit.set_aside is not None:
         aside = (estimating or Selection()).kept(sample := everything.in_memory()) > 0
         aside[aside.nonzero()] = fit.set_aside
@@ -154,7 +153,13 @@ def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
         kept = edges_in_order(fit, choice.trend, choice.partition.present.n_cells)
         if not kept.all():
             return solve(plan, dataset, _merged(choice, kept))
-    return dataset, choice, InputRows(everything, estimating, dataset.index), Solved.of(fit)
+    return dataset, choice, rows, Solved.of(fit)
+
+
+def _design(schema: Schema, rows: InputRows, partition: Partition, settings: Settings) -> Design:
+    data = rows.data if rows.estimating is None else rows.data.where(rows.estimating)
+    data = weighted_rows(schema, data, partition)
+    return build_design(schema, data, partition, settings.degree, settings.smoothness)
 
 
 def _merged(choice: Cells, kept: Flags) -> Cells:
@@ -165,10 +170,7 @@ def _merged(choice: Cells, kept: Flags) -> Cells:
 @serial_blas
 def solve_again(fitted: Fitted, rows: InputRows) -> Solved:
     """Fit a loaded model's rows in its stored cells."""
-    data = rows.data if rows.estimating is None else rows.data.where(rows.estimating)
-    data = weighted_rows(fitted.schema, data, fitted.partition)
-    sizes = fitted.settings.degree, fitted.settings.smoothness
-    design = build_design(fitted.schema, data, fitted.partition, *sizes)
+    design = _design(fitted.schema, rows, fitted.partition, fitted.settings)
     if design.absorber is not None and fitted.effect_shares is not None:
         absorber = design.absorber.averaged_over(fitted.effect_shares, fitted.effect_values)
         design = replace(design, absorber=absorber)
@@ -184,9 +186,8 @@ def _without_separated(
         kept[~aside] = ~_fitted_exactly(dataset, dataset.sample.in_memory().take(kept), loss)
     rest = dataset.sample.where(Selection(require_rows(kept, dataset, loss)))
     exact = dataset.singletons + dataset.sample.n - rest.n - separated
-    return replace(
-        dataset, sample=rest, separated=dataset.separated + separated, singletons=exact
-    ), kept
+    separated += dataset.separated
+    return replace(dataset, sample=rest, separated=separated, singletons=exact), kept
 
 
 def _require_variation(design: Design) -> None:

@@ -88,10 +88,7 @@ RECORDS: Records = {
     ),
     "WithMissingCell": (WithMissingCell, "inner"),
     "LeastSquares": (LeastSquares, ""),
-    "Glm": (
-        Glm,
-        "family link alpha bound_margin var_power link_power quasi separations unvarying",
-    ),
+    "Glm": (Glm, "family link alpha bound_margin var_power link_power quasi separations unvarying"),
     "Unvarying": (Unvarying, "keys:L starts values:L mean"),
     "Separation": (Separation, "column pivot below above"),
     "Quantile": (Quantile, "level bandwidth:K"),
