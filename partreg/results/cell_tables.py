@@ -19,7 +19,8 @@ from partreg.support.arrays import Flags, Floats
 _HIGH_LEVERAGE = 0.5
 
 
-def _frame(fitted: Fitted, columns: dict[str, Any]) -> pd.DataFrame:
+def cell_frame(fitted: Fitted, columns: dict[str, Any]) -> pd.DataFrame:
+    """Return each occupied cell's rule and rows, and then these columns."""
     rules = [fitted.rules[cell] for cell in fitted.occupied.tolist()]
     index = pd.Index(fitted.occupied.astype(np.int64), name="cell")
     counts = fitted.moments.count[fitted.occupied]
@@ -61,7 +62,7 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
             single = moments.low[row, cells] == moments.high[row, cells]
             means = np.where(single & ~np.isnan(means), moments.low[row, cells], np.nan)
         columns[f"{variable.name}_mean"] = variable.decode(means)
-    return _frame(fitted, columns)
+    return cell_frame(fitted, columns)
 
 
 def quantile_table(fitted: Fitted, solved: Solved, q: Floats, alpha: float) -> pd.DataFrame:
@@ -96,9 +97,8 @@ def _lack_of_fit(fitted: Fitted, solved: Solved) -> Floats:
         return pvalues
     covariance = estimate.blocks.within[:, top][:, :, top]
     roots, pivots = inverse_roots(covariance, 1e-10 * np.diagonal(covariance, axis1=1, axis2=2))
-    wald = ((roots @ estimate.curve.coefficients[basis.columns[:, top], np.newaxis]) ** 2).sum(
-        (1, 2)
-    )
+    tested = estimate.curve.coefficients[basis.columns[:, top], np.newaxis]
+    wald = ((roots @ tested) ** 2).sum(axis=(1, 2))
     cells = np.flatnonzero((pivots > 0).all(axis=1) & estimate.uncertainty.supported)
     picks = np.eye(basis.terms)[:, np.full(len(cells), top[0])]
     freedom = np.minimum(estimate.uncertainty.freedom.of(cells, picks), 1e15)
@@ -166,4 +166,4 @@ def diagnose(fitted: Fitted, solved: Solved) -> pd.DataFrame:
         "lack_of_fit_p": _lack_of_fit(fitted, solved)[cells],
         "flags": [", ".join(names[row]) for row in np.transpose(list(flags.values()))],
     }
-    return _frame(fitted, columns)
+    return cell_frame(fitted, columns)

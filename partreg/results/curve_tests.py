@@ -1,4 +1,4 @@
-"""Tests of the regression function against the user's own function, and against bounds."""
+"""Tests of the regression function: against a polynomial, a shape, a function or bounds."""
 
 from collections.abc import Callable
 from numbers import Real
@@ -7,12 +7,53 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.data.variables import numbers
+from partreg.data.variables import is_line, numbers
 from partreg.estimation.fitted import Fitted
-from partreg.inference.hypotheses import CurveTest, bound_test, model_test
+from partreg.inference.hypotheses import (
+    SHAPES,
+    CurveTest,
+    bound_test,
+    model_test,
+    polynomial_test,
+    shape_test,
+)
+from partreg.inference.process import Process
 from partreg.results import bands
+from partreg.results.measuring import Measuring, read_correction
 from partreg.results.prediction import derivative_name, derivative_orders
+from partreg.solvers.basis import MAX_DEGREE, cell_polynomials, polynomial_exponents
 from partreg.support.arrays import Floats
+from partreg.support.checks import one_of, whole_number
+
+
+def _freer_than(results: Measuring, degree: int) -> tuple[Floats, Process]:
+    """Return test points, and a corrected curve there that is free to leave such a polynomial."""
+    fitted = results.measured("correction")
+    points, variables = bands.band_grid(fitted, bands.TEST_POINTS), fitted.variables
+    if degree and fitted.settings.correction == "cells":
+        null_size = len(polynomial_exponents(variables, degree)) * (len(fitted.breaks) + 1)
+        if fitted.corrected.uniform.curve.basis.size <= null_size:
+            solved = results.complete
+            fit = solved.refit(cell_polynomials(solved.fit.design.moments, variables, degree + 2))
+            fitted = fitted.having(correction=read_correction(fitted, fit, solved))
+    return np.array(points.x), bands.tested_process(fitted, points)
+
+
+def against_polynomial(results: Measuring, degree: Any) -> CurveTest:
+    """Test that the curve is a polynomial on each side of its breaks."""
+    fitted, degree = results.measured(), whole_number("degree", degree, least=0, most=MAX_DEGREE)
+    exponents = polynomial_exponents(fitted.variables, degree)
+    x, process = _freer_than(results, degree)
+    return polynomial_test(process, x, exponents, fitted.settings.seed, fitted.breaks)
+
+
+def against_shape(results: Measuring, shape: Any) -> CurveTest:
+    """Test that the curve rises, falls, or bends one way."""
+    fitted, shape = results.measured(), one_of("shape", shape, SHAPES)
+    if not is_line(fitted.variables):
+        raise ValueError("test_shape needs one numeric predictor")
+    x, process = _freer_than(results, 1 if shape in ("convex", "concave") else 0)
+    return shape_test(process, x[0], shape, fitted.settings.seed, fitted.loss.is_reversed)
 
 
 def _on_link(fitted: Fitted, name: str, values: Floats) -> Floats:
@@ -33,7 +74,7 @@ def against_model(fitted: Fitted, function: Callable[..., Any]) -> CurveTest:
         raise TypeError(f"f must be a function of the predictors, not {type(function).__name__}")
     points = bands.band_grid(fitted, bands.TEST_POINTS)
     process = bands.tested_process(fitted, points)
-    pairs = zip(fitted.variables, points.x, strict=True)
+    pairs = list(zip(fitted.variables, points.x, strict=True))
     values = numbers("f", pd.Series(np.ravel(function(*(v.decode(x.copy()) for v, x in pairs)))))
     if len(values) not in (1, len(points.cell)):
         raise ValueError(f"f gave {len(values):,} values for {len(points.cell):,} points")
@@ -41,10 +82,7 @@ def against_model(fitted: Fitted, function: Callable[..., Any]) -> CurveTest:
     null = np.zeros(len(points.cell))
     null[process.usable] = _on_link(fitted, "a value of f", values)
     if len(wrong := np.flatnonzero(~np.isfinite(null))):
-        at = {
-            v.name: v.format(x[wrong[:1]])[0]
-            for v, x in zip(fitted.variables, points.x, strict=True)
-        }
+        at = {v.name: v.format(x[wrong[:1]])[0] for v, x in pairs}
         raise ValueError(f"f has no finite value within the range of y at {at}")
     return model_test(process, null, fitted.settings.seed)
 

@@ -277,10 +277,8 @@ class GroupedResults(Mapping[Any, PartitionResults]):
 
     def save(self, path: File, keep_data: bool = False) -> None:
         """Write all the groups' fits to one file. See ``PartitionResults.save``."""
-        first, fits = (
-            next(iter(self.values())),
-            {g: fit.saved(keep_data) for g, fit in self.items()},
-        )
+        first = next(iter(self.values()))
+        fits = {group: fit.saved(keep_data) for group, fit in self.items()}
         between = self._between
         if first.has_rows:
             comparable = [

@@ -34,6 +34,12 @@ _NO_SPLINE = (
 )
 
 
+def read_correction(fitted: Fitted, fit: Fit, solved: Solved, caveat: str = "") -> Correction:
+    """Return the correction that a fit gives, when its rows and cells are those of ``solved``."""
+    found = estimates(fit, fitted.at, fitted.errors, solved.clusters, fitted.term)
+    return Correction(found[0], found[-1], caveat=caveat)
+
+
 def _correction(fitted: Fitted, results: "Measuring") -> Correction | str:
     if fitted.schema.within is not None:
         return NO_CURVE
@@ -44,16 +50,14 @@ def _correction(fitted: Fitted, results: "Measuring") -> Correction | str:
             basis = corrective_basis(
                 solved.fit.design, fitted.partition, fitted.variables, sizes, errors
             )
-            found = estimates(solved.refit(basis), fitted.at, errors, solved.clusters, fitted.term)
-            return Correction(found[0], found[-1])
+            return read_correction(fitted, solved.refit(basis), solved)
         if correction := spline_correction(fitted, solved):
             return correction
     except ValueError as error:
         return str(error)
     # A cell that holds one value of x has no bias to correct.
     exact = (fitted.moments.low == fitted.moments.high)[:-1, fitted.occupied].all()
-    found = estimates(solved.fit, fitted.at, errors, solved.clusters, fitted.term)
-    return Correction(found[0], found[-1], caveat="" if exact else _NO_SPLINE)
+    return read_correction(fitted, solved.fit, solved, "" if exact else _NO_SPLINE)
 
 
 def _aliases(fitted: Fitted, solved: Solved) -> Floats:

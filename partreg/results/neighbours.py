@@ -6,7 +6,6 @@ import numpy as np
 
 from partreg.data.variables import Variable
 from partreg.moments.cells import CellMoments
-from partreg.partitions.base import Partition
 from partreg.support.arrays import Floats, Integers
 
 _CANDIDATES = 12
@@ -41,15 +40,16 @@ def nearest_occupied(moments: CellMoments, variables: Sequence[Variable], x: Flo
     return occupied[candidates[np.arange(len(candidates)), distance.argmin(axis=1)]]
 
 
-def blend(moments: CellMoments, partition: Partition, x: Floats) -> tuple[Integers, Floats]:
+def blend(moments: CellMoments, breaks: Floats, x: Floats) -> tuple[Integers, Floats]:
     """Return the cells to average at each point, and weights that are continuous in it.
 
-    Both have shape (j, m). A cell has all the weight at its own centre.
+    Both have shape (j, m). A cell has all the weight at its own centre. On a line, no weight
+    crosses one of the ``breaks``.
     """
     occupied = np.flatnonzero(moments.count)
     centres = moments.mean[:-1, occupied]
     if len(x) == 1:
-        return _blend_on_line(occupied, centres[0], partition, x[0])
+        return _blend_on_line(occupied, centres[0], breaks, x[0])
     spread = standard_deviations(moments)[:, np.newaxis]
     distance, found = _closest(centres / spread, x / spread, 2 * len(x) + 2)
     # Franke and Little's weights fall to 0 at the first centre that is left out.
@@ -59,7 +59,7 @@ def blend(moments: CellMoments, partition: Partition, x: Floats) -> tuple[Intege
 
 
 def _blend_on_line(
-    occupied: Integers, centres: Floats, partition: Partition, x: Floats
+    occupied: Integers, centres: Floats, breaks: Floats, x: Floats
 ) -> tuple[Integers, Floats]:
     order = np.argsort(centres)
     occupied, centres = occupied[order], centres[order]
@@ -67,8 +67,6 @@ def _blend_on_line(
     pair = np.clip([after - 1, after], 0, len(centres) - 1)
     left, right = centres[pair]
     share = np.divide(x - left, right - left, out=np.zeros(len(x)), where=right > left)
-    if (lattice := partition.lattice()) is not None:
-        breaks = lattice.edges[0][lattice.breaks[0]]
-        side, left_side, right_side = np.searchsorted(breaks, [x, left, right], side="right")
-        share = np.where(left_side == right_side, share, side != left_side)
+    side, left_side, right_side = np.searchsorted(breaks, [x, left, right], side="right")
+    share = np.where(left_side == right_side, share, side != left_side)
     return occupied[pair], np.array([1 - share, share])

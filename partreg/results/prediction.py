@@ -94,7 +94,7 @@ def _smoothed(fitted: Fitted, points: Points) -> Floats:
 
     def fill(rows: slice) -> None:
         x = np.nan_to_num(np.array([column[rows] for column in points.x]))
-        for cells, weights in zip(*blend(fitted.located, fitted.partition, x), strict=True):
+        for cells, weights in zip(*blend(fitted.located, fitted.breaks, x), strict=True):
             values = curve.rows(x, cells.astype(np.int32)).times(curve.coefficients)
             total[rows] += weights * _clipped(clip, values, cells)
 

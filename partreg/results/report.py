@@ -42,10 +42,7 @@ def _facts(results: "PartitionResults", fitted: Fitted) -> list[tuple[str, str]]
     lags = f" ({errors.lags} lags)" if errors.name == "HAC" else ""
     return [
         ("Dep. Variable", fitted.schema.response),
-        (
-            "Predictors",
-            listed([variable.name for variable in fitted.variables]),
-        ),
+        ("Predictors", listed([variable.name for variable in fitted.variables])),
         ("Partition", fitted.provenance.rule),
         ("Fit in cells", _local_fit(fitted)),
         ("Method", fitted.loss.name),

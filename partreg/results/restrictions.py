@@ -95,9 +95,8 @@ class Restrictions:
             return laws or [(1.0, most)]
         # Welch and Johansen's: each cell, and each control, estimates its own part.
         used = np.flatnonzero(whitened.any(axis=0))
-        shares = (whitened[:, used] * (whitened[:, used] @ self.errors.covariance(used))).sum(
-            axis=0
-        )
+        whitened = whitened[:, used]
+        shares = (whitened * (whitened @ self.errors.covariance(used))).sum(axis=0)
         parts = np.append(self.parameters.cell, -1 - np.arange(len(self.parameters.controls)))[used]
         noise = pd.DataFrame({"share": shares, "freedom": self.freedom[used]}).groupby(parts)
         total = max(float((noise.share.sum() ** 2 / noise.freedom.min()).sum()), 1e-15)

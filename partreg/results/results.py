@@ -10,16 +10,13 @@ import numpy as np
 import pandas as pd
 
 from partreg.backends.lazy import is_lazy
-from partreg.data.variables import Variable, is_line
+from partreg.data.variables import Variable
 from partreg.estimation.fitted import Fitted, InputRows
-from partreg.inference.correction.value import Correction
-from partreg.inference.estimate import estimates
-from partreg.inference.hypotheses import SHAPES, CurveTest, polynomial_test, shape_test
+from partreg.inference.hypotheses import CurveTest
 from partreg.partitions.base import Partition
-from partreg.results import bands, cell_tables, row_wise
+from partreg.results import bands, cell_tables, curve_tests, row_wise
 from partreg.results.coefficients import CoefficientResults, one_estimate
 from partreg.results.conditions import DELTA, Conditions, conditions, inner_extent
-from partreg.results.curve_tests import against_bounds, against_model
 from partreg.results.jumps import jump_table
 from partreg.results.keeping import complete
 from partreg.results.outcomes import Reader, read_levels, read_values
@@ -31,12 +28,12 @@ from partreg.results.report import summarise
 from partreg.results.scorecard import scorecard
 from partreg.results.spread import spread
 from partreg.results.summary import Summary
-from partreg.solvers.basis import MAX_DEGREE, cell_polynomials, polynomial_exponents
+from partreg.solvers.basis import MAX_DEGREE
 from partreg.storage.archive import File
 from partreg.storage.fits import SavedFits, write_fits
 from partreg.storage.rows import SavedRows
 from partreg.support.arrays import Floats
-from partreg.support.checks import fraction, one_of, whole_number
+from partreg.support.checks import fraction, whole_number
 
 
 @dataclass(frozen=True)
@@ -510,24 +507,11 @@ class PartitionResults(CoefficientResults):
         """
         alpha, orders = fraction("alpha", alpha), derivative_orders(self._fitted, deriv)
         fitted = self.measured("correction")
-        points = (
-            bands.band_grid(fitted)
-            if new is None
-            else read_points(fitted, new, predictors_only=True)
-        )
+        if new is None:
+            points = bands.band_grid(fitted)
+        else:
+            points = read_points(fitted, new, predictors_only=True)
         return bands.confidence_band(fitted, points, alpha, orders)
-
-    def _free_of(self, degree: int) -> Fitted:
-        """Return the fitted value with a correction that can depart from such a polynomial."""
-        fitted, variables = self.measured("correction"), self._fitted.variables
-        size, sides = fitted.corrected.uniform.curve.basis.size, len(fitted.breaks) + 1
-        on_cells = fitted.settings.correction == "cells"
-        if not (on_cells and degree) or size > len(polynomial_exponents(variables, degree)) * sides:
-            return fitted
-        solved = self.complete
-        fit = solved.refit(cell_polynomials(solved.fit.design.moments, variables, degree + 2))
-        found = estimates(fit, fitted.at, fitted.errors, solved.clusters, fitted.term)
-        return fitted.having(correction=Correction(found[0], found[-1]))
 
     def test_polynomial(self, degree: int) -> CurveTest:
         """Test that the regression function is a polynomial. A GLM is tested on its link's scale.
@@ -549,14 +533,7 @@ class PartitionResults(CoefficientResults):
         >>> print(res.test_polynomial(1).pvalue < 0.05)  # a straight line is rejected
         True
         """
-        fitted = self._fitted
-        degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
-        exponents = polynomial_exponents(fitted.variables, degree)
-        points = bands.band_grid(self.measured("correction"), bands.TEST_POINTS)
-        process = bands.tested_process(self._free_of(degree), points)
-        return polynomial_test(
-            process, np.array(points.x), exponents, fitted.settings.seed, fitted.breaks
-        )
+        return curve_tests.against_polynomial(self, degree)
 
     def test_shape(self, shape: str) -> CurveTest:
         """Test that the regression function has a shape. A GLM is tested on its link's scale.
@@ -578,15 +555,7 @@ class PartitionResults(CoefficientResults):
         >>> print(res.test_shape("decreasing").pvalue < 0.05)
         True
         """
-        fitted, shape = self._fitted, one_of("shape", shape, SHAPES)
-        if not is_line(fitted.variables):
-            raise ValueError("test_shape needs one numeric predictor")
-        points = bands.band_grid(self.measured("correction"), bands.TEST_POINTS)
-        flat = 1 if shape in ("convex", "concave") else 0
-        process = bands.tested_process(self._free_of(flat), points)
-        return shape_test(
-            process, points.x[0], shape, fitted.settings.seed, fitted.loss.is_reversed
-        )
+        return curve_tests.against_shape(self, shape)
 
     def test_model(self, f: Callable[..., Any]) -> CurveTest:
         """Test that the regression function, with any controls at ``at``, is a given function.
@@ -601,7 +570,7 @@ class PartitionResults(CoefficientResults):
         -------
         CurveTest
         """
-        return against_model(self.measured("correction"), f)
+        return curve_tests.against_model(self.measured("correction"), f)
 
     def test_bound(
         self, lower: float | None = None, upper: float | None = None, deriv: Any = 0
@@ -618,7 +587,7 @@ class PartitionResults(CoefficientResults):
         -------
         CurveTest
         """
-        return against_bounds(self.measured("correction"), lower, upper, deriv)
+        return curve_tests.against_bounds(self.measured("correction"), lower, upper, deriv)
 
     def fit_polynomial(self, degree: int) -> "PartitionResults":
         """Fit one polynomial to all the rows, with the same controls, effects, loss and errors.

@@ -64,9 +64,7 @@ class LazyPrediction:
         fitted, deriv, reader = self.fitted, self.deriv, self.limits and self.limits(alpha)
 
         def summarise(rows: Any) -> pd.DataFrame:
-            points = read_points(fitted, rows)
-            return Prediction(fitted, points, deriv, reader and (lambda _: reader)).summary_frame(
-                alpha
-            )
+            points, limits = read_points(fitted, rows), reader and (lambda _: reader)
+            return Prediction(fitted, points, deriv, limits).summary_frame(alpha)
 
         return map_rows(self.frame, summarise)

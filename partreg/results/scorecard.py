@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.estimation.fitted import Fitted
+from partreg.results.cell_tables import cell_frame
 from partreg.support.arrays import Floats
 
 
@@ -45,11 +46,10 @@ def scorecard(fitted: Fitted) -> pd.DataFrame:
         raise ValueError(f"a scorecard needs both 0 and 1, but {name} is always {rate[0]:g}")
     woe = _evidence(events, others, weight / count / 2)
     columns = {
-        "rule": [fitted.rules[cell] for cell in cells.tolist()],
         "n": count,
         "events": count * rate if fitted.provenance.weights else np.rint(count * rate).astype(int),
         "rate": rate,
         "woe": woe,
         "iv": (others / others.sum() - events / events.sum()) * woe,
     }
-    return pd.DataFrame(columns, index=pd.Index(cells.astype(np.int64), name="cell"))
+    return cell_frame(fitted, columns)

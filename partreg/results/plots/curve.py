@@ -91,9 +91,8 @@ def _slopes(line: Measuring) -> str:
     fitted = line.measured("estimate")
     parameters = Parameters(fitted)
     own = np.flatnonzero(parameters.term == 1)
-    pairs = zip(
-        parameters.values[own], ParameterErrors(parameters, fitted).values[own], strict=True
-    )
+    errors = ParameterErrors(parameters, fitted)
+    pairs = zip(parameters.values[own], errors.values[own], strict=True)
     shown = ", ".join(f"{slope:.4g} (s.e. {se:.3g})" for slope, se in pairs)
     return f"slope{'s' * (len(own) > 1)} {shown}{' on the link scale' * fitted.loss.has_link}"
 
@@ -101,9 +100,8 @@ def _slopes(line: Measuring) -> str:
 def _sort_data(fitted: Fitted, alpha: float, intervals: bool) -> pd.DataFrame:
     """Return the dots of a sort in order of their cells, whose values of x overlap."""
     table = estimates(fitted, alpha).assign(layer="dots", piece=0)
-    table = table.assign(x=table["cell"] + 1.0).drop(
-        columns=[] if intervals else ["lower", "upper"]
-    )
+    table = table.assign(x=table["cell"] + 1.0)
+    table = table if intervals else table.drop(columns=["lower", "upper"])
     assert fitted.schema.within is not None
     across = f"cell of {fitted.variables[0].name} within {fitted.schema.within.name}, low to high"
     names = across, fitted.estimand

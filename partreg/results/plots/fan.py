@@ -18,10 +18,8 @@ from partreg.support.checks import fraction
 def fan_data(results: Measuring, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.DataFrame:
     """Return quantiles of y at the mean of x in each cell, or in each strip of a curve."""
     fitted = results.measured()
-    variable, cells = (
-        only_predictor(fitted, "fan"),
-        fitted.occupied[fitted.located.count[fitted.occupied] > 0],
-    )
+    variable = only_predictor(fitted, "fan")
+    cells = fitted.occupied[fitted.located.count[fitted.occupied] > 0]
     if fitted.is_adjusted:
         raise ValueError(
             "the fan shows the distribution of y in each cell, which would ignore the controls, "
