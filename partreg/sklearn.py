@@ -275,7 +275,7 @@ class PartitionTransformer(TransformerMixin, _PartitionEstimator):
         """Choose the cells. The arguments are those of ``PartitionRegressor.fit``."""
         one_of("output", self.output, ("cell", "woe"))
         if isinstance(self.partition, Forest):
-            self.partition.choose(None)
+            self.partition.choose(None)  # Raises the error that a forest has no cells.
         super().fit(X, y, weights, sample_weight)
         if self.output == "woe":
             self.woe_ = self.results_.scorecard()["woe"]

@@ -161,7 +161,7 @@ class Evaluation:
         if as_stored:
             return Value(series, by_row=True)
         series = widened(series)
-        # A term that spells out stray spaces or a blank means them.
+        # Text is tidied, unless the term's own text has stray spaces or is blank, as in g == ' '.
         if series.dtype.kind == "O" and all(tidy(text) == text for text in self._texts()):
             series = tidied(series)
         return Value(series, by_row=True)
@@ -357,7 +357,7 @@ class Evaluation:
             return on_complete_rows(replay, self.index)
         result = on_complete_rows(with_state(state, extend=False), self.index)
         if self.table.partial:
-            # Its state is fixed by its arguments only if quite other rows give the same.
+            # If quite different rows give another state, the transform has learnt from the rows.
             other: dict[str, Any] = {}
             with suppress(Exception):
                 with_state(other, extend=True).on(lambda column: 2 * abs(column) + 1)

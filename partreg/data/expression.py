@@ -32,8 +32,6 @@ class Expression:
 
     Attributes
     ----------
-    code : str
-    is_column : bool
     columns : tuple of str
         The columns that it reads.
     state : dict

@@ -41,7 +41,6 @@ class Value:
 
     Attributes
     ----------
-    held : object
     by_row : bool
         Whether it has a value for each row.
     step : Step, optional

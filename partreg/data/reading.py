@@ -42,7 +42,6 @@ class Dataset(Generic[Rows]):
 
     Attributes
     ----------
-    schema : Schema
     sample : Sample or Backend
         A back end, once the data is opened for fitting.
     index : pandas.Index
@@ -51,7 +50,6 @@ class Dataset(Generic[Rows]):
         The rows dropped for a missing value, and for a weight of 0.
     group : Variable, optional
         The variable of ``by``.
-    cluster_names : tuple of str
     singletons, separated : int
         The rows dropped as alone in an absorbed level, and as perfectly predicted by controls.
     within_is_time : bool
@@ -268,7 +266,7 @@ def _complete_rows(
     every = [column for part in columns.values() for column in part]
     each = run_all if rows > CHUNK_ROWS else lambda function, items: list(map(function, items))
     ordinary = each(lambda column: _is_ordinary(column[1]), every)
-    # The predictors follow y.
+    # With missing='keep' the predictors, which come after y, may have gaps.
     optional = range(1, 1 + len(columns["x"]) * (missing == "keep"))
     suspect = [c for i, c in enumerate(every) if not ordinary[i] and i not in optional]
     counts = columns["counts"][0][1] if "counts" in columns else None

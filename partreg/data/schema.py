@@ -121,8 +121,6 @@ class Schema:
 
     Attributes
     ----------
-    response : str
-    predictors, controls, effects : Terms
     exposure : str, optional
         The column of exposures, if they came from one.
     positional : bool

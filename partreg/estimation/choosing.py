@@ -62,6 +62,8 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
     training, estimating = Training(data, schema.predictors.variables, *options), None
     traits.check(rule, training)
     honest = rule.follows_y and rule.honest
+    # A rule that cannot use counts gets the copies written out. ``capacity`` is the most rows,
+    # copies included, that it may see.
     expands, capacity = data.has("counts") and not traits.counts, data.capacity
     if expands:
         capacity = min(capacity, max(MOST_EXPANDED, data.stored))

@@ -38,10 +38,15 @@ def conclude(
     held: HeldFit | None = None,
     where: str = "",
 ) -> Estimated:
-    """Return what results are made from. A group's is ``held`` at averages taken ``where``."""
+    """Return what results are made from.
+
+    For one group of ``by``, ``held`` is its fit at the controls and effects that all groups share,
+    and ``where`` says, for the summary, over which rows those were averaged.
+    """
     schema, design, partition = dataset.schema, solved.fit.design, choice.partition
     held = held or HeldFit(solved.fit, held_values(plan.at, design.controls, design.data))
     fit, design = held.fit, held.fit.design
+    # Rows that were not fitted either chose the cells, or were then alone in an absorbed level.
     spent = choosing = rows.data.n - design.n
     if choice.estimating is not None and design.absorber is not None:
         choosing = int((~choice.estimating).kept(rows.data.in_memory()).sum())

@@ -42,9 +42,6 @@ class Provenance:
 
     Attributes
     ----------
-    rule : str
-    guarantee : Guarantee
-    remarks : tuple of str
     size_curve : tuple of (size, estimated risk)
     missing, weightless, choosing : int
         Rows dropped for missing values or zero weight, and those spent on choosing the cells.
@@ -97,10 +94,8 @@ class Fitted:
 
     Attributes
     ----------
-    schema, partition, settings, errors, provenance, loss, controls, has_exposure
     moments : CellMoments
         Of the predictors and then y, on the estimation rows.
-    curve : Curve
     at : ndarray
         Where the control columns are held.
     rank : int
@@ -109,7 +104,6 @@ class Fitted:
         The least and the greatest prediction in each cell.
     extent : ndarray, shape (2, d, K), optional
         After an honest split, each cell's least and greatest x over both halves.
-    effects : Effects, optional
     effect_values, effect_shares : ndarray, shape (L,), optional
         The absorbed effects, and the levels' shares in the value at which they are held.
     treated : ndarray of int, shape (K,), optional
@@ -120,12 +114,10 @@ class Fitted:
         If this is a treatment's effect, the curve without it.
     is_polynomial : bool
         Whether this came from ``fit_polynomial``, whose coefficients are those of plain powers.
-    jumps : ndarray or str, optional
-    line : Fitted or str, optional
+    jumps, line : ndarray, Fitted or str, optional
         In a file without rows, the default jumps and the polynomial of degree 1, or why not.
     lacking : ndarray of bool, shape (d, K), optional
         Where all of a cell's rows lack a predictor. ``moments`` has a stand-in there.
-    response : Response
     estimate : Estimate
         The curve with its uncertainty.
     control_freedom : ndarray
@@ -138,7 +130,6 @@ class Fitted:
         The weighted loss of the fit, and of the model with one cell.
     likelihood : Likelihood or str
         Or the reason that there is none.
-    diagnostics : DataFrame
     inner_extent : ndarray, shape (2, d, K), optional
         Each cell's least and greatest x, without the outer rows that ``conditions`` sets aside.
     average : tuple of float, optional
@@ -266,7 +257,6 @@ class InputRows:
 
     Attributes
     ----------
-    data : Backend
     estimating : Selection, optional
         Which of them are the estimation rows, if not all.
     index : pandas.Index

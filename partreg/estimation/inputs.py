@@ -24,11 +24,8 @@ class Inputs:
 
     Attributes
     ----------
-    table : Table
-    response, predictors
     scope : mapping
         Where expressions find the names that are not columns.
-    formula : str, optional
     positional : bool
         Whether the predictors came without names.
     on_dask : Source, optional
@@ -89,12 +86,8 @@ class ModelData:
     ----------
     dataset : Dataset
         On Dask, only a few of the rows.
-    missing : str
-    table : Table, optional
-    on_dask : Source, optional
     clusters, periods
         The name and the codes of each, for all the table's rows.
-    strata : Strata, optional
     """
 
     dataset: Dataset[Sample]
@@ -106,7 +99,7 @@ class ModelData:
     strata: Strata | None = None
 
     def depending(self, cluster: Any, time: Any, strata: Any, **errors: Any) -> "ModelData":
-        """Return the data with any clusters, periods and strata that are given, for its own."""
+        """Return the data with its clusters, periods and strata replaced by any that are given."""
         if self.on_dask is not None:
             on_dask = self.on_dask.clustered(cluster, time=time, strata=strata, **errors)
             return replace(self, on_dask=on_dask)

@@ -56,7 +56,7 @@ def without_unvarying(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]
 
 
 def noting_unvarying(plan: Plan, dataset: Dataset[Backend], group: float | None = None) -> Plan:
-    """Return the plan whose loss knows of those levels, in a group or all, before they go."""
+    """Record in the plan's loss the levels that ``without_unvarying`` will drop, or a group's."""
     loss = plan.loss
     if not (isinstance(loss, Glm) and loss.exact_levels and dataset.sample.has("effects")):
         return plan

@@ -42,7 +42,7 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
     # A cell without events has no residuals to count, and yet gets an interval.
     spare = np.clip(moments.count[cells] - 1, 1, estimate.uncertainty.freedom.most)
     t = t_quantile(np.where(np.isnan(se), spare, freedom), 1 - alpha / 2)
-    # A row for each cell is too little work to load a kernel for.
+    # This is rows.times in plain numpy, as loading that kernel would take longer than the work.
     own = estimate.curve.coefficients[rows.basis.columns[cells]]
     linear = np.where(_confounded(fitted)[cells], np.nan, (rows.local.T * own).sum(axis=1))
     found = interval(fitted.loss, linear, se, t * se)

@@ -9,10 +9,10 @@ from partreg.support.arrays import Flags, Floats
 from partreg.support.parallel import chunks
 
 _PIXELS = 128
-# A gap is empty land if rows spread evenly would put this many in a disc that fits inside it.
+# A gap is left blank if rows spread evenly would put this many in a disc that fits inside it.
 # Chance alone then seldom leaves a hole.
 _EXPECTED_ROWS = 14
-# Land reaches this share of that disc's radius beyond the outermost rows.
+# The footprint, or land, reaches this share of that disc's radius beyond the outermost rows.
 _SHORE = 0.45
 
 

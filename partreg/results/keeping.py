@@ -38,7 +38,7 @@ def _whole(results: Measuring, **given: Any) -> Fitted:
 
 
 def _line(results: Measuring) -> Fitted:
-    # The file has the band of the fit itself, and a second would cost as much again.
+    # The line's correction is left out: it would cost as much as the fit's own, which is kept.
     line = Measuring(results.model, *fit_polynomial(results, 1))
     return _whole(line, correction=NO_ROWS, inner_extent=None)
 

@@ -63,7 +63,7 @@ class Outcomes:
             low.min() if (low == low.min()).sum() > 1 else support[0],
             high.max() if (high == high.max()).sum() > 1 else support[1],
         )
-        # A whole number stays one when its residuals are moved along a curve.
+        # If y is always a whole number, a curve plus a residual is rounded to one.
         self._is_whole = self._is_curved and strips.high[1].max() == 0
 
     def _position(self, chunk: Chunk) -> Floats:
@@ -160,7 +160,8 @@ class Outcomes:
         margin *= t_quantile(np.fmax(rows * (1 - used) - 1, 1), 1 - alpha / 2)
         lower = np.where(rank > 0, lower, np.minimum(lower, mean - margin))
         upper = np.where(rank > 0, upper, np.maximum(upper, mean + margin))
-        # Each parameter shrinks the residuals, and adds as much to the error of a prediction.
+        # With a share u of the rows used up by parameters, residuals have 1 - u times the variance
+        # of the noise, and errors of prediction have 1 + u times it.
         return np.column_stack([lower, upper]) * np.sqrt((1 + used) / (1 - used))[:, np.newaxis]
 
 

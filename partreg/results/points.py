@@ -42,8 +42,6 @@ class Points:
         The change in ``at`` that takes those controls out of the curve.
     effects, levels : ndarray, optional
         The sum of the absorbed effects that the points bring, and their levels.
-    exposure : ndarray, optional
-    index : pandas.Index, optional
     settled : tuple of ndarray, optional
         The points whose controls separate, which count as unknown, and their means.
     beyond : ndarray of bool, optional
@@ -171,7 +169,8 @@ def _with_effects(
     filled, gaps = _present(values)
     levels = effects.levels(filled)
     unseen = (levels < 0).any(axis=0) & ~gaps
-    # A level whose rows were dropped, or all chose the cells, is no mistake of the caller's.
+    # An unseen level is an error only if no rows were dropped or spent on choosing the cells.
+    # Otherwise the data may have had it.
     record = fitted.provenance
     if strict and unseen.any() and not (record.singletons or record.separated or record.choosing):
         first = slice(unseen.argmax(), unseen.argmax() + 1)

@@ -56,6 +56,7 @@ def fit_polynomial(
     )
     solved = solve_again(outline, rows)
     fit, before = solved.fit, fitted.provenance
+    # Rows that only the honest split left alone in an absorbed level are fitted again here.
     alone_in_half = given - before.choosing - int(fitted.moments.count.sum())
     counts = (way.count for way in solved.clusters)
     provenance = replace(

@@ -65,7 +65,7 @@ class Restrictions:
         lacking = matrix[:, ~known].any(axis=1)
         covariance[lacking] = covariance[:, lacking] = np.nan
         values = np.where(matrix != 0, matrix * self.parameters.values[used], 0).sum(axis=1)
-        # Welch's formula, which is exact in form for separate cells.
+        # Welch's degrees of freedom. They treat the terms as independent, as separate cells are.
         parts = np.where(matrix != 0, matrix * self.errors.values[used], 0) ** 2
         parts /= parts.sum(axis=1, keepdims=True)
         found = self.fitted.estimate.uncertainty.freedom
@@ -103,7 +103,7 @@ class Restrictions:
         spread = rank * (rank + 2)
         scale, spare = 1 + 2 * (rank - 1) * total / spread, min(spread / (3 * total), most)
         if fitted.errors.lags:
-            # The products across lags are noise on top of each cell's own.
+            # HAC errors have both kinds of noise at once, so the two laws are combined.
             return [(scale * laws[0][0], 1 / (1 / spare + 1 / laws[0][1]))]
         return [*laws, (scale, spare)]
 

@@ -35,6 +35,6 @@ def spread(fitted: Fitted) -> tuple[float, float, float]:
     first, last = (row for _, row in cell_table(fitted, 0.05).loc[cells].iterrows())
     parts = np.array([first.se, last.se]) ** 2
     se = float(np.sqrt(variance)) if variance > 0 and np.isfinite(parts).all() else np.nan
-    # Welch's formula, which is exact in form for separate cells.
+    # Welch's degrees of freedom. They treat the terms as independent, as separate cells are.
     freedom = 1 / ((parts / parts.sum()) ** 2 / np.minimum(estimate.at(rows)[1], 1e15)).sum()
     return last.estimate - first.estimate, se, min(freedom, uncertainty.freedom.most)

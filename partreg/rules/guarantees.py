@@ -23,7 +23,6 @@ class Guarantee:
     ----------
     kind : str
         The kind of family that the partition lies in, or "" if none is known.
-    cells, dimension : int
     width : tuple of float
         The sides of the cubes, if the family is one of cubes.
     theorem : str

@@ -55,7 +55,8 @@ class KThreshold(Rule):
 
     def choose(self, training: TrainingSet) -> Choice:
         """Close an interval each time that its sum reaches the threshold."""
-        # A copy frees the distribution that the automatic size sorts out, where another is needed.
+        # The size search leaves the sorted x cached on its rows. A weight function needs another
+        # sort, so the search then gets a new view of the rows, whose cache can be freed.
         searched = training.holding(training.data.sample) if self.weight else training
         cells = Size(0) if self.k else interval_count(searched)
         del searched

@@ -35,19 +35,13 @@ class OnDask(Backend):
 
     Attributes
     ----------
-    frame : Frame
-    reader : Reader
-    schema : Schema
     scale : float, optional
         What gives the weights mean 1, or None if they are all equal and there are no counts.
     rows : int
         All the usable rows, with their copies.
-    is_weighted : bool
     labels : list of pandas.Index
         The clusters of each way, in order.
     corners : ndarray, shape (2, d)
-    order : RowOrder
-    cuts : ExactCuts
     selections : tuple of Selection
         Which rows are kept, in turn. ``corners``, ``order`` and ``cuts`` are those of all rows.
     in_order : bool

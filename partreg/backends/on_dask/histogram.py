@@ -50,7 +50,8 @@ def bucket_moments(buckets: IntervalPartition, sample: Sample) -> CellMoments:
 def _subdivide(low: Floats, high: Floats, parts: Integers) -> Floats:
     """Return points that cut each range into its parts by length, and again by count of floats.
 
-    Counting floats bounds the passes that any distribution can take.
+    The second set of cuts shrinks the number of floats in a range however skewed x is, which
+    bounds the number of passes.
     """
 
     def flip(bits: np.ndarray) -> np.ndarray:

@@ -44,12 +44,7 @@ def _merge(packed: bytes, *results: Any) -> Any:
 
 
 class Frame:
-    """A Dask DataFrame that is read a block at a time.
-
-    Attributes
-    ----------
-    dask : dask.dataframe.DataFrame
-    """
+    """A Dask DataFrame that is read a block at a time. ``dask`` is the frame itself."""
 
     def __init__(self, frame: Any) -> None:
         self.dask = frame

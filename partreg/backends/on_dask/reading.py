@@ -115,16 +115,7 @@ class Reader:
 
 @dataclass(frozen=True)
 class Source:
-    """A Dask DataFrame, with a few of its rows to check the model against.
-
-    Attributes
-    ----------
-    whole : Frame
-    columns : list of str
-        Those that the model reads.
-    probe : pandas.DataFrame
-    reader : Reader
-    """
+    """A Dask DataFrame, the ``columns`` that a model reads, and a few rows to check it against."""
 
     whole: Frame
     columns: list[str]

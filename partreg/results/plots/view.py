@@ -78,7 +78,7 @@ def curve_view(frame: pd.DataFrame, x_scale: Any = None, y_scale: Any = None) ->
     anchors = anchors.dropna(subset="estimate")
     y = anchors["estimate"].to_numpy()
     ends = y.min(initial=np.inf), y.max(initial=-np.inf)
-    # The response bends only where it follows x into a long tail, and never for a probability.
+    # The scale of y is linear if that of x is, and always for a probability.
     if y_scale is None and (across.name == "linear" or 0 <= ends[0] <= ends[1] <= 1):
         y_scale = "linear"
     with_zero = [0.0] * ("zero_axis" in frame.attrs and y_scale != "log")

@@ -48,7 +48,8 @@ class Ladder:
     def room(self, counts: Floats | Integers) -> float:
         """Return by what factor cells with these counts could multiply, within the limits."""
         # The many near-empty cells that equal widths leave in a tail hardly count towards the
-        # limit for a skewed response. This many equal cells would give a row as much company.
+        # limit for a skewed response. So they count as the number of equal cells in which the
+        # average row would have as large a cell.
         effective = counts.sum() ** 2 / np.square(counts, dtype=float).sum()
         return min(self.most / np.count_nonzero(counts), self.rows.most_filled / effective)
 

@@ -147,8 +147,8 @@ def _without_own_unit(
         if group is None:
             rest, errors = spare, residual / spare
         else:
-            # The cluster's pull on its own fit, scaled up by its leverage in that direction. This
-            # is exact for cell means and for clusters of one row.
+            # ``pull`` is how far a cluster moves its own fitted values. Dividing by 1 less its
+            # leverage along that move undoes it: exactly for cell means and for single rows.
             scores = np.array([_group_total(group, column * residual) for column in columns])
             pull = _dot(columns, scores)
             rest = 1 - np.nan_to_num(_group_total(group, pull * pull) / _dot(scores, scores))

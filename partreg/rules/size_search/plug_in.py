@@ -20,7 +20,7 @@ from partreg.support.parallel import kernel, subroutine
 _BINS_PER_CELL = 5
 _STEPS = 79
 _SIZE_BANDWIDTH = 0.2
-# Below this there are too few nearby sizes to average, so its bias is extrapolated.
+# A size up to this has too few neighbours to average over, so its bias is extrapolated.
 _FEW_CELLS = 8
 # Of sizes whose risks are this close the largest wins, as it leaves less bias in the intervals.
 _NEAR_TIE = 0.01

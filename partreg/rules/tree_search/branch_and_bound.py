@@ -125,7 +125,8 @@ class Search:
             if not all(solved := run_all(solve, batch)):
                 raise OutOfTime
             for entry, (left, right) in zip(batch, solved, strict=True):
-                # The root's floor is for trees that respect min_leaf, and those it now knows.
+                # An exact search at the root bounds only trees that respect min_leaf. For a solved
+                # cut those are no better than ``best``, so the cut need not lower the floor.
                 if slack or not root:
                     solved_floor = min(solved_floor, max(left.floor + right.floor, entry[FLOOR]))
                 if left.risk + right.risk < best.risk - margin:

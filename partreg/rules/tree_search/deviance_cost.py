@@ -14,7 +14,8 @@ from partreg.support.parallel import kernel, subroutine
 POISSON, BINOMIAL = 1, 2
 FAMILIES = {"Poisson": POISSON, "Binomial": BINOMIAL}
 _LEFT, _TOTAL, _LEFT_AFTER, _LOW, _HIGH = range(5)
-# The best cut between tiles is found again in the second pass, whatever the rounding.
+# The first pass lowers its best gain by this share of the risk, so that rounding cannot keep the
+# second pass from finding that cut again.
 _SLACK = 1e-6
 
 

@@ -17,11 +17,7 @@ from partreg.support.arrays import Floats, Integers, read_only
 def grow(problem: Problem) -> tuple[TreePartition, Floats]:
     """Split the leaf that gains most until a limit is reached. This shuffles ``problem.order``.
 
-    Returns
-    -------
-    tree : TreePartition
-    fits : ndarray
-        The cost's fit at each of its nodes.
+    Return the tree, and the cost's fit at each of its nodes.
     """
     growth = _Growth(problem)
     splits = problem.leaves - 1

@@ -30,7 +30,7 @@ Start = Callable[[Problem], tuple[TreePartition, Problem]]
 
 
 class Outcome(NamedTuple):
-    """A tree, a floor for the risk of any other, and the categorical axes that were cut short."""
+    """A tree, a floor for the risk of any other, and ``Restated.ranked``."""
 
     tree: TreePartition
     floor: float

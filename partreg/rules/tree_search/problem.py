@@ -73,11 +73,8 @@ class Problem:
         The rows in use, sorted along each axis.
     tied : ndarray of bool, shape (d,)
         False for an axis that has no equal values.
-    cost : Cost
-    min_leaf : int
     leaves, depth : int
         The most leaves, and the most splits above any leaf.
-    oblique : bool
     price : float
         What a leaf must save in risk, once cross-validation has said.
     """

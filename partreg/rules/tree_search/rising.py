@@ -59,7 +59,8 @@ def _advance(
         used = offsets[end * layers]
         if used + layers * end > len(fronts):
             return end
-        # The next mean is at least `lowest`, and that of all the rest is at most `highest`.
+        # An interval that ends here must have a mean below `highest`, that of all the later rows.
+        # If its mean is below `lowest`, any interval that starts here may follow it.
         lowest, highest, count = np.inf, np.inf, 0
         for stop in range(end + 1, last + 1):
             highest = trend * _mean(mass, total, end, stop) - least_rise

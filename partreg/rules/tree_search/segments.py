@@ -260,7 +260,7 @@ def best_intervals(problem: Problem, greedy: TreePartition, clock: Clock, quick:
             if len(bounds) == len(every):
                 floor = math.inf
                 break
-            # Any tree leaves all but a few of the grid's cells whole.
+            # A tree cuts at most leaves - 1 of the grid's cells, so it has the others' risk.
             floor = np.sort(risks(bounds))[::-1][problem.leaves - 1 :].sum()
     risk = risks(best).sum()
     return Solution(risk, min(floor, risk), balanced(problem, best))
