@@ -112,16 +112,12 @@ def _sample_notes(fitted: Fitted) -> list[str]:
 
 def _effects_under_a_link(fitted: Fitted) -> list[str]:
     """Say where a GLM holds its absorbed effects, and whether they bias it."""
-    assert isinstance(fitted.loss, Glm)
     notes = [
         "The curve holds the effects at the value that keeps the overall mean of y, counting "
         "levels without variation, and not at their average on the scale of the link."
     ]
-    moments, cells = fitted.moments, fitted.occupied
-    mean, squares = moments.mean[-1, cells], moments.squares[-1, cells].sum()
-    zero_or_one = np.isclose(squares, moments.weight[cells] @ (mean * (1 - mean)))
-    rows = moments.count.sum() / (fitted.rank - fitted.curve.kept.sum() + 1)
-    if fitted.loss.family == "Binomial" and zero_or_one and rows < _FEW_ROWS:
+    rows = fitted.moments.count.sum() / (fitted.rank - fitted.curve.kept.sum() + 1)
+    if fitted.response.two_valued and rows < _FEW_ROWS:
         notes.append(
             f"Biased: with only {rows:.1f} rows a level, differences on the scale of the link are "
             f"too large by roughly {1 / max(rows - 1, 1):.0%}, which intervals do not allow for. "
