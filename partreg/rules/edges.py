@@ -97,7 +97,4 @@ class Edges(Rule):
             IntervalPartition(encode_points("edges", given[v.name], v), goes_right)
             for v in variables
         ]
-        if len(axes) == 1:
-            return Choice(axes[0], _THEOREM)
-        edges, shape = np.concatenate([a.edges for a in axes]), np.array([a.n_cells for a in axes])
-        return Choice(ProductPartition(edges, shape, goes_right), _THEOREM)
+        return Choice(axes[0] if len(axes) == 1 else ProductPartition.of(axes), _THEOREM)
