@@ -34,6 +34,7 @@ nav:
       - intervals.md
       - voronoi.md
       - trees.md
+      - forests.md
       - own-rule.md
   - Methods:
       - fits.md
