@@ -12,7 +12,7 @@ from partreg.data.sample import MOST_EXPANDED, Sample
 from partreg.data.schema import Schema
 from partreg.estimation.fitted import InputRows, Provenance
 from partreg.estimation.options import Plan
-from partreg.forests.effects import Centred, centred
+from partreg.forests.effects import Centred, mean_given_x
 from partreg.forests.growing import SHARE, Grower, Growth, Response
 from partreg.forests.trees import Trees
 from partreg.forests.tuning import tuned
@@ -211,7 +211,7 @@ def _grown(
         errors = sample.y - out_of_bag * (1.0 if sample.exposure is None else sample.exposure)
     else:
         untreated = sample.y - sample.treatment * np.nan_to_num(out_of_bag, nan=response.mean)
-        errors = centred(grower, untreated, growth, 4, linear=True)
+        errors = untreated - mean_given_x(grower, untreated, growth, 4, linear=True)
     parts = sample, trees, out_of_bag, errors, arms
     return FittedForest(schema, provenance, growth, keep_missing, family, *parts)
 

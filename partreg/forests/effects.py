@@ -22,34 +22,38 @@ _FEWEST_TREES, _LEAST_LEAF, _MOST_STAGES = 100, 5, 4
 _LEAST_SHARE = 0.04
 
 
-def centred(grower: Grower, y: Floats, growth: Growth, stream: int, *, linear: bool) -> Floats:
-    """Return y less its mean given x, from fits that leave each row out.
+def mean_given_x(grower: Grower, y: Floats, growth: Growth, stream: int, *, linear: bool) -> Floats:
+    """Return each row's mean of y given x, from fits that leave the row out.
 
     A forest flattens a trend, which would leave confounding behind. So a plane may come first, and
     forests are fitted to the residuals for as long as that lowers their error. They are a quarter
     the size of the effect's forest, and each ``stream`` has random steps of its own.
     """
-    weights, trees = grower.sample.weights, max(growth.trees // 4, _FEWEST_TREES)
+    x, weights, trees = (
+        grower.sample.x,
+        grower.sample.weights,
+        max(growth.trees // 4, _FEWEST_TREES),
+    )
     growth = replace(growth, trees=trees, honest=False, stream=10 * stream)
-    left = Response(y - np.average(y, weights=weights), weights)
+    means = np.full(len(y), np.average(y, weights=weights))
 
-    def gain(residuals: Floats) -> float:
-        return left.weighted(left.y**2 - residuals**2).sum()
+    def added(change: Floats) -> bool:
+        helps = np.average(change * (2 * (y - means) - change), weights=weights) > 0
+        means[:] += change * helps
+        return bool(helps)
 
     if linear:
-        fitted, leverage = fit_plane(grower.sample.x, left.y, left.weights)
-        # A row that the plane fits exactly has no residual of its own, and keeps its value.
-        found = np.divide(left.y - fitted, 1 - leverage, out=left.y.copy(), where=leverage < 0.9)
-        if gain(found) > 0:
-            left = left._replace(y=found)
-    growth = tuned(grower, left, growth, None, (_LEAST_LEAF, max(len(left.y), _LEAST_LEAF)))
+        plane, leverage = fit_plane(x, left := y - means, weights)
+        # A row that the plane fits exactly has no other rows to predict it.
+        added((plane - leverage * left) / np.where(leverage < 0.9, 1 - leverage, np.inf))
+    leaves = _LEAST_LEAF, max(len(y), _LEAST_LEAF)
+    growth = tuned(grower, Response(y - means, weights), growth, None, leaves)
     for stage in range(_MOST_STAGES):
-        forest = grower.grow(left, replace(growth, stream=growth.stream + stage), "Centring")
-        found = left.y - np.nan_to_num(forest.means(grower.sample.x, out_of_bag=True))
-        if not gain(found) > 0:
+        own = replace(growth, stream=growth.stream + stage)
+        forest = grower.grow(Response(y - means, weights), own, "Centring")
+        if not added(np.nan_to_num(forest.means(x, out_of_bag=True))):
             break
-        left = left._replace(y=found)
-    return left.y
+    return means
 
 
 def _calibrated(expected: Floats, dose: Floats, prior: float) -> Floats:
@@ -83,17 +87,18 @@ class Centred:
         # A plane would take a probability or a variance out of its range.
         low, high = dose.min(), dose.max()
         two_arms = bool(((dose == low) | (dose == high)).all())
-        y = centred(grower, sample.y, growth, 1, linear=True)
-        treatment = centred(grower, dose, growth, 2, linear=not two_arms)
+        y = sample.y - mean_given_x(grower, sample.y, growth, 1, linear=True)
+        expected = mean_given_x(grower, dose, growth, 2, linear=not two_arms)
         least = _LEAST_SHARE * float(np.cov(dose, aweights=sample.weights, ddof=0))
         if two_arms:
-            expected = np.clip(dose - treatment, low, high)
+            expected = expected.clip(low, high)
             # A forest blurs the edge of a region with one arm, which the rows in it still show.
             shown = _calibrated(expected, dose, sample.n / grower.units)
             expected = np.where((shown - low) * (high - shown) < least, shown, expected)
             treatment, variance = dose - expected, (expected - low) * (high - expected)
         else:
-            variance = treatment**2 - centred(grower, treatment**2, growth, 3, linear=False)
+            treatment = dose - expected
+            variance = mean_given_x(grower, treatment**2, growth, 3, linear=False)
         # Chances that are too moderate overstate the variance, which the residuals then show.
         seen, implied = (np.average(v, weights=sample.weights) for v in (treatment**2, variance))
         variance = variance * (seen / implied) if seen < implied else variance

@@ -151,6 +151,12 @@ def test_effects_allow_for_a_treatment_that_depends_on_the_predictors():
         fit(data.assign(d=data.kind == "a"), treatment="d")
 
 
+@pytest.mark.parametrize("share", [0.05, 0.1, 0.3, 0.7, 0.9])
+def test_every_row_of_an_experiment_has_overlap(share):
+    data = DATA.assign(d=np.random.default_rng(0).random(len(DATA)) < share)
+    assert "without" not in str(fit(data, treatment="d").summary())
+
+
 def test_rows_without_overlap_get_wide_intervals_and_stay_out_of_the_average():
     data = draw(2000).assign(d=lambda data: data.d & (data.x > 0.5))
     res = fit(data.assign(y=data.y + data.d * 2 * data.x), partition=pr.Forest(), treatment="d")
