@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-from partreg.inference.error_types import ErrorType
+from partreg.inference.error_types import ErrorType, cluster_factor
 from partreg.inference.estimate import Estimate
 from partreg.inference.strata import stratified_ways
 from partreg.inference.units import Units, over_units
@@ -44,7 +44,7 @@ def _scores(fit: Fit, codes: Integers, count: int, name: str, sign: int) -> spar
     parts = over_units(fit, units, lambda batch: batch.scores(corrected=name == "CR2", scale=scale))
     scores = sparse.vstack(list(parts), format="csr")
     scores.resize((count, scores.shape[1]))
-    return scores * np.sqrt(units.count / max(units.count - 1, 1) if name == "CR1" else 1.0)
+    return scores * np.sqrt(cluster_factor(name, units.count))
 
 
 def _influence(fit: Fit, at: Floats) -> Floats:

@@ -10,7 +10,7 @@ from partreg.backends.memory import InMemory
 from partreg.backends.sorted_rows import SortedRows
 from partreg.data.sample import Sample
 from partreg.inference.cluster_leverage import SATURATED
-from partreg.inference.error_types import LEVERAGE_POWER
+from partreg.inference.error_types import LEVERAGE_POWER, cluster_factor
 from partreg.inference.freedom import Freedom, FreedomBuilder
 from partreg.inference.outer_products import (
     lagged_products,
@@ -224,7 +224,7 @@ def _clustered(
             return outer_products(fit, netting, scores), _units_under(fit, scores), powers
 
         products, units, powers = total_over_units(fit, way, collect)
-        factor = way.count / max(way.count - 1, 1) if name == "CR1" else 1.0
+        factor = cluster_factor(name, way.count)
         meat = meat + net_of_effects(netting, products) * (factor if way in ways else -factor)
         in_cells.append(units[fit.design.basis.columns].min(axis=1))
         moments = powers if way is fewest else moments

@@ -48,6 +48,11 @@ class ErrorType:
 NO_ERRORS = ErrorType("none", "none")
 
 
+def cluster_factor(name: str, clusters: int) -> float:
+    """Return what a kind of covariance multiplies the products of so many clusters by."""
+    return clusters / max(clusters - 1, 1) if name == "CR1" else 1.0
+
+
 def choose_errors(
     cov_type: str | None, maxlags: int | None, sample: Sample, loss: Loss, weights: str = ""
 ) -> ErrorType:

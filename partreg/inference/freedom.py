@@ -24,7 +24,8 @@ from partreg.support.parallel import in_pieces, serial_blas
 
 # A unit's loading on a distant spline is dropped below this correlation.
 _NEGLIGIBLE = 0.03
-_AMPLE_ROWS = 800
+# With this many rows for each coefficient, leverages and degrees of freedom hardly matter.
+AMPLE_ROWS = 800
 
 
 def _has_fourth_moments(basis: Basis) -> bool:
@@ -36,8 +37,7 @@ def _is_ample(fit: Fit) -> bool:
     """Tell whether every cell has so many rows, none far out, that t is all but normal anyway."""
     moments = fit.design.moments
     used = moments.count > 0
-    rows = moments.count if len(fit.design.terms) == 1 else fit.design.arms.min(axis=0)
-    if rows[used].min() < _AMPLE_ROWS or fit.design.data.is_weighted:
+    if fit.design.smaller_arm[used].min() < AMPLE_ROWS or fit.design.data.is_weighted:
         return False
     extent = (moments.high - moments.low)[:-1, used]
     variance = moments.squares[:-1, used] / moments.count[used]
@@ -202,6 +202,12 @@ class FreedomBuilder:
         shape = (self.basis.cells * change.shape[1],) * 2
         return sparse.bsr_array((change, source, starts), shape=shape).T.tocsr()
 
+    @cached_property
+    def _spillover_rows(self) -> Any:
+        """The transpose of that matrix, which is dense if a spline ties most cells together."""
+        matrix = self._spillover_matrix
+        return matrix.T.toarray() if 10 * matrix.nnz > matrix.shape[0] ** 2 else matrix.T
+
     def cluster_sums(self, batch: Batch) -> Floats:
         """Return the moments of some clusters' variances."""
         chunk, spillover = batch.chunk, self._spillover_matrix
@@ -209,7 +215,9 @@ class FreedomBuilder:
         index = chunk.rows.cell * len(squares) + np.arange(len(squares), dtype=np.int32)[:, None]
         own = batch.sums(index, squares, _row_variances(self.fit, chunk), spillover.shape[0])
         if 4 * own.nnz > own.shape[0] * own.shape[1]:
-            dense = (spillover.T @ own.toarray().T).reshape(self.basis.cells, len(squares), -1)
+            dense = (self._spillover_rows @ own.toarray().T).reshape(
+                self.basis.cells, len(squares), -1
+            )
             bordered = np.concatenate([np.ones_like(dense[:, :1]), dense], axis=1)
             return bordered @ bordered.mT
         effects = (own @ spillover).tobsr((1, len(squares)))

@@ -38,7 +38,7 @@ def uncertainty_of(fit: Fit, whole: Uncertainty, term: int) -> Uncertainty:
     own = np.asarray(design.basis.owner) == term % len(design.terms)
     if not basis.is_spline:
         # What is known of an effect is limited by the smaller arm.
-        rows = design.arms.min(axis=0) if term else design.arms[0]
+        rows = design.smaller_arm if term else design.arms[0]
         rank = fit.inverse.kept[design.basis.columns[:, own]].sum(axis=1)
         supported = supported & (rows > rank * (freedom.sums is not None))
         if freedom.spare is not None:
@@ -57,7 +57,7 @@ def _freedom_of(freedom: Freedom, design: Design, term: int, own: Flags) -> Free
     level = basis.values(basis.center, np.arange(basis.cells, dtype=np.int32))
     variance = np.einsum("ak,kab,bk->k", level, leverage, level).clip(1e-300)
     # These sums count every row alike, but a difference has about twice the smaller arm's.
-    share = np.minimum(2 * design.arms.min(axis=0) / design.moments.count.clip(1), 1)
+    share = np.minimum(2 * design.smaller_arm / design.moments.count.clip(1), 1)
     sums = freedom.sums * share[:, np.newaxis, np.newaxis]
     constant = basis.constant[basis.columns[0]]
     return Freedom(freedom.most, sums, freedom.spare, leverage / variance[:, None, None], constant)

@@ -89,14 +89,15 @@ def net_of_effects(netting: Netting | None, products: Table) -> Table:
 def outer_products(fit: Fit, netting: Netting | None, scores: sparse.csr_array) -> Any:
     """Return the sum of each unit's products of scores."""
     is_dense, width = _layout(fit, netting, scores, 0)
+    pieces = in_pieces(scores.shape[0], width)
 
     def product(piece: slice) -> Any:
-        own = _factors(netting, scores[piece], is_dense)
+        own = _factors(netting, scores if len(pieces) == 1 else scores[piece], is_dense)
         return own.T @ own
 
     if netting is None and not is_dense:
         return scores.T @ scores
-    return sum(in_order(product, in_pieces(scores.shape[0], width)))
+    return sum(in_order(product, pieces))
 
 
 def lagged_products(

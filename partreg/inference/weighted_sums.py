@@ -7,7 +7,7 @@ its weights are given row by row.
 import numpy as np
 
 from partreg.inference.cluster_leverage import SATURATED, correct_for_leverage
-from partreg.inference.error_types import LEVERAGE_POWER, ErrorType
+from partreg.inference.error_types import LEVERAGE_POWER, ErrorType, cluster_factor
 from partreg.inference.units import Units
 from partreg.solvers.base import Fit
 from partreg.solvers.design import Chunk
@@ -36,7 +36,7 @@ def variance_of_sum(fit: Fit, loadings: Floats, errors: ErrorType) -> float:
 
 def _clustered(way: Units, terms: Floats, name: str) -> float:
     sums = np.bincount(np.asarray(way.codes), terms)
-    return float(sums @ sums) * (way.count / max(way.count - 1, 1) if name == "CR1" else 1.0)
+    return float(sums @ sums) * cluster_factor(name, way.count)
 
 
 def _residuals(fit: Fit, name: str) -> Floats:

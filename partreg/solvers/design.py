@@ -164,6 +164,11 @@ class Design:
         return arm_sizes(self.sample, self.cell, self.basis.cells)
 
     @property
+    def smaller_arm(self) -> Integers:
+        """Each cell's rows, or with a treatment, those of its smaller arm."""
+        return self.moments.count if len(self.terms) == 1 else self.arms.min(axis=0)
+
+    @property
     def mean_y(self) -> float:
         """The weighted mean of y over all the cells."""
         return float(self.moments.mean[-1] @ self.moments.weight / self.moments.weight.sum())

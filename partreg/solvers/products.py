@@ -76,9 +76,24 @@ def project(
         _scatter(index[a], vector, value[a], shared)
 
 
+@subroutine(fastmath={"contract"})
+def _gram_of_three(cell: Integers, local: Floats, weights: Floats, within: Floats) -> None:
+    """Take the six products of a band's spline in one pass over the rows, instead of six."""
+    within.fill(0.0)
+    for i in range(len(cell)):
+        c, own = np.uint32(cell[i]), (local[0, i], local[1, i], local[2, i])
+        for j in range(3):
+            weighted = weights[i] * own[j]
+            for k in range(3):
+                within[c, j, k] += weighted * own[k]
+
+
 @kernel
 def cell_gram(cell: Integers, local: Floats, weights: Floats, within: Floats) -> None:
     """Fill in each cell's weighted cross-products."""
+    if len(local) == 3:
+        _gram_of_three(cell, local, weights, within)
+        return
     weighted, sums = np.empty(len(cell)), np.zeros(len(within))
     for j in range(len(local)):
         for i in range(len(cell)):

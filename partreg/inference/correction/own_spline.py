@@ -20,6 +20,7 @@ from partreg.inference.correction.variance import Noise
 from partreg.inference.covariance import stands_alone
 from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Curve, Estimate, pointwise
+from partreg.inference.freedom import AMPLE_ROWS
 from partreg.inference.units import Clustering
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.product import ProductPartition
@@ -40,7 +41,6 @@ _MOST_COEFFICIENTS = 1_500
 # The rows, events or rows beyond a quantile that a piece needs. Tuned on the tuning designs of
 # validation/coverage.py.
 _LEAST = 12
-_AMPLE_ROWS = 800
 # Degrees of freedom come from the pass that the choice needs, so they take the resolution to be
 # this many times the least.
 _USUAL_RESOLUTION = 1.4
@@ -128,9 +128,10 @@ def _error_type(fitted: "Fitted", fit: Fit, reach: Floats) -> ErrorType:
         return replace(errors, name=errors.band)
     # For independent rows, pooling the variances does what HC3 is for. Where every coefficient has
     # ample rows, leverages are not worth their cost at all.
-    rows = moments.count if len(fit.design.terms) == 1 else fit.design.arms.min(axis=0)
-    counts = np.append(rows[in_box(moments.mean[:-1], reach)], fitted.controls.count)
-    is_ample = counts.min() >= _AMPLE_ROWS and not fit.design.data.is_weighted
+    counts = np.append(
+        fit.design.smaller_arm[in_box(moments.mean[:-1], reach)], fitted.controls.count
+    )
+    is_ample = counts.min() >= AMPLE_ROWS and not fit.design.data.is_weighted
     return replace(errors, name="HC1") if is_ample and errors.name != errors.band else errors
 
 
@@ -218,7 +219,7 @@ def _with_support(estimate: Estimate, fit: Fit, reach: Floats) -> Estimate:
     """Let the pieces within reach borrow from their neighbours, and give the others no errors."""
     moments, uncertainty = fit.design.moments, estimate.uncertainty
     borrows = ~stands_alone(fit) & (moments.count > 0) & (fit.design.n > fit.rank)
-    # With a treatment, variances are not pooled, and an arm's few rows may be fitted exactly.
-    borrows &= len(fit.design.terms) == 1 or fit.design.arms.min(axis=0) > fit.design.basis.terms
+    # An arm's few rows may be fitted exactly.
+    borrows &= len(fit.design.terms) == 1 or fit.design.smaller_arm > fit.design.basis.terms
     supported = (uncertainty.supported | borrows) & in_box(moments.mean[:-1], reach)
     return replace(estimate, uncertainty=replace(uncertainty, supported=supported))

@@ -84,6 +84,12 @@ class Noise:
         dose = None if arms == 1 else design.sample.treatment
         upper = None if dose is None else dose > np.average(dose, weights=design.sample.weights)
         sums = design.total(lambda chunk: _sums(fit, chunk, response, upper))
+        count: Any = design.moments.count
+        if upper is not None:
+            count = np.bincount(
+                design.cell + len(count) * upper, design.sample.counts, 2 * len(count)
+            )
+        sums = (*sums, count)
         return cls(fit, mesh, response, term, *(s.reshape(arms, -1, *s.shape[1:]) for s in sums))
 
     def pooled(self, estimate: Estimate, *, dependent: bool) -> tuple[Estimate, Floats]:
@@ -216,8 +222,7 @@ def _sums(fit: Fit, chunk: Chunk, response: Response, upper: Flags | None) -> tu
     expected = known
     if loss.has_link or fit.design.data.is_weighted:
         expected = cell_gram(group, groups, local, chunk.each(chunk.weights) * curvature)
-    totals = (np.bincount(group, values, groups) for values in (third, second, chunk.counts))
-    return observed, expected, known, *totals
+    return observed, expected, known, *(np.bincount(group, v, groups) for v in (third, second))
 
 
 def _unit(fit: Fit) -> float:
