@@ -79,7 +79,7 @@ def test_the_shortcut_for_ample_cells_barely_moves_an_interval(monkeypatch, smoo
         return np.diff(results.get_prediction(np.linspace(0, 1, 9)).conf_int()), results.df_params
 
     quick, freedom = width()
-    monkeypatch.setattr("partreg.inference.freedom._AMPLE_ROWS", np.inf)
+    monkeypatch.setattr("partreg.inference.freedom.AMPLE_ROWS", np.inf)
     exact, exact_freedom = width()
     assert not freedom.equals(exact_freedom)
     assert_allclose(quick, exact, rtol=2e-3)
