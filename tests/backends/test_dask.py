@@ -204,7 +204,9 @@ def test_saving_and_pickling(data):
     with pytest.raises(ValueError, match="on Dask"):
         fit.save(file, keep_data=True)
     plain = pr.fit("y ~ x", dd.from_pandas(data, npartitions=2), partition=pr.EqualCount(4))
-    assert_allclose(pickle.loads(pickle.dumps(plain)).rsquared, fit.rsquared)
+    copy = pickle.loads(pickle.dumps(plain))
+    assert_allclose(copy.rsquared, fit.rsquared)
+    assert_allclose(copy.fit_polynomial(1).params, fit.fit_polynomial(1).params)
     assert fit.conditions().n == fit.nobs
 
 

@@ -194,7 +194,7 @@ class OnDask(Backend):
             return None
         if not isinstance(partition, IntervalPartition):
             return None
-        return self.cuts.histogram.cell_moments(partition)
+        return self.cuts.known_moments(partition)
 
     def lazy_rows(self, response: str) -> Any:
         def usable(block: pd.DataFrame) -> pd.DataFrame:

@@ -151,6 +151,10 @@ class ExactCuts:
         # The histogram is large, and neither the workers nor a finished fit need it.
         return {}
 
+    def known_moments(self, partition: IntervalPartition) -> CellMoments | None:
+        """Return the moments of the cells if the histogram tells them. A pickled copy has none."""
+        return self.histogram.cell_moments(partition) if vars(self) else None
+
     @cached_property
     def _atoms(self) -> CoarseAtoms:
         return self.histogram.atoms(self._weighted)
