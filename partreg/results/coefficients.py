@@ -18,7 +18,7 @@ from partreg.support.checks import fraction
 def one_estimate(estimate: float, se: float, freedom: float, alpha: float) -> pd.Series:
     """Return a number with its error, its interval, and the p-value of its being 0."""
     margin = se * t_quantile(freedom, 1 - alpha / 2)
-    pvalue = two_sided_pvalues(np.array(estimate / se), np.array(freedom))
+    pvalue = two_sided_pvalues(np.array(estimate / (se or np.nan)), np.array(freedom))
     values = [estimate, se, estimate - margin, estimate + margin, pvalue]
     return pd.Series(values, ["estimate", "se", "ci_lower", "ci_upper", "pvalue"], float)
 

@@ -395,7 +395,7 @@ def test_a_sequences_levels_and_estimate(data, method):
         ("y ~ I(x - 1)", {"x_scale": "log"}, ValueError, "needs positive values"),
         ("y ~ t", {"x_scale": "log"}, ValueError, "not dates or levels"),
         ("y ~ g", {"kind": "curve"}, ValueError, "one numeric predictor"),
-        ("y ~ g", {"kind": "size"}, ValueError, "compared no sizes"),
+        ("y ~ g", {"kind": "size"}, ValueError, "kept no risks by size"),
     ],
 )
 def test_a_refused_plot_says_why_and_opens_no_figure(data, formula, options, error, message):

@@ -32,13 +32,13 @@ _GROUPS = 1000
 def _check(fitted: Fitted) -> None:
     name, variables = fitted.schema.response, fitted.variables
     advice = f"Fit '{name} ~ predicted', where that column holds a model's predictions"
+    if not (fitted.loss.is_quadratic or fitted.loss.has_link) or fitted.schema.treatment:
+        raise ValueError("kind='calibration' compares means of y, not quantiles or effects")
     if len(variables) > 1 or variables[0].kind != "number" or fitted.is_adjusted:
         raise ValueError(
             "kind='calibration' needs one numeric predictor, and no controls, effects or exposure. "
             + advice
         )
-    if not (fitted.loss.is_quadratic or fitted.loss.has_link) or fitted.schema.treatment:
-        raise ValueError("kind='calibration' compares means of y, not quantiles or effects")
     low, high = fitted.moments.low[0].min(), fitted.moments.high[0].max()
     if is_binary(fitted) and (low < 0 or high > 1):
         raise ValueError(

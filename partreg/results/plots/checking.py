@@ -41,7 +41,8 @@ def size_data(results: Measuring) -> pd.DataFrame:
     fitted = results.measured()
     if not fitted.provenance.size_curve:
         raise ValueError(
-            f"{fitted.provenance.rule} compared no sizes. kind='size' needs an automatic size"
+            f"{fitted.provenance.rule} kept no risks by size, so kind='size' has nothing to draw. "
+            "It needs a fit with a size_curve, as from EqualCount()"
         )
     frame = pd.DataFrame(fitted.provenance.size_curve, columns=["size", "risk"], dtype=float)
     return labelled(frame, f"size of {fitted.provenance.rule}", "estimated risk")

@@ -20,6 +20,8 @@ def fan_data(results: Measuring, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.
     fitted = results.measured()
     variable = only_predictor(fitted, "fan")
     cells = fitted.occupied[fitted.located.count[fitted.occupied] > 0]
+    if fitted.schema.treatment:
+        raise ValueError("the fan shows the distribution of y, and not a treatment's effects")
     if fitted.is_adjusted:
         raise ValueError(
             "the fan shows the distribution of y in each cell, which would ignore the controls, "
