@@ -1,20 +1,24 @@
-"""Every rule with every fit and covariance: an answer that dense algebra confirms, or a refusal.
+"""Every rule with every fit and option: an answer that dense algebra confirms, or a refusal.
 
 The reference takes only the cell of each row from a fit, and builds the whole design itself.
 """
 
 import io
 import pickle
+import re
+import traceback
+from copy import deepcopy
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
-from scipy import optimize
+from scipy import optimize, special
 from scipy.interpolate import BSpline
 
 import partreg as pr
@@ -37,6 +41,17 @@ RULES = {
     "OptimalTree": ("x + z", pr.OptimalTree(leaves=2, min_leaf=45)),
     "Levels": ("kind", pr.Levels()),
 }
+MORE_RULES = {
+    "automatic intervals": ("x", None),
+    "automatic boxes": ("x + z", None),
+    "breaks": ("x", pr.EqualCount(4, breaks=[0.5])),
+    "sort": ("x", pr.EqualCount(3, within="month")),
+    "reference rows": ("x", pr.EqualCount(3, reference="listed")),
+    "Edges on a grid": ("x + z", pr.Edges({"x": [0.5], "z": [0.4]})),
+    "OptimalTree, monotone": ("x", pr.OptimalTree(leaves=3, min_leaf=45, monotone="auto")),
+    "Isotonic": ("tenths", pr.Isotonic(increasing=False, honest=True)),
+}
+EVERY_RULE = RULES | MORE_RULES
 FITS = {
     "means": {},
     "lines, weighted": {"degree": 1, "weights": "wt"},
@@ -55,6 +70,17 @@ COVARIANCES = {
     "two-way": {"cov_type": "CR1", "cluster": ["g", "g2"]},
     "HAC": {"cov_type": "HAC", "maxlags": LAGS},
 }
+OPTIONS = {
+    "treatment": {"treatment": "treated"},
+    "gaps": {"missing": "keep"},
+    "counts": {"freq_weights": "copies"},
+    "trials": {"trials": "attempts", "family": "logit"},
+    "survey": {"strata": "stratum", "cluster": "g", "weights": "wt"},
+    "correction": {"correction": "cells"},
+    "absorbed poisson": {"absorb": "firm", "family": "poisson"},
+    "by": {"by": "side"},
+    "Dask": {"blocks": 2},
+}
 FAMILIES = {"logit": sm.families.Binomial(), "poisson": sm.families.Poisson()}
 
 
@@ -72,16 +98,30 @@ def draw():
         hours=hours + 1,
         logit=1.0 * (signal + rng.logistic(size=ROWS) > 0),
         poisson=rng.poisson((hours + 1) * np.exp(signal)),
+        attempts=(attempts := rng.integers(1, 6, ROWS)),
+        successes=rng.binomial(attempts, special.expit(signal)),
+        treated=rng.integers(0, 2, ROWS),
+        copies=rng.integers(1, 3, ROWS),
+        month=rng.integers(0, 4, ROWS),
+        listed=rng.random(ROWS) < 0.6,
+        lacking=rng.random(ROWS) < 0.15,
+        stratum=data.g // 8,
+        tenths=x.round(1),
     )
 
 
 DATA = draw()
 
 
-def fit(rule, options):
-    predictors, partition = RULES[rule]
-    formula = f"{options.get('family', 'y')} ~ {predictors}"
-    results = pr.fit(formula, DATA, partition=partition, **options)
+def response(options):
+    return "successes" if "trials" in options else options.get("family", "y")
+
+
+def fit(rule, options, data=DATA):
+    (predictors, partition), options = EVERY_RULE[rule], dict(options)
+    if blocks := options.pop("blocks", 0):
+        data = dd.from_pandas(data, npartitions=blocks)
+    results = pr.fit(f"{response(options)} ~ {predictors}", data, partition=partition, **options)
     return results[1] if "by" in options else results
 
 
@@ -101,7 +141,7 @@ def refusal(rule, options):
 
 def curve_columns(results, rule, options, rows, at):
     """Return the functions of x at the points ``at``, for a fit to ``rows``."""
-    numeric = [name for name in RULES[rule][0].split(" + ") if name != "kind"]
+    numeric = [name for name in EVERY_RULE[rule][0].split(" + ") if name != "kind"]
     degree = options.get("degree", 0)
     if "smoothness" in options:
         columns = np.ones((len(at), 1))
@@ -128,20 +168,26 @@ class Reference:
     options: dict
 
     @classmethod
-    def of(cls, results, rule, options):
-        given, rows = results.input_rows, DATA.loc[results.resid.index]
+    def of(cls, results, rule, options, data=DATA):
+        given, rows = results.input_rows, data.loc[results.resid.index]
         if given.estimating is not None:
             rows = rows[given.estimating.kept(given.data.in_memory())]
         rows = rows.assign(weight=rows.wt / rows.wt.mean() if "weights" in options else 1.0)
+        trials = rows.attempts if "trials" in options else 1
+        rows = rows.assign(weight=rows.weight * trials)
+        if rule == "sort":
+            together = rows.weight.groupby([results.apply(rows), rows.month])
+            rows = rows.assign(weight=rows.weight / together.transform("sum"))
         curve = curve_columns(results, rule, options, rows, rows)
+        effect = [curve * rows[["treated"]].to_numpy()] if "treatment" in options else []
         names = " + ".join(options.get(side, "") for side in ("controls", "absorb")).split()
         others = rows[[name for name in names if name != "+"]]
         if len(others.columns):
             factors = [name for name in others if name != "w"]
             others = pd.get_dummies(others, columns=factors, drop_first=True, dtype=float)
         # Controls are held at their mean, over all the rows that estimate.
-        design = np.hstack([curve, others - np.average(others, 0, rows.weight)])
-        y = rows[options.get("family", "y")].to_numpy()
+        design = np.hstack([*effect, curve, others - np.average(others, 0, rows.weight)])
+        y = (rows[response(options)] / trials).to_numpy()
         return cls(rows, design, y, curve.shape[1], options)
 
     def solve(self):
@@ -179,8 +225,14 @@ class Reference:
         root = np.sqrt(curvature)
         rooted = design * root[:, None]
         if name == "HAC":
-            lag = np.abs(np.subtract.outer(np.arange(n), np.arange(n)))
-            together = np.maximum(1 - lag / (LAGS + 1), 0)
+            # A sort's four months get one lag by default.
+            time = np.arange(n) if "maxlags" in self.options else self.rows.month.to_numpy()
+            lag = np.abs(np.subtract.outer(time, time))
+            together = np.maximum(1 - lag / (self.options.get("maxlags", 1) + 1), 0)
+        elif name == "stratified":
+            # Each stratum has eight clusters, whether or not the fit has rows in them all.
+            g, stratum = self.rows.g.to_numpy(), self.rows.stratum.to_numpy()
+            together = (8 * np.equal.outer(g, g) - np.equal.outer(stratum, stratum)) / 7
         elif name.startswith("HC"):
             power = {"HC2": 1, "HC3": 2}.get(name, 0)
             leverage = ((rooted @ bread) * rooted).sum(axis=1)
@@ -330,3 +382,117 @@ def test_every_method_answers_or_refuses(rule, kind):
     assert all(label in results.summary().as_csv() for label in results.cells.rule)
     assert results.conditions().cells >= len(results.cells)
     assert_allclose(results.plot_data("forest").estimate, results.cells.estimate)
+
+
+def refusals(rule, options):
+    """Return the causes, one of which the error must name, if the options have no answer."""
+    has, several = options.__contains__, "+" in EVERY_RULE[rule][0]
+    not_on_dask = "treatment", "missing", "family", "strata", "absorb", "by"
+    causes = {
+        "works with least squares": has("treatment") and has("family"),
+        "need a binomial family": has("trials") and options["family"] != "logit",
+        "orders the means of y": has("treatment") and re.search("monotone|Isotonic", rule),
+        "lacks one of several": has("missing") and several and not re.search("Tree|auto", rule),
+        "oblique splits": has("missing") and "oblique" in rule,
+        "within= has no cell": has("missing") and rule == "sort",
+        "Dask|in memory": has("blocks")
+        and (any(map(has, not_on_dask)) or rule in ("sort", "reference rows")),
+    }
+    return "|".join(cause for cause, applies in causes.items() if applies)
+
+
+def check_options_against_reference(results, rule, options, data):
+    reference, close = Reference.of(results, rule, options, data), {"rtol": 2e-5, "atol": 1e-6}
+    rows, own = reference.rows, slice(reference.functions)
+    coefficients, fitted, score, curvature = reference.solve()
+    covariance = reference.covariance(results.cov_type, score, curvature)[own, own]
+    assert_allclose(results.fittedvalues[rows.index], fitted, **close)
+    # Where the effects are held is a convention, so with them only differences are compared.
+    picks = np.eye(reference.functions)
+    picks = np.diff(picks, axis=0) if "absorb" in options else picks
+    assert_allclose(picks @ results.params.iloc[own], picks @ coefficients[own], **close)
+    found = results.cov_params().to_numpy()[own, own]
+    assert_allclose(picks @ found @ picks.T, picks @ covariance @ picks.T, **close)
+    if "treatment" in options:
+        effects = curve_columns(results, rule, options, rows, rows) @ coefficients[own]
+        assert_allclose(results.average().estimate, np.average(effects, weights=rows.weight))
+    if "weights" not in options and rule != "sort":
+        y = rows[response(options)]
+        y = np.column_stack([y, rows.attempts - y]) if "trials" in options else y
+        # statsmodels writes the trials into the family.
+        family = deepcopy(FAMILIES.get(options.get("family")))
+        model = sm.GLM(y, reference.design, family) if family else sm.OLS(y, reference.design)
+        assert_allclose(results.llf, model.fit().llf)
+
+
+def answers(results, new):
+    """Return each method's numbers, or None where it refuses in words of its own."""
+    methods = {
+        "cells": lambda: results.cells.select_dtypes("number"),
+        "predict": lambda: results.predict(new),
+        "get_prediction": lambda: results.get_prediction(new).summary_frame(),
+        "conf_band": lambda: results.conf_band(new=new)[["lower", "upper"]],
+        "quantile": lambda: results.quantile(0.3, new),
+        "average": results.average,
+        "spread": results.spread,
+        "jump": results.jump,
+        "fit_polynomial": lambda: results.fit_polynomial(1).bse,
+        "scorecard": lambda: results.scorecard().woe,
+        "llf": lambda: results.llf,
+        "plot_data": lambda: results.plot_data("forest").estimate,
+    }
+    found = dict.fromkeys(methods)
+    for name, method in methods.items():
+        try:
+            found[name] = np.array(method(), dtype=float)
+        except ValueError as error:
+            frame, _ = list(traceback.walk_tb(error.__traceback__))[-1]
+            assert frame.f_globals["__name__"].startswith("partreg"), name
+    return found
+
+
+def check_options(rule, names):
+    options = {key: value for name in names for key, value in OPTIONS[name].items()}
+    data = DATA
+    if "missing" in options:
+        data = DATA.assign(**DATA[["x", "tenths", "kind"]].mask(DATA.lacking, axis=0))
+    if message := refusals(rule, options):
+        with pytest.raises(ValueError, match=message):
+            fit(rule, options, data)
+        return
+    results = plain = fit(rule, options, data)
+    # Counts and Dask must change nothing against the same rows, written out in memory.
+    if {"freq_weights", "blocks"} & set(options):
+        if options.pop("freq_weights", None):
+            data = data.loc[data.index.repeat(data.copies)].reset_index(drop=True)
+        options.pop("blocks", None)
+        plain = fit(rule, options, data)
+    # A copy made before anything is measured has to measure for itself.
+    file = io.BytesIO()
+    copy = pickle.loads(pickle.dumps(results))
+    results.save(file, keep_data="Dask" not in names)
+    check_options_against_reference(plain, rule, options, data)
+    new = data.drop(columns="firm").head(12)
+    expected, found = answers(plain, new), answers(copy, new)
+    for name, values in expected.items():
+        if found[name] is None:
+            assert values is None or (name == "jump" and "Dask" in names), name
+        else:
+            assert_allclose(found[name], values, rtol=1e-5, atol=1e-7, err_msg=name)
+    assert np.isfinite(expected["predict"]).all()
+    if "treatment" in options and EVERY_RULE[rule][0] == "x":
+        for kind in "fan", "calibration":
+            with pytest.raises(ValueError, match="not .* effects"):
+                results.plot_data(kind)
+    loaded = pr.load(io.BytesIO(file.getvalue()))
+    assert loaded.summary().as_csv() == results.summary().as_csv()
+
+
+@pytest.mark.parametrize("turn", range(5))
+@pytest.mark.parametrize("rule", EVERY_RULE)
+def test_options_are_right_or_refused(rule, turn):
+    # The rules take turns, so that each option and each pair of them meets two rules or three.
+    choices = [*combinations(OPTIONS, 1), *combinations(OPTIONS, 2)]
+    check_options(
+        rule, choices[(list(EVERY_RULE).index(rule) + len(EVERY_RULE) * turn) % len(choices)]
+    )
