@@ -1,9 +1,13 @@
-"""Effects, jumps, sorts, scorecards, counts, surveys and bands, through each interface.
+"""Effects, jumps, sorts, scorecards, counts, surveys, bands and forests, through each interface.
 
 The lines are like those of ``features``. Each time runs from the input to the task's answer, on a
 table of loans with a long-tailed and tied x, skewed noise, rare events and unequal groups.
 """
 
+import os
+import subprocess
+import sys
+import tempfile
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -16,7 +20,7 @@ from scipy.special import expit
 import partreg as pr
 from partreg.sklearn import PartitionRegressor, PartitionTransformer
 from validation.benchmarks.features import LARGE, SMALL, on_dask, report, seconds, seconds_in_r
-from validation.benchmarks.harness import workload
+from validation.benchmarks.harness import Line, workload
 
 CUTOFF = 25
 # These options name columns, which the interface of arrays takes as they are.
@@ -60,6 +64,7 @@ class Task:
     dask: bool = False
     arrays: bool = True
     sklearn: dict[str, Any] = field(default_factory=dict)
+    large: bool = True
 
 
 def cells(fit):
@@ -173,6 +178,22 @@ TASKS = {
         "cells(partreg(%s, isotonic()))",
         sklearn={"fit": PartitionRegressor(pr.Isotonic()).fit},
     ),
+    "forest": Task(
+        "y ~ x + z + year",
+        {"partition": pr.Forest(50)},
+        lambda fit: fit.rsquared,
+        "glance(partreg(%s, forest(50)))",
+        dask=True,
+        sklearn={"fit": PartitionRegressor(pr.Forest(50)).fit},
+        large=False,
+    ),
+    "forest, treatment": Task(
+        "y ~ x + z + year",
+        {"partition": pr.Forest(50), "treatment": "treated"},
+        lambda fit: fit.average(),
+        "average(partreg(%s, forest(50), treatment = treated))",
+        large=False,
+    ),
 }
 
 
@@ -204,10 +225,10 @@ def ways_in(task, data):
 
 
 def lines(n):
-    data = loans(n)
-    jobs = {name: task.in_r % f"{task.formula}, rows" for name, task in TASKS.items()}
+    data, tasks = loans(n), {name: task for name, task in TASKS.items() if task.large or n < LARGE}
+    jobs = {name: task.in_r % f"{task.formula}, rows" for name, task in tasks.items()}
     from_r = seconds_in_r(data, jobs)
-    for name, task in TASKS.items():
+    for name, task in tasks.items():
         # The rehearsal compiles the kernels, and checks that the interfaces agree.
         answers = {way: call() for way, call in ways_in(task, data[:100_000]).items()}
         for way in answers.keys() & {"polars", "arrays"}:
@@ -225,3 +246,23 @@ def small():
 @workload
 def large():
     yield from lines(LARGE)
+
+
+@workload
+def first_run():
+    """The seconds that each task spends compiling, if it is the first thing ever run."""
+    for name in TASKS:
+        code = f"""
+import time
+from validation.benchmarks.task_features import TASKS, loans, pr
+task, data = TASKS[{name!r}], loans(2000)
+for _ in range(2):
+    start = time.process_time()
+    task.answer(pr.fit(task.formula, data, **task.options))
+    print(time.process_time() - start)
+"""
+        with tempfile.TemporaryDirectory() as cache:
+            env = os.environ | {"NUMBA_CACHE_DIR": cache}
+            printed = subprocess.check_output([sys.executable, "-c", code], env=env)
+        first, second = map(float, printed.split())
+        yield Line(f"First run ever: {name}", first - second, most=10)
