@@ -391,6 +391,11 @@ class PartitionResults(CoefficientResults):
         return self._each_row(fitted, new, read, columns=columns, predictors_only=True)
 
     def _require_unadjusted(self, method: str) -> None:
+        if self._fitted.treated is not None:
+            raise ValueError(
+                f"{method} reads the distribution of y in a cell, which would mix the arms. Pass "
+                "the treatment as by= instead"
+            )
         if self._fitted.is_adjusted:
             raise ValueError(
                 f"{method} reads the distribution of y in a cell, which would ignore the controls,"

@@ -210,7 +210,7 @@ def _traced(bounds: Integers, last_cuts: list, risks: Floats) -> list[Integers]:
     """Follow each size's last cuts back. A size that gains nothing keeps the bounds before it."""
     divisions, least = [], np.inf
     for size, risk in enumerate(risks):
-        if size == 0 or risk < least - _ROUNDING * risks[0]:
+        if size == 0 or risk + _ROUNDING * risks[0] < least:
             least, path = risk, [len(bounds) - 1]
             for last_cut in last_cuts[size:0:-1]:
                 path.append(last_cut[path[-1]])
