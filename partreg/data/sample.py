@@ -100,6 +100,13 @@ class Sample:
         return 1.0 if self.exposure is None else np.average(self.exposure, weights=self.counts)
 
     @property
+    def rates(self) -> tuple[Floats, Floats | None]:
+        """The response per unit of any exposure, and weights that take the exposure in."""
+        if (exposure := self.exposure) is None:
+            return self.y, self.weights
+        return self.y / exposure, exposure if self.weights is None else exposure * self.weights
+
+    @property
     def outcomes(self) -> Floats | None:
         """The single outcomes behind each row, its copies times its trials, or None for 1."""
         if self.trials is None or self.counts is None:

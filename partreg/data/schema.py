@@ -148,6 +148,12 @@ class Schema:
         others = *exposure, *filter(None, [self.within])
         return (*(variable for side in sides for variable in side.variables), *others)
 
+    @property
+    def estimand(self) -> str:
+        """The name of the treatment's effect, or without one, of the response."""
+        response, treatment = self.response, self.treatment
+        return f"effect of {treatment.name} on {response}" if treatment else response
+
     def require_computed_columns(self, table: Table) -> None:
         """Refuse new data that has the input of a column such as ``log(age)``, but not the column.
 

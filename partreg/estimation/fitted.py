@@ -229,8 +229,7 @@ class Fitted:
     @property
     def estimand(self) -> str:
         """The name of what the curve estimates."""
-        response, treatment = self.schema.response, self.schema.treatment
-        return f"effect of {treatment.name} on {response}" if treatment and self.term else response
+        return self.schema.estimand if self.term else self.schema.response
 
     @property
     def is_adjusted(self) -> bool:

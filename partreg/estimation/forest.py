@@ -31,6 +31,8 @@ MAX_BYTES = 8e9
 _USUAL_BYTES = 2e9
 # Larger leaves would suit the mean of a noisy y, but blur its quantiles.
 _LARGEST_LEAF, _LARGEST_HONEST_LEAF = 40, 1280
+# The correction's leaves are this much smaller, so that it finds what the forest smoothed away.
+_FINER_CORRECTION = 6
 _FEWEST_ROWS_OF_AN_ARM = 5
 _NO_THEOREM = "Nobel's theorems cover one partition, and not the average of many that a forest is."
 
@@ -116,8 +118,7 @@ class FittedForest:
     @property
     def estimand(self) -> str:
         """The name of what the forest estimates."""
-        response, treatment = self.schema.response, self.schema.treatment
-        return f"effect of {treatment.name} on {response}" if treatment else response
+        return self.schema.estimand
 
     @property
     def residuals(self) -> Floats:
@@ -132,8 +133,10 @@ class FittedForest:
 
     def grow_correction(self) -> Trees:
         """Grow an honest forest's second forest, on its residuals."""
-        left, growth = Response(self.residuals, self.response.weights), self.growth
-        return self.grower.grow(left, replace(growth, stream=1), "Correcting the bias")
+        leaf = max(self.growth.min_leaf // _FINER_CORRECTION, 2)
+        growth = replace(self.growth, min_leaf=leaf, stream=1)
+        left = Response(self.residuals, self.response.weights)
+        return self.grower.grow(left, growth, "Correcting the bias")
 
     def without_treatment(self) -> "FittedForest":
         """Grow a forest on y less the treatment's effect."""
@@ -147,10 +150,8 @@ class FittedForest:
 def _response(sample: Sample, family: str, arms: Centred | None) -> Response:
     if arms is not None:
         return arms.response(sample.weights)
-    if (exposure := sample.exposure) is None:
-        return Response(sample.y, sample.weights, family)
-    weights = exposure if sample.weights is None else exposure * sample.weights
-    return Response(sample.y / exposure, weights / weights.mean(), family)
+    y, weights = sample.rates
+    return Response(y, None if weights is None else weights / weights.mean(), family)
 
 
 def estimate_forest(plan: Plan, dataset: Dataset[Backend]) -> tuple[FittedForest, InputRows]:

@@ -134,13 +134,13 @@ class Centred:
         ``errors`` are y less the effect and the baseline. Were they taken from the centred columns,
         any error in the chance of treatment would shrink the average towards 0.
         """
-        weights = self.overlap * (1.0 if weights is None else weights)
+        kept: Floats = self.overlap * (1.0 if weights is None else weights)
         inverse = self.treatment / np.maximum(self.variance, self.least)
         # This would be 1 if the variances were right, and dividing by it is steadier.
-        scale = np.average(self.treatment * inverse, weights=weights)
+        scale = np.average(self.treatment * inverse, weights=kept)
         scores = effects + inverse / scale * errors
-        estimate = np.average(scores, weights=weights)
-        return float(estimate), *_error(weights * (scores - estimate) / weights.sum(), clusters)
+        estimate = np.average(scores, weights=kept)
+        return float(estimate), *_error(kept * (scores - estimate) / kept.sum(), clusters)
 
 
 def _error(parts: Floats, clusters: Integers | None) -> tuple[float, float]:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from partreg.forests.growing import Response
-from partreg.forests.intervals import spaced_rows
 from partreg.forests.trees import Trees
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Floats, scattered_rows
 
 _MOST_ROWS, _PARTIAL_ROWS, _PARTIAL_VALUES = 5000, 500, 40
 
@@ -15,7 +14,7 @@ def permutation_losses(trees: Trees, x: Floats, response: Response, seed: int) -
 
     Unlike the gains of its splits, this does not favour a predictor for having many values.
     """
-    rows = spaced_rows(x.shape[1], _MOST_ROWS)
+    rows = scattered_rows(x.shape[1], _MOST_ROWS)
     trees, x, random = trees.for_rows(rows), x.take(rows, axis=1), np.random.default_rng([seed, 8])
     weights = np.ones(len(rows)) if response.weights is None else response.weights[rows]
 
@@ -36,7 +35,7 @@ def partial_means(
     trees: Trees, x: Floats, weights: Floats | None, axis: int, categorical: bool
 ) -> tuple[Floats, Floats]:
     """Return some values of a predictor, and the mean prediction if every row had each of them."""
-    known, rows = x[axis][~np.isnan(x[axis])], spaced_rows(x.shape[1], _PARTIAL_ROWS)
+    known, rows = x[axis][~np.isnan(x[axis])], scattered_rows(x.shape[1], _PARTIAL_ROWS)
     values, counts = np.unique(known, return_counts=True)
     if categorical:
         values = np.sort(values[np.argsort(-counts, kind="stable")[:_PARTIAL_VALUES]])

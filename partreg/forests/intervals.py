@@ -11,21 +11,13 @@ from partreg.forests.growing import Response
 from partreg.forests.plane import fit_plane
 from partreg.forests.trees import Trees
 from partreg.forests.weights import Weighting
-from partreg.support.arrays import Floats, Integers
+from partreg.support.arrays import Floats, Integers, scattered_rows
 
 # The correction shares noise with the forest, which makes their sum this much more variable than
 # two independent forests. It and the allowances below were tuned on validation/forest_designs.py.
 _SHARED_NOISE = 1.5
 # The unseen rows, each as far out as a typical outlier, that every variance allows for.
 _UNSEEN_ROWS = 2
-
-
-def spaced_rows(n: int, most: int) -> Integers:
-    """Return up to ``most`` of n row numbers, the same each time, and spread over any period."""
-    if n <= most:
-        return np.arange(n)
-    golden = (np.sqrt(5) - 1) / 2
-    return ((np.arange(most) + np.arange(most) * golden % 1) * (n / most)).astype(np.intp)
 
 
 def bounds_of(y: Floats) -> tuple[float, float]:
@@ -135,7 +127,7 @@ class OutcomeLimits:
 
         A depth is the smaller tail's weight, or outside the range, minus the distance from it.
         """
-        weighting, rows = self.weighting, spaced_rows(self.x.shape[1], 4000)
+        weighting, rows = self.weighting, scattered_rows(self.x.shape[1], 4000)
         seen = np.bitwise_and.reduce(weighting.trees.for_rows(rows).bags)
         rows = rows[np.unpackbits(seen, count=len(rows)) == 0]
 

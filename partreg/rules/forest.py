@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from partreg.rules.base import Choice, Rule, Traits
-from partreg.support.checks import one_of, whole_number
+from partreg.support.checks import one_of, set_whole_number, whole_number
 
 MAX_TREES = 100_000
 
@@ -48,9 +48,8 @@ class Forest(Rule):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "trees", whole_number("trees", self.trees, most=MAX_TREES))
-        for name in ("features", "min_leaf"):
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, whole_number(name, value))
+        set_whole_number(self, "features")
+        set_whole_number(self, "min_leaf")
         one_of("honest", self.honest, (None, True, False))
 
     def traits(self) -> Traits:

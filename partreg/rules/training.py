@@ -181,12 +181,7 @@ class TrainingSet(Training):
     @property
     def rates(self) -> tuple[Floats, Floats | None]:
         """The response whose mean a cell estimates, and its weights, which take in an exposure."""
-        exposure = self.data.sample.exposure
-        if not self.family:
-            return self.adjusted_y, self.weights
-        if exposure is None:
-            return self.y, self.weights
-        return self.y / exposure, exposure if self.weights is None else exposure * self.weights
+        return self.data.sample.rates if self.family else (self.adjusted_y, self.weights)
 
     @property
     def clusters(self) -> Integers | None:

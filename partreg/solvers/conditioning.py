@@ -8,7 +8,7 @@ value. Any rough regression will do for that, so a few rows are enough.
 import numpy as np
 
 from partreg.data.schema import Terms
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Floats, scattered_rows
 
 _EXAMPLES = 256
 # A term with less than this share of its sum of squares to itself is recombined.
@@ -18,11 +18,8 @@ _ABOVE_ROUNDING = 50
 
 
 def example_rows(values: Floats) -> Floats:
-    """Return the controls' variables at a few rows, scattered so that no cycle in them is hit."""
-    count, rows = _EXAMPLES + 4 * len(values), values.shape[1]
-    if rows <= count:
-        return values
-    return values[:, (np.arange(count) * 0.6180339887498949 % 1 * rows).astype(np.intp)]
+    """Return the controls' variables at a few rows."""
+    return values[:, scattered_rows(values.shape[1], _EXAMPLES + 4 * len(values))]
 
 
 def mixing_of(terms: Terms, examples: Floats) -> Floats | None:

@@ -24,3 +24,10 @@ def without_gaps(codes: Integers, levels: int = 0) -> tuple[Integers, Flags]:
     """Return codes renumbered to skip those that no row has, and which of them some row has."""
     used = np.bincount(codes, minlength=levels) > 0
     return codes if used.all() else (np.cumsum(used, dtype=codes.dtype) - 1)[codes], used
+
+
+def scattered_rows(n: int, most: int) -> Integers:
+    """Return up to ``most`` of n row numbers, the same each time, in step with no cycle in them."""
+    if n <= most:
+        return np.arange(n)
+    return (np.arange(most) * 0.6180339887498949 % 1 * n).astype(np.intp)
