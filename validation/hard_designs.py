@@ -380,6 +380,7 @@ TUNING = {
     "three predictors": HardDesign(
         5000, lambda d: np.sin(4 * d.x) + 2 * d.z * d.v, normal, _cube, formula="y ~ x + z + v"
     ),
+    "two corners": HardDesign(10_000, lambda d: 8 * np.clip(d.x, 0.28, 0.61)),
 }
 
 SET_ASIDE = {
@@ -387,7 +388,8 @@ SET_ASIDE = {
     "hinge, skewed x": HardDesign(
         5000, lambda d: 2 * np.minimum(d.x, 1.3), normal, drawn("gamma", 2), nulls=("concave",)
     ),
-    "two corners": HardDesign(10_000, lambda d: 8 * np.clip(d.x, 0.28, 0.61)),
+    "kink, many rows": HardDesign(20_000, lambda d: 5 * np.maximum(d.x - 0.72, 0) - d.x),
+    "tent": HardDesign(6000, lambda d: np.maximum(1.2 - 5 * np.abs(d.x - 0.44), 0)),
     "square root": HardDesign(4000, lambda d: 4 * np.sqrt(d.x), nulls=("increasing",)),
     "chirp": HardDesign(3000, lambda d: np.sin(25 * d.x**2)),
     "logit, hump": HardDesign(

@@ -134,7 +134,7 @@ class Centred:
         ``errors`` are y less the effect and the baseline. Were they taken from the centred columns,
         any error in the chance of treatment would shrink the average towards 0.
         """
-        kept: Floats = self.overlap * (1.0 if weights is None else weights)
+        kept = np.where(self.overlap, 1.0 if weights is None else weights, 0.0)
         inverse = self.treatment / np.maximum(self.variance, self.least)
         # This would be 1 if the variances were right, and dividing by it is steadier.
         scale = np.average(self.treatment * inverse, weights=kept)

@@ -112,7 +112,7 @@ RECORDS: Records = {
         "schema provenance growth keep_missing family sample trees out_of_bag:n errors:n "
         "centred correction",
     ),
-    "Growth": (Growth, "trees features min_leaf honest seed"),
+    "Growth": (Growth, "trees features min_leaf honest seed stream"),
     "Trees": (Trees, "nodes masses levels scores rows bags"),
     "Centred": (Centred, "y:n treatment:n variance:n least"),
     "InputRows": (SavedRows, "sample estimating:n index"),

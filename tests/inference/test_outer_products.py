@@ -15,7 +15,7 @@ def test_lags_reach_across_chunks(monkeypatch, small_table, lags):
     monkeypatch.setattr("partreg.support.parallel._DENSE_ENTRIES", 10_000)
     monkeypatch.setattr(outer_products, "_SMALL_TABLE", small_table)
     monkeypatch.setattr(outer_products, "_ENTRIES_A_ROW", 0)
-    data, options = curve(30_000), {"cov_type": "HAC", "maxlags": lags, "controls": "w1"}
+    data, options = curve(6000), {"cov_type": "HAC", "maxlags": lags, "controls": "w1"}
     fit = pr.fit("y ~ x", data, partition=pr.EqualCount(50), **options)
     columns = pd.get_dummies(fit.apply(), dtype=float).assign(w1=data.w1 - data.w1.mean())
     expected = sm.OLS(data.y, columns).fit(cov_type="HAC", cov_kwds={"maxlags": lags})

@@ -17,7 +17,11 @@ import r_bridge
 
 ROOT = Path(__file__).parents[2]
 SUITE = Path(__file__).with_name("testthat")
-RUN_SUITE = "testthat::test_dir(Sys.getenv('SUITE'), reporter = 'check', stop_on_warning = TRUE)"
+RUN_SUITE = """testthat::test_dir(
+  Sys.getenv('SUITE'), filter = Sys.getenv('FILES'), reporter = 'check', stop_on_warning = TRUE
+)"""
+# The routes differ only in how values cross, so one of them runs only the files that test that.
+CROSSING = "classes|crossing|forests|keeping|python|released|reports"
 
 
 def run(*command, cwd=None, succeeds=True, **variables):
@@ -44,10 +48,14 @@ def through_reticulate(code):
     return "Rscript", "-e", code
 
 
-@pytest.mark.parametrize("route", [through_rpy2, through_reticulate])
-def test_the_suite_passes(route, python_results, r_library):
+@pytest.mark.parametrize(
+    ("route", "files"),
+    [(through_rpy2, CROSSING), (through_reticulate, ".")],
+    ids=["rpy2", "reticulate"],
+)
+def test_the_suite_passes(route, files, python_results, r_library):
     settings = {"SUITE": SUITE, "PARTREG_TEST_FILES": python_results, "TESTTHAT_EDITION": "3"}
-    output = run(*route(RUN_SUITE), R_LIBS=r_library, **settings)
+    output = run(*route(RUN_SUITE), R_LIBS=r_library, FILES=files, **settings)
     assert re.search(r"FAIL 0 \| WARN 0 \| SKIP 0 \| PASS \d{3}", output), output
 
 

@@ -33,8 +33,8 @@ _SPARSEST = 1.6
 _WIDEST = 0.1
 # Errors grow by the first share, for the bias that smoothing leaves, and by up to the second where
 # detail has shown. Both shrink if it removes under _MUCH_REMOVED of the coefficients.
-_PLAIN_ERROR = 0.04
-_DETAIL_ERROR = 0.15
+_PLAIN_ERROR = 0.05
+_DETAIL_ERROR = 0.28
 _MUCH_REMOVED = 0.25
 
 

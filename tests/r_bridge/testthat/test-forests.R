@@ -18,7 +18,7 @@ test_that("a forest prints, and works with broom and marginaleffects", {
   expect_output(print(fit), "A forest of 20 trees on 600 rows")
   shown <- capture.output(summary(fit))
   expect_match(shown, "forest(trees = 20, min_leaf = 5)", fixed = TRUE, all = FALSE)
-  expect_match(shown, "use forest(honest = TRUE)", fixed = TRUE, all = FALSE)
+  expect_match(shown, "need forest(honest = TRUE)", fixed = TRUE, all = FALSE)
   expect_identical(broom::tidy(fit)$term, c("x", "z", "g"))
   expect_identical(broom::augment(fit)$.resid, unname(residuals(fit)))
   expect_named(broom::augment(fit, newdata = new[1:5], interval = "prediction")[-(1:5)], c(
