@@ -14,17 +14,24 @@ from partreg.moments.grouping import batches
 from partreg.moments.sorting import sorted_order
 from partreg.support.arrays import Floats, Integers, read_only, weights_or_empty
 from partreg.support.parallel import kernel
+from partreg.support.prefetch import prefetch
 
-_POINTS, _ENTRIES = 1024, 1 << 19
+_ENTRIES, _LARGE_LEAF = 1 << 19, 20
 # A sum of weights this close to a level counts as reaching it.
 _SLACK = 1e-10
 _lowest_bit: Any = trailing_zeros
 
 
 @kernel
+def _look_up(nodes: Any, leaves: Integers, tree: int, spans: Integers) -> None:
+    for point, leaf in enumerate(leaves):
+        node = nodes[max(leaf, 0)]
+        spans[point, tree, 0], spans[point, tree, 1] = node["link"], (leaf >= 0) * (0 - node["axis"])
+
+
+@kernel
 def _gather(
-    firsts: Integers,
-    sizes: Integers,
+    spans: Integers,
     rows: Integers,
     ranks: Integers,
     weights: Floats,
@@ -35,11 +42,12 @@ def _gather(
     """Fill a sparse matrix's arrays, given the rows of each point's leaf in each tree."""
     # A bit for each rank that has weight lists them in order, without a sort.
     total, marks = np.zeros(len(ranks)), np.zeros((len(ranks) + 63) >> 6, dtype=np.uint64)
-    one, filled = np.uint64(1), np.uint64(0)
-    for point in range(len(firsts)):
+    one, filled, flat = np.uint64(1), np.uint64(0), rows.ravel()
+    for point in range(len(spans)):
         mass, start = 0.0, filled
         for tree in range(len(rows)):
-            first, size = np.uint64(firsts[point, tree]), np.uint64(sizes[point, tree])
+            first, size = np.uint64(spans[point, tree, 0]), np.uint64(spans[point, tree, 1])
+            prefetch(flat, tree * rows.shape[1] + spans[min(point + 1, len(spans) - 1), tree, 0])
             each = 1 / size
             for place in range(first, first + size):
                 row = rows[tree, place]
@@ -96,25 +104,27 @@ class Weighting:
         x, ranks, weights = read_only(x), self._ranks, read_only(weights_or_empty(self.weights))
 
         def read_run(run: slice) -> Any:
-            found = np.array([trees.leaves(b, x, run, own is not None) for b in range(len(trees))])
-            points = copies = np.arange(found.shape[1])
-            if own is None:
+            # The first row and the size of each point's leaf in each tree.
+            spans = np.empty((run.stop - run.start, len(trees), 2), dtype=np.uint32)
+            for tree, nodes in enumerate(trees.nodes):
+                _look_up(nodes, trees.leaves(tree, x, run, own is not None), tree, spans)
+            points = copies = np.arange(len(spans))
+            work, parts = spans[:, :, 1].sum(axis=1, dtype=np.int64), []
+            if own is None and work.sum() > _LARGE_LEAF * len(trees) * len(work):
                 # Points that share all their leaves, as tied ones do, share their weights.
-                keys = found.T.copy().view(f"V{4 * len(trees)}")[:, 0]
+                keys = spans.reshape(len(spans), -1).view(f"V{8 * len(trees)}")[:, 0]
                 _, points, copies = np.unique(keys, return_index=True, return_inverse=True)
-            leaves = np.array([*map(np.take, trees.nodes, found := found[:, points])]).T
-            firsts, sizes = leaves["link"].copy(), np.where(found.T < 0, 0, -leaves["axis"]).copy()
-            work, parts = sizes.sum(axis=1), []
+                spans, work = spans[points], work[points]
             for batch in batches(np.append(0, work.cumsum()), _ENTRIES):
                 room, count = np.minimum(work[batch], len(ranks)).sum(), len(work[batch])
                 ends, columns = np.zeros(count + 1, np.int32), np.empty(room, np.int32)
                 arrays = ends, columns, np.empty(room)
-                _gather(firsts[batch], sizes[batch], trees.rows, ranks, weights, *arrays)
+                _gather(spans[batch], trees.rows, ranks, weights, *arrays)
                 matrix = sparse.csr_array(arrays[::-1], shape=(count, len(ranks)))
                 parts.append(function(matrix, run.start + points[batch]))
             return _stacked(parts)[copies]
 
-        return _stacked(over_points(read_run, x.shape[1], _POINTS))
+        return _stacked(over_points(read_run, x.shape[1], max(_ENTRIES // len(trees), 1)))
 
     def quantiles(self, matrix: Any, levels: Floats) -> Floats:
         """Return the least y at which each point's CDF reaches each level."""
