@@ -63,7 +63,7 @@ def _absorb(slots: Floats, width: float, room: int, x: Floats, y: Floats) -> tup
             # A vacant slot looks like the cell with edge 0, so that cell is always searched for.
             homes[i], edges[i] = _home(slots, number), number * width if number else np.nan
         for i in range(len(tile)):
-            prefetch(slots, homes[i + _AHEAD] * np.uint64(4))  # type: ignore[call-arg]
+            prefetch(slots, homes[i + _AHEAD] * np.uint64(4))
             # Most points find their cell at home.
             slot = homes[i]
             if slots[slot, EDGE] != edges[i]:

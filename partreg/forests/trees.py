@@ -9,6 +9,7 @@ import numpy as np
 from partreg.data.variables import Variable
 from partreg.support.arrays import Floats, Integers, read_only
 from partreg.support.parallel import borrowing, kernel, run_all, slices_of
+from partreg.support.prefetch import prefetch
 
 # At a split, ``value`` is the threshold, ``link`` the left child, which the right one follows, and
 # ``axis`` twice the predictor, plus 1 if a gap goes right. At a leaf, ``value`` is the mean of
@@ -59,6 +60,7 @@ def _descend(
                     child = np.uint32(node["link"] + goes_right(node, value))
                     at_leaf = np.uint32(node["axis"] >> 31)
                     places[i] = places[i] & at_leaf | child & ~at_leaf
+                    prefetch(nodes, places[i])
             kept = np.uint64(0)
             for i in range(count):
                 found[points[i]], splits[i] = places[i], nodes[places[i]]["axis"] >= 0

@@ -26,7 +26,10 @@ _lowest_bit: Any = trailing_zeros
 def _look_up(nodes: Any, leaves: Integers, tree: int, spans: Integers) -> None:
     for point, leaf in enumerate(leaves):
         node = nodes[max(leaf, 0)]
-        spans[point, tree, 0], spans[point, tree, 1] = node["link"], (leaf >= 0) * (0 - node["axis"])
+        spans[point, tree, 0], spans[point, tree, 1] = (
+            node["link"],
+            (leaf >= 0) * (0 - node["axis"]),
+        )
 
 
 @kernel

@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start loading ``array.flat[index]`` into the cache. The array is contiguous."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -23,3 +23,6 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, int32(0), int32(2), int32(1)])
 
     return types.void(array, index), generate
+
+
+prefetch: Any = _prefetch

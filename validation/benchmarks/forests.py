@@ -78,15 +78,19 @@ def speed():
         lambda mine, peer: np.testing.assert_array_less(0.99, np.corrcoef(mine, peer)[0, 1]),
         target=2,
     )
-    peer = RandomForestQuantileRegressor(100, **options).fit(x, y)
-    yield race(
-        "Three quantiles for 1e4 rows",
-        partial(res.quantile, LEVELS, new),
-        "quantile-forest",
-        partial(peer.predict, new_x, quantiles=list(LEVELS)),
-        lambda *found: np.testing.assert_allclose(*(_pinball(new_y, q) for q in found), rtol=0.15),
-        target=3,
-    )
+    # By default the peer keeps one row of each leaf, which is quicker and noisier than all of them.
+    for kept, label, target in (None, "all", 3), (1, "one", None):
+        peer = RandomForestQuantileRegressor(100, max_samples_leaf=kept, **options).fit(x, y)
+        yield race(
+            f"Three quantiles for 1e4 rows; the peer keeps {label} of a leaf's rows",
+            partial(res.quantile, LEVELS, new),
+            "quantile-forest",
+            partial(peer.predict, new_x, quantiles=list(LEVELS)),
+            lambda *both: np.testing.assert_allclose(
+                *(_pinball(new_y, q) for q in both), rtol=0.15
+            ),
+            target,
+        )
 
 
 @workload

@@ -16,4 +16,4 @@ def look_ahead(values: Any, rows: Integers, start: int) -> None:
     """Start loading the values of the rows two tiles on from ``start``."""
     if len(values) > _CACHED_ROWS:
         for i in range(start + 2 * TILE, min(start + 3 * TILE, len(rows))):
-            prefetch(values, rows[i])  # type: ignore[call-arg]
+            prefetch(values, rows[i])
