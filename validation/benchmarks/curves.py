@@ -126,7 +126,7 @@ def new_process():
         assert b"1,000" in ours and b"1000" in theirs
 
     work = "New process: import, fit, print"
-    yield race(work, lambda: run(ours), "binsreg", lambda: run(peer), both_printed, 1.5)
+    yield race(work, lambda: run(ours), "binsreg", lambda: run(peer), both_printed, 1.5, budget=10)
     with bytecode, tempfile.TemporaryDirectory() as cache:
         cold = f"import os; os.environ['NUMBA_CACHE_DIR'] = {cache!r}; {ours}"
         seconds = []

@@ -46,9 +46,9 @@ def timed(function, budget=1.0):
     return statistics.median(times[1:]), result
 
 
-def race(work, ours, peer_name, peer, agree, target=None):
+def race(work, ours, peer_name, peer, agree, target=None, budget=1.0):
     """Return the peer's time over ours. ``agree(our_result, peer_result)`` must not raise."""
-    (our_time, our_result), (peer_time, peer_result) = timed(ours), timed(peer)
+    (our_time, our_result), (peer_time, peer_result) = timed(ours, budget), timed(peer, budget)
     agree(our_result, peer_result)
     detail = f"partreg {our_time:.3g} s, {peer_name} {peer_time:.3g} s"
     return Line(work, peer_time / our_time, detail, least=target)
