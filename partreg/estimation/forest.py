@@ -31,8 +31,6 @@ MAX_BYTES = 8e9
 _USUAL_BYTES = 2e9
 # Larger leaves would suit the mean of a noisy y, but blur its quantiles.
 _LARGEST_LEAF, _LARGEST_HONEST_LEAF = 40, 1280
-# The correction's leaves are this much smaller, so that it finds what the forest smoothed away.
-_FINER_CORRECTION = 6
 _FEWEST_ROWS_OF_AN_ARM = 5
 _NO_THEOREM = "Nobel's theorems cover one partition, and not the average of many that a forest is."
 
@@ -133,8 +131,7 @@ class FittedForest:
 
     def grow_correction(self) -> Trees:
         """Grow an honest forest's second forest, on its residuals."""
-        leaf = max(self.growth.min_leaf // _FINER_CORRECTION, 2)
-        growth = replace(self.growth, min_leaf=leaf, stream=1)
+        growth = replace(self.growth, min_leaf=_correction_leaf(self.growth.min_leaf), stream=1)
         left = Response(self.residuals, self.response.weights)
         return self.grower.grow(left, growth, "Correcting the bias")
 
@@ -145,6 +142,11 @@ class FittedForest:
         schema, rule = replace(self.schema, treatment=None), Forest(self.growth.trees)
         settings = self.keep_missing, "", self.growth.seed
         return _grown(rule, schema, replace(self.provenance, rule=str(rule)), sample, *settings)
+
+
+def _correction_leaf(leaf: int) -> int:
+    """Return a smaller leaf, with which a second forest finds what the first smoothed away."""
+    return max(leaf // 6, 2)
 
 
 def _response(sample: Sample, family: str, arms: Centred | None) -> Response:
@@ -170,7 +172,9 @@ def estimate_forest(plan: Plan, dataset: Dataset[Backend]) -> tuple[FittedForest
         remarks.append(
             f"The forest was grown on a seeded sample of {sample.n:,} of {data.n:,} rows."
         )
-    clusters = [(name, len(np.unique(sample.clusters))) for name in dataset.cluster_names]  # type: ignore[arg-type]
+    clusters = [
+        (name, len(np.unique(np.asarray(sample.clusters)))) for name in dataset.cluster_names
+    ]
     provenance = Provenance(
         str(plan.rule),
         Guarantee("", 0, len(sample.x), (), "", _NO_THEOREM, False),
@@ -240,7 +244,8 @@ def _leaf_limits(rule: Forest, grower: Grower, honest: bool) -> tuple[int, int]:
     fixed = rule.trees * (1 + honest) * (4 * filling + n / 8 + 8 * levels)
     nodes = rule.trees * 2 * (24 if weighted else 16) * SHARE * n
     least = rule.min_leaf or max(int(np.ceil(nodes / _USUAL_BYTES)), 1 + honest)
-    if (needed := fixed + nodes / least) > MAX_BYTES:
+    shares = (1 / least + 1 / _correction_leaf(least)) / 2 if honest else 1 / least
+    if (needed := fixed + nodes * shares) > MAX_BYTES:
         raise ValueError(
             f"{rule} on {n:,} rows needs up to {needed / 1e9:,.1f} GB, and the limit is "
             f"{MAX_BYTES / 1e9:g} GB. Use fewer trees, a larger min_leaf, or Tree"

@@ -79,7 +79,8 @@ class Freedom:
         The share of the units that the fit, or the strata, leave free. Otherwise one is lost.
     leverage : ndarray, shape (K, q, q), optional
         If given, ``sums`` describes only the cell's level. This gives any other function's
-        variance over the level's, and its loadings are taken to be the level's plus a normal.
+        variance over the level's. A unit's weight in that function is then modelled as its weight
+        in the level, plus a normal term that makes up the extra variance.
     constant : ndarray, shape (q,), optional
         With ``leverage``, a cell's coefficients for the function that is 1 everywhere.
     """

@@ -181,8 +181,8 @@ TASKS = {
     "forest": Task(
         "y ~ x + z + year",
         {"partition": pr.Forest(50)},
-        lambda fit: fit.rsquared,
-        "glance(partreg(%s, forest(50)))",
+        lambda fit: fit.mse_resid,
+        "residuals(partreg(%s, forest(50)))",
         dask=True,
         sklearn={"fit": PartitionRegressor(pr.Forest(50)).fit},
         large=False,

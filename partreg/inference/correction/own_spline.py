@@ -189,10 +189,8 @@ def _unit_shares(sample: Sample) -> Floats:
 
 def _for_sizing(fitted: "Fitted", main: Fit, sample: Sample) -> Sample:
     """Return the sample with a response whose mean is as rough as the curve."""
-    y, weights = sample.y, sample.weights
-    if sample.exposure is not None:
-        y, weights = y / sample.exposure, sample.exposure * (1 if weights is None else weights)
-    elif fitted.is_adjusted and not fitted.loss.has_link:
+    y, weights = sample.rates
+    if fitted.is_adjusted and not fitted.loss.has_link:
         if sample.controls is not None:
             index, value = fitted.controls.entries(sample.controls)
             y = y - (value * main.coefficients[main.design.basis.size :][index]).sum(axis=0)
