@@ -29,12 +29,18 @@ from partreg.support.parallel import add_up, in_order, in_pieces, shared_out
 
 def _tabulated(design: Design, absorber: Absorber, *, first: bool) -> Floats:
     """Return the columns' weighted sums in each level of the first term, or of the rest."""
-    table = np.zeros((len(absorber.first_mass if first else absorber.rest), design.size))
-    # The table may be gigabytes, so chunks take turns with one instead of running on threads.
-    for chunk in map(design.chunk, design.slices if table.size else ()):
-        places = absorber.places(chunk.levels, first=first)
-        tabulate(places, *chunk.rows.entries(), absorber.weights_of(chunk.where), table)
-    return table
+    levels = len(absorber.first_mass if first else absorber.rest)
+
+    def add(runs: list[slice]) -> tuple[Floats]:
+        table = np.zeros((levels, design.size))
+        for chunk in map(design.chunk, runs if levels else ()):
+            places = absorber.places(chunk.levels, first=first)
+            tabulate(places, *chunk.rows.entries(), absorber.weights_of(chunk.where), table)
+        return (table,)
+
+    # The table may be gigabytes, and then all the chunks take turns with one.
+    tasks = shared_out(design.slices, design.sample.n, levels * design.size)
+    return add_up(in_order(add, tasks))[0]
 
 
 def _level_sums(
