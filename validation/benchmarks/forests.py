@@ -192,3 +192,19 @@ def coverage():
                 other = "a new y" if design.chance is None else "the average"
                 detail = f"{other} {found.other:.3f}, error over RMSE {found.width:.2f}"
                 yield Line(f"{label}: {name}, n = {n}", found.curve, detail, least=0.9)
+
+
+@workload
+def averages():
+    """The coverage of the average effect, over 100 samples of 1,000 rows for each design."""
+    covered = []
+    for name, design in (forest_designs.TUNING | forest_designs.SET_ASIDE).items():
+        if design.chance is not None:
+            truth = design.points(np.random.default_rng(0), 1_000_000)[1].mean()
+            for seed in range(100):
+                y, x, options = design.draw(np.random.default_rng([seed, len(covered)]), 1000)
+                rule = pr.Forest(100, design.predictors, 20)
+                found = pr.PartitionRegression(y, x, partition=rule, **options).fit().average()
+                covered.append(found.ci_lower <= truth <= found.ci_upper)
+            yield Line(name, np.mean(covered[-100:]))
+    yield Line("All designs", np.mean(covered), least=0.93, most=0.98)
