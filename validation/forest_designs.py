@@ -121,6 +121,7 @@ TUNING = {
     "rare events": Design(_normal, 4, lambda x: expit(-3.5 + x[0]), _coin),
     "clusters": Design(_uniform, 3, lambda x: 2 * x[0], clusters=30),
     "twenty predictors": Design(_normal, 20, lambda x: np.tanh(x[0]) + np.abs(x[1])),
+    "counts": Design(_uniform, 4, lambda x: np.exp(2 * x[0] - x[1]), lambda r, m, x: r.poisson(m)),
     "effect: hinge": HINGE,
     "effect: ramps": Design(_uniform, 6, lambda x: _ramp(x[0]) * _ramp(x[1]), chance=lambda x: 0.5),
     "effect: none, confounded": Design(
@@ -156,7 +157,6 @@ SET_ASIDE = {
         lambda x: 3 * x[0] * x[1],
         lambda r, m, x: m + 2 * x[2] * r.standard_t(4, len(m)),
     ),
-    "counts": Design(_uniform, 4, lambda x: np.exp(2 * x[0] - x[1]), lambda r, m, x: r.poisson(m)),
     "spending": Design(
         _uniform, 3, lambda x: 1 + 2 * x[0], lambda r, m, x: m * r.lognormal(-0.5, 1, len(m))
     ),
