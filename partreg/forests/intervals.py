@@ -13,9 +13,9 @@ from partreg.forests.trees import Trees
 from partreg.forests.weights import Weighting
 from partreg.support.arrays import Floats, Integers, scattered_rows
 
-# The correction shares noise with the forest, which makes their sum this much more variable than
-# two independent forests. It and the allowances below were tuned on validation/forest_designs.py.
-_SHARED_NOISE = 1.5
+# The share of the curve's variance among a point's neighbours that is allowed for as squared bias.
+# It and the other allowances were tuned on validation/forest_designs.py.
+_UNRESOLVED = 0.25
 # The unseen rows, each as far out as a typical outlier, that every variance allows for.
 _UNSEEN_ROWS = 2
 
@@ -103,11 +103,16 @@ class CurveErrors:
         correction = self.correction.means(points)
         # The bias that is left is taken to be as large as that removed, here and on average.
         bias = (correction**2 + np.average(self._corrections**2, weights=weights)) / 2
+        # Where the neighbours' own estimates differ widely, the trees have not resolved the curve.
+        estimates = (self.weighting.y - left)[self.weighting.order]
+        powers = (estimates - estimates.mean())[:, np.newaxis] ** [1, 2]
+        first, second_power = self.weighting.read(lambda matrix, _: matrix @ powers, points).T
+        bias += _UNRESOLVED * (second_power - first**2).clip(0)
         if self.unknown is not None and weights is not None:
             # Rows without overlap weigh next to nothing, so here all the neighbours count alike.
             parts = np.column_stack([self.unknown / weights, 1 / weights])[self.weighting.order]
             bias += np.divide(*self.weighting.read(lambda matrix, _: matrix @ parts, points).T) ** 2
-        return correction, np.sqrt(_SHARED_NOISE * variance + bias + self._missed_trends)
+        return correction, np.sqrt(variance + bias + self._missed_trends)
 
 
 @dataclass(frozen=True, eq=False)
