@@ -8,7 +8,7 @@ import pickle
 import re
 import traceback
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, combinations_with_replacement
 
 import dask.dataframe as dd
@@ -264,7 +264,7 @@ def check_against_reference(results, rule, options, name, solved):
         found = reference.solve_quantile(results) if "quantile" in options else reference.solve()
         solved[key] = reference, *found
     reference, coefficients, fitted, score, curvature = solved[key]
-    covariance = reference.covariance(name, score, curvature)
+    covariance = replace(reference, options=options).covariance(name, score, curvature)
     close = {"rtol": 2e-5, "atol": 1e-6, "err_msg": name}
     assert (results.nobs, results.df_resid) == (len(fitted), len(fitted) - len(coefficients))
     assert_allclose(results.fittedvalues[reference.rows.index], fitted, **close)

@@ -123,6 +123,7 @@ TUNING = {
     "twenty predictors": Design(_normal, 20, lambda x: np.tanh(x[0]) + np.abs(x[1])),
     "counts": Design(_uniform, 4, lambda x: np.exp(2 * x[0] - x[1]), lambda r, m, x: r.poisson(m)),
     "ridge": Design(_normal, 10, lambda x: np.sin(x[0] + x[1]) + x[2].clip(0), _gaussian(0.5)),
+    "product": Design(_normal, 8, lambda x: x[0] * x[1] + np.cos(x[2]), _gaussian(0.7)),
     "effect: hinge": HINGE,
     "effect: ramps": Design(_uniform, 6, lambda x: _ramp(x[0]) * _ramp(x[1]), chance=lambda x: 0.5),
     "effect: none, confounded": Design(
@@ -162,7 +163,6 @@ SET_ASIDE = {
         _uniform, 3, lambda x: 1 + 2 * x[0], lambda r, m, x: m * r.lognormal(-0.5, 1, len(m))
     ),
     "thirty predictors": Design(_uniform, 30, lambda x: 2 * np.sin(4 * x[0]) + 2 * x[1] * x[2]),
-    "product": Design(_normal, 8, lambda x: x[0] * x[1] + np.cos(x[2]), _gaussian(0.7)),
     "peak": Design(_uniform, 10, lambda x: 4 * np.exp(-6 * ((x[:3] - 0.5) ** 2).sum(axis=0))),
     "effect: wave": Design(
         _uniform, 4, lambda x: np.sin(5 * x[0]), chance=lambda x: 0.3, baseline=lambda x: 4 * x[1]

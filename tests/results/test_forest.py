@@ -296,10 +296,13 @@ def test_ctrl_c_stops_a_long_fit_that_shows_its_progress(monkeypatch):
 
     terminal, ended = Terminal(), threading.Event()
     monkeypatch.setattr(sys, "stderr", terminal)
+    # A job in the background starts deaf to Ctrl-C.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
     try:
         with pytest.raises(KeyboardInterrupt):
             fit(draw(20_000), partition=pr.Forest(20_000, 3, 40))
     finally:
         ended.set()
+        signal.signal(signal.SIGINT, previous)
     assert np.isfinite(fit().rsquared)
