@@ -153,7 +153,7 @@ def _error(parts: Floats, clusters: Integers | None) -> tuple[float, float]:
 def variation_pvalue(response: Response, effects: Floats, clusters: Integers | None) -> float:
     """Test, on one side, whether a response rises with its estimates out of bag."""
     departures = effects - np.average(effects, weights=response.weights)
-    parts = response.weighted(departures * (response.y - response.mean))
+    parts = response.weighted(departures * (response.y - response.mean)) / (response.y.var() or 1.0)
     error, freedom = _error(parts - parts.mean(), clusters)
     # Rows predict each other, so each pair counts twice, which can double the variance.
     return float(stdtr(freedom, -parts.sum() / (np.sqrt(2) * error))) if error else 1.0

@@ -51,7 +51,7 @@ def tuned(
         # The halves' own noise cancels in the product of their errors. Their difference then adds
         # back as much of it as the whole forest will have.
         errors = first * second + (first - second) ** 2 / 2 * half * (1 - SHARE) / growth.trees
-        return np.nan_to_num(response.weighted(errors))
+        return np.nan_to_num(response.weighted(errors)) / (y.var() or 1.0)
 
     shares = {math.ceil(share * len(x) - 1e-9) for share in _FEATURE_SHARES}
     ladders = {

@@ -64,6 +64,16 @@ def test_answers_depend_on_the_seed_and_not_on_the_threads():
     assert not answers(seed=1).equals(threaded)
 
 
+@pytest.mark.parametrize("unit", [2.0**-330, 2.0**330])
+def test_the_unit_of_y_does_not_matter(unit):
+    options = {"partition": pr.Forest(30), "treatment": "d"}
+    plain, scaled = fit(**options), fit(DATA.assign(y=DATA.y * unit), **options)
+    assert_allclose(
+        scaled.get_prediction(NEW).conf_int() / unit, plain.get_prediction(NEW).conf_int()
+    )
+    assert scaled.summary().notes[2] == plain.summary().notes[2]
+
+
 def test_every_kind_of_input_gives_the_same_forest():
     expected, columns = fit(formula="y ~ x + z").predict(NEW), ["x", "z"]
     assert_array_equal(fit(pl.from_pandas(DATA), "y ~ x + z").predict(NEW), expected)
