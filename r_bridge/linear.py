@@ -64,7 +64,7 @@ def _rows(results: Any, width: int = 1) -> tuple[Fit, Chunk, pd.Index]:
         )
     fit = results.solved.fit
     sample = fit.design.sample
-    rows = np.arange(sample.n).repeat(1 if sample.counts is None else sample.counts.astype(int))
+    rows = sample.origins
     places = rows if sample.positions is None else sample.positions[rows]
     return fit, fit.design.chunk(rows), results.input_rows.index[places]
 

@@ -90,6 +90,11 @@ class Sample:
         return slice(None) if self.positions is None else self.positions
 
     @property
+    def origins(self) -> Integers:
+        """The stored row that each row of ``expanded()`` is a copy of."""
+        return np.arange(self.n).repeat(1 if self.counts is None else self.counts.astype(int))
+
+    @property
     def is_weighted(self) -> bool:
         """Whether one copy weighs more than another."""
         return self.weights is not None and not np.array_equal(self.weights, self.counts)  # type: ignore[arg-type]

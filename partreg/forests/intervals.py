@@ -1,5 +1,6 @@
 """A forest's intervals: for its curve if it is honest, and for a new y."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -65,17 +66,27 @@ class CurveErrors:
         return np.nan_to_num(self.correction.means(self.x, out_of_bag=True))
 
     @cached_property
+    def _left(self) -> Floats:
+        """The residuals that both forests leave."""
+        return self.residuals - self._corrections
+
+    @cached_property
+    def _second(self) -> Weighting:
+        return Weighting(self.correction, self.residuals, self.weighting.weights)
+
+    @cached_property
     def _missed_trends(self) -> float:
         """The variance that a plane explains in what both forests leave, or would by chance.
 
         Trees miss a trend that is too weak to split on, and many such trends add up.
         """
-        left, weights = self.residuals - self._corrections, self.weighting.weights
+        left, weights = self._left, self.weighting.weights
         explained = np.average(fit_plane(self.x, left, weights)[0] ** 2, weights=weights)
         by_chance = len(self.x) * np.mean(Response(left, weights).weighted(left) ** 2) / len(left)
         return max(explained, by_chance)
 
-    def _variance(self, weighting: Weighting, residuals: Floats, points: Floats) -> Floats:
+    def _variance(self, weighting: Weighting, residuals: Floats) -> Callable[..., Floats]:
+        """Return what reads a forest's variance off its weights."""
         order, weights = weighting.order, weighting.weights
         weights = np.ones(len(order)) if weights is None else weights[order]
         scores, places = residuals[order], np.arange(len(order))
@@ -92,26 +103,31 @@ class CurveErrors:
                 spread = np.maximum(spread, (matrix @ by_unit).power(2).sum(axis=1))
             return spread + _UNSEEN_ROWS * outlier * (squared @ weights**-2) ** 2
 
-        return weighting.read(read, points)
+        return read
 
     def at(self, points: Floats) -> tuple[Floats, Floats]:
         """Return the correction at some points, and the corrected curve's typical error."""
-        weights, left = self.weighting.weights, self.residuals - self._corrections
-        second = Weighting(self.correction, self.residuals, weights)
-        variance = self._variance(self.weighting, self.residuals, points)
-        variance += self._variance(second, left, points)
+        weights, order = self.weighting.weights, self.weighting.order
+        estimates = (self.weighting.y - self._left)[order]
+        averaged = (estimates - estimates.mean())[:, np.newaxis] ** [1, 2]
+        if self.unknown is not None and weights is not None:
+            # Rows without overlap weigh next to nothing, so here all the neighbours count alike.
+            parts = np.column_stack([self.unknown / weights, 1 / weights])[order]
+            averaged = np.hstack([averaged, parts])
+        own_variance = self._variance(self.weighting, self.residuals)
+
+        def read(matrix: Any, numbers: Integers) -> Floats:
+            return np.column_stack([own_variance(matrix, numbers), matrix @ averaged])
+
+        variance, first, second_power, *unknown = self.weighting.read(read, points).T
+        variance += self._second.read(self._variance(self._second, self._left), points)
         correction = self.correction.means(points)
         # The bias that is left is taken to be as large as that removed, here and on average.
         bias = (correction**2 + np.average(self._corrections**2, weights=weights)) / 2
         # Where the neighbours' own estimates differ widely, the trees have not resolved the curve.
-        estimates = (self.weighting.y - left)[self.weighting.order]
-        powers = (estimates - estimates.mean())[:, np.newaxis] ** [1, 2]
-        first, second_power = self.weighting.read(lambda matrix, _: matrix @ powers, points).T
         bias += _UNRESOLVED * (second_power - first**2).clip(0)
-        if self.unknown is not None and weights is not None:
-            # Rows without overlap weigh next to nothing, so here all the neighbours count alike.
-            parts = np.column_stack([self.unknown / weights, 1 / weights])[self.weighting.order]
-            bias += np.divide(*self.weighting.read(lambda matrix, _: matrix @ parts, points).T) ** 2
+        if unknown:
+            bias += np.divide(*unknown) ** 2
         return correction, np.sqrt(variance + bias + self._missed_trends)
 
 

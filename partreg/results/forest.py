@@ -100,8 +100,7 @@ class ForestResults:
 
     def _stored_rows(self, purpose: str) -> Integers:
         """Return the input row that each of the forest's rows is a copy of."""
-        sample = self._rows.data.in_memory(purpose)
-        return np.arange(sample.n).repeat(1 if sample.counts is None else sample.counts.astype(int))
+        return self._rows.data.in_memory(purpose).origins
 
     def _by_row(self, name: str, values: Floats) -> pd.Series:
         if len(origin := self._stored_rows(name)) > self._rows.data.stored:
