@@ -31,7 +31,7 @@ from partreg.rules.tree import Tree
 from partreg.rules.voronoi import Voronoi
 from partreg.sequence import StableSequence
 
-__version__ = "0.2.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Choice",
