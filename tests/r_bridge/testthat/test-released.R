@@ -53,3 +53,24 @@ test_that("a fit that a fault had changed opens with corrected numbers, and says
   expect_equal(coef(fit)[["wait"]], released$answers$difftime$coefficients[["wait"]] / 24)
   expect_equal(predict(fit, released$new), released$answers$difftime$predicted)
 })
+
+test_that("what version 0.3.0 saved opens whole, and gives the answers that it gave", {
+  saved <- readRDS(test_path("fixtures", "version-0.3.0.rds"))
+  for (kind in names(saved$asked)) {
+    for (question in saved$asked[[kind]]) {
+      for (name in names(question$values)) {
+        given <- question$values[[name]]
+        found <- eval(question$code, c(list(fit = saved[[kind]][[name]]), saved[c("new", "rows")]))
+        # A table may have gained columns.
+        if (is.data.frame(given)) found <- found[names(given)]
+        label <- paste(deparse1(question$code), "of", name)
+        expect_equal(found, given, tolerance = 1e-7, label = label)
+      }
+    }
+  }
+  withr::local_pdf(NULL)
+  for (fit in c(saved$fits, saved$forests)) {
+    expect_output(print(summary(fit)), "Call:")
+    expect_gt(nrow(plot(fit)), 0)
+  }
+})
