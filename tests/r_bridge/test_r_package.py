@@ -98,6 +98,14 @@ def test_r_cmd_check_finds_nothing(tmp_path):
     assert "Status: OK" in output, output
 
 
+def test_the_package_needs_only_what_every_r_has():
+    # Some builds of R come without the recommended packages, such as codetools.
+    code = """needed <- read.dcf("DESCRIPTION", c("Depends", "Imports"))
+    needed <- sub(" .*", "", trimws(unlist(strsplit(needed, ","))))
+    cat(setdiff(needed, rownames(installed.packages(priority = "base"))))"""
+    assert run("Rscript", "-e", code, cwd=r_bridge.package_path()) == "R"
+
+
 def test_lintr_finds_nothing(r_library):
     code = "found <- lintr::lint_package(); print(found); quit(status = length(found) > 0)"
     run(*through_reticulate(code), cwd=r_bridge.package_path(), R_LIBS=r_library)

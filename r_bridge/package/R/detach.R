@@ -3,25 +3,14 @@
 # Copy the variables that a function uses into `scope`. `seen` holds the functions being copied,
 # since they may call each other.
 copy_variables <- function(f, scope, value_of, seen = list()) {
-  used <- suppressWarnings(codetools::findGlobals(f, merge = FALSE))
-  used$variables <- c(used$variables, read_before_assigned(body(f), names(formals(f))))
-  for (name in unique(unlist(used))) {
-    value <- value_of(name, if (name %in% used$variables) "any" else "function")
+  used <- free_names(call("function", formals(f), body(f)))
+  for (name in unique(used)) {
+    value <- value_of(name, if (name %in% used[names(used) == "any"]) "any" else "function")
     if (!is.null(value) && !is.primitive(value)) {
       scope[[name]] <- detached(columns_used(value, name, body(f)), seen)
     }
   }
   scope
-}
-
-# findGlobals() takes any name that a function assigns to as local, even in `k <- k + 1`.
-read_before_assigned <- function(code, arguments) {
-  statements <- if (is.call(code) && identical(code[[1]], as.name("{"))) code[-1] else list(code)
-  Filter(x = setdiff(codetools::findLocals(code), arguments), function(name) {
-    first <- Find(function(statement) name %in% all.vars(statement), as.list(statements))
-    sets <- is.call(first) && deparse1(first[[1]]) %in% c("<-", "=", "for")
-    !sets || !identical(first[[2]], as.name(name)) || name %in% all.vars(first[[3]])
-  })
 }
 
 # Return a value whose functions and formulas hold only the local variables that they use.

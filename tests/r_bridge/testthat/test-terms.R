@@ -34,6 +34,31 @@ test_that("functions made by other functions keep what they need", {
   expect_equal(predict(unserialize(serialize(fit, NULL)), people[2:3, ]), fitted(fit)[2:3])
 })
 
+test_that("a function keeps the variables that it reads, and not those that it only sets", {
+  make <- function(k, cut, own, secret) {
+    `floor<-` <- function(x, value) pmax(x, value)
+    list(
+      function(v, power = k) v^power,
+      function(v) {
+        k <- k + 1
+        if (k > 9) cut <- 0
+        floor(v) <- cut
+        v * k
+      },
+      function(v) {
+        if (k > 1) secret <- own$secret else secret <- 1
+        for (i in seq_len(k)) v <- (function(secret) secret + i)(v)
+        cbind(v, secret)[, 1] * secret
+      }
+    )
+  }
+  for (f in make(2, 0.3, list(secret = 5), "a private value")) {
+    saved <- serialize(partreg(y ~ f(x), people, equal_count(1), degree = 1), NULL)
+    expect_length(grepRaw("a private value", saved, fixed = TRUE), 0)
+    expect_equal(predict(unserialize(saved), people), fitted(lm(y ~ f(x), people)))
+  }
+})
+
 through_file <- function(fit) {
   file <- withr::local_tempfile()
   write_partreg(fit, file)
