@@ -20,8 +20,8 @@ def fit():
 print(fit())
 """
 HELPERS = """
-from partreg.support.parallel import subroutine
-@subroutine
+from partreg.support.parallel import borrowing, subroutine
+@borrowing
 def outer(x):
     return inner(x) * FACTOR
 @subroutine(inline="always")
@@ -36,7 +36,7 @@ from partreg.support.parallel import kernel
 @kernel
 def calling(x):
     return outer(x)
-@kernel
+@kernel(fastmath={"reassoc", "contract", "nsz", "arcp"})
 def reading(x):
     return x + helpers.OFFSET
 def closing_over(function):
@@ -47,6 +47,13 @@ CALLS = """
 from partreg.kernels import calling, made, reading
 for kernel in (calling, made, reading):
     print(kernel(1), "cached" if kernel.stats.cache_hits else "compiled")
+"""
+SMALL_FITS = """
+import numpy as np, partreg as pr
+data = dict(zip("abe", np.random.default_rng(0).normal(size=(3, 80))))
+print(pr.fit("I(a + e) ~ a", data).conf_band().upper.sum())
+print(pr.fit("I(a + e) ~ a + b", data, partition=pr.Voronoi(4)).bse.sum())
+print(pr.fit("I(a + e) ~ a + b", data, partition=pr.Forest(4, 1, 5)).quantile(0.3).sum().sum())
 """
 # Prints the processor time from an interrupt to the exit.
 INTERRUPTED = """
@@ -114,17 +121,72 @@ def test_a_forked_child_can_fit():
     assert parent == child
 
 
-def test_an_upgrade_recompiles_the_kernels_that_it_affects_and_no_others(tmp_path):
+@pytest.fixture
+def run(tmp_path):
+    """Return what calls three small kernels in a new process, given their constants."""
     package = tmp_path / "partreg"
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(partreg.__file__).parent / "support", package / "support", ignore=ignored)
     (package / "__init__.py").touch()
     (package / "kernels.py").write_text(KERNELS)
 
-    def run(step, factor, offset):
+    def run(step=1, factor=10, offset=5, before="", **variables):
         (package / "helpers.py").write_text(HELPERS.format(step, factor, offset))
-        return output(start(CALLS, tmp_path, PYTHONDONTWRITEBYTECODE="1", NUMBA_CACHE_DIR=""))
+        variables |= {"PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": ""}
+        return output(start(before + CALLS, tmp_path, **variables))
 
+    return run
+
+
+COMPILED, CACHED = (["20", word, "20", word, "6", word] for word in ("compiled", "cached"))
+
+
+def test_damaged_files_in_the_cache_are_compiled_again_and_replaced(run, tmp_path):
+    assert run() == COMPILED
+    empty, short, altered = sorted(tmp_path.rglob("*.nbc"))
+    empty.write_bytes(b"")
+    short.write_bytes(short.read_bytes()[:500])
+    code = altered.read_bytes()
+    altered.write_bytes(code.replace(b"\x7fELF", b"\x7fELG")[:-1] + b".")
+    assert run() == COMPILED
+    assert run() == CACHED
+
+
+def test_a_cache_that_can_be_neither_read_nor_written_is_passed_over(run, tmp_path):
+    run()
+    for file in [*tmp_path.rglob("*.nbc")]:
+        file.unlink()
+        (file / "in the way").mkdir(parents=True)
+    assert run() == COMPILED
+    assert all(path.suffix == ".nbc" for path in file.parent.iterdir())
+
+
+def test_the_cache_does_not_depend_on_the_order_of_sets(run):
+    assert run(PYTHONHASHSEED="1") == COMPILED
+    assert run(PYTHONHASHSEED="2") == run(PYTHONHASHSEED="3") == CACHED
+
+
+@pytest.mark.parametrize(
+    "removal",
+    [
+        "del numba.core.caching.CompileResultCacheImpl",
+        "del numba.core.caching.CompileResultCacheImpl.rebuild; "
+        "numba.core.caching.CompileResultCacheImpl.__abstractmethods__ = set()",
+        "del numba.core.cpu.CPUTargetOptions.__mro__[1]._nrt",
+        "del numba.core.cpu.CPUTargetOptions.__mro__[1].no_cfunc_wrapper",
+    ],
+)
+def test_kernels_run_on_a_numba_without_its_private_names(run, removal):
+    assert run(before=f"import numba.core.caching; {removal}")[::2] == ["20", "20", "6"]
+
+
+def test_fits_give_the_same_answers_without_compilation():
+    plain = start(SMALL_FITS, NUMBA_DISABLE_JIT="1", PYTHONWARNINGS="ignore")
+    compiled = [*map(float, output(start(SMALL_FITS)))]
+    assert [*map(float, output(plain))] == pytest.approx(compiled, rel=1e-9)
+
+
+def test_an_upgrade_recompiles_the_kernels_that_it_affects_and_no_others(run):
     assert run(1, 10, 5) == [*["20", "compiled"] * 2, "6", "compiled"]
     assert run(2, 10, 5) == [*["30", "compiled"] * 2, "6", "cached"]
     assert run(2, 20, 5) == [*["60", "compiled"] * 2, "6", "cached"]

@@ -10,8 +10,8 @@ from partreg.dyadic.cells import EDGE, WEIGHT, DyadicCells, add_group
 from partreg.dyadic.grid import EXACT_INTEGERS, FINEST, right_edge
 from partreg.partitions.grid import whole_to_int
 from partreg.support.arrays import Floats, read_only
+from partreg.support.instructions import prefetch
 from partreg.support.parallel import kernel, subroutine
-from partreg.support.prefetch import prefetch
 
 DEFAULT_MAX_CELLS = 50_000
 _HEADROOM = 100_000  # The most new cells provided for before they turn up.

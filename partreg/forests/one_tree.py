@@ -8,7 +8,7 @@ from partreg.forests.trees import NODE, goes_right, position
 from partreg.rules.tree_search import deviance_cost, mean_cost
 from partreg.rules.tree_search.ordering import divide_in_place, mark
 from partreg.support.arrays import Flags, Floats, Integers
-from partreg.support.interrupts import is_set
+from partreg.support.instructions import is_set
 from partreg.support.parallel import borrowing, kernel
 
 

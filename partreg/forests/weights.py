@@ -6,20 +6,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy import sparse
 
 from partreg.forests.trees import Trees, over_points
 from partreg.moments.grouping import batches
 from partreg.moments.sorting import sorted_order
 from partreg.support.arrays import Floats, Integers, read_only, weights_or_empty
+from partreg.support.instructions import lowest_bit, prefetch
 from partreg.support.parallel import kernel
-from partreg.support.prefetch import prefetch
 
 _ENTRIES, _LARGE_LEAF = 1 << 19, 20
 # A sum of weights this close to a level counts as reaching it.
 _SLACK = 1e-10
-_lowest_bit: Any = trailing_zeros
 
 
 @kernel
@@ -60,7 +58,7 @@ def _gather(
                 marks[rank >> 6] |= one << np.uint64(rank & 63)
         for word in range(len(marks)):
             while marks[word]:
-                columns[filled] = 64 * word + np.int64(_lowest_bit(marks[word]))
+                columns[filled] = 64 * word + np.int64(lowest_bit(marks[word]))
                 marks[word] &= marks[word] - one
                 filled += one
         for entry in range(start, filled):

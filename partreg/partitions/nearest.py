@@ -9,7 +9,8 @@ import numpy as np
 
 from partreg.partitions.tiles import TILE, Tiles, tiles_of
 from partreg.support.arrays import Floats, Integers
-from partreg.support.interrupts import is_set, stoppable
+from partreg.support.instructions import is_set
+from partreg.support.interrupts import stoppable
 from partreg.support.parallel import kernel, subroutine
 
 # Distant centres are ruled out in two rounds: for a batch of tiles, and then for each tile.

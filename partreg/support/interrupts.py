@@ -5,27 +5,10 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-from numba import types
-from numba.extending import intrinsic
-
 from partreg.support.parallel import abandoned, may_use_threads, on_threads
 
 # Fewer arithmetic steps than this take well under a second.
 _LONG_WORK = 1 << 27
-
-
-@intrinsic
-def _is_set(typing: Any, flag: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        # A plain read could be moved out of the loop that makes it.
-        data = context.make_array(flag)(context, builder, arguments[0]).data
-        return builder.load_atomic(data, "monotonic", 1)
-
-    return types.uint8(flag), generate
-
-
-# In a kernel, reads a flag that another thread may set.
-is_set: Any = _is_set
 
 
 def stoppable(kernel: Callable[..., Any], work: float, *arguments: Any) -> Any:

@@ -1,18 +1,24 @@
 """A disk cache for kernels that is keyed on everything compiled into them.
 
 numba's own looks only at a kernel's file, so it misses a change to a subroutine or a constant
-that another file defines.
+that another file defines. This one leans on numba's private names and on a disk, so any failure
+counts as a miss, and the kernel is compiled.
 """
 
 import hashlib
+import os
 import pickle
+import uuid
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.dispatcher import Dispatcher
-from numba.core.runtime import rtsys
+import numba
+from numba.extending import is_jitted
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -24,8 +30,11 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 def _describe(value: Any, seen: set[Any]) -> Any:
     """Return what a value contributes to machine code, in a form with a stable ``repr``."""
-    if isinstance(value, Dispatcher):
-        return sorted(value.targetoptions.items()), _describe(value.py_func, seen)
+    if is_jitted(value):
+        return _describe((*sorted(value.targetoptions.items()), value.py_func), seen)
+    if isinstance(value, set | frozenset):
+        # The order of a set differs from one process to the next.
+        return sorted(repr(_describe(item, seen)) for item in value)
     # An intrinsic wraps the function that generates its code.
     value = getattr(value, "__wrapped__", value)
     if isinstance(value, FunctionType) and _is_ours(value.__module__):
@@ -60,27 +69,58 @@ def _describe_function(function: FunctionType, seen: set[Any]) -> Any:
     return _describe((*own, function.__defaults__, *enclosed, *read), seen)
 
 
-class KernelCache(FunctionCache):
-    """Names a kernel's files for a digest of its code, its subroutines and their constants."""
+class KernelCache:
+    """Takes the place of a kernel's cache, with one checked file for each digest and signature."""
 
-    def __init__(self, kernel: Dispatcher) -> None:
-        super().__init__(kernel.py_func)
-        self._kernel = kernel
+    def __init__(self, kernel: Any) -> None:
+        from numba.core.caching import CompileResultCacheImpl
 
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        # numba's key includes a closure's subroutines, which pickle differently in each process.
-        if self._kernel.py_func.__closure__:
-            return sig, codegen.magic_tuple()
-        return super()._index_key(sig, codegen)
+        self._kernel, self._store = kernel, CompileResultCacheImpl(kernel.py_func)
+        self.cache_path = self._store.locator.get_cache_path()
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Look for compiled code, as numba does on a first call, before it saves any."""
-        # Only now is every name that the kernel uses defined.
-        digest = hashlib.sha256(repr(_describe(self._kernel, set())).encode()).hexdigest()
-        name = f"{self._impl.filename_base}.{digest[:16]}"
-        self._cache_file = IndexDataCacheFile(self.cache_path, name, digest)
-        # numba's own method first sets up the whole compiler, which takes longer than the rest of
-        # a first fit. Machine code needs only the runtime, and compiling sets up what it needs.
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        # Only by its first call is every name that the kernel uses defined.
+        key = _describe(self._kernel, set()), signature, codegen.magic_tuple(), numba.__version__
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()
+        return Path(self.cache_path, f"{self._store.filename_base}.{digest[:16]}.nbc")
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Return the kernel's machine code, or None if there is none that is whole."""
+        with suppress(Exception):
+            from numba.core.runtime import rtsys
+
+            stored = self._file(signature, context.codegen()).read_bytes()
+            checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+            # Damaged machine code would crash the process, which no handler can catch.
+            if checksum == hashlib.sha256(content).digest():
+                # numba's own cache sets up the whole compiler, which takes longer than the rest of
+                # a first fit. Machine code needs only the runtime.
+                rtsys.initialize(context)
+                return self._store.rebuild(context, pickle.loads(content))
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Keep machine code for later processes, if it can be kept."""
+        with suppress(Exception):
+            from numba.core.serialize import dumps
+
+            if self._store.check_cachable(compiled):
+                content = dumps(self._store.reduce(compiled))
+                file = self._file(signature, compiled.codegen)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                draft = file.with_suffix(f".{uuid.uuid4().hex[:16]}")
+                try:
+                    draft.write_bytes(hashlib.sha256(content).digest() + content)
+                    os.replace(draft, file)
+                finally:
+                    draft.unlink(missing_ok=True)
+
+
+def cached(kernel: Any) -> Any:
+    """Return a kernel that keeps its machine code on disk, if this numba and this disk allow."""
+    with suppress(Exception):
+        # A cache that numba asks for more than these would fail at the first call.
+        asked = {name for name in dir(kernel._cache) if not name.startswith("_")}
+        if asked <= {*dir(KernelCache), "cache_path", "enable", "disable", "flush"}:
+            kernel._cache = KernelCache(kernel)
+    return kernel

@@ -17,7 +17,7 @@ import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from partreg.support.kernel_cache import KernelCache
+from partreg.support.kernel_cache import cached
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,23 +35,28 @@ abandoned: ContextVar[np.ndarray] = ContextVar("abandoned", default=_NEVER)
 def kernel(function: Any = None, **options: Any) -> Any:
     """Compile a function that Python calls, release the GIL in it, and cache it on disk.
 
-    Call each kernel with one set of argument types. Two processes that compile different ones
-    at once can leave numba's cache index pointing at the wrong machine code.
+    Call each kernel with one set of argument types, as each further set is compiled again.
     """
     if function is None:
         return lambda function: kernel(function, **options)
-    compiled = subroutine(function, **options)
-    # If neither the install nor the user's cache folder is writable, each process compiles.
-    with suppress(RuntimeError):
-        compiled._cache = KernelCache(compiled)
-    return compiled
+    return cached(subroutine(function, **options))
 
 
 def subroutine(function: Any = None, **options: Any) -> Any:
     """Compile a function that only kernels call. It is cached as part of them."""
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
-    decorate = numba.njit(**options)
+    decorate = numba.njit(**{name: v for name, v in options.items() if _is_offered(name)})
     return decorate if function is None else decorate(function)
+
+
+@cache
+def _is_offered(option: str) -> bool:
+    """Tell whether numba takes an option. Its two private ones only save time."""
+    if option not in ("_nrt", "no_cfunc_wrapper"):
+        return True
+    with suppress(Exception):
+        return hasattr(numba.core.cpu.CPUTargetOptions, option)
+    return False
 
 
 # For a subroutine that allocates nothing and returns no array. It counts no references to its

@@ -7,7 +7,8 @@ import numpy as np
 from partreg.partitions.tiles import TILE
 from partreg.rules.center_search.sample import Cloud
 from partreg.support.arrays import Floats, Integers
-from partreg.support.interrupts import is_set, stoppable
+from partreg.support.instructions import is_set
+from partreg.support.interrupts import stoppable
 from partreg.support.parallel import kernel, subroutine
 
 

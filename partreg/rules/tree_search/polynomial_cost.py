@@ -11,7 +11,8 @@ import numpy as np
 
 from partreg.rules.tree_search.cost import TOLERANCE, Cost, scanning
 from partreg.support.arrays import Floats, Integers
-from partreg.support.interrupts import is_set, stoppable
+from partreg.support.instructions import is_set
+from partreg.support.interrupts import stoppable
 from partreg.support.parallel import kernel, subroutine
 
 # Far above rounding error and far below real variation: collinear terms explain nothing.

@@ -3,8 +3,8 @@
 from typing import Any
 
 from partreg.support.arrays import Integers
+from partreg.support.instructions import prefetch
 from partreg.support.parallel import subroutine
-from partreg.support.prefetch import prefetch
 
 TILE = 64
 # Reading more rows than this in sorted order misses the cache on nearly every one.
