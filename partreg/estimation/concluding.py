@@ -51,6 +51,7 @@ def conclude(
     if choice.estimating is not None and design.absorber is not None:
         choosing = int((~choice.estimating).kept(rows.data.in_memory()).sum())
     automatic = plan.rule.traits().automatic
+    held_at = describe_at(plan.at, design.controls, design.data.has("exposure"))
     provenance = Provenance(
         str(plan.rule),
         choice.theorem.guarantee(partition, schema.predictors.variables, automatic),
@@ -60,13 +61,15 @@ def conclude(
         dataset.weightless,
         choosing,
         plan.weights,
-        describe_at(plan.at, design.controls) + where * (plan.at in ("mean", "median")),
+        held_at + where * (plan.at in ("mean", "median")),
         tuple(zip(dataset.cluster_names, (way.count for way in solved.clusters), strict=True)),
         dataset.separated,
         dataset.singletons + spent - choosing,
         held.incomparable,
         **dataset.names,
     )
+    if schema.within is not None:
+        errors = errors.over(design.sample)
     if plan.rule.follows_y and not plan.rule.honest:
         errors = replace(NO_ERRORS, withheld=errors)
     extent = None if rows.estimating is None else _extent(partition, rows.data)

@@ -1,6 +1,6 @@
 """Which covariance a fit gets: the default that covers, or the one asked for if it is valid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -32,12 +32,23 @@ class ErrorType:
     lags : int
     withheld : ErrorType, optional
         Under "none", the kind that a fit of the same rows on fixed cells would have.
+    default_lags : bool
+        While fitting, whether the lags were left to the default.
     """
 
     name: str
     band: str
     lags: int = 0
     withheld: "ErrorType | None" = None
+    default_lags: bool = field(default=False, compare=False)
+
+    def over(self, sample: Sample) -> "ErrorType":
+        """Return the kind for some rows, whose periods set any default lags and limit others."""
+        if self.name != "HAC":
+            return self
+        periods = _periods(sample)
+        lags = int(4 * (periods / 100) ** (2 / 9)) if self.default_lags else self.lags
+        return replace(self, lags=min(lags, periods - 1))
 
     @property
     def dependent(self) -> bool:
@@ -46,6 +57,10 @@ class ErrorType:
 
 
 NO_ERRORS = ErrorType("none", "none")
+
+
+def _periods(sample: Sample) -> int:
+    return sample.n if sample.periods is None else int(np.ptp(sample.periods)) + 1
 
 
 def cluster_factor(name: str, clusters: int) -> float:
@@ -106,11 +121,10 @@ def choose_errors(
         # A supremum magnifies any shortfall in the errors, so by default it gets a cautious kind.
         cautious = {"HC2": "HC3", "CR1": "CR1" if absorbed or is_quantile else "CR2"}
         return ErrorType(name, cautious.get(name, name) if cov_type is None else name)
-    periods = sample.n if sample.periods is None else int(np.ptp(sample.periods)) + 1
     if maxlags is None:
-        maxlags = min(int(4 * (periods / 100) ** (2 / 9)), periods - 1)
+        return ErrorType(name, name, default_lags=True).over(sample)
     lags = whole_number("maxlags", maxlags, least=0, most=MAX_LAGS)
-    if lags >= periods:
+    if lags >= (periods := _periods(sample)):
         # Scores sum to 0, so the errors would shrink towards 0 as the lags grew.
         raise ValueError(f"maxlags={lags:,} must be less than the {periods:,} periods in the data")
     return ErrorType(name, name, lags)

@@ -1,7 +1,7 @@
 """The columns of the controls, which are never laid out densely."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -32,7 +32,7 @@ class Controls:
     origin : ndarray, shape (c,)
         What is subtracted from each column: the mean of a numeric term, to keep precision.
     mean : ndarray, shape (c,)
-        The weighted mean of each column, after that subtraction.
+        The mean of each column over the weights and any exposure, after that subtraction.
     count : ndarray of int, shape (c,)
         The rows that have each column's levels.
     mixing : ndarray, shape (s, s), optional
@@ -57,7 +57,7 @@ class Controls:
         """Lay out the terms, and measure them on a sample."""
         if sample.controls is None:
             return cls.none()
-        return cls.from_sums(terms, *cls.sums(terms, sample))
+        return cls.from_sums(terms, *cls.sums(terms, sample)).over_exposure(sample)
 
     @classmethod
     def sums(cls, terms: Terms, sample: Sample) -> tuple[Floats, Integers, float, list[Floats]]:
@@ -104,6 +104,15 @@ class Controls:
         mean = total / weight
         origin = np.where(np.repeat(widths, widths) == 1, mean, 0.0)
         return cls(terms, origin, mean - origin, count, mixing_of(terms, np.hstack(examples)))
+
+    def over_exposure(self, sample: Sample) -> "Controls":
+        """Return the controls with means in which every unit of any exposure counts alike."""
+        return self if sample.exposure is None else replace(self, mean=self.mean_over(sample))
+
+    def mean_over(self, sample: Sample) -> Floats:
+        """Return the columns' means over some rows and their exposure, less ``origin``."""
+        total, _, weight, _ = self.sums(self.terms, replace(sample, weights=sample.rates[1]))
+        return total / weight - self.origin
 
     def __len__(self) -> int:
         return len(self.origin)

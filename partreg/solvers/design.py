@@ -323,6 +323,7 @@ def build_design(
     basis = make_basis(partition, moments, schema, degree, smoothness)
     if sums:
         controls = Controls.from_sums(schema.controls, *sums)
+        controls = controls.over_exposure(data.in_memory()) if data.has("exposure") else controls
     if data.has("effects") and (sample := data.in_memory()).effects is not None:
         effects = Effects.of(schema.effects, sample.effects)
         absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)

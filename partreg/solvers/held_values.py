@@ -29,15 +29,17 @@ def read_at(at: Any) -> str | dict[str, Any]:
     return {name: column.iloc[0] for name, column in table.items()}
 
 
-def describe_at(at: str | Mapping[str, Any], controls: Controls) -> str:
+def describe_at(at: str | Mapping[str, Any], controls: Controls, exposed: bool) -> str:
     """Return where the controls are held, in words."""
     if at == "zero":
         undefined = ", ".join(_variables_at_zero(controls.terms)[1])
         return "zero" + f", which for {undefined} means that the term is 0" * bool(undefined)
+    each = " (weighted by exposure)" * exposed
     if isinstance(at, str):
-        return f"their {at}"
+        return f"their {at}{each}"
     values = ", ".join(f"{name} = {value}" for name, value in at.items())
-    return values + ", and the others at their mean" * bool(set(controls.terms.columns) - set(at))
+    others = set(controls.terms.columns) - set(at)
+    return values + f", and the others at their mean{each}" * bool(others)
 
 
 def _variables_at_zero(terms: Terms) -> tuple[Floats, list[str]]:
@@ -77,12 +79,13 @@ def held_values(at: str | Mapping[str, Any], controls: Controls, data: Backend) 
     if isinstance(at, str):
         sample = data.in_memory("at='median'")
         assert sample.controls is not None
+        weights = sample.rates[1]
         # A category has no median, and keeps its shares.
         for term, span in enumerate(controls.spans):
             if span.stop - span.start == 1:
                 values = controls.written_entries(sample.controls, [term])[1][0]
-                below = weighted_quantile(values, 0.5, sample.weights)
-                held[span] = below / 2 - weighted_quantile(-values, 0.5, sample.weights) / 2
+                below = weighted_quantile(values, 0.5, weights)
+                held[span] = below / 2 - weighted_quantile(-values, 0.5, weights) / 2
         return held
     if unknown := set(at) - set(controls.terms.columns):
         raise ValueError(
