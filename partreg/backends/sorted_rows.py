@@ -46,6 +46,8 @@ class SortedRows(InMemory):
     ----------
     table : CellMoments
         Of x and y, in each cell of the first period, then of the second, and so on.
+    given : Sample
+        The rows with the weights that they came with.
     """
 
     def __init__(self, sample: Sample, partition: SortPartition) -> None:
@@ -60,7 +62,7 @@ class SortedRows(InMemory):
             chunks(sample.n),
         )
         super().__init__(replace(sample, weights=weights))
-        self.table = reweighted(table, factors)
+        self.table, self.given = reweighted(table, factors), sample
         self._partition = partition
 
     def period_means(self) -> tuple[Sample, Integers]:

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from partreg.data.periods import read_periods
 from partreg.data.reading import Dataset, name_of, one_column
 from partreg.data.sample import Sample
 from partreg.data.tables import Table, named_columns
-from partreg.data.variables import factorize, read_variable
+from partreg.data.variables import factorize
 from partreg.support.arrays import Floats, Integers
 
 
@@ -31,15 +32,10 @@ def read_clusters(table: Table, cluster: Any) -> list[tuple[str, Integers]]:
     ]
 
 
-def read_periods(table: Table, time: Any) -> tuple[str, Integers]:
+def read_time(table: Table, time: Any) -> tuple[str, Integers]:
     """Return the name of the time column, and each row's rank among its distinct values."""
-    name, series = name_of("time", time), table.column_or_array("time", time)
-    variable, values = read_variable(name, series, flags="number")
-    if variable.categorical and not getattr(series.dtype, "ordered", False):
-        raise TypeError(f"time must hold numbers or dates, but {name!r} has unordered categories")
-    if series.dtype.kind in "iu":
-        return name, factorize(series)[0].astype(np.int32)
-    return name, pd.factorize(values, sort=True)[0].astype(np.int32)
+    name = name_of("time", time)
+    return name, read_periods(name, table.column_or_array("time", time), is_time=True)[0]
 
 
 @dataclass(frozen=True, eq=False)

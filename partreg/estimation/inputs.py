@@ -10,7 +10,7 @@ import numpy as np
 from partreg.backends.base import Backend
 from partreg.backends.lazy import is_lazy
 from partreg.backends.memory import InMemory
-from partreg.data.dependence import Strata, read_clusters, read_periods, with_dependence
+from partreg.data.dependence import Strata, read_clusters, read_time, with_dependence
 from partreg.data.expression import Expression
 from partreg.data.reading import Dataset
 from partreg.data.sample import Sample
@@ -110,7 +110,7 @@ class ModelData:
                 "a copied model has no frame: give cluster, strata and time when building it"
             )
         clusters = self.clusters if cluster is None else read_clusters(self.table, cluster)
-        periods = self.periods if time is None else read_periods(self.table, time)
+        periods = self.periods if time is None else read_time(self.table, time)
         strata = self.strata if strata is None else Strata.read(self.table, strata)
         return replace(self, clusters=clusters, periods=periods, strata=strata)
 

@@ -15,7 +15,7 @@ from partreg.estimation.choosing import Cells, choose_cells
 from partreg.estimation.concluding import Estimated, conclude
 from partreg.estimation.fitted import Fitted, InputRows, Solved
 from partreg.estimation.options import Plan, Settings
-from partreg.estimation.sorts import weighted_rows
+from partreg.estimation.sorts import weighted_rows, without_lone_ends
 from partreg.inference.error_types import ErrorType
 from partreg.partitions.base import Partition
 from partreg.solvers.absorber import is_nested
@@ -141,7 +141,11 @@ def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
         flags[flags.nonzero()] *= ~_fitted_exactly(dataset, sample.take(flags), plan.loss)
         estimating = Selection(require_rows(flags, dataset, plan.loss))
     rows = InputRows(everything, estimating, dataset.index)
-    fit = plan.loss.fit(_design(schema, rows, choice.partition, plan.settings))
+    design = _design(schema, rows, choice.partition, plan.settings)
+    if (paired := without_lone_ends(design)) is not None:
+        rest = _without_exact_fits(replace(dataset, sample=paired[0]), plan.loss)
+        return solve(plan, rest, replace(choice, remarks=(*choice.remarks, paired[1])))
+    fit = plan.loss.fit(design)
     if fit.set_aside is not None:
         aside = (estimating or Selection()).kept(sample := everything.in_memory()) > 0
         aside[aside.nonzero()] = fit.set_aside

@@ -10,7 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from partreg.backends.base import Backend
+from partreg.backends.memory import InMemory
 from partreg.backends.sorted_rows import SortedRows
+from partreg.data.expression import count_rows
 from partreg.data.reading import Dataset
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
@@ -21,6 +23,7 @@ from partreg.partitions.base import Partition
 from partreg.partitions.sorts import SortPartition
 from partreg.rules.base import Traits
 from partreg.solvers.base import Loss
+from partreg.solvers.design import Design
 
 
 def read_sort(
@@ -54,7 +57,10 @@ def errors_of_sort(
     if data.periods is not None:
         return data, "HAC", maxlags
     if maxlags and not dataset.within_is_time:
-        raise ValueError("maxlags needs periods in order: within= must hold numbers or dates")
+        raise ValueError(
+            "maxlags needs periods in order, and the labels of within= do not read as times. If "
+            "they are numbered times, pass the column as time= too"
+        )
     dataset = replace(dataset, sample=replace(dataset.sample, periods=dataset.sample.within))
     return replace(data, dataset=dataset), "HAC", maxlags if dataset.within_is_time else 0
 
@@ -69,3 +75,33 @@ def weighted_rows(schema: Schema, data: Backend, partition: Partition) -> Backen
         period = f"{schema.within.name} = {schema.within.levels[bare[0]]}"
         raise ValueError(f"{period} has no reference rows to take edges from")
     return rows
+
+
+def without_lone_ends(design: Design) -> tuple[Backend, str] | None:
+    """Return a sort's rows less any that would put one period's level into the spread, and why.
+
+    The first and the last cell must be averaged over the same periods. So a period that lacks
+    either loses its rows in the other, and a period with only one cell loses them all.
+    """
+    cells = np.flatnonzero(design.moments.count)
+    if not isinstance(design.data, SortedRows) or len(cells) < 2:
+        return None
+    filled = design.data.table.count.reshape(-1, design.basis.cells) > 0
+    ends, lost = cells[[0, -1]], filled & (filled.sum(axis=1, keepdims=True) == 1)
+    lost[:, ends] = filled[:, ends] & ~filled[:, ends[::-1]]
+    if not lost.any():
+        return None
+    if (lost == filled).all():
+        raise ValueError("no period has rows in two cells, so there is nothing to compare")
+    sample = design.data.given
+    assert sample.within is not None
+    rest = sample.take(~lost[sample.within, design.cell]).with_unit_weights()
+    if rest.periods is not None and np.array_equal(rest.periods, np.asarray(rest.within)):
+        # The series of means closes up over the periods that have gone.
+        gone = lost.any(axis=1) & (lost == filled).all(axis=1)
+        rest = replace(rest, periods=rest.periods - gone.cumsum(dtype=np.int32)[rest.periods])
+    periods = int(lost.any(axis=1).sum())
+    return InMemory(rest.with_dense_clusters()), (
+        f"Left out {count_rows(sample.nobs - rest.nobs)} of {periods:,} "
+        f"period{'s' * (periods > 1)} without both the first and the last cell."
+    )

@@ -103,7 +103,8 @@ class SortPartition(Partition):
     def remarks(self) -> list[str]:
         """Return sentences about this partition for the summary."""
         edges = self.edges[self.formed]
-        thin = (edges[:, 1:] == edges[:, :-1]).any(axis=1) | np.isinf(edges).any(axis=1)
+        # Infinite edges are those of a period with one value, which the fit leaves out.
+        thin = (edges[:, 1:] == edges[:, :-1]).any(axis=1) & np.isfinite(edges).all(axis=1)
         if not thin.any():
             return []
         return [

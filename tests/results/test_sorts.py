@@ -85,8 +85,138 @@ def test_a_thin_period_still_has_a_lowest_and_a_highest_cell(panel):
     assert len(few.cells) == few.partition.n_cells == 2
 
 
-def test_labels_without_an_order_get_no_lags(panel):
-    labelled = panel.assign(month=[f"industry {chr(122 - m)}" for m in panel.month])
+def newey_west(series):
+    """Return a series' mean and its error, with the usual number of lags."""
+    import statsmodels.api as sm
+
+    lags = {"maxlags": int(4 * (len(series) / 100) ** (2 / 9))}
+    found = sm.OLS(np.asarray(series), np.ones(len(series))).fit(cov_type="HAC", cov_kwds=lags)
+    return found.params[0], found.bse[0]
+
+
+def persistent(periods, firms=20):
+    """Return a panel in which the return to a 0/1 signal is autocorrelated."""
+    generator = np.random.default_rng(0)
+    month, x = np.divmod(np.arange(periods * firms), firms)
+    premium = np.convolve(generator.normal(size=periods + 3), np.ones(4), "valid")
+    y = (x % 2) * premium[month] + generator.normal(size=len(x))
+    data = pd.DataFrame({"month": month, "x": x % 2.0, "y": y, "w": generator.random(len(x)) + 1})
+    return data.assign(copies=x % 3 + 1).sample(frac=1, random_state=0)
+
+
+def spreads(data, weights="one"):
+    """Return high less low in each month that has both."""
+    data = data.assign(one=1.0).eval(f"total = y * {weights}")
+    sums = data.groupby(["month", "x"])[["total", weights]].sum()
+    means = (sums.total / sums[weights]).unstack()
+    return (means[1] - means[0]).dropna()
+
+
+@pytest.mark.parametrize("flat", [[0], [40], [10, 11, 12, 99]])
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"freq_weights": "copies"}])
+def test_a_period_with_one_value_adds_nothing_to_the_spread(flat, options):
+    data = persistent(100)
+    data.loc[data.month.isin(flat), ["x", "y"]] = 0.0, 300.0
+    rule = pr.EqualCount(within="month")
+    results = pr.fit("y ~ x", data, partition=rule, **options)
+    results.save(file := io.BytesIO(), keep_data=True)
+    expected = pr.fit("y ~ x", data[~data.month.isin(flat)], partition=rule, **options)
+    for copy in (results, pr.load(io.BytesIO(file.getvalue()))):
+        found = copy.spread()
+        np.testing.assert_allclose(found[:2], newey_west(spreads(data, *options.values())))
+        pd.testing.assert_series_equal(found, expected.spread())
+        pd.testing.assert_frame_equal(copy.cells, expected.cells)
+        pd.testing.assert_series_equal(copy.resid, expected.resid)
+        assert f"of {len(flat)} period" in " ".join(copy.summary().notes)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"controls": "z"}, {"absorb": "firm"}, {"cluster": "month"}, {"family": "poisson"}],
+    ids=str,
+)
+def test_a_period_with_one_row_or_one_value_is_in_no_cell(panel, options):
+    panel = panel.assign(y=np.exp(panel.y / 3), firm=panel.index % 50).iloc[49:]
+    panel.loc[panel.month == 7, "x"] = 1.0
+    results, expected = (
+        pr.fit("y ~ x", rows, partition=FIFTHS, **options)
+        for rows in (panel, panel[~panel.month.isin([0, 7])])
+    )
+    pd.testing.assert_frame_equal(results.cells, expected.cells)
+
+
+def test_a_group_that_lacks_an_end_in_some_periods_keeps_its_middle_cells(panel):
+    cell = pr.fit("y ~ x", panel, partition=FIFTHS).apply()
+    panel["big"] = (panel.index % 2 == 0) & ~((cell == 4) & (panel.month < 6))
+    found = pr.fit("y ~ x", panel, partition=FIFTHS, by="big", shared_cells=True)[True]
+    means = panel[panel.big].groupby(["month", cell]).y.mean().unstack()
+    np.testing.assert_allclose(found.spread().estimate, (means[4] - means[0]).mean())
+    np.testing.assert_allclose(found.cells.estimate[1:4], means.mean()[1:4])
+
+
+MONTHS = pd.date_range("2019-11", periods=60, freq="MS")
+QUARTERS = pd.period_range("1998Q3", periods=60, freq="Q")
+LABELS = [
+    *([form.format(t) for t in range(60)] for form in ("week {}", "t{}", "Wave_{}", "{}", "wk-{}")),
+    [f"t{t:+}" for t in range(-20, 40)],
+    [f"year {t // 12 + 8}, month {t % 12 + 1}" for t in range(60)],
+    [f"week {t % 30 + 1} of {t // 30 + 2019}" for t in range(60)],
+    [f"{month.year}-{month.month}" for month in MONTHS],
+    *(list(MONTHS.strftime(form)) for form in ("%b %Y", "%B-%Y", "%d %b %Y", "%m/%Y", "%Ym%m")),
+    *(list(QUARTERS.strftime(form)) for form in ("Q%q %Y", "%YQ%q", "%qQ%Y")),
+    list(pd.date_range("2020-01-20", periods=60).strftime("%b %d, %Y")),
+    list(MONTHS[2:14].strftime("%B")),
+    list(MONTHS[4:12].strftime("%b")),
+]
+
+
+@pytest.mark.parametrize("labels", LABELS, ids=lambda labels: labels[1])
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_labelled_periods_are_put_in_order_of_time(labels, dtype):
+    data = persistent(len(labels))
+    data["label"] = pd.Series(np.array(labels)[data.month], data.index).astype(dtype)
+    results = pr.fit("y ~ x", data, partition=pr.EqualCount(2, within="label"))
+    np.testing.assert_allclose(results.spread()[:2], newey_west(spreads(data)))
+    pd.testing.assert_series_equal(results.predict(data), results.fittedvalues)
+    by_label, by_number = (
+        pr.fit("y ~ x", data, cov_type="HAC", time=time).bse for time in ("label", "month")
+    )
+    pd.testing.assert_series_equal(by_label, by_number)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["baseline", "week 1", "week 2", "week 10"],
+        ["week 1", "week 01", "week 2", "week 3"],
+        ["Nov", "Dec", "Jan", "Feb"],
+        ["Nov-19", "Dec-19", "Jan-20", "Feb-20"],
+        ["Q3 19", "Q4 19", "Q1 20", "Q2 20"],
+        ["1/2/2020", "2/1/2020", "3/1/2020", "1/3/2020"],
+        ["Fall 2019", "Spring 2020", "Fall 2020", "Spring 2021"],
+        ["3 days", "1 week", "2 months", "10 days"],
+    ],
+    ids=lambda labels: labels[0],
+)
+def test_times_whose_order_is_unclear_are_refused(labels):
+    data = persistent(4).assign(label=lambda d: np.array(labels)[d.month])
+    for options in (
+        {"partition": pr.EqualCount(within="label")},
+        {"cov_type": "HAC", "time": "label"},
+    ):
+        with pytest.raises(ValueError, match="'label'.*order of the periods is unclear"):
+            pr.fit("y ~ x", data, **options)
+
+
+def test_numbered_labels_in_any_language_are_times_if_they_are_given_as_such():
+    data = persistent(30).assign(label=lambda d: "semana " + d.month.astype(str))
+    results = pr.fit("y ~ x", data, partition=pr.EqualCount(2, within="label"), time="label")
+    np.testing.assert_allclose(results.spread()[:2], newey_west(spreads(data)))
+
+
+@pytest.mark.parametrize("label", [lambda m: f"industry {chr(122 - m)}", "industry {}".format])
+def test_labels_without_an_order_get_no_lags(panel, label):
+    labelled = panel.assign(month=panel.month.map(label))
     wanted = pr.fit("y ~ x", panel, partition=FIFTHS, maxlags=0).spread()
     pd.testing.assert_series_equal(pr.fit("y ~ x", labelled, partition=FIFTHS).spread(), wanted)
 
