@@ -20,6 +20,8 @@ from partreg.support.arrays import Floats, Integers
 
 # Gives a row of values for each point, given the predictions there.
 Reader = Callable[[Points, Floats], Floats]
+# The share of alpha that keeping limits for a new y within the range of y may cost at most.
+_SPARE_TAIL = 0.4
 
 
 def read_values(name: str, values: Any) -> Floats:
@@ -41,6 +43,7 @@ class Outcomes:
     A constant fit without controls has the distribution of y in each cell. Any other has its
     prediction plus the residuals of the same strip, so that the spread too can change within a
     cell. Strips run along x if it is one number, and otherwise along the curve's own values.
+    Under a polynomial or a spline, the distribution is cut off at the least and the greatest y.
 
     ``quantiles``, ``cdf`` and ``limits`` pass over the rows, and return a function that does not.
     """
@@ -55,16 +58,16 @@ class Outcomes:
         support = -np.inf if family == "Gaussian" else 0.0, 1.0 if family == "Binomial" else np.inf
         whole_cells = Strips.at(np.empty((self._design.basis.cells, 0)))
         self.strips = Strips.of(self._design, self._position) if self._is_curved else whole_cells
-        self.moments = self._strip_moments() if self._is_curved else None
-        strips = self.moments or self._design.moments
+        strips = self._strip_moments() if self._is_curved else self._design.moments
         low, high = strips.low[-1], strips.high[-1]
+        self._range = low.min(), high.max()
         # An end of y's range that several strips reach is taken for a bound.
         self._bounds = (
             low.min() if (low == low.min()).sum() > 1 else support[0],
             high.max() if (high == high.max()).sum() > 1 else support[1],
         )
         # If y is always a whole number, a curve plus a residual is rounded to one.
-        self._is_whole = self._is_curved and strips.high[1].max() == 0
+        self._is_whole = self._is_curved and strips.high[0].max() == 0
 
     def _position(self, chunk: Chunk) -> Floats:
         on_line = is_line(self._fitted.variables)
@@ -101,28 +104,30 @@ class Outcomes:
         return self._design.distributions(None if self._is_constant else self._value, self._groups)
 
     def _strip_moments(self) -> CellMoments:
-        """Return the moments in each strip of the position, y's fractional part, and y."""
-        return self._design.cell_moments(lambda c: [self._position(c), c.y % 1, c.y], self._groups)
+        """Return the moments in each strip of y's fractional part, and of y."""
+        return self._design.cell_moments(lambda c: [c.y % 1, c.y], self._groups)
 
-    def _on_scale_of_y(self, by_strip: Floats, points: Points, predicted: Floats) -> Floats:
+    def _on_scale_of_y(
+        self, by_strip: Floats, bounds: tuple[Any, Any], points: Points, predicted: Floats
+    ) -> Floats:
         values, predicted = by_strip[self._locate(points)], predicted[:, np.newaxis]
         if self._is_constant:
             return values
         values = predicted + (values * predicted if self._is_relative else values)
         if not self._is_curved:
             return values
-        return (np.ceil(values - 0.5) + 0.0 if self._is_whole else values).clip(*self._bounds)
+        return (np.ceil(values - 0.5) + 0.0 if self._is_whole else values).clip(*bounds)
 
     def quantiles(self, levels: Floats) -> Reader:
         """Return a reader of the least a with F(a) >= q, with a column for each level."""
-        return partial(self._on_scale_of_y, self.distributions.quantiles(levels))
+        return partial(self._on_scale_of_y, self.distributions.quantiles(levels), self._range)
 
     def cdf(self, values: Floats) -> Reader:
         """Return a reader of the share of y at or below each value."""
         if self._is_constant:
             by_cell = self.distributions.cdf(values)
             return lambda points, _: by_cell[points.source]
-        residuals, (low, high) = self.distributions.gathered(), self._bounds
+        residuals, (low, high) = self.distributions.gathered(), self._range
         reach = np.floor(values) + 0.5 if self._is_whole else values
 
         def read(points: Points, predicted: Floats) -> Floats:
@@ -135,9 +140,16 @@ class Outcomes:
     def limits(self, alpha: float) -> Reader:
         """Return a reader of the lower and upper limits for a new y."""
         limits = self._strip_limits(alpha)
-        return partial(
-            self._on_scale_of_y, limits.clip(*self._bounds) if self._is_constant else limits
-        )
+        limits = limits.clip(*self._bounds) if self._is_constant else limits
+        # A new y leaves the range of n others with probability 2 / (n + 1).
+        is_rare = 2 / (self._design.n + 1) <= _SPARE_TAIL * alpha
+
+        def read(points: Points, predicted: Floats) -> Floats:
+            free = points.extrapolated(self._fitted)[:, np.newaxis] | (not is_rare)
+            low, high = map(partial(np.where, free), self._bounds, self._range)
+            return self._on_scale_of_y(limits, (low, high), points, predicted)
+
+        return read
 
     def _strip_limits(self, alpha: float) -> Floats:
         """Return the limits that a new y, or its residual, falls between in each strip.

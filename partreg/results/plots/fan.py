@@ -5,18 +5,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from partreg.estimation.fitted import Fitted
 from partreg.results.measuring import Measuring
 from partreg.results.plots import marks
 from partreg.results.plots.curve import only_predictor
 from partreg.results.plots.frames import axis_name, labelled, shown
 from partreg.results.plots.scene import Panel, panel_of
 from partreg.results.points import place
-from partreg.results.prediction import predict
+from partreg.results.prediction import fill_gaps, predict
+from partreg.results.strips import Strips
+from partreg.support.arrays import Floats
 from partreg.support.checks import fraction
+
+_CURVE_POINTS = 201
 
 
 def fan_data(results: Measuring, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.DataFrame:
-    """Return quantiles of y at the mean of x in each cell, or in each strip of a curve."""
+    """Return quantiles of y at the mean of x in each cell, or all along a curve."""
     fitted = results.measured()
     variable = only_predictor(fitted, "fan")
     cells = fitted.occupied[fitted.located.count[fitted.occupied] > 0]
@@ -30,27 +35,37 @@ def fan_data(results: Measuring, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.
     levels = np.unique([fraction("q", level) for level in np.ravel(q).tolist()])
     if not len(levels):
         raise ValueError("q must hold at least one level")
-    moments, outcomes = fitted.moments, results.outcomes
-    x, is_curved = moments.mean[0, cells], fitted.settings.degree > 0
-    if outcomes.moments is not None:
-        strips = np.flatnonzero(outcomes.moments.count * fitted.located.count[outcomes.strips.cell])
-        x, cells = outcomes.moments.mean[0, strips], outcomes.strips.cell[strips]
-    if is_curved or len(cells) == 1:
-        # A curve runs to the ends of the data, as does a lone cell, which has no neighbour to join.
-        inner = slice(None) if is_curved else slice(0)
-        x = np.r_[moments.low[0].min(), x[inner], moments.high[0].max()]
-        cells = np.r_[cells[:1], cells[inner], cells[-1:]]
-        x, distinct = np.unique(x, return_index=True)
-        cells = cells[distinct]
-    points = place(fitted, [x], cells)
+    outcomes, is_curved = results.outcomes, fitted.settings.degree > 0
+    if is_curved:
+        points = place(fitted, [_along_curve(fitted, outcomes.strips)])
+    elif len(cells) == 1:
+        # A lone cell has no neighbour to join, and runs to the ends of the data.
+        x = np.unique([fitted.moments.low[0].min(), fitted.moments.high[0].max()])
+        points = place(fitted, [x], cells.repeat(len(x)))
+    else:
+        points = place(fitted, [fitted.moments.mean[0, cells]], cells)
+    x, cells = points.x[0], points.cell
+    found = fill_gaps(fitted, points, outcomes.quantiles(levels)(points, predict(fitted, points)))
     columns = {
         "q": np.repeat(levels, len(cells)),
         "cell": np.tile(cells.astype(np.int64), len(levels)),
         "x": shown(variable, np.tile(x, len(levels))),
-        "estimate": outcomes.quantiles(levels)(points, predict(fitted, points)).T.ravel(),
+        "estimate": found.T.ravel(),
     }
     names = axis_name(variable), fitted.schema.response
-    return labelled(pd.DataFrame(columns), *names)
+    return labelled(pd.DataFrame(columns), *names, is_curved=is_curved)
+
+
+def _along_curve(fitted: Fitted, strips: Strips) -> Floats:
+    """Return points that follow the curve, and lie on each side of every step in its spread."""
+    low, high = (
+        ends[0, fitted.located.count > 0] for ends in (fitted.moments.low, fitted.moments.high)
+    )
+    lattice = fitted.partition.present.lattice()
+    steps = np.append(strips.cuts, [] if lattice is None else lattice.edges[0])
+    beside = np.nextafter(steps, [[-np.inf], [np.inf]]).ravel()
+    x = np.unique(np.r_[np.linspace(low.min(), high.max(), _CURVE_POINTS), low, high, beside])
+    return x[(x >= low.min()) & (x <= high.max())]
 
 
 def fan_panel(frame: pd.DataFrame) -> Panel:
@@ -64,5 +79,6 @@ def fan_panel(frame: pd.DataFrame) -> Panel:
         drawn.append(marks.ribbon(x, *limits, alpha=0.2 + 0.3 * depth / pairs, label=label))
     if len(levels) % 2:
         middle, label = lines[levels[pairs]]["estimate"], f"{100 * levels[pairs]:g}%"
-        drawn += [marks.line(x, middle, size=1.5, label=label), marks.dots(x, middle)]
+        drawn.append(marks.line(x, middle, size=1.5, label=label))
+        drawn += [] if frame.attrs.get("is_curved") else [marks.dots(x, middle)]
     return panel_of(frame, drawn)
