@@ -190,8 +190,8 @@ def bench(arguments: list[str]) -> None:
 
 
 def coverage(arguments: list[str]) -> None:
-    """Simulate coverage, size and power. An argument sets the replications."""
-    run("python", "-m", "validation.coverage", *arguments, prefix=r_environment("test"))
+    """Run the calibration table. Arguments set the replications and pick entries."""
+    run("python", "-m", "validation.calibration", *arguments, prefix=r_environment("test"))
 
 
 def agreement(arguments: list[str]) -> None:

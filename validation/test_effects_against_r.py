@@ -1,4 +1,4 @@
-"""Effects by cell, against fixest and in simulations."""
+"""Effects by cell, against fixest."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 
 import partreg as pr
 from validation.live_r import r
-from validation.treatment_coverage import EXPERIMENTS, effect_coverage
 
 
 @pytest.mark.parametrize(("cluster", "vcov"), [(None, "'hetero'"), ("schoolidk", "~school")])
@@ -35,12 +34,3 @@ def test_effects_match_fixest(cluster, vcov, weights):
     assert_allclose(fit.params[:5], expected["coef"], rtol=1e-8)
     assert_allclose(fit.cov_params().iloc[:5, :5], expected["vcov"], rtol=1e-8)
     assert_allclose(fit.resid, expected["resid"], rtol=0, atol=1e-8)
-
-
-@pytest.mark.parametrize("name", ["n = 200", "tree of 8 leaves"])
-def test_intervals_for_effects_cover(name):
-    cells, average, absent = effect_coverage(EXPERIMENTS[name], 100)
-    slack = 3 * np.sqrt(0.05 * 0.95 / 100)
-    assert 0.92 <= cells <= 0.99
-    assert average >= 0.95 - slack
-    assert absent == 0

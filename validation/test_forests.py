@@ -1,4 +1,4 @@
-"""Forests against a slow reference, brute force, ranger, grf, and known curves."""
+"""Forests against a slow reference, brute force, ranger and grf."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import partreg as pr
-from validation import forest_designs
+from validation import real_tables
+from validation.calibration.forest_designs import HINGE, as_arrays
 from validation.forest_reference import forest_weights, weighted_quantile
 from validation.live_r import r
 
@@ -76,7 +77,7 @@ def test_errors_of_means_and_quantiles_are_no_worse_than_rangers():
         ("ISLR", "Carseats", "Sales"),
         ("datasets", "quakes", "mag"),
     ]:
-        x, y = forest_designs.table(package, name, response, "")
+        x, y = real_tables.table(package, name, response, "")
         test, numbers = np.arange(len(y)) % 3 == 0, pd.get_dummies(x).to_numpy(float)
         res = pr.PartitionRegression(y[~test], x[~test], partition=pr.Forest()).fit()
         peer = r(
@@ -98,26 +99,19 @@ def test_errors_of_means_and_quantiles_are_no_worse_than_rangers():
 
 
 def test_effects_are_as_accurate_as_grfs_and_have_its_average():
-    rng, design = np.random.default_rng(0), forest_designs.HINGE
-    (y, x, options), (new, truth) = design.draw(rng, 2000), design.points(rng, 1000)
-    res = pr.PartitionRegression(y, x, partition=pr.Forest(), **options).fit()
+    rng = np.random.default_rng(0)
+    (y, x, d, _), (_, new, _, truth) = (as_arrays(HINGE, rng, n) for n in (2000, 1000))
+    res = pr.PartitionRegression(y, x, partition=pr.Forest(), treatment=d).fit()
     peer = r(
         """fit <- grf::causal_forest(x, y, d, num.trees = 200, num.threads = 1, seed = 1)
         list(effect = predict(fit, new)$predictions, average = grf::average_treatment_effect(fit))
         """,
         x=x,
         y=y,
-        d=options["treatment"],
-        new=new.T,
+        d=d,
+        new=new,
     )
-    assert np.mean((res.predict(new.T) - truth) ** 2) < 1.1 * np.mean((peer["effect"] - truth) ** 2)
+    assert np.mean((res.predict(new) - truth) ** 2) < 1.1 * np.mean((peer["effect"] - truth) ** 2)
     estimate, se = peer["average"]
     assert abs(res.average().estimate - estimate) < se
     assert res.average().se == pytest.approx(se, rel=0.1)
-
-
-@pytest.mark.parametrize("name", ["sine", "rare events", "clusters", "effect: confounded trends"])
-def test_intervals_cover_and_are_not_vacuous(name):
-    found = forest_designs.honest_coverage(forest_designs.TUNING[name], 600, 3)
-    assert found.curve >= 0.9 and found.width < 2
-    assert "effect" in name or 0.92 < found.other < 0.99

@@ -1,4 +1,4 @@
-"""Simulations of honest trees: the coverage of leaf intervals, and the cost of automatic sizes."""
+"""Simulations of trees: the cost of automatic sizes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,20 +38,6 @@ SURFACES = {
 
 def _fit(frame, rule):
     return pr.PartitionRegression(frame.y, frame.drop(columns="y"), partition=rule).fit()
-
-
-def honest_coverage(rule, signal, replications):
-    """The share of 95% leaf intervals that hold the leaf's population mean."""
-    rng = np.random.default_rng(0)
-    design = Surface(1000, 3, lambda x: signal * _smooth(x))
-    population = rng.random((3, 200_000))
-    truth, covered = design.truth(population), []
-    for _ in range(replications):
-        result = _fit(design.draw(rng), rule)
-        cell, cells = result.partition.assign_columns(population), result.cells.dropna()
-        means = (np.bincount(cell, truth) / np.bincount(cell))[cells.index]
-        covered += list((cells.ci_lower <= means) & (means <= cells.ci_upper))
-    return np.mean(covered)
 
 
 def size_regret(rule, design, replications):

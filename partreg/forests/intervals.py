@@ -15,7 +15,7 @@ from partreg.forests.weights import Weighting
 from partreg.support.arrays import Floats, Integers, scattered_rows
 
 # The share of the curve's variance among a point's neighbours that is allowed for as squared bias.
-# It and the other allowances were tuned on validation/forest_designs.py.
+# It and the other allowances were tuned on validation/calibration/forest_designs.py.
 _UNRESOLVED = 0.3
 # The unseen rows, each as far out as a typical outlier, that every variance allows for.
 _UNSEEN_ROWS = 2

@@ -21,7 +21,7 @@ _DOUBT = 1.5
 
 
 def _first_guess(grower: Grower, response: Response, growth: Growth) -> Growth:
-    """Return settings that suit most data, as tuned on validation/forest_designs.py."""
+    """Return settings that suit most data, as tuned on validation/calibration/forest_designs.py."""
     predictors, n = grower.sample.x.shape
     if not growth.honest:
         return replace(growth, features=round(predictors * 2 / 3), min_leaf=2)

@@ -10,7 +10,7 @@ from partreg.solvers.quantile import Quantile
 from partreg.support.arrays import Floats, Integers
 
 # Skewness is estimated poorly, so the variance's slope is limited on each side, in standard errors.
-# Tuned on the tuning designs of validation/coverage.py.
+# Tuned on the tuning designs of validation/calibration.
 _MOST_SHORTENING = 0.08
 _MOST_LENGTHENING = 0.5
 _FARTHEST = 4.0

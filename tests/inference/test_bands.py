@@ -1,4 +1,4 @@
-"""What bands and intervals do on awkward data. validation/test_coverage.py measures coverage."""
+"""What bands and intervals do on awkward data. validation/calibration measures coverage."""
 
 import io
 

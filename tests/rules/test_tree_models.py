@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import partreg as pr
-from validation.tree_simulations import honest_coverage
 
 RULES = [pr.Tree(leaves=4), pr.OptimalTree(max_depth=2)]
 
@@ -47,8 +46,3 @@ def test_leaves_without_estimation_rows_are_merged(frame):
     result = pr.fit("y ~ x + when", frame, partition=pr.Tree(leaves=500, min_leaf=1))
     assert len(result.cells) == result.partition.n_cells < 500
     assert np.isfinite(result.predict(frame)).all()
-
-
-@pytest.mark.parametrize("signal", [0, 1])
-def test_honest_intervals_cover_the_leaf_means(signal):
-    assert 0.93 <= honest_coverage(pr.Tree(leaves=16), signal, replications=120) <= 0.98

@@ -1,4 +1,4 @@
-"""k-thresholding, Gessaman's rule and cubes: speed, memory, growth, sizes and coverage."""
+"""k-thresholding, Gessaman's rule and cubes: speed, memory, growth and sizes."""
 
 from functools import partial
 
@@ -7,11 +7,12 @@ import pandas as pd
 from scipy.stats import binned_statistic_dd, iqr
 
 import partreg as pr
-from validation import stopping_times
 from validation.benchmarks.harness import Line, peak_memory, race, timed, workload
 from validation.designs import DESIGNS
 
-MAGNITUDE = stopping_times.WEIGHTS["1 + |y|"]
+
+def magnitude(y):
+    return 1 + np.abs(y)
 
 
 def plane(n, shape="uniform"):
@@ -61,9 +62,9 @@ def grid():
 def _rules(n):
     """Each rule at a number of cells that does not depend on n, and its predictors."""
     return {
-        "KThreshold, weighted": (pr.KThreshold(n / 25, MAGNITUDE), ["x1"]),
+        "KThreshold, weighted": (pr.KThreshold(n / 25, magnitude), ["x1"]),
         "Gessaman": (pr.Gessaman(30), ["x1", "x2"]),
-        "Gessaman, weighted": (pr.Gessaman(30, MAGNITUDE), ["x1", "x2"]),
+        "Gessaman, weighted": (pr.Gessaman(30, magnitude), ["x1", "x2"]),
         "Cubic": (pr.Cubic(1 / 30), ["x1", "x2"]),
         "Cubic, optimal offset": (pr.Cubic(1 / 30, "optimal"), ["x1"]),
     }
@@ -130,8 +131,8 @@ SIZE_DESIGNS = {
     "3-D, n = 4,000": (_surface(4000, 3, "random", _twist, 0.5), 0, 30, 2, 9),
 }
 AT_SIZE = {
-    pr.KThreshold(weight=MAGNITUDE): lambda x, y, size: pr.KThreshold(
-        MAGNITUDE(y).sum() / size, MAGNITUDE
+    pr.KThreshold(weight=magnitude): lambda x, y, size: pr.KThreshold(
+        magnitude(y).sum() / size, magnitude
     ),
     pr.Gessaman(): lambda x, y, size: pr.Gessaman(size),
     pr.Cubic(): lambda x, y, size: pr.Cubic(
@@ -157,13 +158,3 @@ def sizes():
             best = errors[1:].argmin()
             assert 0 < best < len(fixed) - 1, f"{work}: compare with a wider range of sizes"
             yield Line(work, errors[0] / errors[1 + best], f"best size {fixed[best]}", most=1.3)
-
-
-@workload
-def coverage():
-    for make_rule, d in [(stopping_times.k_threshold, 1), (stopping_times.gessaman, 2)]:
-        for name, weight in stopping_times.WEIGHTS.items():
-            for amplitude, curve in enumerate(["pure noise", "sine"]):
-                share = stopping_times.coverage(make_rule, weight, d, amplitude, replications=1000)
-                work = f"{make_rule.__name__}, F = {name}, {curve}: coverage"
-                yield Line(work, share, least=0.93, most=0.98)

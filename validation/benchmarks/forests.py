@@ -1,4 +1,4 @@
-"""Forests beside their peers: speed, memory, accuracy and coverage."""
+"""Forests beside their peers: speed, memory and accuracy."""
 
 import time
 from functools import partial
@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 import partreg as pr
-from validation import forest_designs
+from validation import real_tables
 from validation.benchmarks.harness import Line, peak_memory, race, timed, workload
 from validation.benchmarks.trees import FORMULA
+from validation.calibration.forest_designs import HINGE, as_arrays
 from validation.designs import friedman
 
 LEVELS = np.array([0.1, 0.5, 0.9])
@@ -95,21 +96,21 @@ def speed():
 
 @workload
 def effects():
-    rng, design = np.random.default_rng(2027), forest_designs.HINGE
-    (y, x, options), (new, truth) = design.draw(rng, 20_000), design.points(rng, 10_000)
-    model = pr.PartitionRegression(y, x, partition=pr.Forest(500), **options)
+    rng = np.random.default_rng(2027)
+    (y, x, d, _), (_, new, _, truth) = (as_arrays(HINGE, rng, n) for n in (20_000, 10_000))
+    model = pr.PartitionRegression(y, x, partition=pr.Forest(500), treatment=d)
     ours, res = timed(model.fit)
     peer = _in_r(
         """t <- system.time(f <- grf::causal_forest(x, y, d, num.trees = 500, seed = 1))[[3]]
         list(t = t, p = predict(f, new)$predictions)""",
         x=x,
         y=y,
-        d=options["treatment"],
-        new=new.T,
+        d=d,
+        new=new,
     )
     detail = f"partreg {ours:.3g} s, grf {peer['t'][0]:.3g} s"
     yield Line("Effect forest, 2e4 rows, 500 trees", peer["t"][0] / ours, detail, least=4)
-    mine, theirs = (np.mean((found - truth) ** 2) for found in (res.predict(new.T), peer["p"]))
+    mine, theirs = (np.mean((found - truth) ** 2) for found in (res.predict(new), peer["p"]))
     yield Line("Its squared error over grf's", mine / theirs, f"{mine:.4f}, {theirs:.4f}", most=1.1)
 
 
@@ -120,8 +121,8 @@ def accuracy():
     from sklearn.ensemble import RandomForestRegressor
 
     ratios = []
-    for described in forest_designs.TABLES:
-        (x, y), losses = forest_designs.table(*described), np.zeros((3, 4))
+    for described in real_tables.TABLES:
+        (x, y), losses = real_tables.table(*described), np.zeros((3, 4))
         codes = x.apply(lambda column: column.cat.codes if column.dtype == "category" else column)
         for test in np.arange(len(y)) % 3 == np.arange(3)[:, np.newaxis]:
             # A level that only the held-out rows have counts as a gap.
@@ -181,30 +182,3 @@ def million_rows():
     grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e6
     detail = f"{res.settings}, peak grew by {grown:.2f} GB, R-squared {res.rsquared:.3f}"
     yield Line("Friedman 1e6 with 20 predictors: seconds", seconds, detail)
-
-
-@workload
-def coverage():
-    for label, designs in ("tuning", forest_designs.TUNING), ("aside", forest_designs.SET_ASIDE):
-        for name, design in designs.items():
-            for n, replications in (500, 10), (5000, 3):
-                found = forest_designs.honest_coverage(design, n, replications)
-                other = "a new y" if design.chance is None else "the average"
-                detail = f"{other} {found.other:.3f}, error over RMSE {found.width:.2f}"
-                yield Line(f"{label}: {name}, n = {n}", found.curve, detail, least=0.9)
-
-
-@workload
-def averages():
-    """The coverage of the average effect, over 100 samples of 1,000 rows for each design."""
-    covered = []
-    for name, design in (forest_designs.TUNING | forest_designs.SET_ASIDE).items():
-        if design.chance is not None:
-            truth = design.points(np.random.default_rng(0), 1_000_000)[1].mean()
-            for seed in range(100):
-                y, x, options = design.draw(np.random.default_rng([seed, len(covered)]), 1000)
-                rule = pr.Forest(100, design.predictors, 20)
-                found = pr.PartitionRegression(y, x, partition=rule, **options).fit().average()
-                covered.append(found.ci_lower <= truth <= found.ci_upper)
-            yield Line(name, np.mean(covered[-100:]))
-    yield Line("All designs", np.mean(covered), least=0.93, most=0.98)

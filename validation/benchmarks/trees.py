@@ -1,4 +1,4 @@
-"""Greedy and optimal trees: speed, memory, gaps, automatic sizes and honest coverage."""
+"""Greedy and optimal trees: speed, memory, gaps and automatic sizes."""
 
 import time
 from functools import partial
@@ -9,7 +9,7 @@ import pandas as pd
 import partreg as pr
 from validation.benchmarks.harness import Line, peak_memory, race, timed, workload
 from validation.designs import DESIGNS, friedman
-from validation.tree_simulations import SURFACES, honest_coverage, size_regret
+from validation.tree_simulations import SURFACES, size_regret
 
 FORMULA = "y ~ " + " + ".join(f"x{axis}" for axis in range(1, 9))
 
@@ -163,12 +163,3 @@ def automatic_size():
             ratio, best = size_regret(rule, design, replications=100)
             work = f"{rule.__name__}(), {name}: ISE over the best fixed size's"
             yield Line(work, ratio, f"best with {best} leaves", most=1.3)
-
-
-@workload
-def coverage():
-    for rule in pr.Tree(leaves=16), pr.Tree(), pr.OptimalTree(max_depth=2, thresholds=16):
-        for signal in (0, 1):
-            covered = honest_coverage(rule, signal, replications=1000)
-            work = f"{rule}, {'signal' if signal else 'noise'}: coverage"
-            yield Line(work, covered, least=0.93, most=0.98)

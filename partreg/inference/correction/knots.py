@@ -8,7 +8,7 @@ import numpy as np
 from partreg.partitions.intervals import IntervalPartition
 from partreg.support.arrays import Flags, Floats, Integers
 
-# Both were tuned on the tuning designs of validation/coverage.py. The first is the most rows left
+# Both were tuned on the tuning designs of validation/calibration. The first is the most rows left
 # out of a band at each end. The second mixes knots at quantiles with evenly spaced ones.
 _OUTER_ROWS = 20
 _AT_QUANTILES = 0.66

@@ -39,7 +39,7 @@ _SAMPLED_ROWS = 20_000
 _MOST_NUMERIC = 3
 _MOST_COEFFICIENTS = 1_500
 # The rows, events or rows beyond a quantile that a piece needs. Tuned on the tuning designs of
-# validation/coverage.py.
+# validation/calibration.
 _LEAST = 12
 # Degrees of freedom come from the pass that the choice needs, so they take the resolution to be
 # this many times the least.

@@ -19,7 +19,7 @@ from partreg.solvers.design import Design, design_on
 from partreg.solvers.least_squares import LeastSquares
 from partreg.support.arrays import Floats
 
-# These were tuned on the tuning designs of validation/coverage.py. No selector sees a bump near the
+# These were tuned on the tuning designs of validation/calibration. No selector sees a bump near the
 # level of the noise, so one predictor gets at least _FLOOR n ** (1/5) pieces.
 _FLOOR = 2.29
 _UNDERSMOOTHING = 1.5

@@ -16,7 +16,7 @@ from partreg.inference.estimate import Curve, Estimate
 from partreg.partitions.intervals import IntervalPartition
 from partreg.support.arrays import Floats, Integers
 
-# These were tuned on the tuning designs of validation/coverage.py, and on corners and bumps of
+# These were tuned on the tuning designs of validation/calibration, and on corners and bumps of
 # many sizes. Detail is what a resolution _STEP times higher adds. Its squared z-score counts beyond
 # _NOISE, and _NOISE_A_STEP more at each higher resolution, which has more places to look.
 _STEP = 1.6

@@ -24,7 +24,7 @@ from partreg.solvers.rows import cell_gram
 from partreg.solvers.terms import coefficients_of
 from partreg.support.arrays import Flags, Floats
 
-# These were tuned on the tuning designs of validation/coverage.py. The first is the weight of a
+# These were tuned on the tuning designs of validation/calibration. The first is the weight of a
 # piece's average variance against each row's own. The second is near 2/3, which turns a score
 # interval's shift into the Cornish-Fisher term of a studentised mean.
 _POOLED = 0.5

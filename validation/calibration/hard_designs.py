@@ -1,60 +1,11 @@
 """Generated designs on which bands and tests tend to fail, for every kind of fit."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-
 import numpy as np
-import pandas as pd
 from scipy import signal, stats
 from scipy.special import expit, ndtr, ndtri
 
 import partreg as pr
-
-
-def uniform(rng, n):
-    return {"x": rng.random(n)}
-
-
-def drawn(method, *parameters):
-    """Return a sampler of x from one of numpy's distributions."""
-    return lambda rng, n: {"x": 1.0 * getattr(rng, method)(*parameters, size=n)}
-
-
-def normal(rng, mean, data):
-    return mean + rng.normal(size=len(mean))
-
-
-def bernoulli(rng, mean, data):
-    return 1.0 * (rng.random(len(mean)) < mean)
-
-
-def poisson(rng, mean, data):
-    return 1.0 * rng.poisson(mean)
-
-
-@dataclass(frozen=True)
-class HardDesign:
-    """A known curve, how to draw the other columns and then y, and how to fit.
-
-    ``nulls`` are true of the curve: a shape, or the degree of a polynomial.
-    """
-
-    n: int
-    curve: Callable
-    response: Callable = normal
-    columns: Callable = uniform
-    options: dict = field(default_factory=dict)
-    nulls: tuple = ()
-    formula: str = "y ~ x"
-    deriv: int = 0
-    slope: Callable | None = None
-
-    def truth(self, points):
-        return np.asarray((self.slope or self.curve)(points), dtype=float)
-
-    def draw(self, rng):
-        data = pd.DataFrame(self.columns(rng, self.n))
-        return data.assign(y=self.response(rng, np.asarray(self.curve(data), dtype=float), data))
+from validation.calibration.design import Design, bernoulli, drawn, given_noise, normal, poisson
 
 
 def _sine(d):
@@ -97,10 +48,6 @@ def _grouped(*sizes):
     return columns
 
 
-def _given_noise(rng, mean, data):
-    return mean + data.e.to_numpy()
-
-
 def _series(rng, n):
     latent, noise = signal.lfilter([0.8], [1, -0.6], rng.normal(size=(2, n)))
     return {"x": ndtr(latent), "e": noise}
@@ -126,7 +73,7 @@ def _with_control(rng, n):
 
 def _experiment(n, effect, baseline, response=normal, share=0.3):
     """Return a design whose curve is the effect of a treatment that a share of the rows get."""
-    return HardDesign(
+    return Design(
         n,
         effect,
         lambda rng, m, d: response(rng, np.asarray(baseline(d) + m * d.d), d),
@@ -168,11 +115,9 @@ _AT_ZERO = {"controls": "w", "at": "zero"}
 _TWO = "y ~ x + z"
 
 TUNING = {
-    "0/1, logistic": HardDesign(
-        2000, lambda d: expit(6 * d.x - 5), bernoulli, nulls=("increasing",)
-    ),
-    "0/1, rare": HardDesign(5000, lambda d: d.x, bernoulli, drawn("beta", 0.5, 10), nulls=(1,)),
-    "logit, normal x": HardDesign(
+    "0/1, logistic": Design(2000, lambda d: expit(6 * d.x - 5), bernoulli, nulls=("increasing",)),
+    "0/1, rare": Design(5000, lambda d: d.x, bernoulli, drawn("beta", 0.5, 10), nulls=(1,)),
+    "logit, normal x": Design(
         5000,
         lambda d: expit(1.5 * d.x - 4),
         bernoulli,
@@ -180,7 +125,7 @@ TUNING = {
         {"family": "logit"},
         ("increasing", 1),
     ),
-    "logit, steep": HardDesign(
+    "logit, steep": Design(
         10_000,
         lambda d: expit(2.7 * d.x - 6),
         bernoulli,
@@ -188,14 +133,14 @@ TUNING = {
         {"family": "logit"},
         ("increasing", 1),
     ),
-    "logit, control": HardDesign(
+    "logit, control": Design(
         3000,
         lambda d: expit(_sine(d) - 3),
         lambda rng, p, d: bernoulli(rng, expit(np.log(p / (1 - p)) + d.w), d),
         _with_control,
         {"family": "logit", **_AT_ZERO},
     ),
-    "Poisson, exposure": HardDesign(
+    "Poisson, exposure": Design(
         1000,
         lambda d: np.exp(4 * d.x - 5),
         lambda rng, m, d: poisson(rng, m * d["size"], d),
@@ -203,70 +148,66 @@ TUNING = {
         {"family": "poisson", "exposure": "size"},
         (1,),
     ),
-    "counts": HardDesign(1000, lambda d: 2 * d.x**2, poisson, nulls=(2, "convex")),
-    "spending": HardDesign(
+    "counts": Design(1000, lambda d: 2 * d.x**2, poisson, nulls=(2, "convex")),
+    "spending": Design(
         2000, lambda d: 0.1 * np.exp(2 * d.x + 0.5), _spending(0.9, 1), nulls=("increasing",)
     ),
-    "lognormal noise, flat": HardDesign(
+    "lognormal noise, flat": Design(
         1000, lambda d: 0 * d.x, _noise(stats.lognorm(1)), nulls=(0, "increasing", "concave")
     ),
-    "bump, linear spline": HardDesign(1000, _bump, options={"degree": 1, "smoothness": 1}),
-    "bump, cubic spline": HardDesign(1000, _bump, options={"degree": 3, "smoothness": 3}),
-    "few dots": HardDesign(
+    "bump, linear spline": Design(1000, _bump, options={"degree": 1, "smoothness": 1}),
+    "bump, cubic spline": Design(1000, _bump, options={"degree": 3, "smoothness": 3}),
+    "few dots": Design(
         2000, lambda d: d.x**2, normal, drawn("exponential"), {"partition": pr.EqualCount(20)}, (2,)
     ),
-    "median of whole numbers": HardDesign(
+    "median of whole numbers": Design(
         20_000, lambda d: 0 * d.x - 2, _delays, options={"quantile": 0.5}, nulls=(0,)
     ),
-    "median of counts": HardDesign(
+    "median of counts": Design(
         3000,
         lambda d: stats.poisson.median(1 + 5 * d.x),
         lambda rng, m, d: poisson(rng, 1 + 5 * d.x, d),
         options={"quantile": 0.5},
         nulls=("increasing",),
     ),
-    "median, mass at zero": HardDesign(
+    "median, mass at zero": Design(
         3000,
         lambda d: np.maximum(3 * d.x - 1, 0),
         lambda rng, m, d: np.maximum(normal(rng, 3 * d.x - 1, d), 0),
         options={"quantile": 0.5},
         nulls=("convex",),
     ),
-    "0.9 quantile, t(3)": HardDesign(
-        600, _sine, _noise(stats.t(3), 0.9), options={"quantile": 0.9}
-    ),
-    "median, flat": HardDesign(
+    "0.9 quantile, t(3)": Design(600, _sine, _noise(stats.t(3), 0.9), options={"quantile": 0.9}),
+    "median, flat": Design(
         500, lambda d: 0 * d.x, options={"quantile": 0.5}, nulls=(1, "increasing")
     ),
-    "two ways of clusters": HardDesign(
-        3000, lambda d: d.x, _given_noise, _grouped(20, 30), {"cluster": ["g", "h"]}, (1, "convex")
+    "two ways of clusters": Design(
+        3000, lambda d: d.x, given_noise, _grouped(20, 30), {"cluster": ["g", "h"]}, (1, "convex")
     ),
-    "panel": HardDesign(
+    "panel": Design(
         1680,
         lambda d: np.log(d.x),
-        _given_noise,
+        given_noise,
         _panel(140, 12),
         {"absorb": "g + t", "cluster": "g"},
     ),
-    "series": HardDesign(3000, _sine, _given_noise, _series, {"cov_type": "HAC"}),
-    "weights and a control": HardDesign(
+    "series": Design(3000, _sine, given_noise, _series, {"cov_type": "HAC"}),
+    "weights and a control": Design(
         1000,
         _sine,
         lambda rng, m, d: normal(rng, m + 3 * d.w, d),
         _with_control,
         {"weights": "size", **_AT_ZERO},
     ),
-    "break": HardDesign(
+    "break": Design(
         1000,
         lambda d: _sine(d) + 2 * (d.x >= 0.3),
         options={"partition": pr.EqualCount(breaks=[0.3])},
     ),
-    "one wild x": HardDesign(1000, lambda d: np.tanh(d.x), normal, _wild, nulls=("increasing",)),
-    "six values of x": HardDesign(500, lambda d: d.x % 2, normal, drawn("binomial", 5, 0.4)),
-    "x with mass at zero": HardDesign(
-        2000, lambda d: (d.x > 0) + np.log1p(d.x), normal, _mass_at_zero
-    ),
-    "slope": HardDesign(
+    "one wild x": Design(1000, lambda d: np.tanh(d.x), normal, _wild, nulls=("increasing",)),
+    "six values of x": Design(500, lambda d: d.x % 2, normal, drawn("binomial", 5, 0.4)),
+    "x with mass at zero": Design(2000, lambda d: (d.x > 0) + np.log1p(d.x), normal, _mass_at_zero),
+    "slope": Design(
         2000,
         _sine,
         options={"degree": 1, "smoothness": 1, "deriv": 1},
@@ -282,10 +223,10 @@ TUNING = {
     "effect, lognormal, few untreated": _experiment(
         1000, lambda d: d.x, _sine, _noise(stats.lognorm(1)), 0.8
     ),
-    "low bump": HardDesign(1000, lambda d: _bump(d) / 2),
-    "fast wave": HardDesign(5000, lambda d: 2 * np.sin(40 * d.x)),
-    "surface": HardDesign(2000, lambda d: 2 * np.sin(3 * d.x) * d.z, normal, _square, formula=_TWO),
-    "surface, peak": HardDesign(
+    "low bump": Design(1000, lambda d: _bump(d) / 2),
+    "fast wave": Design(5000, lambda d: 2 * np.sin(40 * d.x)),
+    "surface": Design(2000, lambda d: 2 * np.sin(3 * d.x) * d.z, normal, _square, formula=_TWO),
+    "surface, peak": Design(
         5000,
         lambda d: 3 * np.exp(-20 * ((d.x - 0.5) ** 2 + (d.z - 0.4) ** 2)),
         normal,
@@ -293,53 +234,49 @@ TUNING = {
         {"partition": pr.Tree()},
         formula=_TWO,
     ),
-    "surface, skewed cloud": HardDesign(
+    "surface, skewed cloud": Design(
         2000, lambda d: d.x - d.z, _noise(stats.expon()), _cloud(0.7), nulls=(1,), formula=_TWO
     ),
-    "curve by level": HardDesign(
+    "curve by level": Design(
         1500, lambda d: _sine(d) * (d.z == "a") + d.x, normal, _by_level, formula=_TWO
     ),
-    "0/1, U shape": HardDesign(
-        1000, lambda d: 0.01 + 3.9 * (d.x - 0.5) ** 2, bernoulli, nulls=(2,)
-    ),
-    "0/1, near one": HardDesign(
+    "0/1, U shape": Design(1000, lambda d: 0.01 + 3.9 * (d.x - 0.5) ** 2, bernoulli, nulls=(2,)),
+    "0/1, near one": Design(
         3000, lambda d: 1 - 0.1 * np.exp(-d.x), bernoulli, drawn("exponential"), nulls=("concave",)
     ),
-    "probit": HardDesign(
+    "probit": Design(
         1500, lambda d: ndtr(d.x - 3), bernoulli, drawn("gamma", 2), {"family": "probit"}, (1,)
     ),
-    "overdispersed counts": HardDesign(
+    "overdispersed counts": Design(
         2000,
         lambda d: np.exp(np.sin(d.x)),
         lambda rng, m, d: poisson(rng, m * rng.gamma(0.5, 2, len(m)), d),
         drawn("normal"),
         {"family": "poisson"},
     ),
-    "claims": HardDesign(
-        5000, lambda d: 1 + d.x, _spending(0.8, 1.2), drawn("lognormal"), nulls=(1,)
-    ),
-    "left skew": HardDesign(
+    "claims": Design(5000, lambda d: 1 + d.x, _spending(0.8, 1.2), drawn("lognormal"), nulls=(1,)),
+    "left skew": Design(
         400, lambda d: d.x, lambda rng, m, d: m + 1 - rng.exponential(size=len(m)), nulls=(1,)
     ),
-    "kink": HardDesign(
+    "kink": Design(
         3000,
         lambda d: 6 * np.abs(d.x - 0.37),
         options={"partition": pr.EqualCount(5)},
         nulls=("convex",),
     ),
-    "0.1 quantile, t(4)": HardDesign(
+    "0.1 quantile, t(4)": Design(
         1500, lambda d: d.x, _noise(stats.t(4), 0.1), drawn("normal"), {"quantile": 0.1}, (1,)
     ),
-    "0.75 quantile of counts": HardDesign(
+    "0.75 quantile of counts": Design(
         5000,
         lambda d: stats.poisson.ppf(0.75, 2 + _sine(d)),
         lambda rng, m, d: poisson(rng, 2 + _sine(d), d),
         options={"quantile": 0.75},
     ),
-    "clustered median": HardDesign(
-        3000, _sine, _given_noise, _grouped(50), {"quantile": 0.5, "cluster": "g"}
+    "clustered median": Design(
+        3000, _sine, given_noise, _grouped(50), {"quantile": 0.5, "cluster": "g"}
     ),
-    "clustered 0/1": HardDesign(
+    "clustered 0/1": Design(
         4000,
         lambda d: 0.02 + 0.2 * d.x,
         lambda rng, p, d: 1.0 * (d.e < ndtri(p)),
@@ -347,59 +284,59 @@ TUNING = {
         {"cluster": "g"},
         (1,),
     ),
-    "two ways of 25 clusters": HardDesign(
+    "two ways of 25 clusters": Design(
         2000,
         lambda d: 0 * d.x,
-        _given_noise,
+        given_noise,
         _grouped(25, 25),
         {"cluster": ["g", "h"]},
         (0, "decreasing"),
     ),
-    "short panel": HardDesign(
+    "short panel": Design(
         2000,
         lambda d: np.sqrt(d.x),
-        _given_noise,
+        given_noise,
         _panel(400, 5),
         {"absorb": "g + t", "cluster": "g"},
     ),
-    "weighted counts": HardDesign(
+    "weighted counts": Design(
         2000, lambda d: 1 + _sine(d) / 2, poisson, _with_control, {"weights": "size"}
     ),
-    "heavy-tailed x": HardDesign(
+    "heavy-tailed x": Design(
         3000, lambda d: np.arcsinh(d.x), normal, drawn("standard_t", 2), nulls=("increasing",)
     ),
-    "second derivative": HardDesign(
+    "second derivative": Design(
         3000, _sine, options={"degree": 2, "smoothness": 2}, deriv=2, slope=lambda d: -36 * _sine(d)
     ),
-    "surface, ridge": HardDesign(
+    "surface, ridge": Design(
         4000, lambda d: np.sin(2 * d.z) + np.log(d.x), normal, _cloud(0.4), formula=_TWO
     ),
-    "surface, 0/1": HardDesign(
+    "surface, 0/1": Design(
         5000, lambda d: expit(3 * d.x + 2 * d.z - 4), bernoulli, _square, formula=_TWO
     ),
-    "three predictors": HardDesign(
+    "three predictors": Design(
         5000, lambda d: np.sin(4 * d.x) + 2 * d.z * d.v, normal, _cube, formula="y ~ x + z + v"
     ),
-    "two corners": HardDesign(10_000, lambda d: 8 * np.clip(d.x, 0.28, 0.61)),
+    "two corners": Design(10_000, lambda d: 8 * np.clip(d.x, 0.28, 0.61)),
 }
 
 SET_ASIDE = {
-    "dip near an end": HardDesign(2500, lambda d: d.x - np.exp(-300 * (d.x - 0.17) ** 2)),
-    "hinge, skewed x": HardDesign(
+    "dip near an end": Design(2500, lambda d: d.x - np.exp(-300 * (d.x - 0.17) ** 2)),
+    "hinge, skewed x": Design(
         5000, lambda d: 2 * np.minimum(d.x, 1.3), normal, drawn("gamma", 2), nulls=("concave",)
     ),
-    "kink, many rows": HardDesign(20_000, lambda d: 5 * np.maximum(d.x - 0.72, 0) - d.x),
-    "tent": HardDesign(6000, lambda d: np.maximum(1.2 - 5 * np.abs(d.x - 0.44), 0)),
-    "square root": HardDesign(4000, lambda d: 4 * np.sqrt(d.x), nulls=("increasing",)),
-    "chirp": HardDesign(3000, lambda d: np.sin(25 * d.x**2)),
-    "logit, hump": HardDesign(
+    "kink, many rows": Design(20_000, lambda d: 5 * np.maximum(d.x - 0.72, 0) - d.x),
+    "tent": Design(6000, lambda d: np.maximum(1.2 - 5 * np.abs(d.x - 0.44), 0)),
+    "square root": Design(4000, lambda d: 4 * np.sqrt(d.x), nulls=("increasing",)),
+    "chirp": Design(3000, lambda d: np.sin(25 * d.x**2)),
+    "logit, hump": Design(
         4000,
         lambda d: expit(2 * np.exp(-4 * d.x**2) - 2),
         bernoulli,
         drawn("normal"),
         {"family": "logit"},
     ),
-    "median, corner": HardDesign(
+    "median, corner": Design(
         2000,
         lambda d: 4 * np.abs(d.x - 0.55),
         _noise(stats.expon(), 0.5),

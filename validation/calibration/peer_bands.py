@@ -1,7 +1,10 @@
 """Other packages' 95% bands for y ~ x, as frames with x, lower and upper."""
 
+import numpy as np
 import pandas as pd
 
+from validation.calibration.claims import Comparison
+from validation.calibration.outputs import LEVELS
 from validation.peers import quietly
 
 # The largest studentised error over draws from the posterior, as in Ruppert, Wand and Carroll.
@@ -43,3 +46,15 @@ def mgcv_band(data):
     found = list(robjects.r(_MGCV)(robjects.FloatVector(data.x), robjects.FloatVector(data.y)))
     size = len(found) // 3
     return pd.DataFrame({"x": found[:size], "lower": found[size:-size], "upper": found[-size:]})
+
+
+def _central_width(band, x):
+    """Return a band's median width over the central 95% of the rows."""
+    if band is None:
+        return np.nan
+    return np.median(np.interp(np.quantile(x, LEVELS), band.x, band.upper - band.lower))
+
+
+def width_over(peer, trial):
+    bands = trial.results.conf_band(), peer(trial.data)
+    return Comparison(*(_central_width(band, trial.data.x) for band in bands))
