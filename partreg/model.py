@@ -185,6 +185,7 @@ class PartitionRegression:
             freq_weights=freq_weights,
             trials=trials,
             missing=missing,
+            cuts=() if partition is None else partition.traits().cuts,
         )
         if source.positional:
             dataset = replace(dataset, schema=replace(dataset.schema, positional=True))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import (
     _check_feature_names_in,
     check_is_fitted,
@@ -17,9 +17,10 @@ from sklearn.utils.validation import (
 )
 
 from partreg.data.tables import Table, is_frame, named_columns
-from partreg.data.variables import read_variable
+from partreg.data.variables import outcomes, read_variable
 from partreg.estimation.choosing import default_rule
 from partreg.model import PartitionRegression
+from partreg.partitions.base import Partition
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
 from partreg.rules.forest import Forest
@@ -44,6 +45,14 @@ def _refuse_gaps(columns: Any) -> None:
                 f"Input X contains NaN in {name!r}. With several predictors only Tree and "
                 "OptimalTree take gaps, so use one of those, or drop or impute the rows"
             )
+
+
+def _weight_options(weights: Any, sample_weight: Any) -> dict[str, Floats]:
+    given = {"weights": weights, "freq_weights": sample_weight}
+    options = {name: np.asarray(v, np.float64) for name, v in given.items() if v is not None}
+    if np.any(options.get("freq_weights", 0) % 1):
+        return {"weights": options["freq_weights"] * options.get("weights", 1.0)}
+    return options
 
 
 def _default_rule(columns: pd.DataFrame) -> Rule:
@@ -104,7 +113,7 @@ class _PartitionEstimator(BaseEstimator):
     def _new_columns(self, X: Any) -> dict[str, Any]:
         check_is_fitted(self)
         columns = self._columns(X, reset=False)
-        if not self._keeps_gaps:
+        if not (len(columns) == 1 or get_tags(self).input_tags.allow_nan):
             _refuse_gaps(columns)
         return columns
 
@@ -120,31 +129,31 @@ class _PartitionEstimator(BaseEstimator):
         weights : array_like, shape (n,), optional
             Relative weights, whose scale does not matter.
         sample_weight : array_like, shape (n,), optional
-            Whole numbers. Each row stands for that many equal rows, as with ``freq_weights``.
+            If they are whole numbers, each row stands for that many equal rows, as with
+            ``freq_weights``. Others are relative weights.
 
         Returns
         -------
         self
         """
-        y = column_or_1d(y, dtype=np.float64, warn=True)
+        y = outcomes("y", pd.Series(column_or_1d(y, warn=True)).infer_objects())
         # scikit-learn matches rows by position, whatever their index.
         columns = pd.DataFrame(self._columns(X, reset=True), copy=False).reset_index(drop=True)
-        given = {"weights": weights, "freq_weights": sample_weight}
-        sides = {name: np.asarray(values) for name, values in given.items() if values is not None}
+        sides = _weight_options(weights, sample_weight)
         if any(pd.isna(values).any() for values in (y, *sides.values())):
             raise ValueError("Input y or weights contains NaN. Drop those rows")
         options = self._model_options()
         rule = options.pop("partition") or _default_rule(columns)
-        keep = columns.shape[1] == 1 or (isinstance(rule, Rule) and rule.traits().keeps_missing)
-        self._keeps_gaps = keep
-        if not keep:
+        if columns.shape[1] > 1 and not (isinstance(rule, Rule) and rule.traits().keeps_missing):
             _refuse_gaps(columns)
-        options |= sides | {"missing": "keep" if keep else "raise"}
-        model = PartitionRegression(y, columns, partition=rule, **options)
+        model = PartitionRegression(y, columns, partition=rule, missing="keep", **options, **sides)
         self.results_ = cast(PartitionResults, model.with_rule(_using_all_rows(rule)).fit())
-        if not isinstance(rule, Forest):
-            self.partition_ = self.results_.partition
         return self
+
+    @property
+    def partition_(self) -> Partition:
+        """The fitted partition. A forest has none."""
+        return self.results_.partition
 
     def apply(self, X: Any) -> Integers:
         """Return the cell of each row.

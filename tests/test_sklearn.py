@@ -57,8 +57,8 @@ def test_sample_weight_acts_as_repeated_rows(data, estimator, columns):
     repeated = estimator().fit(X.repeat(counts, axis=0), y.repeat(counts))
     np.testing.assert_array_equal(model.apply(X), repeated.apply(X))
     np.testing.assert_allclose(model.results_.params, repeated.results_.params)
-    with pytest.raises(ValueError, match="go in weights="):
-        model.fit(X, y, sample_weight=counts / 2)
+    halves = model.fit(X, y, sample_weight=counts / 2).results_.params
+    np.testing.assert_allclose(halves, estimator().fit(X, y, weights=counts).results_.params)
 
 
 def test_search_over_a_rules_size_in_a_pipeline(data):

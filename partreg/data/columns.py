@@ -3,7 +3,7 @@
 A value with a row for each of the data's is a Series, an array, a frame or a dict of them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,23 @@ def widened(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiu":
         return value.astype(_wide_type(value), copy=False)
     return value
+
+
+def unrounded(series: pd.Series, numbers: Sequence[float]) -> pd.Series:
+    """Return narrow floats in 64 bits, with each that equals one of the numbers made exactly that.
+
+    2.3 as a float32 is 2.29999995, which pandas takes to equal 2.3 until it is widened.
+    """
+    if not numbers or series.dtype.kind != "f":
+        return series
+    stored = getattr(series.dtype, "numpy_dtype", getattr(series.dtype, "subtype", series.dtype))
+    if stored.itemsize >= 8:
+        return series
+    exact, wide = np.unique(numbers), _widened_series(series)
+    with np.errstate(over="ignore"):
+        rounded = exact.astype(stored).astype(np.float64)
+    place = rounded.searchsorted(wide).clip(max=len(exact) - 1)
+    return wide.mask((wide == rounded[place]) & np.isfinite(wide), exact[place])
 
 
 def _wide_type(values: Any) -> str:

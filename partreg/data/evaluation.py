@@ -23,6 +23,7 @@ from partreg.data.columns import (
     gaps_in,
     is_collection,
     kind_of,
+    unrounded,
     widened,
 )
 from partreg.data.operations import (
@@ -31,10 +32,12 @@ from partreg.data.operations import (
     choose,
     handles_gaps,
     has_rows,
+    is_users_own,
     keeping_gaps,
     names_gaps,
     on_complete_rows,
     require_comparable,
+    sorts_into_classes,
 )
 from partreg.data.tables import Table, as_series
 from partreg.data.text import tidy
@@ -160,13 +163,16 @@ class Evaluation:
         series = self.columns[name] = self.table.column(name)
         if as_stored:
             return Value(series, by_row=True)
+        if series.dtype.kind == "f":
+            written = self._literals(float)
+            series = unrounded(series, [*written, *(-number for number in written)])
         series = widened(series)
         # Text is tidied, unless the term's own text has stray spaces or is blank, as in g == ' '.
-        if series.dtype.kind == "O" and all(tidy(text) == text for text in self._texts()):
+        if series.dtype.kind == "O" and all(tidy(text) == text for text in self._literals(str)):
             series = tidied(series)
         return Value(series, by_row=True)
 
-    def _texts(self) -> list[str]:
+    def _literals(self, kind: type) -> list[Any]:
         found = []
         for node in ast.walk(self.tree):
             if isinstance(node, ast.Name) and node.id not in self.table:
@@ -174,7 +180,7 @@ class Evaluation:
                 found += [*value] if isinstance(value, list | tuple | set | dict) else [value]
             elif isinstance(node, ast.Constant):
                 found.append(node.value)
-        return [text for text in found if isinstance(text, str)]
+        return [value for value in found if isinstance(value, kind)]
 
     def _outside(self, name: str) -> Any:
         """Return what a name means outside the data. Only a function can replace a built-in."""
@@ -315,7 +321,21 @@ class Evaluation:
         given = [function, *(argument.held for argument in arguments if not argument.by_row)]
         if names_gaps(keywords) or any(map(handles_gaps, given)):
             return step, step.exactly()
+        if any(map(is_users_own, given)):
+            return step, self._own_function(ast.unparse(node), step)
         return step, keeping_gaps(step, self.index, row_wise=is_ufunc)
+
+    def _own_function(self, key: str, step: Step) -> Any:
+        """Call a function of the user's, whose values at gaps stand unless they are classes."""
+        self.state_read[key] = None
+        if self.learning or key in self.state:
+            result = keeping_gaps(step, self.index, row_wise=False, may_fill=True)
+            # A few new rows could not show which kind of function it is.
+            if self.learning and not sorts_into_classes(step, result, self.index):
+                self.state[key] = {"fills": True}
+            if key in self.state or not step.gaps().any():
+                return result
+        return keeping_gaps(step, self.index, row_wise=False)
 
     def _chosen(self, function: Any, step: Step, held: list[Any], keywords: list[str]) -> Any:
         """Return the result of a call that picks among values, if any has gaps. Else None."""

@@ -1,9 +1,10 @@
 """One step of a term, computed so that integers do not overflow and missing stays missing."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from partreg.data.columns import (
     take,
     widened,
 )
-from partreg.support.arrays import Flags
+from partreg.support.arrays import Flags, scattered_rows
 
 # A function with one of these names, or whose code uses one, is written to handle gaps.
 _ABOUT_GAPS = frozenset({
@@ -32,7 +33,8 @@ _ABOUT_GAPS = frozenset({
     *("ffill", "bfill", "interpolate", "fill_value", "na", "na_option", "na_value", "skipna"),
     "dummy_na",
 })  # fmt: skip
-_GAPS_TRIED = 64
+_LIBRARIES = "builtins", "numpy", "pandas", "scipy", "formulaic"
+_GAPS_TRIED, _ROWS_COMPARED, _MOST_CLASSES = 64, 2000, 20
 
 
 @dataclass(frozen=True)
@@ -165,8 +167,14 @@ def require_comparable(values: Sequence[Any]) -> None:
         )
 
 
-def handles_gaps(value: Any) -> bool:
-    """Tell whether a function or an argument shows that a call is meant for missing values."""
+def is_users_own(value: Any) -> bool:
+    """Tell whether something is a function that no library of arrays defines."""
+    module = getattr(getattr(value, "func", value), "__module__", None) or "numpy"
+    return callable(value) and module.partition(".")[0] not in _LIBRARIES
+
+
+def handles_gaps(value: Any, helpers: int = 3) -> bool:
+    """Tell whether a function, its helpers or an argument show that a call is meant for gaps."""
     if isinstance(value, CodeType):
         inner = (part for part in value.co_consts if isinstance(part, CodeType))
         return not _ABOUT_GAPS.isdisjoint(value.co_names) or any(map(handles_gaps, inner))
@@ -174,12 +182,35 @@ def handles_gaps(value: Any) -> bool:
         if getattr(value, "__name__", None) in _ABOUT_GAPS:
             return True
         # A library's own code checks for gaps in order to pass them on.
-        library = (getattr(value, "__module__", None) or "").partition(".")[0]
-        code = getattr(value, "__code__", None)
-        return library not in ("numpy", "pandas", "formulaic") and handles_gaps(code or 0)
+        value = getattr(value, "__func__", value)
+        if not (isinstance(value, FunctionType) and is_users_own(value)):
+            return False
+        called = {**(found := inspect.getclosurevars(value)).globals, **found.nonlocals}.values()
+        return handles_gaps(value.__code__) or any(
+            helpers and is_users_own(each) and handles_gaps(each, helpers - 1) for each in called
+        )
     if isinstance(value, list | tuple | set | dict):
         return any(item is None or handles_gaps(item) for item in value)
     return value is pd.NA or value is pd.NaT or (isinstance(value, float) and value != value)
+
+
+def sorts_into_classes(step: Step, result: Any, index: pd.Index) -> bool:
+    """Tell whether a result puts the rows into a few classes, as a comparison does.
+
+    A comparison is false at a gap, which puts the row in a class that nobody meant for it.
+    """
+    if not has_rows(result, index):
+        return True
+    rows = np.flatnonzero(~step.gaps())
+    rows = rows[scattered_rows(len(rows), _ROWS_COMPARED)]
+    given = [each for column in step.columns() for each in columns_of(take(column, rows))]
+    most = max(pd.Series(column).nunique() for column in given)
+    for column in columns_of(take(result, rows)):
+        distinct = pd.Series(column).nunique()
+        is_input = any(pd.Series(column).tolist() == pd.Series(each).tolist() for each in given)
+        if distinct <= max(min(most - 1, _MOST_CLASSES), 2) and not is_input:
+            return True
+    return False
 
 
 def names_gaps(keywords: Sequence[str]) -> bool:
@@ -187,10 +218,11 @@ def names_gaps(keywords: Sequence[str]) -> bool:
     return not _ABOUT_GAPS.isdisjoint(keywords)
 
 
-def keeping_gaps(step: Step, index: pd.Index, *, row_wise: bool) -> Any:
+def keeping_gaps(step: Step, index: pd.Index, *, row_wise: bool, may_fill: bool = False) -> Any:
     """Compute a step so that a gap stays in its own row, and neither vanishes nor spreads.
 
     Unless the step is known to be ``row_wise``, it may fill a gap from other rows, as a lag does.
+    With ``may_fill``, it may fill one with anything.
     """
     gaps = step.gaps()
     if not gaps.any():
@@ -208,6 +240,9 @@ def keeping_gaps(step: Step, index: pd.Index, *, row_wise: bool) -> Any:
     if spoilt:
         return on_complete_rows(step, index)
     if not has_rows(result, index):
+        return result
+    # The least integer is no fill, but what numpy makes of NaN.
+    if may_fill and not (kind_of(result) == "i" and np.min(result) == np.iinfo(np.int64).min):
         return result
     lost = gaps & ~missing
     if lost.any() and not row_wise:

@@ -14,9 +14,9 @@ from partreg.data.counts import read_frequencies, rows_counted, success_shares, 
 from partreg.data.expression import Expression, count_rows
 from partreg.data.formula import Term, parse_terms
 from partreg.data.sample import Sample
-from partreg.data.schema import Schema, Terms, require_finite
+from partreg.data.schema import Cuts, Schema, Terms, require_finite
 from partreg.data.tables import Table, is_scalar, named_columns
-from partreg.data.variables import Variable, numbers, read_variable
+from partreg.data.variables import Variable, numbers, outcomes, read_variable
 from partreg.support.arrays import Flags, Floats
 from partreg.support.parallel import CHUNK_ROWS, run_all
 
@@ -98,6 +98,7 @@ def read_dataset(
     treatment: Any = None,
     freq_weights: Any = None,
     trials: Any = None,
+    cuts: Cuts = (),
     borrow: bool = False,
 ) -> Dataset:
     """Evaluate a model's terms and side arrays, and keep the rows that have them all.
@@ -110,7 +111,8 @@ def read_dataset(
     outcome = response.learn(table, scope)[1]
     if len(outcome) != 1:
         raise ValueError(f"the response {response.code} must be one column")
-    terms, x = Terms.learn([(factor,) for factor in predictors], table, scope, flags="category")
+    factors = [(factor,) for factor in predictors]
+    terms, x = Terms.learn(factors, table, scope, flags="category", cuts=cuts)
     if len(x) != len(predictors):
         raise ValueError(
             f"each predictor must be one column, but they are {[v.name for v in terms.variables]}."
@@ -121,7 +123,7 @@ def read_dataset(
         raise ValueError(f"controls include the response {response.code}")
     effect_terms, effect_values = _side_terms("absorb", absorb, table, scope)
     columns = {
-        "y": [(response.code, numbers(response.code, outcome[response.code]))],
+        "y": [(response.code, outcomes(response.code, outcome[response.code]))],
         "x": _named(terms, x),
         "controls": _named(control_terms, control_values),
         "effects": _named(effect_terms, effect_values),

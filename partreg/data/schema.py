@@ -1,6 +1,5 @@
 """How the columns of a model are read, from the training data and again from new data."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -12,9 +11,12 @@ import pandas as pd
 from partreg.data.columns import as_categories
 from partreg.data.expression import Expression, count_rows
 from partreg.data.formula import Term
-from partreg.data.tables import Table, is_frame, is_scalar, named_columns
-from partreg.data.variables import Kind, Variable, numbers, read_variable
+from partreg.data.tables import Table
+from partreg.data.variables import Kind, Variable, read_variable
 from partreg.support.arrays import Flags, Floats, without_gaps
+
+# The cut points that the user gave: for the one predictor, or for each by name.
+Cuts = Sequence[Any] | Mapping[str, Sequence[Any]]
 
 
 def require_finite(name: str, values: Floats) -> None:
@@ -53,6 +55,7 @@ class Terms:
         *,
         flags: Kind = "number",
         categorical: bool = False,
+        cuts: Cuts = (),
     ) -> tuple["Terms", list[Floats]]:
         """Evaluate terms on the training data. Return how to replay them, and their values."""
         expressions: list[Expression] = []
@@ -65,7 +68,8 @@ class Terms:
             made[factor.code] = range(len(variables), len(variables) + len(columns))
             for name, series in columns.items():
                 typed = as_categories(series) if categorical else series
-                variable, encoded = read_variable(name, typed, flags=flags, partial=table.partial)
+                own = cuts.get(name, ()) if isinstance(cuts, Mapping) else cuts
+                variable, encoded = read_variable(name, typed, flags, table.partial, own)
                 variables.append(variable)
                 sources.append(len(expressions))
                 values.append(encoded)
@@ -92,18 +96,24 @@ class Terms:
                     variables[row] = replace(variable, levels=levels)
         return replace(self, variables=tuple(variables))
 
-    def encode(self, table: Table, *, required: bool = True) -> dict[int, Floats]:
-        """Return each variable's values on new data, by its position.
+    def evaluate(self, table: Table, *, required: bool = True) -> dict[int, pd.Series]:
+        """Return each variable's column in new data, by its position.
 
         Unless ``required``, variables whose columns are all absent are left out.
         """
-        encoded = {}
+        columns: dict[int, pd.Series] = {}
         for number, expression in enumerate(self.expressions):
             if required or any(name in table for name in (*expression.columns, expression.code)):
                 rows = [row for row, source in enumerate(self.sources) if source == number]
-                for row, series in zip(rows, expression.evaluate(table).values(), strict=True):
-                    encoded[row] = self.variables[row].encode(series)
-                    require_finite(self.variables[row].name, encoded[row])
+                columns.update(zip(rows, expression.evaluate(table).values(), strict=True))
+        return columns
+
+    def encode(self, table: Table, *, required: bool = True) -> dict[int, Floats]:
+        """Return what ``evaluate`` does as finite numbers. A new level is an error."""
+        encoded = {}
+        for row, series in self.evaluate(table, required=required).items():
+            encoded[row] = self.variables[row].encode(series)
+            require_finite(self.variables[row].name, encoded[row])
         return encoded
 
     def beyond(self, table: Table) -> Flags:
@@ -154,21 +164,6 @@ class Schema:
         response, treatment = self.response, self.treatment
         return f"effect of {treatment.name} on {response}" if treatment else response
 
-    def require_computed_columns(self, table: Table) -> None:
-        """Refuse new data that has the input of a column such as ``log(age)``, but not the column.
-
-        R computes its terms itself and fits them as columns. Without this check, such a control
-        would be held at ``at`` although the data gives it.
-        """
-        for name in (*self.controls.columns, *self.effects.columns, self.exposure or ""):
-            if name not in table and re.match(r"[\w.:]+\(", name):
-                words = re.findall(r"`([^`]+)`|([\w.]++)(?!\(| = )", name)
-                if given := [word for word in map("".join, words) if word in table]:
-                    raise ValueError(
-                        f"the fit knows {name!r} only as the name of a column, and cannot compute "
-                        f"it from {given[0]!r}. Add that column to the new data"
-                    )
-
     def with_expressions(self, change: Callable[[Expression], Expression]) -> "Schema":
         """Return the schema with a change to each expression."""
         sides = {name: getattr(self, name) for name in ("predictors", "controls", "effects")}
@@ -177,31 +172,3 @@ class Schema:
             for name, terms in sides.items()
         }
         return replace(self, **changed)
-
-    def exposures(self, table: Table) -> Floats | None:
-        """Return the exposures of new data, if it has their column."""
-        if self.exposure is None or self.exposure not in table:
-            return None
-        exposure = numbers(self.exposure, table[self.exposure])
-        if ((exposure < 0) | np.isinf(exposure)).any():
-            raise ValueError(f"the exposure {self.exposure} must be finite and 0 or more")
-        return exposure
-
-    def table(self, new: Any) -> Table:
-        """Return new data as a table. Arrays without names hold the predictors, in order."""
-        names = self.predictors.columns
-        unnamed = isinstance(new, pd.Series) and new.name not in names
-        if unnamed and names and all(name in new.index for name in names):
-            new = new.to_dict()  # One row of a frame.
-        if is_frame(new):
-            table = Table(new)
-            if not self.positional or all(name in table for name in names):
-                return table
-        elif is_scalar(new):
-            new = [new]
-        columns = named_columns(new, "x")
-        if len(columns) != len(names):
-            raise ValueError(
-                f"new data must have the {len(names)} columns {names}, but has {len(columns)}"
-            )
-        return Table(dict(zip(names, columns.values(), strict=True)))

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import narwhals as nw
@@ -13,12 +14,25 @@ from pandas.api.types import infer_dtype
 from partreg.data.columns import as_categories
 from partreg.support.arrays import Integers
 
+
+def _is_list_of_records(data: Any) -> bool:
+    is_list = isinstance(data, list | tuple) and len(data) > 0
+    return is_list and (isinstance(data[0], Mapping) or hasattr(data[0], "_asdict"))
+
+
+def _as_columns(records: Any) -> dict[Any, list[Any]]:
+    """Return records as columns. A key that some of them lack is missing there."""
+    rows = [each if isinstance(each, Mapping) else each._asdict() for each in records]
+    return {key: [row.get(key) for row in rows] for key in dict.fromkeys(chain(*rows))}
+
+
 # How to recognise each further kind of frame, and how to make it one that ``Table`` reads.
 OTHER_FRAMES: list[tuple[Callable[[Any], bool], Callable[[Any], Any]]] = [
     (
         lambda data: isinstance(data, np.ndarray) and data.dtype.names is not None,
         lambda records: {name: records[name] for name in records.dtype.names},
-    )
+    ),
+    (_is_list_of_records, _as_columns),
 ]
 
 

@@ -4,15 +4,16 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, tzinfo
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from partreg.data.columns import widened
+from partreg.data.columns import unrounded, widened
 from partreg.data.text import MOST_BRACKETS, bracket_order, is_number_or_date, tidy
-from partreg.support.arrays import Floats, Integers, without_gaps
+from partreg.support.arrays import Flags, Floats, Integers, without_gaps
 
 Kind = Literal["number", "date", "duration", "category"]
 
@@ -23,6 +24,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["timedelta64", "timedelta"], "duration"),
     **dict.fromkeys(["categorical", "string", "mixed", "mixed-integer", "bytes"], "category"),
 }
+_ANSWERS = ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"), ("0", "1"), ("0.0", "1.0")
 _MICROSECONDS_A_DAY = 86_400_000_000
 
 
@@ -41,17 +43,29 @@ class Variable:
         The categories, in order.
     zone : tzinfo or str, optional
         The time zone of dates.
+    ordered : bool
+        Whether the order of the levels means something, so that rules may cut along it.
+    cuts : tuple of float
+        The given cut points that a narrower float would round. A value that is stored as one of
+        those roundings stands for the cut point itself.
     """
 
     name: str
     kind: Kind = "number"
     levels: tuple[Any, ...] = ()
     zone: tzinfo | str | None = None
+    ordered: bool = False
+    cuts: tuple[float, ...] = ()
 
     @property
     def categorical(self) -> bool:
-        """Whether the values are unordered categories."""
+        """Whether the values are categories."""
         return self.kind == "category"
+
+    @property
+    def unordered_levels(self) -> int:
+        """The number of levels among which a split may take any set, or 0 if there is an order."""
+        return 0 if self.ordered else len(self.levels)
 
     def lookalikes(self) -> list[str]:
         """Return two levels that differ only in case, width or a final stop, if there are any."""
@@ -66,9 +80,13 @@ class Variable:
         """Return new values of this variable as floats, which may share the input's memory."""
         series = values if isinstance(values, pd.Series) else pd.Series(values)
         if self.categorical:
-            return self._positions(series)
+            positions, unseen = self.positions(series)
+            if unseen.any():
+                level = series[unseen].tolist()[0]
+                raise ValueError(f"{self.name!r} has level {level!r}, which the fit never saw")
+            return positions
         if self.kind == "number":
-            return numbers(self.name, series)
+            return numbers(self.name, unrounded(series, self.cuts))
         if series.isna().all():
             return np.full(len(series), np.nan)
         if _kind(self.name, series) == "number":
@@ -84,12 +102,20 @@ class Variable:
             )
         return _days(dates)
 
-    def _positions(self, series: pd.Series) -> Floats:
+    def positions(self, series: pd.Series) -> tuple[Floats, Flags]:
+        """Return each row's place among the levels, or NaN, and which rows have a new level."""
         codes, found = factorize(series)
         known = {_instant(level): position for position, level in enumerate(self.levels)}
-        if unseen := [level for level in found if _instant(level) not in known]:
-            raise ValueError(f"{self.name!r} has level {unseen[0]!r}, which the fit never saw")
-        return np.array([*(known[_instant(level)] for level in found), np.nan])[codes]
+        places = np.array([known.get(_instant(level), np.nan) for level in found])
+        if np.isnan(places).any():
+            are_text = {isinstance(level, str) for level in found}
+            # Every row would be new, and for no better reason than how the column was stored.
+            if are_text.isdisjoint(isinstance(level, str) for level in self.levels):
+                raise TypeError(
+                    f"{self.name!r} has levels such as {found[0]!r}, but the fit's are such as "
+                    f"{self.levels[0]!r}. Store the column as it was for the fit"
+                )
+        return np.append(places, np.nan)[codes], np.append(np.isnan(places), False)[codes]
 
     def decode(self, values: Floats) -> Any:
         """Return floats as the numbers, dates, durations or levels that they stand for."""
@@ -190,6 +216,23 @@ def numbers(name: str, series: pd.Series) -> Floats:
     return series.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
+def outcomes(name: str, series: pd.Series) -> Floats:
+    """Return a response as floats. Answers such as yes and no are 1 and 0."""
+    if _kind(name, series) != "category":
+        return numbers(name, series)
+    codes, levels = factorize(series)
+    words = [str(level).casefold() for level in levels]
+    for no, yes in _ANSWERS:
+        if {*words} <= {no, yes}:
+            return np.array([*(word == yes for word in words), np.nan])[codes]
+    if len(levels) == 2:
+        raise TypeError(
+            f"{name!r} must hold numbers, but has the levels {levels}. Say which is the event, as "
+            f"in I({name} == {levels[1]!r})"
+        )
+    return numbers(name, series)
+
+
 def tidied(series: pd.Series) -> pd.Series:
     """Return a column with its text as it is read for categories, so that blanks are missing."""
     if infer_dtype(series) not in ("string", "categorical"):
@@ -252,7 +295,7 @@ def refuse_numbers_as_text(name: str, levels: list[Any]) -> None:
 
 
 def read_variable(
-    name: str, series: pd.Series, *, flags: Kind, partial: bool = False
+    name: str, series: pd.Series, flags: Kind, partial: bool = False, cuts: Sequence[Any] = ()
 ) -> tuple[Variable, Floats]:
     """Find what a column holds and encode it. ``flags`` is the kind given to booleans.
 
@@ -262,9 +305,13 @@ def read_variable(
     if kind == "number" and series.dtype.kind in "bO" and infer_dtype(series) == "boolean":
         kind = flags
     if kind != "category":
-        variable = Variable(name, kind, zone=_dates(name, series).tz if kind == "date" else None)
+        zone = _dates(name, series).tz if kind == "date" else None
+        # Any float holds a small whole number exactly.
+        inexact = (float(c) for c in cuts if isinstance(c, Real) and (c % 1 or abs(c) > 2048))
+        variable = Variable(name, kind, zone=zone, cuts=tuple(inexact))
         return variable, variable.encode(series)
     codes, levels = factorize(series)
     if series.dtype != "category" and (not partial or len(levels) > MOST_BRACKETS):
         refuse_numbers_as_text(name, levels)
-    return Variable(name, kind, tuple(levels)), np.where(codes < 0, np.nan, codes)
+    variable = Variable(name, kind, tuple(levels), ordered=getattr(series.dtype, "ordered", False))
+    return variable, np.where(codes < 0, np.nan, codes)

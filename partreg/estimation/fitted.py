@@ -219,7 +219,7 @@ class Fitted:
         low, high = (self.moments.low, self.moments.high) if self.extent is None else self.extent
         ends = np.hstack([low, high])[: len(self.variables), np.tile(low[0] <= high[0], 2)]
         pairs = zip(self.variables, np.sort(ends), strict=True)
-        return [Observed(v.name, v.kind, v.levels, v.zone, values) for v, values in pairs]
+        return [Observed(**vars(v), values=values) for v, values in pairs]
 
     @property
     def term(self) -> int:

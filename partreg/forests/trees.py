@@ -80,7 +80,8 @@ def _add_leaves(nodes: Any, masses: Floats, leaves: Integers, total: Floats, mas
 
 def level_starts(variables: Sequence[Variable]) -> Integers:
     """Return where each predictor's levels start in a list of all, with one more each for a gap."""
-    return np.cumsum([0, *(len(variable.levels) + variable.categorical for variable in variables)])
+    sizes = [variable.unordered_levels for variable in variables]
+    return np.cumsum([0, *(size + (size > 0) for size in sizes)])
 
 
 def over_points(function: Callable[[slice], Any], points: int, most: int) -> list[Any]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from partreg.data.variables import Variable
-from partreg.support.arrays import Flags, Floats
+from partreg.support.arrays import Flags, Floats, Integers
 
 SECONDS_A_DAY = 86_400
 # The nearest rounding comes first, and then the other.
 _WAYS = (np.rint, np.floor, np.ceil)
 _LAST_EXACT_POWER = 22
+_LEVELS_SHOWN = 8
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(309)])
 
 
@@ -81,6 +82,11 @@ def describe_ranges(
     includes_high: Flags | bool = True,
 ) -> list[str]:
     """Return a condition such as ``2 < x <= 5`` for each range, or "" for the whole line."""
+    if variable.categorical:
+        ranks = np.arange(len(variable.levels))[:, np.newaxis]
+        inside = (ranks > low) | (includes_low & (ranks == low))
+        inside &= (ranks < high) | (includes_high & (ranks == high))
+        return [describe_levels(variable, own.nonzero()[0]) * (not own.all()) for own in inside.T]
     ends = np.unique(np.concatenate([low, high]))
     ends = ends[np.isfinite(ends)]
     shown, closed = ends, np.empty((2, len(low)), dtype=bool)
@@ -100,6 +106,16 @@ def describe_ranges(
         else:
             conditions.append("")
     return conditions
+
+
+def describe_levels(variable: Variable, members: Integers) -> str:
+    """Return the condition that a category has one of the levels with these numbers."""
+    names = variable.format(members[:_LEVELS_SHOWN].astype(np.float64))
+    if len(members) == 1:
+        return f"{variable.name} = {names[0]}"
+    if len(members) > _LEVELS_SHOWN:
+        names.append(f"and {len(members) - _LEVELS_SHOWN} more")
+    return f"{variable.name} in {{{', '.join(names)}}}"
 
 
 def join_conditions(conditions: Iterable[str]) -> str:

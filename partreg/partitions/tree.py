@@ -207,6 +207,17 @@ class TreePartition(Partition):
             last = last[last]
         return self.first_cell[last]
 
+    def below_each_node(self, totals: Any) -> Any:
+        """Add up a number for each cell over the cells below each node."""
+        before = np.append(0, np.cumsum(totals))
+        return before[self.last_cell + 1] - before[self.first_cell]
+
+    def with_larger_sides(self, counts: Any) -> "TreePartition":
+        """Return the tree that sends a gap to the side with more rows, given those of each cell."""
+        rows = self.below_each_node(counts)
+        left = (rows[self.left] >= rows[self.right]) & (self.left >= 0)
+        return replace(self, missing_left=left, missing_learnt=np.zeros_like(left))
+
     def generations(self) -> Iterator[Integers]:
         """Yield the nodes that split at depth 0, then at depth 1, and so on."""
         nodes = np.zeros(1, dtype=np.int64)
@@ -247,8 +258,7 @@ class TreePartition(Partition):
         """Return the tree in which a branch with no occupied leaf cedes to its sibling."""
         if occupied.all():
             return self
-        before = np.concatenate([[0], np.cumsum(occupied)])
-        alive = before[self.last_cell + 1] > before[self.first_cell]
+        alive = self.below_each_node(occupied) > 0
         heir = np.arange(len(alive))
         for nodes in reversed(list(self.generations())):
             left, right = self.left[nodes], self.right[nodes]

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from partreg.data.variables import Variable
-from partreg.partitions.labels import describe_ranges, join_conditions
+from partreg.partitions.labels import describe_levels, describe_ranges, join_conditions
 from partreg.support.arrays import Flags, Floats
-
-_LEVELS_SHOWN = 8
 
 
 def leaf_rules(tree: Any, variables: Sequence[Variable]) -> list[str]:
@@ -63,7 +61,7 @@ def branch_conditions(tree: Any, variables: Sequence[Variable]) -> dict[int, str
             goes_left = np.unpackbits(tree.level_bits[node], count=count).astype(bool)
             for child, side in (left, goes_left), (right, ~goes_left):
                 subsets[child] = side & subsets.get(latest.get(axis), True)
-                texts[child] = _membership(variables[axis], subsets[child])
+                texts[child] = describe_levels(variables[axis], np.flatnonzero(subsets[child]))
         else:
             low, high = ranges[axis].get(latest.get(axis), (-np.inf, np.inf))
             ranges[axis].update({left: (low, min(cut, high)), right: (max(cut, low), high)})
@@ -112,13 +110,3 @@ def _linear_form(normal: Floats, variables: Sequence[Variable]) -> str:
     pairs = zip(normal.tolist(), variables, strict=True)
     terms = [v.name if c == 1 else f"{_exact(c)} {v.name}" for c, v in pairs if c]
     return " + ".join(terms).replace("+ -", "- ")
-
-
-def _membership(variable: Variable, subset: Flags) -> str:
-    members = np.flatnonzero(subset)
-    names = variable.format(members[:_LEVELS_SHOWN].astype(np.float64))
-    if len(members) == 1:
-        return f"{variable.name} = {names[0]}"
-    if len(members) > _LEVELS_SHOWN:
-        names.append(f"and {len(members) - _LEVELS_SHOWN} more")
-    return f"{variable.name} in {{{', '.join(names)}}}"

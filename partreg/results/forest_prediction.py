@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from partreg.backends.lazy import is_lazy, map_rows
+from partreg.data.new_rows import NewRows
 from partreg.estimation.fitted import InputRows
 from partreg.estimation.forest import FittedForest
 from partreg.forests.intervals import CurveErrors, OutcomeLimits, bounds_of
@@ -23,6 +24,7 @@ _COLUMNS = "mean mean_corrected mean_se mean_ci_lower mean_ci_upper obs_ci_lower
 class _Points(NamedTuple):
     x: Floats
     usable: Flags
+    beyond: Flags
     exposure: Floats | None
     labels: Any
 
@@ -59,12 +61,12 @@ class ForestReader:
             return rows
         if isinstance(rows, InputRows):
             sample = rows.data.in_memory()
-            x, exposure, index = sample.x, sample.exposure, rows.labels
-        else:
-            schema, table = self.fitted.schema, self.fitted.schema.table(rows)
-            x = np.array(list(schema.predictors.encode(table).values()))
-            exposure, index = schema.exposures(table), table.index
-        return _Points(x, self.fitted.keep_missing | ~np.isnan(x).any(axis=0), exposure, index)
+            every = np.ones(sample.n, dtype=bool)
+            return _Points(sample.x, every, ~every, sample.exposure, rows.labels)
+        new = NewRows.read(schema := self.fitted.schema, rows)
+        new.warn_of_new_levels()
+        usable = self.fitted.keep_missing | new.lacks_only_new_levels(schema.predictors)
+        return _Points(np.array(new.x), usable, new.beyond, new.exposure, new.table.index)
 
     def for_each_row(
         self, new: Any, read: Callable[[Floats], Floats], finish: Callable[..., Any] = labelled
@@ -72,7 +74,7 @@ class ForestReader:
         """Return ``finish(values, labels)`` for what is read at the usable rows' predictors."""
 
         def compute(rows: Any) -> Any:
-            x, usable, exposure, index = self.points(rows)
+            x, usable, _, exposure, index = self.points(rows)
             found = values = read(x if usable.all() else x.compress(usable, axis=1))
             if not usable.all():
                 values = np.full((len(usable), *found.shape[1:]), np.nan)
@@ -169,11 +171,12 @@ class ForestPrediction:
         low, high = (extreme.reduce(own, axis=1, keepdims=True) for extreme in (np.fmin, np.fmax))
 
         def read(x: Floats) -> Floats:
-            beyond = ((x < low) | (x > high)).any(axis=0)
-            return np.column_stack([reader.curve(x, alpha), reader.outcomes(x, alpha), beyond])
+            return np.column_stack([reader.curve(x, alpha), reader.outcomes(x, alpha)])
 
-        def finish(values: Floats, index: Any) -> Any:
-            frame = labelled(values[:, :-1], index, _COLUMNS.split())
-            return frame.assign(extrapolated=values[:, -1] > 0)
+        def summarise(rows: Any) -> Any:
+            points = reader.points(rows)
+            frame = reader.for_each_row(points, read, partial(labelled, columns=_COLUMNS.split()))
+            outside = ((points.x < low) | (points.x > high)).any(axis=0)
+            return frame.assign(extrapolated=points.beyond | outside)
 
-        return reader.for_each_row(self._new, read, finish)
+        return map_rows(self._new, summarise) if is_lazy(self._new) else summarise(self._new)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.data.tables import Table
+from partreg.data.new_rows import NewRows
 from partreg.estimation.fitted import Fitted, InputRows
 from partreg.inference.estimate import Curve
 from partreg.partitions.sorts import SortPartition
+from partreg.partitions.tree import TreePartition
 from partreg.results.neighbours import nearest_occupied
 from partreg.solvers.aliases import MOVED
 from partreg.solvers.rows import Rows
@@ -45,7 +46,7 @@ class Points:
     settled : tuple of ndarray, optional
         The points whose controls separate, which count as unknown, and their means.
     beyond : ndarray of bool, optional
-        The points whose controls lie outside the range of a basis.
+        The points with a new level, or whose controls lie outside the range of a basis.
     gaps, pooled : ndarray of int
         The points whose missing predictor is kept, and those of them whose gap no estimation row
         had. These count as borrowed, and get the average of the cells.
@@ -63,7 +64,7 @@ class Points:
     exposure: Floats | None = None
     index: pd.Index | None = None
     settled: tuple[Integers, Floats] | None = None
-    beyond: Flags | None = None
+    beyond: Flags | np.bool = np.False_
     gaps: Integers = field(default_factory=_no_points)
     pooled: Integers = field(default_factory=_no_points)
 
@@ -99,7 +100,7 @@ class Points:
         for column, low, high in zip(self.x, moments.low, moments.high, strict=False):
             flags |= (column < low.min()) | (column > high.max())
         flags[self.borrowed] = True
-        return flags if self.beyond is None else flags | self.beyond
+        return flags | self.beyond
 
 
 def place(fitted: Fitted, x: Sequence[Floats], cell: Integers | None = None) -> Points:
@@ -135,9 +136,14 @@ def _present(values: Mapping[int, Floats]) -> tuple[dict[int, Floats], Any]:
     return {row: np.nan_to_num(column) for row, column in values.items()}, gaps
 
 
-def _with_controls(
-    fitted: Fitted, points: Points, values: Mapping[int, Floats], strict: bool
-) -> Points:
+def _without(points: Points, gaps: Flags, unseen: Flags) -> Points:
+    """Mark as unknown the points with gaps and, flagging them too, those with unseen levels."""
+    unknown = np.union1d(points.unknown, np.flatnonzero(gaps | unseen))
+    beyond = unseen & ~gaps
+    return replace(points, unknown=unknown, beyond=beyond | points.beyond)
+
+
+def _with_controls(fitted: Fitted, points: Points, values: Mapping[int, Floats]) -> Points:
     controls = fitted.controls
     terms = controls.given(values)
     filled, gaps = _present(values)
@@ -146,21 +152,14 @@ def _with_controls(
         separated, means = settled(separations, controls, filled)
         known = np.setdiff1d(np.flatnonzero(separated & ~gaps), points.unknown)
         points, gaps = replace(points, settled=(known, means[known])), gaps | separated
-    if strict:
-        controls.require_seen(index[:, ~gaps])
-    gaps |= (controls.count[index] == 0).any(axis=0)
+    points = _without(points, gaps, (controls.count[index] == 0).any(axis=0))
     at_change = np.zeros(len(controls))
     for term in terms:
         at_change[controls.spans[term]] = -fitted.at[controls.spans[term]]
-    unknown = np.union1d(points.unknown, np.flatnonzero(gaps))
-    return replace(
-        points, controls=(index, value), at_change=controls.mixed(at_change), unknown=unknown
-    )
+    return replace(points, controls=(index, value), at_change=controls.mixed(at_change))
 
 
-def _with_effects(
-    fitted: Fitted, points: Points, values: Mapping[int, Floats], strict: bool
-) -> Points:
+def _with_effects(fitted: Fitted, points: Points, values: Mapping[int, Floats]) -> Points:
     effects, estimates = fitted.effects, fitted.effect_values
     assert effects is not None and estimates is not None
     variables = effects.terms.variables
@@ -168,16 +167,8 @@ def _with_effects(
         raise ValueError(f"give all the absorbed effects or none: the data lacks {absent[0]!r}")
     filled, gaps = _present(values)
     levels = effects.levels(filled)
-    unseen = (levels < 0).any(axis=0) & ~gaps
-    # An unseen level is an error only if no rows were dropped or spent on choosing the cells.
-    # Otherwise the data may have had it.
-    record = fitted.provenance
-    if strict and unseen.any() and not (record.singletons or record.separated or record.choosing):
-        first = slice(unseen.argmax(), unseen.argmax() + 1)
-        found = {v.name: v.decode(filled[row][first])[0] for row, v in enumerate(variables)}
-        raise ValueError(f"the fit has no absorbed effect for the levels {found}")
-    unknown = np.union1d(points.unknown, np.flatnonzero(gaps | unseen))
-    return replace(points, effects=estimates[levels].sum(axis=0), levels=levels, unknown=unknown)
+    points = _without(points, gaps, (levels < 0).any(axis=0))
+    return replace(points, effects=estimates[levels].sum(axis=0), levels=levels)
 
 
 def _without_unidentified(fitted: Fitted, points: Points, given: list[int]) -> Points:
@@ -200,51 +191,47 @@ def _without_unidentified(fitted: Fitted, points: Points, given: list[int]) -> P
     return replace(points, unknown=np.union1d(points.unknown, np.flatnonzero(moved)))
 
 
-def _sorted_cells(fitted: Fitted, x: Floats, rows: InputRows | Table) -> Integers:
-    """Return the cell of each value among those of its own period."""
-    partition, within = fitted.partition, fitted.schema.within
-    assert isinstance(partition, SortPartition) and within is not None
-    if isinstance(rows, InputRows):
-        return partition.assign_rows(rows.data.in_memory())
-    if within.name not in rows:
-        raise ValueError(f"the data needs the column {within.name!r}, as the cells depend on it")
-    codes = within.encode(rows[within.name])
-    known, period = np.isfinite(codes + x), np.nan_to_num(codes).astype(np.int32)
-    if len(unseen := np.setdiff1d(period[known], np.flatnonzero(partition.formed))):
-        level = within.levels[unseen[0]]
-        raise ValueError(f"{within.name!r} has level {level!r}, which the fit never saw")
-    cell = partition.assign_within(x, np.minimum(period, len(partition.formed) - 1))
-    return np.where(known, cell, np.int32(-1))
+def _place_new(fitted: Fitted, rows: NewRows) -> Points:
+    """Place new rows, in the cells of their own period if the fit is a sort."""
+    partition, x = fitted.partition, rows.x
+    if isinstance(partition, SortPartition) and rows.period is not None:
+        formed = np.isin(rows.period, np.flatnonzero(partition.formed))
+        cell = partition.assign_within(x[0], np.where(formed, rows.period, 0).astype(np.int32))
+        points = place(fitted, x, np.where(formed & np.isfinite(x[0]), cell, np.int32(-1)))
+        return replace(points, beyond=rows.beyond | (~formed & np.isfinite(rows.period)))
+    if isinstance(partition, TreePartition) and rows.unseen and not fitted.settings.keep_missing:
+        # A tree can always place a new level, though it was not asked to keep missing values.
+        given = rows.lacks_only_new_levels(fitted.schema.predictors)
+        cell = partition.with_larger_sides(fitted.moments.count).assign_columns(x)
+        points = place(fitted, x, np.where(given, cell, np.int32(-1)))
+        gaps = np.flatnonzero(given & np.isnan(x).any(axis=0))
+        return replace(points, beyond=rows.beyond, gaps=gaps)
+    return replace(place(fitted, x), beyond=rows.beyond)
 
 
 def read_points(fitted: Fitted, new: Any, *, predictors_only: bool = False) -> Points:
     """Read new data, or the model's own ``InputRows``."""
-    schema, beyond = fitted.schema, None
     # Controls and absorbed effects move y alike in both arms.
     predictors_only |= fitted.baseline is not None
     if own := isinstance(new, InputRows):
         sample = new.data.in_memory()
-        x, index, exposure = list(sample.x), new.labels, sample.exposure
+        cell = None if fitted.schema.within is None else fitted.partition.assign_rows(sample)
+        points = place(fitted, list(sample.x), cell)
+        points = replace(points, index=new.labels, exposure=sample.exposure)
         controls, effects = (
             {} if part is None or predictors_only else dict(enumerate(part))
             for part in (sample.controls, sample.effects)
         )
     else:
-        table = schema.table(new)
-        x, index = list(schema.predictors.encode(table).values()), table.index
-        controls, effects, exposure = {}, {}, None
-        if not predictors_only:
-            schema.require_computed_columns(table)
-            controls = schema.controls.encode(table, required=False)
-            beyond = schema.controls.beyond(table)
-            effects = schema.effects.encode(table, required=False)
-            exposure = schema.exposures(table)
-    cell = None if schema.within is None else _sorted_cells(fitted, x[0], new if own else table)
-    points = replace(place(fitted, x, cell), index=index, exposure=exposure, beyond=beyond)
+        rows = NewRows.read(fitted.schema, new, predictors_only=predictors_only)
+        points = replace(_place_new(fitted, rows), index=rows.table.index, exposure=rows.exposure)
+        controls, effects = rows.controls, rows.effects
     if controls:
-        points = _with_controls(fitted, points, controls, strict=not own)
+        points = _with_controls(fitted, points, controls)
     if effects:
-        points = _with_effects(fitted, points, effects, strict=not own)
+        points = _with_effects(fitted, points, effects)
     if (controls or effects) and (not own or fitted.provenance.choosing):
         points = _without_unidentified(fitted, points, fitted.controls.given(controls))
+    if not own:
+        rows.warn_of_new_levels(points.beyond)
     return points

@@ -371,9 +371,9 @@ class PartitionResults(CoefficientResults):
         >>> limits = frame[["mean_ci_lower", "mean_ci_upper"]]
         """
         orders, rows = derivative_orders(self._fitted, deriv), self._rows_of(new)
-        fitted = self.measured(
-            "correction", "aliases", *["estimate"] * self._fitted.settings.keep_missing
-        )
+        # A point with a gap, or with a new level, has its cell's own interval.
+        gaps = self._fitted.settings.keep_missing or any(v.categorical for v in self.variables)
+        fitted = self.measured("correction", "aliases", *["estimate"] * gaps)
         limits = self._outcome_limits if self.has_rows else None
         if is_lazy(rows):
             return row_wise.LazyPrediction(fitted, rows, orders, limits)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
+from partreg.data.schema import Cuts
 from partreg.partitions.base import Partition
 from partreg.rules.guarantees import UNKNOWN, Theorem
 from partreg.rules.training import Training, TrainingSet
@@ -18,7 +19,7 @@ class Traits:
     numeric : bool
         Whether every predictor must be a number or a date.
     single : bool
-        Whether there must be only one predictor, which is numeric.
+        Whether there must be only one predictor, which is numeric or an ordered category.
     automatic : bool
         Whether the size is chosen from the data. It must then keep to ``training.most_cells``.
     reads_y : bool
@@ -34,6 +35,9 @@ class Traits:
     counts : bool
         Whether it allows for ``training.counts``. Any other rule is given each row as many times
         as its frequency weight says, or a sample if that makes more than about four million.
+    cuts : sequence or dict
+        The cut points that the user gave, for the one predictor or for each by name. A float32
+        that equals one, as pandas compares them, is read as exactly that number.
 
     Examples
     --------
@@ -50,6 +54,7 @@ class Traits:
     within: str | None = None
     reference: str | None = None
     counts: bool = False
+    cuts: Cuts = ()
 
     def check(self, rule: "Rule", training: Training) -> None:
         """Refuse predictors that the rule does not support."""

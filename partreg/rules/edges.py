@@ -84,6 +84,7 @@ class Edges(Rule):
             reads_y=False,
             from_sums=True,
             counts=True,
+            cuts=self.edges,
         )
 
     def choose(self, training: Training) -> Choice:

@@ -85,6 +85,7 @@ class EqualCount(Rule):
             reads_y=False,
             from_sums=True,
             counts=True,
+            cuts=self.breaks,
             within=self.within,
             reference=self.reference,
         )

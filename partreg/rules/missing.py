@@ -22,13 +22,14 @@ def without_gaps(
     ``any_gaps`` says whether the model's rows have one, though these may have none.
     """
     sample, variables = training.data.in_memory("missing='keep'"), training.variables
+    learns_sides = len(variables) > 1 and rule.traits().keeps_missing
+    if not (any_gaps or learns_sides):
+        return training, lambda partition: partition
     if len(variables) == 1:
-        if not any_gaps:
-            return training, lambda partition: partition
         if not (present := ~np.isnan(sample.x[0])).any():
             raise ValueError(f"{variables[0].name} is missing in every row that chooses the cells")
         return training.holding(training.data.collect(Selection(present))), WithMissingCell
-    if not rule.traits().keeps_missing:
+    if not learns_sides:
         raise UnsupportedError(
             f"{type(rule).__name__} has no cell for a row that lacks one of several predictors. "
             "With missing='keep', use Tree or OptimalTree"

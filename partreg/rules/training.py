@@ -117,13 +117,15 @@ class Training:
         return np.random.default_rng(self.seed)
 
     def require_numeric(self, rule: object, *, single: bool = False) -> None:
-        """Refuse categorical predictors, and more than one predictor if ``single``."""
-        name = type(rule).__name__
+        """Refuse categories. If ``single``, take an ordered one, and refuse several predictors."""
+        name, takes_ranks = type(rule).__name__, single and not self.smoothness
         for variable in self.variables:
-            if variable.categorical:
+            if variable.categorical and not (variable.ordered and takes_ranks):
                 raise UnsupportedError(
-                    f"{name} needs numbers or dates, but {variable.name!r} is categorical. Use "
-                    f"Tree, leave partition out, or pass by={variable.name!r} for a fit per level"
+                    f"{name} needs numbers or dates, but {variable.name!r} is categorical. "
+                    + "If its levels have an order, make it an ordered category. " * takes_ranks
+                    + f"Use Tree, leave partition out, or pass by={variable.name!r} for a fit per "
+                    "level"
                 )
         if single and len(self.variables) > 1:
             raise UnsupportedError(

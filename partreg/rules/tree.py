@@ -36,8 +36,8 @@ def rows_per_leaf(n: int) -> int:
 
 
 def require_few_levels(variables: Sequence[Variable]) -> Integers:
-    """Return each predictor's number of levels, unless one has too many to split."""
-    levels = np.array([len(variable.levels) for variable in variables])
+    """Return each predictor's number of unordered levels, unless one has too many to split."""
+    levels = np.array([variable.unordered_levels for variable in variables])
     if levels.max() > MAX_LEVELS:
         raise ValueError(
             f"{variables[int(levels.argmax())].name!r} has {levels.max():,} levels, and the limit "
@@ -78,13 +78,16 @@ class TreeRule(Rule):
         return Traits(automatic=self.automatic, keeps_missing=True, counts=True)
 
     def _choice(self, tree: TreePartition, training: TrainingSet, theorem: Theorem) -> Choice:
-        if any(variable.categorical for variable in training.variables):
+        if any(variable.unordered_levels for variable in training.variables):
             theorem = Theorem("", "the counts for trees leave out splits on categories")
         oblique = self.oblique and len(training.x) > 1
         return Choice(tree, replace(theorem, family="oblique trees" * oblique))
 
     def _problem(self, training: TrainingSet) -> Problem:
         n, levels = training.n, require_few_levels(training.variables)
+        if self.oblique:
+            # The ranks of ordered levels are no numbers to combine with others.
+            levels = np.array([len(variable.levels) for variable in training.variables])
         exponents = polynomial_exponents(training.variables, training.degree)
         if training.family and len(exponents) == 1:
             cost = deviance_cost(*training.rates, training.family)

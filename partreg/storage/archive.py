@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 FORMAT = "partreg"
-VERSION = 2
+VERSION = 3
 _MANIFEST = "manifest.json"
 
 File = str | os.PathLike[str] | BinaryIO
@@ -77,7 +77,7 @@ def read_archive(file: File) -> tuple[int, str, Any, list[np.ndarray]]:
             members = (io.BytesIO(archive.read(f"{number}.npy")) for number in range(count))
             arrays = [np.load(member, allow_pickle=False) for member in members]
             shapes = [list(array.shape) for array in arrays]
-            if version == VERSION and manifest["shapes"] != shapes:
+            if 1 < version <= VERSION and manifest["shapes"] != shapes:
                 raise ValueError("its arrays do not have the shapes that were saved")
     except Exception as error:
         raise DamagedFileError(error) from error

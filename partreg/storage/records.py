@@ -65,7 +65,7 @@ RECORDS: Records = {
     "Schema": (Schema, "response predictors controls effects exposure positional treatment within"),
     "Terms": (Terms, "expressions variables sources products"),
     "Expression": (Expression, "code is_column columns state context modules"),
-    "Variable": (Variable, "name kind levels zone"),
+    "Variable": (Variable, "name kind levels zone ordered cuts"),
     "Settings": (Settings, "degree smoothness truncate empty seed correction keep_missing"),
     "ErrorType": (ErrorType, "name band lags withheld"),
     "Record": (

@@ -1,11 +1,21 @@
 """Checks of the options that users pass."""
 
+import inspect
 import math
+import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 MAX_CELLS = 1_000_000
+
+
+def warn(message: str) -> None:
+    """Give a warning that points at the caller's own line, however deep in the package it arose."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("partreg."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 def whole_number(name: str, value: Any, least: int = 1, most: int | None = None) -> int:

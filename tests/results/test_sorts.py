@@ -62,14 +62,14 @@ def test_periods_as_people_write_them_survive_saving(panel, written):
     pd.testing.assert_frame_equal(copies[-1].quantile(0.5), wanted.quantile(0.5))
 
 
-def test_new_rows_need_a_period_that_the_fit_saw(panel):
+def test_a_period_that_the_fit_never_saw_has_no_cells(panel):
     panel.loc[panel.month == 3, "y"] = np.nan
     results = pr.fit("y ~ x", panel, partition=FIFTHS)
     new = pd.DataFrame({"x": [0.0, 0.0, np.nan, 0.0], "month": [23, np.nan, 1, 0]})
     assert results.apply(new).tolist()[:3] == [0, -1, -1]
     for month in (3, 24):
-        with pytest.raises(ValueError, match=f"'month' has level {month}, which the fit never saw"):
-            results.predict(new.assign(month=month))
+        with pytest.warns(UserWarning, match="never saw"):
+            assert results.predict(new.assign(month=month)).isna().all()
     with pytest.raises(ValueError, match="needs the column 'month'"):
         results.predict(new[["x"]])
     for question in (results.conf_band, results.get_prediction, lambda: results.test_polynomial(1)):

@@ -67,17 +67,17 @@ def test_at_moves_the_curve_and_its_errors(data):
         assert_allclose(held.predict(x), held.predict(x.assign(w1=value)))
 
 
-def test_an_unseen_level_is_an_error_and_a_missing_one_is_missing(data):
+def test_an_unseen_level_is_missing(data):
     for options in ({"controls": "h"}, {"absorb": "h"}):
         results = pr.fit("y ~ x", data, **options)
-        with pytest.raises(ValueError, match="'z'"):
-            results.predict({"x": [0.5], "h": ["z"]})
+        with pytest.warns(UserWarning, match="'z'"):
+            assert np.isnan(results.predict({"x": [0.5], "h": ["z"]}))
         assert np.isnan(results.predict({"x": [0.5, 0.5], "h": ["a", None]})).tolist() == [0, 1]
     grouped = pr.fit(
         "y ~ x", data[(data.g > 6) | (data.h != "c")].assign(big=data.g > 6), controls="h", by="big"
     )
-    with pytest.raises(ValueError, match=r"h\[T.c\]"):
-        grouped[False].predict({"x": [0.5], "h": ["c"]})
+    with pytest.warns(UserWarning, match="never saw"):
+        assert np.isnan(grouped[False].predict({"x": [0.5], "h": ["c"]}))
 
 
 def test_absorbing_equals_controlling(data):

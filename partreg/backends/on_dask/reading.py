@@ -14,6 +14,7 @@ from partreg.data.dependence import with_dependence
 from partreg.data.expression import Expression
 from partreg.data.formula import parse_terms
 from partreg.data.reading import Dataset, NoRowsError, Parsed, read_dataset
+from partreg.data.schema import Cuts
 from partreg.data.tables import Table
 from partreg.data.variables import factorize, numbers
 
@@ -81,6 +82,7 @@ class Reader:
     freq_weights: str | None
     controls: Parsed
     missing: str
+    cuts: Cuts
     clusters: tuple[str, ...] = ()
 
     @property
@@ -93,7 +95,7 @@ class Reader:
         """Return a block's usable rows, or why it has none, and its clusters' labels."""
         table, model = Table(block, partial=True), (self.response, self.predictors)
         sides: dict[str, Any] = {"weights": self.weights, "freq_weights": self.freq_weights}
-        sides |= {"controls": self.controls, "missing": self.missing}
+        sides |= {"controls": self.controls, "missing": self.missing, "cuts": self.cuts}
         found = [factorize(table.column(name)) for name in self.clusters]
         codes = [(n, c.astype(np.int32)) for n, (c, _) in zip(self.clusters, found, strict=True)]
         try:
@@ -153,7 +155,10 @@ class Source:
         missing = options.get("missing", "drop")
         if missing == "keep":
             raise ValueError("missing='keep' needs the rows in memory. Call compute() on the frame")
-        reader = Reader(learnt(response)[0], learnt(*predictors), weights, counts, sides, missing)
+        rule: Any = options.get("partition")
+        cuts = rule.traits().cuts if hasattr(rule, "traits") else ()
+        model = learnt(response)[0], learnt(*predictors)
+        reader = Reader(*model, weights, counts, sides, missing, cuts)
         return cls(Frame(frame), columns, probe, reader).clustered(options.get("cluster"))
 
     def clustered(self, cluster: Any, **options: Any) -> "Source":

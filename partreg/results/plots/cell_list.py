@@ -100,8 +100,7 @@ def tree_data(results: Measuring, *, alpha: float = 0.05, leaves: int = 20) -> p
         )
     table = estimates(fitted, alpha).set_index("cell")
     first, last = tree.first_cell, tree.last_cell
-    before = np.append(0, np.cumsum(fitted.moments.count))
-    rows = before[last + 1] - before[first]
+    rows = tree.below_each_node(fitted.moments.count)
     opened = _opened(tree, rows, whole_number("leaves", leaves))
     conditions = branch_conditions(tree, fitted.observed)
     nodes, stack = [], [(0, -1, 0)]

@@ -42,7 +42,7 @@ class Completed:
         for axis, (values, variable) in enumerate(zip(x, variables, strict=True)):
             if not (gaps := np.isnan(values)).any():
                 found.append((values, variable, axis))
-            elif variable.categorical:
+            elif variable.unordered_levels:
                 wider = replace(variable, levels=(*variable.levels, _GAP))
                 found.append((np.where(gaps, len(variable.levels), values), wider, axis))
             else:
@@ -61,23 +61,16 @@ class Completed:
         """
         cell = tree.assign_finite(self.features)
         axis = np.where(tree.axis < 0, tree.axis, self.source[tree.axis.clip(0)])
-
-        def below_each_node(cells: Integers, counts: Floats | None = None) -> Any:
-            before = np.append(0, np.bincount(cells, counts, tree.n_cells).cumsum())
-            return before[tree.last_cell + 1] - before[tree.first_cell]
-
-        rows, threshold = below_each_node(cell, counts), tree.threshold.copy()
-        goes_left, learnt = rows[tree.left] >= rows[tree.right], np.zeros(len(axis), dtype=bool)
+        tree = tree.with_larger_sides(np.bincount(cell, counts, tree.n_cells))
+        goes_left, learnt = tree.missing_left.copy(), tree.missing_learnt.copy()
+        threshold = tree.threshold.copy()
         for predictor, values in enumerate(self.x):
             gaps = np.isnan(values)
             if gaps.any() and (splits := axis == predictor).any():
-                lacking = below_each_node(cell[gaps])
+                lacking = tree.below_each_node(np.bincount(cell[gaps], minlength=tree.n_cells))
                 learnt |= (seen := splits & (lacking > 0))
                 goes_left[seen] = lacking[tree.left[seen]] > 0
                 threshold[splits & (threshold < np.nanmin(values))] = -np.inf
                 threshold[splits & (threshold >= np.nanmax(values))] = np.inf
-        sides: dict[str, Any] = {
-            "missing_left": goes_left & (tree.left >= 0),
-            "missing_learnt": learnt,
-        }
+        sides: dict[str, Any] = {"missing_left": goes_left, "missing_learnt": learnt}
         return replace(tree, dimension=len(self.x), axis=axis, threshold=threshold, **sides)
