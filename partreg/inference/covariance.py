@@ -11,7 +11,7 @@ from partreg.backends.sorted_rows import SortedRows
 from partreg.data.sample import Sample
 from partreg.inference.cluster_leverage import SATURATED
 from partreg.inference.error_types import LEVERAGE_POWER, cluster_factor
-from partreg.inference.freedom import Freedom, FreedomBuilder
+from partreg.inference.freedom import Freedom, FreedomBuilder, spare_events
 from partreg.inference.outer_products import (
     lagged_products,
     net_of_effects,
@@ -26,7 +26,7 @@ from partreg.solvers.design import Chunk
 from partreg.solvers.matrices import Blocks, Symmetric, plus_transpose
 from partreg.solvers.projection import Netting
 from partreg.solvers.quantile import Quantile
-from partreg.support.arrays import Flags, Integers
+from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import add_up, in_order, shared_out
 
 # With fewer rows than this past a quantile, the data do not bound it on that side.
@@ -43,11 +43,18 @@ class Uncertainty:
     freedom : Freedom
     supported : ndarray of bool, shape (K,)
         The cells whose data can give a standard error.
+    skewness : ndarray, shape (K,), optional
+        That of each cell's level, if any is far from normal. Only a fit's own cells have it.
     """
 
     covariance: Symmetric
     freedom: Freedom
     supported: Flags
+    skewness: Floats | None = None
+
+    def skewness_of(self, cells: Integers) -> Floats:
+        """Return the skewness of some cells' levels."""
+        return np.zeros(len(cells)) if self.skewness is None else self.skewness[cells]
 
 
 def uncertainties(
@@ -70,6 +77,7 @@ def uncertainties(
         dispersion = design.total(lambda chunk: (_pearson(fit, chunk),))[0] / residual
         return [Uncertainty(fit.inverse.symmetric(dispersion), Freedom(residual), supported)]
 
+    supported &= spare_events(fit) > 0
     alone, nested = stands_alone(fit), _nested_levels(fit, clusters)
     builder = FreedomBuilder(fit, clustered=bool(clusters))
     if clusters or name == "stratified":

@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from partreg.inference.skewness import NEARLY_NORMAL
 from partreg.inference.units import Batch, Clustering, total_over_units
 from partreg.solvers.absorber import effects_at
 from partreg.solvers.base import Fit
 from partreg.solvers.basis import Basis
 from partreg.solvers.design import Chunk
+from partreg.solvers.glm import Glm
 from partreg.solvers.rows import cell_gram
 from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import in_pieces, serial_blas
@@ -42,6 +44,24 @@ def _is_ample(fit: Fit) -> bool:
     extent = (moments.high - moments.low)[:-1, used]
     variance = moments.squares[:-1, used] / moments.count[used]
     return fit.loss.is_quadratic and bool((extent**2 <= 50 * variance).all())
+
+
+def spare_events(fit: Fit) -> Floats:
+    """Return each cell's events beyond its number of slopes, or infinity if those do not matter.
+
+    A GLM's slope places its events along x, so its robust variance comes from those few rows.
+    """
+    basis, moments, loss = fit.design.basis, fit.design.moments, fit.loss
+    has_slopes = basis.terms > len(fit.design.terms) and not basis.is_spline
+    if not (has_slopes and isinstance(loss, Glm) and loss.has_zeros):
+        return np.full(basis.cells, np.inf)
+    mean = moments.mean[-1]
+    rarer = np.minimum(mean, 1 - mean) if loss.family == "Binomial" else mean
+    # This counts the rows of the rarer outcome, or the equal rows that would match uneven counts.
+    squares = rarer**2 + moments.squares[-1] / np.maximum(moments.weight, 1e-300)
+    events = moments.count * rarer**2 / np.maximum(squares, 1e-300)
+    slopes = fit.inverse.cell_rank - len(fit.design.terms)
+    return np.where(slopes > 0, (events - slopes).round(6), np.inf)
 
 
 def _pair_products(values: Floats) -> Floats:
@@ -194,6 +214,8 @@ class FreedomBuilder:
         fitted = fit.inverse.kept[: self.basis.size].sum()
         used = fitted / np.count_nonzero(count) if self.basis.is_spline else fit.inverse.cell_rank
         spare = 1 - used / np.maximum(count, 1) - (fit.rank - fitted) / design.n
+        scarcity = np.maximum(1 / np.maximum(spare_events(fit), 1) - NEARLY_NORMAL, 0)
+        spare /= 1 + np.maximum(spare, 0) * count * scarcity
         return Freedom(most, found, spare, *self._normal_model())
 
     @cached_property

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
+from scipy.special import fdtrc, ndtri
 
 from partreg.estimation.fitted import Fitted, Solved
 from partreg.inference.estimate import pointwise, t_quantile
 from partreg.inference.limits import cell_limits
 from partreg.inference.quantiles import binomial_limits, woodruff_limits
+from partreg.inference.skewness import skewed_freedom
 from partreg.results.corrected import interval
 from partreg.solvers.basis import TooLargeError, cell_polynomials
 from partreg.solvers.design import Chunk
@@ -41,15 +42,19 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
     se, freedom = estimate.at(rows)
     # A cell without events has no residuals to count, and yet gets an interval.
     spare = np.clip(moments.count[cells] - 1, 1, estimate.uncertainty.freedom.most)
-    t = t_quantile(np.where(np.isnan(se), spare, freedom), 1 - alpha / 2)
+    freedom = np.where(np.isnan(se), spare, freedom)
+    t = skewed_t = t_quantile(freedom, 1 - alpha / 2)
+    if (skewness := estimate.uncertainty.skewness) is not None:
+        skewed_t = t_quantile(skewed_freedom(freedom, skewness[cells]), 1 - alpha / 2)
     # This is rows.times in plain numpy, as loading that kernel would take longer than the work.
     own = estimate.curve.coefficients[rows.basis.columns[cells]]
     linear = np.where(_confounded(fitted)[cells], np.nan, (rows.local.T * own).sum(axis=1))
-    found = interval(fitted.loss, linear, se, t * se)
+    found = interval(fitted.loss, linear, se, skewed_t * se)
     if fitted.errors.name != "none":
         response = fitted.response
         sizes = moments.count if response.exposure is None else response.exposure
         size = sizes[cells].astype(np.float64)
+        # A score interval allows for skewness itself, so it takes the plain t.
         found = *found[:2], *cell_limits(response, found, size, t, has_link=fitted.loss.has_link)
     columns: dict[str, Any] = dict(
         zip(("estimate", "se", "ci_lower", "ci_upper"), found, strict=True)
@@ -63,6 +68,14 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
             means = np.where(single & ~np.isnan(means), moments.low[row, cells], np.nan)
         columns[f"{variable.name}_mean"] = variable.decode(means)
     return cell_frame(fitted, columns)
+
+
+def eventless_errors(table: pd.DataFrame) -> pd.Series:
+    """Return the errors that the 95% intervals of a table's cells without events imply, or NaN.
+
+    Such a cell has no standard error, and yet can be compared with others, as in Newcombe's method.
+    """
+    return ((table.ci_upper - table.ci_lower) / ndtri(0.975)).where(table.se.isna())
 
 
 def quantile_table(fitted: Fitted, solved: Solved, q: Floats, alpha: float) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from partreg.estimation.fitted import Likelihood
 from partreg.inference.estimate import t_quantile, two_sided_pvalues
+from partreg.inference.skewness import skewed_freedom
 from partreg.results.measuring import Measuring
 from partreg.results.parameters import ParameterErrors, Parameters
 from partreg.results.restrictions import Restrictions
@@ -36,11 +37,12 @@ class CoefficientResults(Measuring):
 
     @cached_property
     def _freedom(self) -> Floats:
-        return self._errors.freedom(self.measured("control_freedom"))
+        return skewed_freedom(self._restrictions.freedom, self._restrictions.skewness)
 
-    @property
+    @cached_property
     def _restrictions(self) -> Restrictions:
-        return Restrictions(self._parameters, self._errors, self._freedom, self._fitted)
+        fitted = self.measured("control_freedom")
+        return Restrictions(self._parameters, self._errors, self._errors.freedom(fitted), fitted)
 
     @property
     def params(self) -> pd.Series:

@@ -1,6 +1,7 @@
 """Tests of linear restrictions on the reported coefficients."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,48 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from partreg.estimation.fitted import Fitted
+from partreg.inference.skewness import skewed_freedom, sum_freedom
+from partreg.results.cell_tables import cell_table, eventless_errors
 from partreg.results.parameters import ParameterErrors, Parameters
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
 class Restrictions:
-    """Runs t and Wald tests, given each parameter's degrees of freedom."""
+    """Runs t and Wald tests, given each parameter's degrees of freedom under normal noise."""
 
     parameters: Parameters
     errors: ParameterErrors
     freedom: Floats
     fitted: Fitted
+
+    def _by_parameter(self, own: Floats) -> Floats:
+        """Spread values for the cells' coefficients over all parameters, but only onto levels."""
+        is_level = (self.parameters.term == 0) | self.fitted.curve.basis.is_spline
+        return np.pad(np.where(is_level, own, 0.0), (0, len(self.parameters.controls)))
+
+    @cached_property
+    def skewness(self) -> Floats:
+        """The skewness of each parameter's estimate."""
+        return self._by_parameter(
+            self.fitted.estimate.uncertainty.skewness_of(self.parameters.cell)
+        )
+
+    @cached_property
+    def _stand_ins(self) -> Floats:
+        """The errors of the means of cells without events, and 0 for any other parameter."""
+        fitted = self.fitted
+        is_means = not (
+            fitted.loss.has_link or fitted.curve.basis.is_spline or fitted.is_polynomial
+        )
+        if not (is_means and np.isnan(self.errors.values).any()):
+            return np.zeros(len(self.freedom))
+        found = eventless_errors(cell_table(fitted, 0.05)).fillna(0.0)
+        return self._by_parameter(found.loc[self.parameters.cell].to_numpy())
+
+    def _covariance(self, used: Integers) -> Floats:
+        """Return the covariance of some parameters, with 0 for those that have no error at all."""
+        return np.nan_to_num(self.errors.covariance(used)) + np.diag(self._stand_ins[used] ** 2)
 
     def t_test(self, restrictions: Any) -> Any:
         """Test each linear restriction alone."""
@@ -60,19 +91,16 @@ class Restrictions:
         """Return the values, covariance and degrees of freedom of linear combinations."""
         used = np.flatnonzero(matrix.any(axis=0))
         matrix = matrix[:, used]
-        known = np.isfinite(self.errors.values[used])
-        covariance = matrix[:, known] @ self.errors.covariance(used[known]) @ matrix[:, known].T
-        lacking = matrix[:, ~known].any(axis=1)
+        errors = np.where(self._stand_ins > 0, self._stand_ins, self.errors.values)[used]
+        covariance = matrix @ self._covariance(used) @ matrix.T
+        lacking = matrix[:, np.isnan(errors)].any(axis=1)
         covariance[lacking] = covariance[:, lacking] = np.nan
         values = np.where(matrix != 0, matrix * self.parameters.values[used], 0).sum(axis=1)
-        # Welch's degrees of freedom. They treat the terms as independent, as separate cells are.
-        parts = np.where(matrix != 0, matrix * self.errors.values[used], 0) ** 2
-        parts /= parts.sum(axis=1, keepdims=True)
         found = self.fitted.estimate.uncertainty.freedom
         if found.sums is None:
             return values, covariance, np.full(len(values), found.most)
-        welch = 1 / (parts**2 / self.freedom[used]).sum(axis=1)
-        return values, covariance, np.minimum(welch, found.most)
+        parts, own = np.where(matrix != 0, matrix * errors, 0), self.freedom[used]
+        return values, covariance, sum_freedom(parts, own, self.skewness[used], found.most)
 
     def _joint_references(self, whitened: Floats) -> list[tuple[float, float]]:
         """Return laws for a Wald statistic over its rank, as multiples of F and their freedom.
@@ -96,9 +124,10 @@ class Restrictions:
         # Welch and Johansen's: each cell, and each control, estimates its own part.
         used = np.flatnonzero(whitened.any(axis=0))
         whitened = whitened[:, used]
-        shares = (whitened * (whitened @ self.errors.covariance(used))).sum(axis=0)
+        shares = (whitened * (whitened @ self._covariance(used))).sum(axis=0)
         parts = np.append(self.parameters.cell, -1 - np.arange(len(self.parameters.controls)))[used]
-        noise = pd.DataFrame({"share": shares, "freedom": self.freedom[used]}).groupby(parts)
+        freedom = skewed_freedom(self.freedom, self.skewness)[used]
+        noise = pd.DataFrame({"share": shares, "freedom": freedom}).groupby(parts)
         total = max(float((noise.share.sum() ** 2 / noise.freedom.min()).sum()), 1e-15)
         spread = rank * (rank + 2)
         scale, spare = 1 + 2 * (rank - 1) * total / spread, min(spread / (3 * total), most)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from partreg.estimation.fitted import Fitted
+from partreg.inference.skewness import sum_freedom
 from partreg.partitions.product import ProductPartition
-from partreg.results.cell_tables import cell_table
+from partreg.results.cell_tables import cell_table, eventless_errors
 from partreg.support.arrays import Integers
 
 
@@ -30,11 +31,12 @@ def spread(fitted: Fitted) -> tuple[float, float, float]:
     curve, uncertainty = estimate.curve, estimate.uncertainty
     rows = curve.rows(fitted.moments.mean[:-1, cells], cells)
     slopes = fitted.loss.response(rows.times(curve.coefficients), 1) * [-1, 1]
-    contrast = rows.project(slopes)
-    variance = contrast @ (uncertainty.covariance @ contrast)
-    first, last = (row for _, row in cell_table(fitted, 0.05).loc[cells].iterrows())
-    parts = np.array([first.se, last.se]) ** 2
-    se = float(np.sqrt(variance)) if variance > 0 and np.isfinite(parts).all() else np.nan
-    # Welch's degrees of freedom. They treat the terms as independent, as separate cells are.
-    freedom = 1 / ((parts / parts.sum()) ** 2 / np.minimum(estimate.at(rows)[1], 1e15)).sum()
-    return last.estimate - first.estimate, se, min(freedom, uncertainty.freedom.most)
+    table = cell_table(fitted, 0.05).loc[cells]
+    stand_ins = eventless_errors(table)
+    contrast = rows.project(slopes * stand_ins.isna().to_numpy())
+    variance = contrast @ (uncertainty.covariance @ contrast) + (stand_ins**2).sum()
+    errors = table.se.fillna(stand_ins).to_numpy() * [-1, 1]
+    se = float(np.sqrt(variance)) if variance > 0 and np.isfinite(errors).all() else np.nan
+    own = estimate.at(rows)[1], uncertainty.skewness_of(cells)
+    freedom = float(sum_freedom(errors, *own, uncertainty.freedom.most))
+    return table.estimate.iloc[1] - table.estimate.iloc[0], se, freedom
