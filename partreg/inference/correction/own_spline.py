@@ -41,6 +41,9 @@ _MOST_COEFFICIENTS = 1_500
 # The rows, events or rows beyond a quantile that a piece needs. Tuned on the tuning designs of
 # validation/calibration.
 _LEAST = 12
+# Towards that, the rows of a cluster that share their x count as this many at most. With fewer, 15
+# such clusters would get a single piece. Tuned on the calibration table.
+_A_CLUSTER = 3
 # Degrees of freedom come from the pass that the choice needs, so they take the resolution to be
 # this many times the least.
 _USUAL_RESOLUTION = 1.4
@@ -157,10 +160,10 @@ def _events(fitted: "Fitted", sample: Sample) -> Flags:
 
 
 def _layout(fitted: "Fitted", sample: Sample, rows: int) -> Layout:
-    loss, partition, information = fitted.loss, fitted.partition.present, _unit_shares(sample)
-    units = information.sum() * rows / sample.n
+    loss, partition, shares = fitted.loss, fitted.partition.present, _unit_shares(sample)
+    units, information = shares.sum() * rows / sample.n, np.minimum(_A_CLUSTER * shares, 1)
     if isinstance(loss, Quantile):
-        information *= min(loss.level, 1 - loss.level)
+        information = np.minimum(information, min(loss.level, 1 - loss.level))
     elif isinstance(loss, Glm):
         information = information * _events(fitted, sample)
     elif sample.treatment is not None:
