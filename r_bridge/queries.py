@@ -83,6 +83,11 @@ def baseline(handle: Handle) -> dict[str, Any]:
     return stored_part(single(handle, "$baseline").baseline)
 
 
+def set_aside(handle: Handle) -> dict[Any, str]:
+    """Return why each group that has no fit could not be fitted."""
+    return dict(find(**handle).set_aside)
+
+
 def covariance(handle: Handle) -> np.ndarray:
     """Return the covariance of the coefficients."""
     return single(handle, "vcov()").cov_params().to_numpy()

@@ -56,6 +56,12 @@ column_names <- function(name, value) {
   paste0(name, if (is.null(colnames(value))) seq_len(ncol(value)) else colnames(value))
 }
 
+# Return the variable that each of a frame's columns belongs to, named by the column.
+variable_of_column <- function(frame) {
+  columns <- Map(column_names, names(frame), as.list(frame))
+  stats::setNames(rep(names(frame), lengths(columns)), unlist(columns))
+}
+
 # Return variables as plain columns. Of a fit's `reading`, `categories` names the logical ones that
 # become factors, as in lm(), and `units` the times that become numbers.
 plain_columns <- function(variables, rows, reading = NULL) {

@@ -3,9 +3,10 @@
 # Copy the variables that a function uses into `scope`. `seen` holds the functions being copied,
 # since they may call each other.
 copy_variables <- function(f, scope, value_of, seen = list()) {
-  used <- free_names(call("function", formals(f), body(f)))
-  for (name in unique(used)) {
-    value <- value_of(name, if (name %in% used[names(used) == "any"]) "any" else "function")
+  code <- call("function", formals(f), body(f))
+  variables <- free_variables(code)
+  for (name in unique(free_names(code))) {
+    value <- value_of(name, if (name %in% variables) "any" else "function")
     if (!is.null(value) && !is.primitive(value)) {
       scope[[name]] <- detached(columns_used(value, name, body(f)), seen)
     }
@@ -13,7 +14,7 @@ copy_variables <- function(f, scope, value_of, seen = list()) {
   scope
 }
 
-# Return a value whose functions and formulas hold only the local variables that they use.
+# Return a copy whose functions and formulas hold only the local variables that they use.
 detached <- function(x, seen = list()) {
   if (typeof(x) == "closure") {
     detached_function(x, seen)
@@ -22,8 +23,23 @@ detached <- function(x, seen = list()) {
   } else if (typeof(x) == "list" && !is.data.frame(x)) {
     `attributes<-`(lapply(unclass(x), detached, seen), attributes(x))
   } else {
-    x
+    copied(x)
   }
+}
+
+# Return a value that shares no vector with `x`. data.table changes the columns of any data frame in
+# place, and so every variable that they were assigned to or from.
+copied <- function(x) {
+  if (!length(x) || isS4(x) || !is.atomic(x) && typeof(x) != "list") {
+    return(x)
+  }
+  values <- .subset(x, seq_along(unclass(x)))
+  if (is.list(values)) values <- lapply(values, copied)
+  others <- attributes(x)
+  # Row numbers would be written out.
+  if (is.data.frame(x)) others$row.names <- .row_names_info(x, 0L)
+  attributes(values) <- lapply(others, copied)
+  values
 }
 
 detached_function <- function(f, seen) {
@@ -49,7 +65,7 @@ detached_function <- function(f, seen) {
 local_value <- function(name, env, mode) {
   while (!identical(env, topenv(env)) && !identical(env, emptyenv())) {
     # An argument that was not given has no value.
-    value <- tryCatch(get0(name, env, mode, inherits = FALSE), error = function(condition) NULL)
+    value <- or_null(get0(name, env, mode, inherits = FALSE))
     if (!is.null(value)) {
       return(value)
     }

@@ -1,5 +1,11 @@
 # Evaluating formulas as lm() does.
 
+# The options of partreg() that have a value for each row.
+column_options <- c(
+  "controls", "absorb", "weights", "freq_weights", "trials", "exposure", "treatment", "by",
+  "cluster", "strata", "time"
+)
+
 sum_of <- function(names) {
   Reduce(function(left, right) call("+", left, right), lapply(names, as.name))
 }
@@ -57,7 +63,11 @@ read_side <- function(option, expression, data, env, rows) {
   } else if (is.data.frame(value)) {
     list(frame = as.list(value))
   } else {
-    if (!is.language(expression)) expression <- as.name(option)
+    if (!is.language(expression)) {
+      expression <- as.name(option)
+      marked$env[[option]] <- value
+    }
+    if (option == "exposure") expression <- as_column(expression, value, data)
     # In a file, a name in the form of a call tells a term from a column.
     shown <- if (option == "exposure" && is.call(expression)) call("I", expression) else expression
     calls <- stats::setNames(list(expression), deparse1(shown))
@@ -68,6 +78,12 @@ read_side <- function(option, expression, data, env, rows) {
       replay = if (replayed) replayable(calls, frame, marked$data, marked$env, rows)
     )
   }
+}
+
+# Return `data$years` as `years`, which new data can give.
+as_column <- function(code, value, data) {
+  name <- if (is.call(code) && identical(code[[1]], as.name("$"))) as.character(code[[3]])
+  if (length(name) && identical(data[[name]], value)) as.name(name) else code
 }
 
 read_adjustment <- function(option, formula, data, model) {
@@ -81,7 +97,7 @@ read_adjustment <- function(option, formula, data, model) {
   read_formula(formula, data, others)
 }
 
-# Put the variables of every part in one frame, and keep the rows that `subset` asks for.
+# Copy the variables of every part to one frame, and keep the rows that `subset` asks for.
 join_parts <- function(parts, subset) {
   frame <- parts$model$frame
   for (option in names(parts)[-1]) {
@@ -97,7 +113,7 @@ join_parts <- function(parts, subset) {
     }
   }
   for (name in names(Filter(is.object, as.list(frame)))) frame[[name]] <- mark_gaps(frame[[name]])
-  if (is.null(subset)) frame else frame[subset, , drop = FALSE]
+  copied(if (is.null(subset)) frame else frame[subset, , drop = FALSE])
 }
 
 # na.omit() and na.exclude() copy the whole frame, so with those two the rows are only noted, and
@@ -114,4 +130,14 @@ apply_na_action <- function(frame, action, optional = NULL) {
     frame <- action(frame)
     list(frame = frame, na.action = attr(frame, "na.action"))
   }
+}
+
+# Return a variable of a frame as a formula would have it. `replayed` is its call, if one was kept.
+variable_code <- function(name, replayed = NULL) {
+  code <- if (!is.name(replayed)) or_null(str2lang(name))
+  if (!is.call(code) || deparse1(code) != name) {
+    return(as.name(name))
+  }
+  is_operator <- deparse1(code[[1]]) %in% c("+", "-", "*", "/", ":", "^", "%in%", "(")
+  if (is_operator) call("I", code) else code
 }

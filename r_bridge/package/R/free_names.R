@@ -28,6 +28,11 @@ free_names <- function(code, bound = character()) {
   ))
 }
 
+free_variables <- function(code) {
+  found <- free_names(code)
+  unique(found[names(found) == "any"])
+}
+
 unbound <- function(name, mode, bound) {
   if (nzchar(name) && !name %in% c(bound, "...")) stats::setNames(name, mode)
 }

@@ -3,17 +3,23 @@
 #' Fits [partreg()] to each group in each panel, and draws what [plot.partreg()] does: a dot and an
 #' interval for each cell, the confidence band, and any fitted curve.
 #'
-#' The layer needs the aesthetics `x` and `y`, and also reads `weight`. As with `geom_smooth`, the
-#' fit is made after the scales' transformations, so under `scale_y_log10()` a dot is a geometric
-#' mean. A discrete `x` has a cell for each level. A group that cannot be fitted is left out with a
-#' warning. A few huge intervals run off the panel; `coord_cartesian(ylim = )` shows them.
+#' The layer needs the aesthetics `x` and `y`, and also reads `weight`. Its groups and panels are
+#' those of `partreg(by = )`, so the whole layer holds its controls and absorbed effects at one
+#' value. A discrete `x` is one predictor, with a cell for each level, unless a `partition` joins
+#' neighbours on the axis. A group that cannot be fitted is left out with a warning.
+#'
+#' As with `geom_smooth`, the fit is made after the scales' transformations, so under
+#' `scale_y_log10()` a dot is a geometric mean. A reversed scale only turns the picture round. A
+#' rule's `breaks` and `edges` are in the data's units. The `width` and `offset` of [cubic()] are in
+#' the scale's, as a histogram's `binwidth` is. A few huge intervals run off the panel;
+#' `coord_cartesian(ylim = )` shows them.
 #'
 #' `after_stat()` can use `n`, the rows in a dot's cell, as in `aes(size = after_stat(n))`.
 #'
 #' @param mapping,data,position,na.rm,show.legend,inherit.aes As for any layer.
 #' @param ... Arguments of [partreg()], such as `partition`, `degree` or `family`, and aesthetics
-#'   to set, such as `colour`. Other columns of the data are named in formulas, as in
-#'   `controls = ~ age` or `cluster = ~ firm`.
+#'   to set, such as `colour`. Other columns of the data are named in formulas or as text, as in
+#'   `controls = ~ age` or `cluster = "firm"`.
 #' @param dots,intervals,band,curve Whether to draw each part. By default a panel with more than
 #'   three groups has no intervals or bands, and there is a curve if `degree` is above 0.
 #' @param polynomial The degree of a polynomial to overlay, as a dashed line.
@@ -39,12 +45,17 @@ geom_partreg <- function(mapping = NULL, data = NULL, ..., dots = TRUE, interval
     alpha = alpha_of(level)
   ))
   options <- given[for_fit]
-  # A stat sees only aesthetics, so for the sake of formulas, one of these numbers the kept rows.
+  if ("." %in% unlist(lapply(Filter(is.language, options), all.vars))) {
+    fail("geom_partreg() cannot tell which columns a dot in a formula stands for. Name them")
+  }
+  # A stat sees only aesthetics, so for the sake of other columns, one of these numbers the rows.
   kept <- new.env()
-  if (any(vapply(options, inherits, NA, "formula"))) {
+  others <- other_columns(options)
+  if (length(others)) {
     own <- if (is.null(data)) identity else ggplot2::fortify(data)
     data <- function(rows) {
-      kept$rows <- if (is.function(own)) own(rows) else own
+      rows <- if (is.function(own)) own(rows) else own
+      kept$rows <- if (is.data.frame(rows)) rows else as_frame(list(), NROW(others[[1]]))
       replace(kept$rows, ".row", list(seq_len(nrow(kept$rows))))
     }
     mapping <- do.call(ggplot2::aes, c(as.list(mapping), row = quote(.row)))
@@ -57,34 +68,29 @@ geom_partreg <- function(mapping = NULL, data = NULL, ..., dots = TRUE, interval
 }
 
 binned_stat <- function(options, parts, kept) {
-  fit_group <- function(data, scales, groups) {
-    rows <- as.list(kept$rows[data$row, , drop = FALSE])
-    rows[c(".x", ".y")] <- lapply(data[c("x", "y")], as.double)
-    if (scales$x$is_discrete()) {
-      if (is.null(options$partition)) options$partition <- edges(seq_len(max(data$x)) + 0.5)
-      parts <- utils::modifyList(list(band = FALSE, intervals = TRUE), parts)
-    }
-    fit <- do.call(partreg, c(list(.y ~ .x, quote(rows), weights = data$weight), options))
-    python("plots", "layer_rows", c(list(handle = handle(fit), groups = groups), parts))
-  }
-  inherited <- function(self) ggplot2::ggproto_parent(ggplot2::Stat, self)
   ggplot2::ggproto(
     "StatPartreg", ggplot2::Stat,
-    required_aes = c("x", "y"), optional_aes = c("weight", "row"), non_missing_aes = "weight",
-    dropped_aes = c("y", "weight", "row"), finish_layer = uncut,
-    compute_group = function(data, ...) {
-      tryCatch(fit_group(data, ...), partreg_error = function(condition) {
-        size <- sprintf(ngettext(nrow(data), "%d row", "%d rows"), nrow(data))
-        warn(sprintf("geom_partreg() left out a group of %s: %s", size, condition$message))
-        data.frame()
-      })
-    },
-    compute_panel = function(self, data, scales) {
-      if (scales$y$is_discrete()) fail("y must be numeric. For a share, use as.numeric(condition)")
-      inherited(self)$compute_panel(data, scales, groups = length(unique(data$group)))
+    required_aes = c("x", "y"), optional_aes = c("weight", "row"),
+    dropped_aes = c("y", "weight", "row", "series"), finish_layer = uncut,
+    compute_group = function(data, scales, curves) {
+      rows <- curves[[as.character(data$series[1])]]
+      if (is.null(rows)) data.frame() else rows[rows$owner == data$group[1], names(rows) != "owner"]
     },
     compute_layer = function(self, data, params, layout) {
-      rows <- inherited(self)$compute_layer(data, params, layout)
+      if (all(c("x", "y") %in% names(data))) {
+        scales <- layout$get_scales(data$PANEL[1])
+        if (scales$y$is_discrete()) {
+          fail("y must be numeric. For a share, use as.numeric(condition)")
+        }
+        used <- c("x", "y", "weight")
+        data <- ggplot2::remove_missing(data, params$na.rm, used, "stat_partreg", finite = TRUE)
+        if (!nrow(data)) {
+          return(data)
+        }
+        data$series <- series_of(data, scales$x$is_discrete())
+        params$curves <- layer_curves(data, kept$rows, scales, options, parts)
+      }
+      rows <- ggplot2::ggproto_parent(ggplot2::Stat, self)$compute_layer(data, params, layout)
       if (!nrow(rows)) {
         return(rows)
       }

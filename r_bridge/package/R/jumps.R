@@ -10,31 +10,28 @@ jump <- function(fit, deriv = 0, fuzzy = NULL, bandwidth = NULL, bias_bandwidth 
   )
 }
 
-# A fit keeps only the variables of its model, so take-up is matched to its rows by their names.
+# A fit keeps only the variables of its model, so take-up is read from its data.
 read_take_up <- function(fit, expression, data, env) {
   if (is.null(expression)) {
     return(NULL)
   }
-  frame <- opened(fit)$frame
-  if (is.null(data)) data <- eval(data_argument(fit$call), env)
-  columns <- read_side("fuzzy", expression, data, env, NROW(data))$frame
-  if (!length(columns)) {
-    return(NULL)
+  read <- function(data) {
+    # Where a fit was given no data, its environment must not hide the caller's variables.
+    if (is.environment(data) && is.null(data_argument(fit$call))) data <- NULL
+    read_side("fuzzy", expression, data, env, NROW(data))
+  }
+  columns <- if (is.null(opened(fit)$frame)) {
+    read(data)$frame
+  } else {
+    finders <- if (is.null(data)) c(data_finders(fit, env), function() fit$source$frame)
+    found <- read_fitted_data(fit, read, c(finders, function() data))
+    if (is.null(found)) {
+      fail("the data is gone or has changed since the fit, so fuzzy would not match. Give data =")
+    }
+    found
   }
   if (length(columns) > 1) fail("fuzzy takes one variable, not %d", length(columns))
-  value <- columns[[1]]
-  if (is.data.frame(data) && !is.null(frame)) {
-    if (NROW(value) != nrow(data)) {
-      fail("fuzzy has %d values, but the data has %d rows", NROW(value), nrow(data))
-    }
-    rows <- match(attr(frame, "row.names"), attr(data, "row.names"))
-    x <- new_columns(fit, data, "model")
-    if (!isTRUE(all.equal(as.double(x[[1]][rows]), as.double(frame[[names(x)]])))) {
-      fail("the data has changed since the fit, so fuzzy would not match. Fit again")
-    }
-    value <- value[rows]
-  }
-  plain_columns(list(fuzzy = value), NROW(value))
+  if (length(columns)) plain_columns(list(fuzzy = columns[[1]]), NROW(columns[[1]]))
 }
 
 fit_polynomial <- function(fit, degree) {

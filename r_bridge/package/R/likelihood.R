@@ -87,10 +87,8 @@ between_models <- function(models, own, test) {
 }
 
 term_by_term <- function(fit, own, test) {
-  frame <- as.list(fit$source$frame)
-  columns <- Map(column_names, names(frame), frame)
-  variables <- stats::setNames(as.list(rep(names(frame), lengths(columns))), unlist(columns))
-  found <- of_likelihood(fit, "sequential", variables = if (length(variables)) variables)
+  variables <- if (!is.null(fit$source$frame)) as.list(variable_of_column(fit$source$frame))
+  found <- of_likelihood(fit, "sequential", variables = variables)
   steps <- found$steps
   table <- deviance_table(steps$df, steps$deviance, found$scale, own, test)
   table <- table[c(3, 4, 1, 2, seq_along(table)[-(1:4)])]

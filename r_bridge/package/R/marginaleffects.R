@@ -6,13 +6,18 @@
   options(marginaleffects_model_classes = union(known, "partreg"))
 }
 
-# They look for the predictors here, so the controls are among them.
+# Absorbed effects have no errors, so they stay at their average.
+predicting_parts <- function(fit) setdiff(names(fit$replay), "absorb")
+
+# They look here for the variables that a prediction needs.
 find_formula.partreg <- function(x, verbose = TRUE, ...) {
   formula <- stats::formula(x)
-  calls <- c(x$replay$controls$calls, x$replay$by$calls)
-  for (name in names(calls)) {
-    term <- if (is.name(calls[[name]])) calls[[name]] else str2lang(name)
-    formula[[3]] <- call("+", formula[[3]], term)
+  for (part in setdiff(predicting_parts(x), "model")) {
+    calls <- x$replay[[part]]$calls
+    for (term in Map(variable_code, names(calls), calls)) {
+      if (part == "exposure") term <- bquote(offset(log(.(term))))
+      formula[[3]] <- call("+", formula[[3]], term)
+    }
   }
   structure(list(conditional = formula), class = c("insight_formula", "list"))
 }
@@ -21,7 +26,8 @@ get_data.partreg <- function(x, source = "environment", ...) {
   if (is.null(x$source$frame)) {
     return(NULL)
   }
-  data <- if (source == "environment") fitted_data(x)
+  inputs <- unlist(lapply(x$replay, `[[`, "inputs"))
+  data <- if (source == "environment") or_null(fitted_data(x, inputs))
   if (is.null(data)) {
     data <- NextMethod(source = "frame")
     if (!gives_frame(x, data)) data <- NULL
@@ -32,10 +38,9 @@ get_data.partreg <- function(x, source = "environment", ...) {
 # insight undoes the model frame's terms to find their variables, which for poly(age, 2) is wrong.
 gives_frame <- function(fit, data) {
   tryCatch(error = function(condition) FALSE, {
-    terms <- c(
-      replay_variables(fit$replay$model, data, TRUE),
-      replay_variables(fit$replay$controls, data, TRUE)
-    )
+    terms <- do.call(c, lapply(predicting_parts(fit), function(part) {
+      replay_variables(fit$replay[[part]], data, TRUE)
+    }))
     frame <- model.frame.partreg(fit)[names(terms)]
     isTRUE(all.equal(lapply(terms, as.vector), lapply(frame, as.vector)))
   })
@@ -94,8 +99,7 @@ get_predict.partreg <- function(model, newdata = insight::get_data(model), type 
   link <- one_of("type", type, c("response", "link")) == "link"
   newdata <- as.data.frame(newdata)
   anchors <- slope_anchors(newdata)
-  # Absorbed effects have no errors, so they stay at their average.
-  parts <- setdiff(names(model$replay), "absorb")
+  parts <- predicting_parts(model)
   new <- new_columns(model, newdata, parts)
   found <- if (is_forest(model) && !link && is.null(anchors)) {
     ask(model, "by_row", name = "predict", new = new)

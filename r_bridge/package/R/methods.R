@@ -55,7 +55,7 @@ model.frame.partreg <- function(formula, ...) {
   } else if (length(source$skipped)) {
     frame <- frame[-source$skipped, , drop = FALSE]
   }
-  structure(frame, terms = formula$terms, na.action = formula$na.action)
+  structure(copied(frame), terms = formula$terms, na.action = formula$na.action)
 }
 
 used_weights <- function(fit) {
@@ -70,22 +70,6 @@ weights.partreg <- function(object, type = c("prior", "working"), ...) {
   }
   found <- used_weights(object)
   if (!is.null(found)) stats::napredict(object$na.action, found)
-}
-
-update.partreg <- function(object, formula., ..., evaluate = TRUE) {
-  call <- object$call
-  if (is.null(call)) fail("a fit that came from Python or from a file has no call to update")
-  if (!missing(formula.)) {
-    call$formula <- stats::update(stats::formula(object), formula.)
-    environment(call$formula) <- list2env(
-      as.list(environment(object$terms)),
-      parent = parent.frame()
-    )
-  }
-  changes <- as.list(substitute(list(...)))[-1]
-  if (sum(nzchar(names(changes))) < length(changes)) fail("the options to change must be named")
-  call[names(changes)] <- changes
-  if (evaluate) eval(call, parent.frame()) else call
 }
 
 print_call <- function(fit) {

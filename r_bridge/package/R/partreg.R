@@ -33,8 +33,6 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
   ))
   marked <- with_gaps_marked(substitute(subset), data, environment(formula))
   frame <- join_parts(parts, eval(substitute(subset), marked$data, marked$env))
-  # data.table changes columns in place, which would reach the fit's own frame.
-  if (inherits(data, "data.table")) frame <- data.table::copy(frame)
 
   design <- describe_design(parts)
   make_room(frame)
@@ -43,6 +41,7 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
   optional <- if (keep) setdiff(unlist(model$products), others)
   source <- list2env(apply_na_action(frame, na.action, optional), parent = emptyenv())
   roles <- column_roles(parts, frame)
+  source$origin <- unsaved_origin(data, environment(formula))
   source$categories <- design$categories
   source$units <- time_units(frame, roles)
   source$options <- c(roles, list(
@@ -53,7 +52,7 @@ partreg <- function(formula, data = NULL, partition = NULL, subset = NULL, weigh
   ))
   made <- python("fits", "fit", c(list(data = model_columns(source)), source$options))
   attach_token(source, made$token)
-  source$options["partition"] <- list(detached(partition))
+  source$options <- detached(source$options)
   call <- detached_call(match.call(), unlist(lapply(parts, `[[`, "variables")))
   new_fit(source, made, c(list(call = call), design))
 }

@@ -9,6 +9,8 @@ fail <- function(template, ...) {
 
 warn <- function(text) warning(warningCondition(text, class = "partreg_warning"))
 
+or_null <- function(code) tryCatch(code, error = function(condition) NULL)
+
 require_class <- function(x, class, wanted) {
   if (!inherits(x, class)) fail("expected %s, not %s", wanted, class(x)[1])
   x

@@ -14,7 +14,7 @@ replayable <- function(calls, variables, data, env, rows) {
   if (any(vapply(calls, is.call, NA))) copy_variables(code, scope, value_of)
   # update() evaluates the formula as it was written.
   for (name in setdiff(written, inputs)) {
-    if (is.atomic(value <- get0(name, env)) && length(value) == 1) scope[[name]] <- value
+    if (is.atomic(value <- get0(name, env)) && length(value) == 1) scope[[name]] <- copied(value)
   }
   inputs <- lapply(calls, function(call) intersect(all.vars(call), inputs))
   alone <- Map(function(call, names, expected) {
@@ -37,11 +37,11 @@ with_statistics <- function(call, evaluate, rows) {
     if (!is.language(call[[position]]) || !nzchar(deparse(call[[position]], nlines = 1))) next
     argument <- call[[position]]
     # Some arguments mean something only to the function that is given them.
-    value <- tryCatch(suppressWarnings(evaluate(argument)), error = function(condition) NULL)
+    value <- or_null(suppressWarnings(evaluate(argument)))
     if (NROW(value) == rows) {
       call[[position]] <- coded_as(value, with_statistics(argument, evaluate, rows))
     } else if (is.call(argument) && is.atomic(value) && length(value)) {
-      call[[position]] <- value
+      call[[position]] <- copied(value)
     }
   }
   call
@@ -115,7 +115,7 @@ with_named_terms <- function(newdata, names) {
   columns <- lapply(Filter(can_cross, as.list(newdata)[used]), mark_gaps)
   functions <- file_functions()
   for (name in grep("^[[:alnum:]._]+\\(", setdiff(names, names(columns)), value = TRUE)) {
-    value <- tryCatch(eval(str2lang(name), columns, functions), error = function(condition) NULL)
+    value <- or_null(eval(str2lang(name), columns, functions))
     if (length(value)) columns[[name]] <- value
   }
   columns

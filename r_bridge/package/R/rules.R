@@ -2,7 +2,7 @@
 
 # `arguments` is the environment of the constructor, so that each option is named only once.
 new_rule <- function(name, arguments) {
-  options <- sapply(ls(arguments), get, arguments, simplify = FALSE)
+  options <- copied(sapply(ls(arguments), get, arguments, simplify = FALSE))
   rule <- structure(list(name = name, options = options), class = "partreg_rule")
   format(rule)
   rule

@@ -23,9 +23,7 @@ shared <- function(x) {
   if (is.null(session$server)) {
     return(x)
   }
-  lent <- if (length(x) > 1e4) {
-    tryCatch(session$lend(list2DF(list(x = x)), FALSE)["x"], error = function(condition) NULL)
-  }
+  lent <- if (length(x) > 1e4) or_null(session$lend(list2DF(list(x = x)), FALSE)["x"])
   if (inherits(lent, "numpy.ndarray")) lent else `dim<-`(x, length(x))
 }
 
@@ -100,7 +98,7 @@ recall <- function(f, x) {
 
 # A function that uses `if` or max() takes one number at a time.
 at_each <- function(f, x) {
-  values <- if (length(x) > 1) tryCatch(f(x), error = function(condition) NULL)
+  values <- if (length(x) > 1) or_null(f(x))
   if (length(values) == length(x)) as.double(values) else vapply(x, f, 0)
 }
 

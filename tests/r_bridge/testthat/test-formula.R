@@ -68,6 +68,31 @@ test_that("variables may come from the caller, and update() finds them there", {
   expect_refusal(predict(fits[[1]], people), "newdata has no column 'u'")
 })
 
+test_that("in update(), a dot in an option's formula stands for the fit's own terms", {
+  fit <- local({
+    power <- 2
+    for (controls in c(~ poly(age, 2) + I(w^power):g, ~year)) {
+      if (!exists("first")) first <- partreg(y ~ x, people, thirds, controls = controls)
+    }
+    first
+  })
+  peer <- lm(y ~ third(x) + poly(age, 2) + I(w^2):g, people)
+  more <- ~ . + z
+  expect_equal(fitted(update(fit, controls = more)), fitted(update(peer, more)))
+  expect_equal(fitted(update(reopened(fit), control = ~ . + z)), fitted(update(peer, more)))
+  fewer <- ~ . - poly(age, 2)
+  expect_equal(fitted(update(fit, controls = fewer)), fitted(update(peer, fewer)))
+
+  fit <- partreg(y ~ x, people, thirds, absorb = ~g, cluster = firm %% 20, weights = w)
+  found <- update(fit, absorb = ~ . + year, cluster = ~ . + year, controls = ~ . + z)
+  wanted <- update(fit, absorb = ~ g + year, cluster = ~ I(firm %% 20) + year, controls = ~z)
+  expect_equal(coef(summary(found)), coef(summary(wanted)))
+  found <- update(fit, absorb = ~ . - g, weights = ~ I(.^2))
+  expect_equal(fitted(found), fitted(lm(y ~ third(x), people, weights = w^2)))
+  drawn <- withr::with_seed(1, update(fit, weights = rexp(600)))
+  expect_identical(weights(drawn), withr::with_seed(1, rexp(600)))
+})
+
 test_that("a cluster is a column, a name, a formula or a vector", {
   expected <- sandwich::vcovCL(lm(y ~ 0 + third(x), people), ~firm, type = "HC0", cadjust = FALSE)
   base <- partreg(y ~ x, people, thirds, cov_type = "CR0", cluster = firm)

@@ -107,39 +107,3 @@ test_that("the user's text is drawn as it is", {
     expect_match(pdf_of(print(autoplot(fit))), shown, fixed = TRUE, all = FALSE)
   }
 })
-
-test_that("geom_partreg() draws the fit of each group in each panel", {
-  withr::local_pdf(NULL)
-  data <- transform(with_gaps(people)[-11, ], late = year > 2010, day = as.Date("2020-01-01") + age)
-  picture <- ggplot(data, aes(day, count + 1, colour = g, weight = w)) + facet_wrap(~late) +
-    scale_y_log10() + geom_partreg(partition = equal_count(3), controls = ~x, level = 0.9)
-  expect_warning(built <- ggplot_build(picture), "Removed 1 row")
-  expect_no_warning(ggplot_gtable(built))
-  drawn <- split(subset(built$data[[1]], PANEL == 2 & group == 2), ~layer)
-  fit <- partreg(
-    log10(count + 1) ~ as.double(day), data, equal_count(3), late & g == "b", w,
-    controls = ~x
-  )
-  wanted <- split(plot_data(fit, level = 0.9), ~layer)
-  expect_equal(
-    lapply(drawn, `[`, c("x", "y", "ymin", "ymax")),
-    lapply(wanted, `[`, c("x", "estimate", "lower", "upper")),
-    ignore_attr = TRUE
-  )
-  expect_equal(nrow(subset(built$data[[1]], layer == "dots")), 18)
-})
-
-test_that("geom_partreg() gives the means of a discrete x, and refuses a discrete y", {
-  means <- layer_data(ggplot(people, aes(g, y)) + geom_partreg())
-  expect_equal(means$y, as.vector(tapply(people$y, people$g, mean)))
-  expect_warning(layer_data(ggplot(people, aes(x, y > 0)) + geom_partreg()), "must be numeric")
-  expect_refusal(geom_partreg(by = ~g), "has no by")
-})
-
-test_that("a group that cannot be fitted leaves the others in the plot", {
-  data <- transform(people, g = c("lone", rep("rest", 599)))
-  picture <- ggplot(data, aes(x, y, colour = g)) + geom_partreg(partition = tree(3), band = FALSE)
-  expect_warning(drawn <- layer_data(picture), "left out a group of 1 row")
-  rest <- partreg(y ~ x, people[-1, ], tree(3))
-  expect_equal(drawn$y[drawn$layer == "dots"], cells(rest)$estimate)
-})

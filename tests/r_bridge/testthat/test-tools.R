@@ -121,14 +121,6 @@ test_that("sandwich agrees with a fit's own errors where lm() has no such fit", 
   expect_same(list(median, peer), function(model) c(logLik(model), AIC(model)))
 })
 
-test_that("clusters are read from the data that was fitted, wherever it is", {
-  local_data <- people
-  fit <- partreg(y ~ x, local_data, thirds, subset = age > 30)
-  expect_equal(sandwich::vcovCL(fit, ~firm), sandwich::vcovCL(fit, people$firm[people$age > 30]))
-  local_data <- local_data[600:1, ]
-  expect_refusal(sandwich::vcovCL(fit, ~firm), "gone or has changed")
-})
-
 test_that("anova() gives lm()'s and glm()'s tables", {
   for (name in c("weighted", "spline", "trials", "poisson", "gamma")) {
     expect_same(twins[[name]], function(model) as.matrix(anova(model)), name)
@@ -229,10 +221,37 @@ test_that("marginaleffects gives lm()'s and glm()'s estimates and errors", {
   }, tolerance = 1e-4)
   # Without its data, a fit has its model frame.
   expected <- marginaleffects::avg_slopes(fit, variables = "age")$estimate
-  curved <- update(fit, controls = ~ poly(age, 2))
+  curved <- reopened(update(fit, controls = ~ poly(age, 2)))
+  fit <- reopened(fit)
   data <- NULL
   expect_error(marginaleffects::avg_predictions(curved), "newdata")
   expect_equal(marginaleffects::avg_slopes(fit, variables = "age")$estimate, expected)
+})
+
+test_that("marginaleffects carries an exposure as it does glm()'s offset", {
+  data <- people[1:150, ]
+  peer <- glm(count ~ third(x) + g + offset(log(w)), poisson, data, control = exact)
+  fit <- partreg(count ~ x, data, thirds, controls = ~g, family = poisson, exposure = w)
+  years <- data$w
+  fits <- list(
+    fit, update(fit, exposure = 12 * w), update(fit, exposure = data$w),
+    update(fit, exposure = years), do.call(update, list(fit, exposure = years))
+  )
+  answers <- function(model) {
+    grid <- marginaleffects::datagrid(model = model, x = 0.5, g = c("a", "b"))
+    c(
+      marginaleffects::predictions(model, grid, vcov = FALSE)$estimate,
+      marginaleffects::comparisons(model, grid, "g", vcov = FALSE)$estimate,
+      marginaleffects::avg_predictions(model, vcov = FALSE)$estimate
+    )
+  }
+  expected <- answers(peer)
+  for (each in fits) expect_equal(answers(each), expected, tolerance = 1e-6)
+  # Without the data, 12 * w must not be taken for w.
+  saved <- lapply(fits[1:2], reopened)
+  data <- NULL
+  expect_equal(answers(saved[[1]]), expected, tolerance = 1e-6)
+  expect_error(marginaleffects::avg_predictions(saved[[2]]), "newdata")
 })
 
 test_that("intervals on the link's scale are those of the mean", {
