@@ -246,6 +246,8 @@ class Absorber:
         rest = np.where(used, self.mass[self.rest], np.inf)[:, np.newaxis]
         solution, direction = np.zeros_like(residual), residual / rest
         size = (residual * direction).sum(axis=0)
+        # A column that only weightless rows have has no squares to set its tolerance.
+        squares = np.where(squares > 0, squares, np.inf)
         for _ in range(_MAX_ITERATIONS):
             active = size > _TOLERANCE**2 * squares
             if not active.any():

@@ -24,8 +24,10 @@ from partreg.solvers.effects import Effects
 from partreg.solvers.rows import Rows
 from partreg.solvers.splines import splines, tensor_splines
 from partreg.solvers.terms import Term, side_by_side
-from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.arrays import Flags, Floats, Integers, scattered_rows
 from partreg.support.parallel import add_up, chunks, in_order, kernel, run_all
+
+_EXAMPLES = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +104,8 @@ class Design:
     absorber : Absorber, optional
     gaps : Gaps, optional
         Where predictors were missing. ``data`` holds stand-ins there.
+    examples : Sample, optional
+        With controls or effects, a few rows as they were given, to spare some checks a pass.
     """
 
     data: Backend
@@ -111,6 +115,7 @@ class Design:
     controls: Controls
     absorber: Absorber | None = None
     gaps: Gaps | None = None
+    examples: Sample | None = None
 
     def __post_init__(self) -> None:
         if (entries := self.basis.columns.size * len(self.controls)) > MAX_ENTRIES:
@@ -248,6 +253,10 @@ class Design:
         basis = cell_polynomials(moments, [Variable("")] * len(self.basis.center), 0)
         return replace(self, data=data, moments=moments, terms=(Term(basis),))
 
+    def reweighted(self, weights: Floats) -> "Design":
+        """Return the rows in memory under other weights, with the same moments and absorber."""
+        return replace(self, data=InMemory(replace(self.sample, weights=weights)))
+
     def take(self, kept: Flags | Integers) -> "Design":
         """Return the same columns on some of the rows in memory. Effects cannot be absorbed."""
         sample, cell = self.sample.take(kept), self.cell[kept > 0]
@@ -290,6 +299,10 @@ def _measure(sample: Sample, cell: Integers, cells: int) -> CellMoments:
     return cell_moments(cell, cells, [*sample.x, sample.y], sample.weights, sample.counts)
 
 
+def _examples(sample: Sample) -> Sample:
+    return sample.at(scattered_rows(sample.n, _EXAMPLES))
+
+
 def _terms(basis: Basis, data: Backend) -> tuple[Term, ...]:
     return (Term(basis), Term(basis, "treatment")) if data.has("treatment") else (Term(basis),)
 
@@ -308,23 +321,28 @@ def build_design(
 ) -> Design:
     """Place the rows in their cells, and lay out the columns to fit, in one pass at most."""
     locate, controls, absorber = data.remember(partition.assign_rows), Controls.none(), None
-    gaps = None
+    gaps = examples = None
+    if partition.keeps_missing or data.has("effects"):
+        examples = _examples(data.in_memory())
     if partition.keeps_missing:
         rows = data.in_memory()
         x, gaps = filled(rows.x, locate(rows), partition.n_cells, rows.weights, rows.counts)
         data = InMemory(replace(rows, x=x))
 
     def measure(sample: Sample) -> tuple[Any, ...]:
-        sums = () if sample.controls is None else Controls.sums(schema.controls, sample)
-        return _measure(sample, locate(sample), partition.n_cells), *sums
+        moments = _measure(sample, locate(sample), partition.n_cells)
+        if sample.controls is None:
+            return (moments,)
+        return moments, [_examples(sample)], *Controls.sums(schema.controls, sample)
 
     known = None if data.has("controls") else data.known_moments(partition)
     moments, *sums = [known] if known else data.total(measure)
     basis = make_basis(partition, moments, schema, degree, smoothness)
     if sums:
-        controls = Controls.from_sums(schema.controls, *sums)
+        examples = examples or _examples(Sample.joined(sums[0]))
+        controls = Controls.from_sums(schema.controls, *sums[1:])
         controls = controls.over_exposure(data.in_memory()) if data.has("exposure") else controls
     if data.has("effects") and (sample := data.in_memory()).effects is not None:
         effects = Effects.of(schema.effects, sample.effects)
         absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
-    return Design(data, locate, moments, _terms(basis, data), controls, absorber, gaps)
+    return Design(data, locate, moments, _terms(basis, data), controls, absorber, gaps, examples)

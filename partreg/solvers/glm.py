@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from partreg.backends.memory import InMemory
 from partreg.data.sample import Sample
 from partreg.solvers.absorber import Absorber
 from partreg.solvers.base import Fit, Loss, level_start
@@ -19,11 +18,12 @@ from partreg.solvers.families import (
     PowerVariance,
     Variance,
 )
-from partreg.solvers.glm_effects import held_over, moved_by, starting_effects, with_effects
+from partreg.solvers.glm_effects import held_over, starting_effects, with_effects
 from partreg.solvers.matrices import Blocks
 from partreg.solvers.normal_equations import invert
+from partreg.solvers.run_off import separated_rows
 from partreg.solvers.scoring import Scoring, System
-from partreg.solvers.separation import Separation, complete_separation, find_separations
+from partreg.solvers.separation import Separation, find_separations
 from partreg.support.arrays import Flags, Floats
 
 _NAMED: dict[str, dict[str, Any]] = {
@@ -277,20 +277,28 @@ class Glm(Loss):
         return replace(self, separations=(*self.separations, *found)), ~keep if found else None
 
     def fit(self, design: Design) -> Fit:
-        """Minimise the deviance. Rows that controls separate get no weight."""
+        """Minimise the deviance. Rows that controls or effects help to separate get no weight."""
         if (direct := self._from_means(design)) is not None:
             return direct
         loss, aside = replace(self, bound_margin=0.0).screen(design.controls, design.sample)
         allowed = np.append(np.ones(design.basis.size, dtype=bool), ~design.controls.baseline)
         while True:
             fit, lost = loss._solve(_without(design, aside), allowed)
+            rows = fit.set_aside
+            if rows is None and lost.any():
+                # Means may reach their bounds to within rounding, though the minimum is finite.
+                every = fit.design.chunk(slice(None))
+                rows = _to_set_aside(fit.design, (fit.curvature(every) == 0) & (every.weights > 0))
+            if rows is not None:
+                loss = replace(loss, separations=(*loss.separations, *_emptied_levels(fit, rows)))
+                aside = rows if aside is None else aside | rows
             if not lost.any():
-                if fit.set_aside is not None:
-                    aside = fit.set_aside if aside is None else aside | fit.set_aside
-                return replace(fit, set_aside=aside if aside is not None and aside.any() else None)
-            found, rows = _jointly_separated(fit, lost)
-            loss = replace(loss, separations=(*loss.separations, *found))
-            aside, allowed = rows if aside is None else aside | rows, allowed & ~lost
+                assert isinstance(fit.loss, Glm)
+                finished = replace(fit.loss, separations=loss.separations)
+                return replace(fit, loss=finished, set_aside=aside)
+            if rows is None:
+                # Only the rows of separated cells bear on these columns.
+                allowed = allowed & ~lost
 
     def _from_means(self, design: Design) -> Fit | None:
         """Return the fit without a pass over the rows, if it is each cell's proportion or count."""
@@ -328,6 +336,10 @@ class Glm(Loss):
         separated = lost[columns].any(axis=1) | ~supported[columns].any(axis=1)
         separated &= design.moments.count > 0
         fit = Fit(design, loss, coefficients, plain, separated=separated)
+        if design.absorber is not None or (lost | scoring.lost)[design.basis.size :].any():
+            fit = replace(
+                fit, set_aside=_to_set_aside(design, separated_rows(design, self, scoring))
+            )
         if design.absorber is not None:
             fit = with_effects(self, replace(fit, effects=effects), scoring)
             lost = scoring.identified & ~fit.inverse.kept
@@ -359,26 +371,37 @@ def _without(design: Design, aside: Flags | None) -> Design:
     """Give some rows no weight. They keep their places, so that the clusters still match."""
     if aside is None:
         return design
-    sample = design.sample
-    weights = np.where(aside, 0.0, 1.0 if sample.weights is None else sample.weights)
-    return replace(design, data=InMemory(replace(sample, weights=weights)))
+    weights = design.sample.weights
+    return design.reweighted(np.where(aside, 0.0, 1.0 if weights is None else weights))
 
 
-def _jointly_separated(fit: Fit, lost: Flags) -> tuple[list[Separation], Flags]:
-    """Find the levels and rows that controls separate with each other's or the cells' help."""
-    design = fit.design
-    controls, moments, rows = design.controls, design.moments, design.chunk(slice(None))
-    on_bound, index = fit.curvature(rows) == 0, rows.rows.index
-    if fit.effects is not None and (bounded := fit.loss.on_bound(rows.y)) is not None:
-        on_bound |= moved_by(fit, lost) & bounded
-    if on_bound.all():
-        raise complete_separation(controls.names[lost[design.basis.size :].argmax()])
-    informed, present = (
-        np.bincount(index[:, chosen].ravel(), None, len(controls)) > 0
-        for chosen in (~on_bound, rows.weights > 0)
+def _to_set_aside(design: Design, separated: Flags) -> Flags | None:
+    """Choose the separated rows to leave out, unless they are all that there is to fit."""
+    if not separated.any():
+        return None
+    rows, moments = design.chunk(slice(None)), design.moments
+    if not (others := ~separated & (rows.weights > 0)).any():
+        terms = ["the controls"] * bool(len(design.controls))
+        if design.absorber is not None:
+            terms.append(f"the effects of {', '.join(design.absorber.effects.names)}")
+        raise ValueError(
+            f"the cells and {' and '.join(terms)} predict the response perfectly (separation). "
+            "Use fewer cells, controls or effects"
+        )
+    # A cell whose y is constant is separated on its own, and stays to be flagged, less the rows of
+    # any level that has nothing else to go on.
+    aside = (moments.low[-1] < moments.high[-1])[design.cell]
+    for levels in (*rows.rows.index, *(() if rows.levels is None else rows.levels)):
+        aside |= (np.bincount(levels, others) == 0)[levels]
+    aside &= separated
+    return aside if aside.any() else None
+
+
+def _emptied_levels(fit: Fit, aside: Flags) -> list[Separation]:
+    """Return the controls' levels that lose all their rows, with the help of other columns."""
+    rows, size = fit.design.chunk(slice(None)), len(fit.design.controls)
+    before, after = (
+        np.bincount(rows.rows.index[:, kept].ravel(), None, size) > 0
+        for kept in (rows.weights > 0, (rows.weights > 0) & ~aside)
     )
-    levels = present & ~informed
-    # A cell whose y is constant is separated on its own, and stays to be flagged.
-    mixed = (moments.low[-1] < moments.high[-1])[design.cell]
-    aside = on_bound & (mixed | levels[index].any(axis=0))
-    return [Separation(column) for column in np.flatnonzero(levels).tolist()], aside
+    return [Separation(column) for column in np.flatnonzero(before & ~after).tolist()]

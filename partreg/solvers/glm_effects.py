@@ -16,17 +16,15 @@ from partreg.solvers.absorber import Absorber, effects_at
 from partreg.solvers.base import Fit
 from partreg.solvers.design import Chunk, Design
 from partreg.solvers.effects import mean_rate
-from partreg.solvers.normal_equations import absorbed_step
 from partreg.solvers.scoring import Scoring, System, linear_at
 from partreg.solvers.tables import tally
-from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.arrays import Floats, Integers
 from partreg.support.parallel import chunks, in_order
 
 if TYPE_CHECKING:
     from partreg.solvers.glm import Glm
 
 _NEAR_BOUND = 1e-16
-_MOVED = 1e-4
 
 
 def starting_effects(loss: "Glm", design: Design, coefficients: Floats) -> Floats:
@@ -114,7 +112,7 @@ def with_effects(loss: "Glm", fit: Fit, scoring: Scoring) -> Fit:
     """Finish a converged fit whose inverse ignores the effects: hold them, and absorb them."""
     design, absorber, effects, plain = fit.design, fit.design.absorber, fit.effects, fit.inverse
     assert absorber is not None and effects is not None
-    aside, linked = _run_off(fit, absorber), scoring.linked
+    aside, linked = fit.set_aside, scoring.linked
     counted = linked if aside is None else ~aside if linked is None else linked & ~aside
     if absorber.anchor is None:
         sample = design.sample
@@ -134,47 +132,4 @@ def with_effects(loss: "Glm", fit: Fit, scoring: Scoring) -> Fit:
     coefficients[: design.basis.size] += rise * design.basis.constant
     effects[absorber.first] -= rise
     inverse = system.absorbed(plain, held=True)
-    return replace(
-        fit,
-        design=design,
-        coefficients=coefficients,
-        effects=effects,
-        inverse=inverse,
-        set_aside=aside,
-    )
-
-
-def _run_off(fit: Fit, absorber: Absorber) -> Flags | None:
-    """Find the rows whose means have reached a bound with the help of the effects."""
-    design, moments = fit.design, fit.design.moments
-    on_bound = design.per_row(lambda chunk: (fit.curvature(chunk) == 0) & (chunk.weights > 0)) > 0
-    if not on_bound.any():
-        return None
-    if on_bound.all():
-        names = ", ".join(absorber.effects.names)
-        raise ValueError(
-            f"the cells and the effects of {names} predict the response perfectly (separation). "
-            "Use fewer cells, or absorb less"
-        )
-    # A cell whose y is constant is separated on its own, and stays to be flagged, less the
-    # rows of any level that has nothing else to go on.
-    mixed = (moments.low[-1] < moments.high[-1])[design.cell]
-    uninformed = absorber.sums((~on_bound).astype(np.float64)) == 0
-    aside = on_bound & (mixed | uninformed[absorber.levels].any(axis=0))
-    return aside if aside.any() else None
-
-
-def moved_by(fit: Fit, lost: Flags) -> Flags:
-    """Find the rows that some lost columns move, once the effects and the rest have adjusted.
-
-    A column that is mostly absorbed is lost to rounding before its rows have quite reached a bound.
-    """
-    design, projection = fit.design, fit.inverse.projection
-    assert projection is not None
-    change = lost * np.random.default_rng(0).uniform(1, 2, len(lost))
-    column = design.per_row(lambda chunk: chunk.rows.times(change))
-    step = np.append(
-        *absorbed_step(fit.inverse, column * projection.absorber.weights_of(slice(None)))
-    )
-    moves = np.abs(column - design.per_row(lambda chunk: linear_at(chunk, step)))
-    return moves > _MOVED * moves.max()
+    return replace(fit, design=design, coefficients=coefficients, effects=effects, inverse=inverse)

@@ -22,7 +22,7 @@ _MAX_HALVINGS = 60
 _CONVERGED = 1e-13
 _ROUNDING = 1e-13
 # Keeps a level whose rows' weights have all underflowed from dividing by 0.
-_LEAST_WEIGHT = 1e-100
+LEAST_WEIGHT = 1e-100
 
 
 def linear_at(chunk: Chunk, position: Floats) -> Floats:
@@ -74,7 +74,7 @@ class System:
                 score, weight = loss.derivatives_at(chunk, linear, mean, observed=observed)
                 if rows is not None:
                     rows[0][chunk.where] = score
-                    np.add(weight, _LEAST_WEIGHT, out=rows[1][chunk.where])
+                    np.add(weight, LEAST_WEIGHT, out=rows[1][chunk.where])
                 size = np.abs(terms).sum()
                 return chunk.rows.gram(weight), chunk.rows.project(score), value, size
 
@@ -121,6 +121,10 @@ class Scoring:
 
     Attributes
     ----------
+    start, position : ndarray
+        Where the search began, and where it stands.
+    lost : ndarray of bool, shape (N,)
+        The columns that some step lacked, as the rows that set them apart had lost their weight.
     supported, identified : ndarray of bool, shape (N,)
         The allowed columns that are not collinear at the start, before and after absorbing.
     linked : ndarray of bool, shape (n,), optional
@@ -130,7 +134,8 @@ class Scoring:
     """
 
     def __init__(self, design: Design, loss: "Glm", start: Floats, allowed: Flags) -> None:
-        self._design, self._loss, self._position = design, loss, start
+        self._design, self._loss, self.start, self.position = design, loss, start, start
+        self.lost = np.zeros(design.size, dtype=bool)
         system = System.of(design, loss, start)
         plain = invert(design, system.gram, allowed)
         inverse = system.absorbed(plain)
@@ -152,9 +157,9 @@ class Scoring:
     def _move(self, loss: "Glm", steps: Iterable[Floats]) -> System | None:
         """Take the first step that does not raise the loss, and return the system there."""
         for step in steps:
-            system = System.of(self._design, loss, self._position + step)
+            system = System.of(self._design, loss, self.position + step)
             if system.value <= self._value + _ROUNDING * self._size + self.tolerance:
-                self._position = self._position + step
+                self.position = self.position + step
                 self._value, self._size = system.value, system.size
                 return system
             del system  # With absorbed effects it holds two numbers a row.
@@ -165,11 +170,12 @@ class Scoring:
         design, loss = self._design, self._loss
         plain = invert(design, system.gram, self.supported)
         inverse = system.absorbed(plain)
+        self.lost |= self.identified & ~inverse.kept
         step, gain = system.step(inverse)
         # Away from the canonical link, scoring converges only linearly, and may circle.
         if loss.is_canonical or gain <= last / 10:
             return step, gain, []
-        system = System.of(design, loss, self._position, observed=True)
+        system = System.of(design, loss, self.position, observed=True)
         observed = system.definite_inverse(plain.kept, inverse)
         return step, gain, [] if observed is None else [system.step(observed)[0]]
 
@@ -182,7 +188,7 @@ class Scoring:
             if (system := self._move(finished if last else loss, chain(newton, halves))) is None:
                 break
             if last:
-                return self._position, system.gram
+                return self.position, system.gram
             step, gain, newton = self._steps(system, gain)
             del system
         if not gain <= self.tolerance / np.sqrt(_CONVERGED):
@@ -190,4 +196,4 @@ class Scoring:
                 f"the {loss.name} fit did not converge. Try fewer cells, or a link that keeps the "
                 "mean in its range"
             )
-        return self._position, System.of(self._design, finished, self._position).gram
+        return self.position, System.of(self._design, finished, self.position).gram

@@ -93,7 +93,7 @@ def find_separations(
         left = ~settled(more, controls, dict(enumerate(values)))[0]
         keep[keep], kind, values = left, kind[left], values.compress(left, axis=1)
         if not len(kind) or kind.min() == kind.max() != 1:
-            raise complete_separation(controls.names[found[0].column])
+            raise _complete_separation(controls.names[found[0].column])
     return found, keep
 
 
@@ -108,7 +108,7 @@ def describe_separations(separations: Sequence[Separation], controls: Controls) 
     ]
 
 
-def complete_separation(name: str) -> ValueError:
+def _complete_separation(name: str) -> ValueError:
     """Return the error for a control that leaves no rows to fit."""
     return ValueError(
         f"the control {name} predicts the response perfectly (separation), and no rows are left "
