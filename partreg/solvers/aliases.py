@@ -11,9 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from partreg.solvers.base import Fit
+from partreg.solvers.design import Design
 from partreg.solvers.least_squares import LeastSquares
 from partreg.solvers.normal_equations import regress
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Flags, Floats
 
 # Aliases are scaled so that their columns vary by about 1.
 MOVED = 1e-4
@@ -26,29 +27,68 @@ def find_aliases(fit: Fit) -> Floats:
 
     Each dropped term has its own, so that it can be ignored where its column is not given.
     """
-    design, size = fit.design, fit.design.basis.size
-    controls, absorber = design.controls, design.absorber
+    design, absorber, dropped = fit.design, fit.design.absorber, dropped_controls(fit)
     levels = 0 if absorber is None else len(absorber.effects)
-    dropped = ~fit.inverse.kept[size:] & ~controls.baseline & (controls.count > 0)
+    found = [] if fit.trend is None else [fit.trend]
     tangled = absorber is not None and (len(absorber.levels) > 1 or fit.inverse.null.size > 0)
-    if not dropped.any() and not tangled:
-        return np.empty((design.size + levels, 0))
-    fit = fit if fit.loss.is_quadratic else LeastSquares().fit(design)
-    (squares,) = design.total(lambda chunk: (np.diag(chunk.rows.gram(chunk.weights).controls),))
-    spread = np.maximum(np.sqrt(squares / design.moments.weight.sum()), 1e-8 * abs(controls.origin))
-    spread[spread == 0] = 1.0
-    generator, starts = np.random.default_rng(0), []
-    for span in [span for span in controls.spans if dropped[span].any()] * _DRAWS:
-        starts.append(start := np.zeros(design.size + levels))
-        start[size:][span] = generator.uniform(1, 2, len(spread[span])) * (dropped / spread)[span]
-        start[size:][span] *= ~fit.inverse.kept[size:][span]
-    for _ in range(_DRAWS * tangled):
-        change = fit.inverse.null @ generator.standard_normal(fit.inverse.null.shape[1])
-        starts.append(np.append(change, generator.standard_normal(levels)))
-    aliases = np.column_stack([_nearest_alias(fit, start) for start in starts])
-    units = np.concatenate([np.ones(size), spread, np.ones(levels)])
-    aliases[np.abs(aliases) * units[:, np.newaxis] < _NEGLIGIBLE] = 0.0
+    if dropped.any() or tangled:
+        search = AliasSearch(fit)
+        spans = [span for span in design.controls.spans if dropped[span].any()]
+        found += [search.of_controls(span) for span in spans * _DRAWS]
+        found += [search.of_effects() for _ in range(_DRAWS * tangled)]
+    aliases = np.reshape(found, (-1, design.size + levels)).T
     return aliases[:, aliases.any(axis=0)]
+
+
+def dropped_controls(fit: Fit) -> Flags:
+    """Flag the control columns that have rows, and yet were not fitted."""
+    controls = fit.design.controls
+    return ~fit.inverse.kept[fit.design.basis.size :] & ~controls.baseline & (controls.count > 0)
+
+
+def column_spreads(design: Design) -> Floats:
+    """Return the root mean square of each control column, or 1 where that is 0."""
+    (squares,) = design.total(lambda chunk: (np.diag(chunk.rows.gram(chunk.weights).controls),))
+    spread = np.sqrt(squares / design.moments.weight.sum())
+    spread = np.maximum(spread, 1e-8 * abs(design.controls.origin))
+    return np.where(spread == 0, 1.0, spread)
+
+
+class AliasSearch:
+    """Draws random aliases of a fit's design.
+
+    Attributes
+    ----------
+    fit : Fit
+        The least-squares fit of that design.
+    units : ndarray, shape (N + L,)
+        How far a change of 1 in each coefficient and effect moves the rows.
+    """
+
+    def __init__(self, fit: Fit) -> None:
+        design, absorber = fit.design, fit.design.absorber
+        self.fit = fit if fit.loss.is_quadratic else LeastSquares().fit(design)
+        self._dropped = dropped_controls(fit) & dropped_controls(self.fit)
+        levels = np.ones(0 if absorber is None else len(absorber.effects))
+        self.units = np.concatenate([np.ones(design.basis.size), column_spreads(design), levels])
+        self._generator = np.random.default_rng(0)
+
+    def of_controls(self, columns: slice) -> Floats:
+        """Return an alias that changes those of some control columns that were dropped."""
+        start, dropped = np.zeros(len(self.units)), self._dropped[columns]
+        own = start[self.fit.design.basis.size : self.fit.design.size]
+        own[columns] = self._generator.uniform(1, 2, len(dropped)) * dropped
+        return self._cleaned(start / self.units)
+
+    def of_effects(self) -> Floats:
+        """Return an alias among the absorbed effects and the curve."""
+        null, draw = self.fit.inverse.null, self._generator.standard_normal
+        change = null @ draw(null.shape[1])
+        return self._cleaned(np.append(change, draw(len(self.units) - len(change))))
+
+    def _cleaned(self, start: Floats) -> Floats:
+        alias = _nearest_alias(self.fit, start)
+        return np.where(np.abs(alias) * self.units < _NEGLIGIBLE, 0.0, alias)
 
 
 def _nearest_alias(fit: Fit, start: Floats) -> Floats:

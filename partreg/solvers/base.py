@@ -92,6 +92,8 @@ class Fit:
         The inverse of the observed Hessian, where that differs.
     set_aside : ndarray of bool, shape (n,), optional
         Rows that a GLM's controls or effects separate, which count for nothing in the fit.
+    trend : ndarray, shape (N + L,), optional
+        A change in the coefficients and effects that only the width of the cells rules out.
     """
 
     design: Design
@@ -102,6 +104,7 @@ class Fit:
     separated: Flags | None = None
     observed: Inverse | None = None
     set_aside: Flags | None = None
+    trend: Floats | None = None
 
     @property
     def robust_inverse(self) -> Inverse:

@@ -237,9 +237,13 @@ def linked_rows(design: Design, inverse: Inverse, plain: Inverse) -> Flags | Non
         return None
     change = null @ np.random.default_rng(0).uniform(1, 2, null.shape[1])
     moves = design.per_row(lambda chunk: chunk.rows.times(change))
-    # Rows that move together are linked.
+    most = heaviest_tie(moves, design.sample.weights)
+    return None if (np.abs(moves[most]) < 1e-8).all() else most
+
+
+def heaviest_tie(moves: Floats, weights: Floats | None) -> Flags:
+    """Flag the set with the most weight, among those whose members move together."""
     order = np.argsort(moves)
     linked = np.empty(len(moves), dtype=np.intp)
     linked[order] = np.cumsum(np.diff(moves[order], prepend=moves[order[0]]) > 1e-8)
-    most = linked == np.bincount(linked, design.sample.weights).argmax()
-    return None if (np.abs(moves[most]) < 1e-8).all() else most
+    return linked == np.bincount(linked, weights).argmax()

@@ -1,0 +1,135 @@
+"""Finding a trend in x that the controls and absorbed effects can take up.
+
+Where years since a law are the year less a state's own constant, effects for states and years fit
+any line in x. Steps in wide cells are still not collinear with them, but only because steps are a
+poor line, and the fit then returns whatever trend makes the true curve most like steps.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from partreg.backends.memory import InMemory
+from partreg.data.sample import Sample
+from partreg.solvers.absorber import Absorber
+from partreg.solvers.basis import Basis
+from partreg.solvers.design import Design
+from partreg.solvers.effects import Effects
+from partreg.solvers.normal_equations import absorb, invert, regress
+from partreg.solvers.scoring import linear_at
+from partreg.solvers.terms import Term
+from partreg.support.arrays import Flags, Floats, Integers
+
+# Nearly every search ends on this many rows.
+_FIRST_ROWS = 1_000
+# A residual below this share of a function's spread is the rounding of stored data.
+_EXACT = 1e-5
+_LARGEST_EXPONENT = 50
+
+# Gives one function of the predictors at each row.
+Candidate = Callable[[Floats], Floats]
+
+
+def free_trend(design: Design, axes: Integers, allowed: Flags) -> Floats | None:
+    """Return the controls' coefficients and the effects that add up to a trend, if any do.
+
+    A trend is linear in the predictors ``axes``. For one predictor it may also be the square, the
+    logarithm or the exponential, as data sets often hold those too. Only ``allowed`` control
+    columns count.
+    """
+    assert design.examples is not None
+    families, design = _families(design, axes, design.examples.x), _adjustment(design)
+    if families and design.data.stored > 2 * _FIRST_ROWS:
+        # What holds in all the rows holds in some.
+        families = [family for family, *_ in _exact_fits(_some_rows(design), families, allowed)]
+    found = _exact_fits(design, families, allowed) if families else []
+    # Predictors that are collinear with each other combine to a constant, which is no trend.
+    return next((fit for _, fit, variance in found if variance > _EXACT), None)
+
+
+def _families(design: Design, axes: Integers, x: Floats) -> list[list[Candidate]]:
+    """Return sets of functions to combine, each centred and scaled on some rows."""
+    shapes: list[Callable[[Floats], Floats]] = [np.positive]
+    if len(axes) == 1:
+        low, high = design.moments.low[axes[0]].min(), design.moments.high[axes[0]].max()
+        shapes += [np.square] * bool(max(-low, high) < 1e100) + [np.log] * bool(low > 0)
+        shapes += [np.exp] * bool(high < _LARGEST_EXPONENT)
+    found = ([_standardised(shape, axis, x) for axis in axes] for shape in shapes)
+    return [kept for family in found if (kept := [each for each in family if each is not None])]
+
+
+def _standardised(shape: Callable[[Floats], Floats], axis: int, x: Floats) -> Candidate | None:
+    values = np.unique(shape(x[axis][np.isfinite(x[axis])]))
+    if len(values) < 2:
+        return None
+    # Beside a wild value, such as a code for missing, the others would all look like rounding.
+    centre = values[(len(values) - 1) // 2]
+    distances = np.sort(np.abs(values - centre))
+    scale = distances[1 + len(values) // 4]
+    return lambda x: (shape(x[axis]) - centre) / scale
+
+
+def _adjustment(design: Design) -> Design:
+    """Return the design of the controls and effects, with a cell for any rows that lack an x."""
+    size, gaps = (len(design.basis.center), 2), design.gaps
+    columns = np.array([[0], [1]], dtype=np.int32)
+    basis = Basis(np.zeros((1, size[0]), dtype=np.int64), np.zeros(size), np.ones(size), columns)
+
+    def locate(rows: Sample) -> Integers:
+        return np.zeros(rows.n, dtype=np.int32) if gaps is None else gaps.rows.astype(np.int32)
+
+    return replace(design, locate=locate, terms=(Term(basis),))
+
+
+def _some_rows(design: Design) -> Design:
+    """Return a design on a few rows. They share absorbed levels, as a lone row tells nothing."""
+    if (absorber := design.absorber) is None:
+        examples = design.examples
+        assert examples is not None
+        cell = np.isnan(examples.x).any(axis=0).astype(np.int32)
+        return replace(design, data=InMemory(examples), locate=lambda _: cell)
+    rows = absorber.sorted_rows[1][:_FIRST_ROWS].astype(np.intp)
+    sample, cell = design.sample.at(rows), design.cell[rows]
+    assert sample.effects is not None
+    effects = Effects.of(absorber.effects.terms, sample.effects)
+    absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
+    return replace(design, data=InMemory(sample), locate=lambda _: cell, absorber=absorber)
+
+
+def _exact_fits(
+    design: Design, families: list[list[Candidate]], allowed: Flags
+) -> list[tuple[list[Candidate], Floats, float]]:
+    """Return the families with a combination that is fitted exactly, its fit and its variance."""
+    gram, weight = design.total(lambda c: (c.rows.gram(c.weights), c.weights.sum()))
+    inverse = invert(design, gram, np.append([True, True], allowed))
+    if design.absorber is not None:
+        inverse = absorb(design, design.absorber, gram, inverse)
+
+    def response(candidate: Candidate, rows: Sample) -> Sample:
+        return replace(rows, y=np.where(design.locate(rows), 0.0, candidate(rows.x)))
+
+    def fit(candidate: Candidate) -> Floats:
+        own = replace(design, data=design.data.mapped(partial(response, candidate)))
+        return np.concatenate(regress(own, inverse, lambda chunk: chunk.y))
+
+    def products(family: list[Candidate], fits: Floats, rows: Sample) -> tuple[Floats, ...]:
+        part, values = design.part(rows), np.array([response(each, rows).y for each in family])
+        left = values - [part.per_row(partial(linear_at, position=each)) for each in fits]
+        weights = 1.0 if rows.weights is None else rows.weights
+        values = np.vstack([values, np.ones(rows.n)])
+        return (left * weights) @ left.T, (values * weights) @ values.T
+
+    found = []
+    for family in families:
+        fits = np.array([fit(candidate) for candidate in family])
+        left, whole = design.data.total(partial(products, family, fits))
+        squares, directions = np.linalg.eigh(left / weight)
+        exact = directions[:, squares < _EXACT**2]
+        combination = exact @ np.random.default_rng(0).uniform(1, 2, exact.shape[1])
+        spread = whole[:-1, :-1] - np.outer(whole[-1, :-1], whole[-1, :-1]) / weight
+        if exact.size:
+            variance = combination @ spread @ combination / weight
+            found.append((family, (combination @ fits)[2:], variance))
+    return found
