@@ -135,7 +135,8 @@ def _check_absent_columns(schema: Schema, table: Table) -> None:
     for name in absent:
         _require_not_computed(name, table)
         for other in unused:
-            if _is_misspelling(other, name) and other not in re.findall(r"\w+", schema.estimand):
+            near = any(_is_misspelling(other, own) for own in (name, *_term_inputs(name)))
+            if near and other not in re.findall(r"\w+", schema.estimand):
                 raise ValueError(
                     f"the fit uses {name!r}, and the new data has {other!r} instead. Rename that "
                     f"column, or drop it to hold {name!r} fixed"
@@ -147,15 +148,19 @@ def _check_absent_columns(schema: Schema, table: Table) -> None:
         )
 
 
+def _term_inputs(name: str) -> list[str]:
+    """Return the words inside a column's name such as ``log(age)``, as R names its terms."""
+    words = re.findall(r"`([^`]+)`|([\w.]++)(?!\(| = )", name)
+    return [*map("".join, words)] if re.match(r"[\w.:]+\(", name) else []
+
+
 def _require_not_computed(name: str, table: Table) -> None:
-    """Refuse data that has the input of a column such as ``log(age)``, as R names its terms."""
-    if re.match(r"[\w.:]+\(", name):
-        words = re.findall(r"`([^`]+)`|([\w.]++)(?!\(| = )", name)
-        if given := [word for word in map("".join, words) if word in table]:
-            raise ValueError(
-                f"the fit knows {name!r} only as the name of a column, and cannot compute "
-                f"it from {given[0]!r}. Add that column to the new data"
-            )
+    """Refuse data that has the input of one of R's terms, but not the term."""
+    if given := [word for word in _term_inputs(name) if word in table]:
+        raise ValueError(
+            f"the fit knows {name!r} only as the name of a column, and cannot compute "
+            f"it from {given[0]!r}. Add that column to the new data"
+        )
 
 
 def _is_misspelling(given: str, wanted: str) -> bool:
