@@ -15,12 +15,17 @@ def test_bins_carry_the_robust_variance_of_their_means(weighted):
     x, y = np.repeat([0.0, 1, 3, 7], [2, 5, 1, 9]), rng.normal(size=17)
     training = training_set(x, y, rng.lognormal(size=17) if weighted else None)
     w = training.weights if weighted else np.ones(17)
-    share, mean, noise = np.zeros((3, 4))
+    share, mean, squares, squared = np.zeros((4, 4))
     for j, own in enumerate(x == value for value in (0, 1, 3, 7)):
         share[j], mean[j] = w[own].sum() / 17, np.average(y[own], weights=w[own])
-        scores = w[own] * (y[own] - mean[j]) / w[own].sum()
-        noise[j] = share[j] * np.sum(scores**2) * own.sum() / max(own.sum() - 1, 1)
-    noise[2] = noise[[0, 1, 3]].mean()
+        squares[j], squared[j] = np.sum((w[own] * (y[own] - mean[j])) ** 2), np.sum(w[own] ** 2)
+    rows = (17 * share) ** 2 / squared
+    spare, full = squared * (1 - 1 / rows), rows > 1.9
+    variance = np.full(4, squares[full].sum() / spare[full].sum())
+    if weighted:
+        variance[:] = min(variance[0], (mean[2] - mean[[1, 3]].mean()) ** 2)
+    variance[full] = squares[full] / spare[full]
+    noise = share * variance / rows
     bins = pilot.narrow_bins(training, 4)
     expected = [share, [0, 1, 3, 7], mean - share @ mean, noise]
     assert_allclose([bins.share, bins.x, bins.y, bins.noise], expected)

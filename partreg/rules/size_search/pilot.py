@@ -17,6 +17,8 @@ _BAND_STARTS = np.append(0, np.unique((2 * 1.4 ** np.arange(60)).astype(np.int64
 _CLUSTERS_MEASURED = 200
 # The noise level is itself estimated, and differs along x.
 _NOISE_MARGIN = 2.0
+# A bin needs about this many rows, by Kish's effective number, to show its noise.
+_FEWEST_ROWS = 1.9
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,21 @@ def narrow_bins(training: Training, bins: int) -> Bins:
         return plain, cell_moments(cell, cells, [rows.adjusted_y], rows.squared_weights)
 
     moments, *with_squared_weights = training.total(summarise)
-    count, weight, squares = moments.count, moments.weight, moments.squares[1]
+    weight, squares, means = moments.weight, moments.squares[1], moments.mean[1]
+    rows, squared = moments.count.astype(np.float64), weight
     for robust in with_squared_weights:
-        squares = robust.squares[0] + robust.weight * (robust.mean[0] - moments.mean[1]) ** 2
-    noise = squares / weight * count / np.maximum(count - 1, 1) / weight.sum()
-    if (lone := count == 1).any() and not lone.all():
-        noise[lone] = noise[~lone].mean()
-    share = weight / weight.sum()
-    return Bins(share, moments.mean[0], moments.mean[1] - share @ moments.mean[1], noise)
+        squares = robust.squares[0] + robust.weight * (robust.mean[0] - means) ** 2
+        rows, squared = weight**2 / robust.weight, robust.weight
+    # A row that outweighs the rest of its bin hides its own noise, so it takes the other bins'.
+    spare, lone = squared * (1 - 1 / rows), rows < _FEWEST_ROWS
+    pooled = 0.0 if lone.all() else squares[~lone].sum() / spare[~lone].sum()
+    if with_squared_weights and len(heavy := np.flatnonzero(lone[1:-1]) + 1):
+        # Heavy rows may be the precise ones. They are no noisier than their steps from each side.
+        steps = means[heavy] - (means[heavy - 1] + means[heavy + 1]) / 2
+        pooled = min(pooled, np.average(steps**2 * rows[heavy], weights=weight[heavy]))
+    variance = np.where(lone, pooled, squares / np.where(lone, 1.0, spare))
+    noise, share = variance * squared / weight / weight.sum(), weight / weight.sum()
+    return Bins(share, moments.mean[0], means - share @ means, noise)
 
 
 def _significant(sizes: Floats, noise: float) -> Floats:
