@@ -152,6 +152,9 @@ def refit(
     data: pd.DataFrame, estimates: list[Any], first_group: int, **options: Any
 ) -> dict[str, Any]:
     """Fit in the cells that gave ``estimates``: those of each group from ``first_group`` on."""
+    # That version ignored the order of a factor's levels.
+    ordered = [name for name, column in data.items() if getattr(column.dtype, "ordered", False)]
+    data = data.assign(**{str(name): data[name].cat.as_unordered() for name in ordered})
     given = options["partition"]
     rule: Any = fits.make_rule(**given) if given else _default_rule(data[options["predictors"]])
     known = dict(enumerate(estimates, first_group - 1))

@@ -1,6 +1,7 @@
 """What R asks of a fit. Grouped fits answer with one table for all their groups."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 import partreg
+from partreg.data.expression import count_rows
+from partreg.data.variables import outcomes
 from partreg.results.prediction import derivative_orders
 from r_bridge import linear
 from r_bridge.fits import each_group, find, single, stored_part
@@ -211,21 +214,50 @@ def _rows(index: pd.Index) -> Any:
     return index.to_numpy() + 1 if index.dtype.kind == "i" else pd.Series(map(str, index))
 
 
-def by_row(handle: Handle, name: str, new: pd.DataFrame | None, **options: Any) -> dict[str, Any]:
+def _with_unused(new: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Stand in for the columns that R did not send, since a fit looks among them for slips."""
+    nothing = np.broadcast_to(False, len(new))
+    return pd.DataFrame(dict.fromkeys(names, nothing) | dict(new.items()), new.index, copy=False)
+
+
+def _in_own_groups(fit: Any, new: pd.DataFrame, values_of: Callable[[Any, Any], Any]) -> Any:
+    """Read each row from its group's fit, with one warning for all the groups."""
+    if fit.by not in new:
+        raise ValueError(f"newdata has no column {fit.by!r}, which chooses each row's fit")
+    groups = new[fit.by]
+    if all(fit.by != variable.name for variable in each_group(fit)[0].variables):
+        new = new.drop(columns=fit.by)
+    with warnings.catch_warnings(record=True) as caught:
+        found = pd.concat([values_of(one, new[groups.isin([g])]) for g, one in fit.items()])
+    notes = dict.fromkeys(str(warning.message) for warning in caught)
+    if len(unseen := groups[~groups.isin(list(fit))].dropna()):
+        where = f"{fit.by} in {count_rows(len(unseen))}, such as {unseen.tolist()[0]!r}"
+        notes[f"groups that have no fit are treated as missing: {where}"] = None
+    if notes:
+        warnings.warn("\n".join(notes), stacklevel=1)
+    return found
+
+
+def by_row(
+    handle: Handle, name: str, new: pd.DataFrame | None, unused: Sequence[str] = (), **options: Any
+) -> dict[str, Any]:
     """Return values for the rows of ``new`` or the training rows, and those rows' positions."""
+
+    def values_of(fit: Any, rows: pd.DataFrame | None) -> Any:
+        return _values(fit, name, None if rows is None else _with_unused(rows, unused), options)
+
     fit = find(**handle)
     if not isinstance(fit, partreg.GroupedResults):
-        found = _values(fit, name, new, options)
-    elif new is None:
-        found = pd.concat([_values(one, name, None, options) for one in fit.values()])
-    else:
-        if fit.by not in new:
-            raise ValueError(f"newdata has no column {fit.by!r}, which chooses each row's fit")
-        if len(unseen := new[fit.by][~new[fit.by].isin(list(fit))].dropna()):
-            raise ValueError(f"{fit.by!r} has level {unseen.iloc[0]!r}, which the fit never saw")
-        members = [(one, new[new[fit.by].isin([group])]) for group, one in fit.items()]
-        found = pd.concat([_values(one, name, rows, options) for one, rows in members])
-    return _with_rows(found)
+        return _with_rows(values_of(fit, new))
+    if new is None:
+        return _with_rows(pd.concat([values_of(one, None) for one in fit.values()]))
+    return _with_rows(_in_own_groups(fit, new, values_of))
+
+
+def response_numbers(data: pd.DataFrame) -> np.ndarray:
+    """Return the numbers that a fit reads in a frame's one column, such as 1 for "yes"."""
+    ((name, column),) = data.items()
+    return outcomes(str(name), column)
 
 
 def _with_rows(found: Any) -> dict[str, Any]:

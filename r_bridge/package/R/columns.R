@@ -4,7 +4,9 @@ as_frame <- function(columns, rows) {
   structure(columns, class = "data.frame", row.names = .set_row_names(rows))
 }
 
-is_category <- function(x) is.factor(x) || is.character(x) || is.logical(x)
+is_text <- function(x) is.factor(x) || is.character(x)
+
+is_category <- function(x) is_text(x) || is.logical(x)
 
 # Data from readRDS() can have a class whose methods are not loaded yet.
 class_packages <- c(haven_labelled = "haven", integer64 = "bit64")

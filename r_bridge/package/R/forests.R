@@ -66,7 +66,8 @@ print.summary.partreg_forest <- function(x, max_rows = 60, ...) {
 tidy.partreg_forest <- function(x, ...) {
   no_more_arguments(...)
   shares <- importance.partreg(x)
-  as_tidy(data.frame(term = names(shares), importance = unname(shares)))
+  errors <- ask(x, "table", name = "importance_se")$se
+  as_tidy(data.frame(term = names(shares), importance = unname(shares), std.error = errors))
 }
 
 glance.partreg_forest <- function(x, ...) {

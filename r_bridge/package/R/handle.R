@@ -56,10 +56,24 @@ snapshots <- function(source, name, ...) {
   python("snapshots", name, list(..., data = if (!is.null(source$frame)) model_columns(source)))
 }
 
-# As in glm(), a factor's first level is failure.
-response_values <- function(y, family) {
+# As in glm(), the first level of the factor that was `fitted` is failure.
+response_values <- function(y, family, fitted = y) {
   binary <- isTRUE(family$family %in% c("binomial", "quasibinomial"))
-  if (is.factor(y) && binary) as.integer(y) > 1 else y
+  if (!binary || !is.factor(fitted) || !is_text(y)) {
+    return(y)
+  }
+  y <- as.factor(y)
+  (match(levels(y), levels(fitted)) > 1)[y]
+}
+
+# Return a response as the numbers that a fit takes it for.
+response_numbers <- function(fit, y) {
+  y <- response_values(y, fit$source$options$family, fit$source$frame[[1]])
+  if (!is_text(y)) {
+    return(y)
+  }
+  data <- as_frame(stats::setNames(list(y), deparse1(fit$terms[[2]])), length(y))
+  python("queries", "response_numbers", list(data = data))
 }
 
 # Return a fit's source, once Python holds its model.

@@ -101,15 +101,21 @@ get_predict.partreg <- function(model, newdata = insight::get_data(model), type 
   anchors <- slope_anchors(newdata)
   parts <- predicting_parts(model)
   new <- new_columns(model, newdata, parts)
-  found <- if (is_forest(model) && !link && is.null(anchors)) {
-    ask(model, "by_row", name = "predict", new = new)
-  } else {
-    ask(
-      model, "by_row",
-      name = "curve", new = new, link = link, params = unname(model$perturbed),
-      anchors = if (!is.null(anchors)) new_columns(model, anchors, parts)
-    )
-  }
+  # marginaleffects adds columns of its own, and reads the rows again for each coefficient.
+  added <- "^(rowid|term$|contrast|marginaleffects_)"
+  attr(new, "unused") <- grep(added, attr(new, "unused"), value = TRUE, invert = TRUE)
+  repeated <- if (!is.null(model$perturbed)) "partreg_warning" else character()
+  found <- suppressWarnings(classes = repeated, {
+    if (is_forest(model) && !link && is.null(anchors)) {
+      new_values(model, "predict", new)
+    } else {
+      new_values(
+        model, "curve", new,
+        link = link, params = unname(model$perturbed),
+        anchors = if (!is.null(anchors)) new_columns(model, anchors, parts)
+      )
+    }
+  })
   rowid <- if (is.null(newdata[["rowid"]])) seq_len(nrow(newdata)) else newdata[["rowid"]]
-  data.frame(rowid = rowid, estimate = c(over_rows(found, nrow(newdata))))
+  data.frame(rowid = rowid, estimate = c(found))
 }

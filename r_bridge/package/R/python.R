@@ -9,6 +9,15 @@ fail <- function(template, ...) {
 
 warn <- function(text) warning(warningCondition(text, class = "partreg_warning"))
 
+# Run code that reads the same rows several times, and give each of its warnings once.
+warning_once <- function(code) {
+  given <- character()
+  withCallingHandlers(code, partreg_warning = function(condition) {
+    if (condition$message %in% given) invokeRestart("muffleWarning")
+    given <<- c(given, condition$message)
+  })
+}
+
 or_null <- function(code) tryCatch(code, error = function(condition) NULL)
 
 require_class <- function(x, class, wanted) {
@@ -107,7 +116,7 @@ python <- function(module, name, arguments) {
   ensure_python()
   request <- encode(list(module = module, "function" = name, arguments = arguments))
   reply <- lapply(session$serve(request), decode)
-  for (text in reply[[3]]) warn(in_r_terms(text))
+  for (text in unique(reply[[3]])) warn(in_r_terms(text))
   if (isTRUE(reply[[2]])) interrupt()
   if (!is.null(reply[[2]])) fail("%s", in_r_terms(reply[[2]]))
   reply[[1]]

@@ -108,29 +108,49 @@ file_functions <- function() {
   ))
 }
 
-# Return new data for a fit from a file or from Python, with the terms that their names give. Python
-# reports any other term whose input is there.
-with_named_terms <- function(newdata, names) {
-  used <- vapply(names(newdata), function(name) any(grepl(name, names, fixed = TRUE)), NA)
-  columns <- lapply(Filter(can_cross, as.list(newdata)[used]), mark_gaps)
+# Return the `variables` that new data gives a fit from a file or from Python, with the terms that
+# their names describe, and the columns `used`. Python reports any other term whose input is there.
+named_terms <- function(newdata, names) {
+  columns <- Filter(can_cross, as.list(newdata))
+  used <- intersect(names(columns), names)
+  variables <- lapply(columns[used], mark_gaps)
   functions <- file_functions()
-  for (name in grep("^[[:alnum:]._]+\\(", setdiff(names, names(columns)), value = TRUE)) {
-    value <- or_null(eval(str2lang(name), columns, functions))
-    if (length(value)) columns[[name]] <- value
+  for (name in grep("^[[:alnum:]._]+\\(", setdiff(names, used), value = TRUE)) {
+    code <- or_null(str2lang(name))
+    inputs <- intersect(all.vars(code), names(columns))
+    value <- or_null(eval(code, lapply(columns[inputs], mark_gaps), functions))
+    if (length(value)) {
+      variables[[name]] <- value
+      used <- c(used, inputs)
+    }
   }
-  columns
+  list(variables = variables, used = used)
 }
 
-# Return the columns that Python needs to read a fit at new data.
+replayed_terms <- function(fit, newdata, parts) {
+  # One group's fit has no use for the groups.
+  if (!is.null(fit$group)) parts <- setdiff(parts, "by")
+  variables <- lapply(parts, function(part) {
+    replay_variables(fit$replay[[part]], newdata, required = part == "model")
+  })
+  used <- lapply(fit$replay, function(part) c(part$inputs, names(part$calls)))
+  list(variables = do.call(c, variables), used = unlist(used))
+}
+
+# Return the columns that Python needs to read a fit at new data. The attribute "unused" names the
+# data's others.
 new_columns <- function(fit, newdata, parts = names(fit$replay)) {
   if (!is.list(newdata)) fail("newdata must be a data frame, not %s", class(newdata)[1])
   rows <- if (is.data.frame(newdata)) nrow(newdata) else max(0L, vapply(newdata, NROW, 0L))
   if (is.null(fit$replay)) {
     reading <- ask(fit, "reading")
-    return(plain_columns(with_named_terms(newdata, unlist(reading$names)), rows, reading))
+    found <- named_terms(newdata, unlist(reading$names))
+    known <- unlist(reading$names)
+  } else {
+    reading <- opened(fit)
+    found <- replayed_terms(fit, newdata, parts)
+    known <- unlist(reading$options[c("controls", "absorb")])
   }
-  variables <- lapply(parts, function(part) {
-    replay_variables(fit$replay[[part]], newdata, required = part == "model")
-  })
-  plain_columns(do.call(c, variables), rows, opened(fit))
+  unused <- setdiff(names(newdata), c(found$used, known, "", NA))
+  structure(plain_columns(found$variables, rows, reading), unused = unused)
 }

@@ -18,6 +18,12 @@ row_labels <- function(fit, rows) {
   if (is.null(fit$source$frame)) rows else attr(fit$source$frame, "row.names")[rows]
 }
 
+# Return a matrix of values for the rows that new_columns() gave.
+new_values <- function(.fit, .name, .new, ...) {
+  unused <- as.list(attr(.new, "unused"))
+  over_rows(ask(.fit, "by_row", name = .name, new = .new, unused = unused, ...), nrow(.new))
+}
+
 # Python drops the rows of weight 0, where lm() gives them fitted values. They are read as new data.
 fill_weightless <- function(values, fit, name, ...) {
   source <- fit$source
@@ -35,9 +41,11 @@ fill_weightless <- function(values, fit, name, ...) {
     new[[key]][!new[[key]] %in% seen] <- NA
   }
   asked <- if (name %in% c("fittedvalues", "resid", "oob_prediction")) "predict" else name
-  found <- over_rows(ask(fit, "by_row", name = asked, new = new, ...), length(rows))
-  data[[1]] <- as_shares(data[[1]], source$options$trials, data)
-  values[rows, ] <- if (name == "resid") data[[1]][rows] - found else found
+  found <- new_values(fit, asked, new, ...)
+  if (name == "resid") {
+    found <- as_shares(response_numbers(fit, data[[1]]), source$options$trials, data)[rows] - found
+  }
+  values[rows, ] <- found
   values
 }
 
@@ -70,7 +78,7 @@ by_row <- function(fit, newdata, name, ...) {
     return(training_rows(fit, name, ...))
   }
   new <- new_columns(fit, newdata)
-  values <- over_rows(ask(fit, "by_row", name = name, new = new, ...), nrow(new))
+  values <- new_values(fit, name, new, ...)
   list(values = values, labels = attr(if (is.data.frame(newdata)) newdata else new, "row.names"))
 }
 

@@ -84,19 +84,10 @@ as_shares <- function(y, trials, data) {
   if (!is.null(total)) as.matrix(y)[, 1] / pmax(total, 1)
 }
 
-augment.partreg <- function(x, data = stats::model.frame(x), newdata = NULL, se_fit = FALSE,
-                            interval = c("none", "confidence", "prediction"), conf.level = 0.95,
-                            ...) {
-  no_more_arguments(...)
-  interval <- match.arg(interval)
-  if (is.null(newdata) && is.null(x$source$frame)) {
-    # Nothing says which rows of `data` Python fitted, so they are all read as new.
-    if (is.null(data)) fail("a fit that came from Python or from a file needs data or newdata")
-    newdata <- data
-  }
+augmented_columns <- function(x, newdata, se_fit, interval, level) {
   added <- list(.fitted = if (is.null(newdata)) stats::fitted(x) else stats::predict(x, newdata))
   if (se_fit || interval != "none") {
-    found <- stats::predict(x, newdata, se.fit = TRUE, interval = interval, level = conf.level)
+    found <- stats::predict(x, newdata, se.fit = TRUE, interval = interval, level = level)
     if (interval != "none") added[c(".lower", ".upper")] <- list(found$fit[, 2], found$fit[, 3])
     if (se_fit) added$.se.fit <- found$se.fit
   }
@@ -107,10 +98,24 @@ augment.partreg <- function(x, data = stats::model.frame(x), newdata = NULL, se_
     y <- eval(response, lapply(newdata, mark_gaps), environment(x$terms))
     name <- names(x$source$frame)[1]
     if (isTRUE(name %in% names(x$source$units))) y <- in_unit(y, x$source$units[[name]], name)
-    y <- as_shares(response_values(y, x$source$options$family), x$source$options$trials, newdata)
+    y <- as_shares(response_numbers(x, y), x$source$options$trials, newdata)
     if (!is.null(y)) added$.resid <- as.double(y) - added$.fitted
   }
   if (!is_forest(x)) added$.cell <- stats::predict(x, newdata, type = "cell")
+  added
+}
+
+augment.partreg <- function(x, data = stats::model.frame(x), newdata = NULL, se_fit = FALSE,
+                            interval = c("none", "confidence", "prediction"), conf.level = 0.95,
+                            ...) {
+  no_more_arguments(...)
+  interval <- match.arg(interval)
+  if (is.null(newdata) && is.null(x$source$frame)) {
+    # Nothing says which rows of `data` Python fitted, so they are all read as new.
+    if (is.null(data)) fail("a fit that came from Python or from a file needs data or newdata")
+    newdata <- data
+  }
+  added <- warning_once(augmented_columns(x, newdata, se_fit, interval, conf.level))
   table <- as.data.frame(if (is.null(newdata)) data else newdata)
   rows <- matching_rows(table, names(added$.fitted))
   attr(table, "terms") <- attr(table, "na.action") <- NULL

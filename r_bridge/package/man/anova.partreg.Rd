@@ -40,7 +40,9 @@ groups at once. Use \code{cov_type} and \code{cluster} there.
 \section{Other packages}{
 \describe{
 \item{sandwich}{\code{vcovCL} defaults to \code{type = "HC0"}, as for a \code{glm}. Under a link that
-  is not canonical, the bread is the observed information.}
+  is not canonical, the bread is the observed information. A formula such as
+  \code{cluster = ~ firm} is read from the data that was fitted. A saved fit does not hold that data,
+  and looks for it under the name in its call.}
 \item{lmtest}{\code{coeftest} and \code{coefci} give the fit's own tests unless they are given
   \code{vcov.} or \code{df}. \code{waldtest} compares fits on the same cells. Diagnostics such as
   \code{bptest} are for least squares.}
@@ -48,7 +50,7 @@ groups at once. Use \code{cov_type} and \code{cluster} there.
   \code{cov_type = "nonrobust"} for those errors.}
 \item{marginaleffects}{Errors come from \code{vcov}, so unlike those of \code{predict} they are not
   bias-corrected. A slope is taken within the row's cell, so it is 0 at degree 0. Absorbed effects
-  are held at their average. With a treatment, the prediction is its effect.}
+  are held at their average, and an exposure counts as the offset of a \code{glm} does. With a treatment, the prediction is its effect.}
 }
 }
 \value{As for \code{lm}.}

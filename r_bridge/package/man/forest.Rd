@@ -28,13 +28,14 @@ partial_dependence(fit, predictor)
 \code{fitted} and \code{residuals} are out of bag, and so is \code{fit$oob_prediction}, which with a
 treatment is each row's effect. \code{predict} without new data uses every tree.
 
-\code{tidy} gives the importances, and \code{glance} the settings and the error out of bag.
+\code{tidy} gives the importances and their errors, and \code{glance} the settings and the error out of bag.
 marginaleffects gives predictions and comparisons, without standard errors. \code{write_partreg}
 needs \code{keep_data = TRUE}, as the leaves all but disclose the rows.
 }
 \value{
 \code{forest} returns a rule. \code{importance} returns each predictor's share of the rise in error
-when it is shuffled. \code{partial_dependence} returns a data frame: the mean prediction if every row
+when it is shuffled, or 0 for all if the predictions may be noise.
+\code{partial_dependence} returns a data frame: the mean prediction if every row
 had each of some values of the predictor.
 }
 \examples{

@@ -24,8 +24,8 @@ geom_partreg(
 \item{mapping, data, position, na.rm, show.legend, inherit.aes}{As for any layer.}
 
 \item{...}{Arguments of \code{\link[=partreg]{partreg()}}, such as \code{partition}, \code{degree} or \code{family}, and aesthetics
-to set, such as \code{colour}. Other columns of the data are named in formulas, as in
-\code{controls = ~ age} or \code{cluster = ~ firm}.}
+to set, such as \code{colour}. Other columns of the data are named in formulas or as text, as in
+\code{controls = ~ age} or \code{cluster = "firm"}.}
 
 \item{dots, intervals, band, curve}{Whether to draw each part. By default a panel with more than
 three groups has no intervals or bands, and there is a curve if \code{degree} is above 0.}
@@ -42,10 +42,16 @@ Fits \code{\link[=partreg]{partreg()}} to each group in each panel, and draws wh
 interval for each cell, the confidence band, and any fitted curve.
 }
 \details{
-The layer needs the aesthetics \code{x} and \code{y}, and also reads \code{weight}. As with \code{geom_smooth}, the
-fit is made after the scales' transformations, so under \code{scale_y_log10()} a dot is a geometric
-mean. A discrete \code{x} has a cell for each level. A group that cannot be fitted is left out with a
-warning. A few huge intervals run off the panel; \code{coord_cartesian(ylim = )} shows them.
+The layer needs the aesthetics \code{x} and \code{y}, and also reads \code{weight}. Its groups and panels are
+those of \code{partreg(by = )}, so the whole layer holds its controls and absorbed effects at one
+value. A discrete \code{x} is one predictor, with a cell for each level, unless a \code{partition} joins
+neighbours on the axis. A group that cannot be fitted is left out with a warning.
+
+As with \code{geom_smooth}, the fit is made after the scales' transformations, so under
+\code{scale_y_log10()} a dot is a geometric mean. A reversed scale only turns the picture round. A
+rule's \code{breaks} and \code{edges} are in the data's units. The \code{width} and \code{offset} of \code{\link[=cubic]{cubic()}} are in
+the scale's, as a histogram's \code{binwidth} is. A few huge intervals run off the panel;
+\code{coord_cartesian(ylim = )} shows them.
 
 \code{after_stat()} can use \code{n}, the rows in a dot's cell, as in \code{aes(size = after_stat(n))}.
 }

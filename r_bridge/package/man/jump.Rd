@@ -23,7 +23,8 @@ spread(fit, level = 0.95)
 \item{bandwidth, bias_bandwidth}{By default both minimise the mean squared error. Given alone,
   \code{bandwidth} is both.}
 \item{level}{The confidence level.}
-\item{data}{Where to find \code{fuzzy}. By default, the data named in the fit's call.}
+\item{data}{Where to find \code{fuzzy}. By default, the data that was fitted. If that has been
+  sorted since, \code{fuzzy} must come from its columns.}
 \item{degree}{The degree of the polynomial.}
 }
 \value{

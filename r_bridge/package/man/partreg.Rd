@@ -19,7 +19,8 @@ partreg(formula, data = NULL, partition = NULL, subset = NULL, weights = NULL,
 \arguments{
 \item{formula}{The response and the predictors to cut, such as \code{log(wage) ~ age}. Each term is
   one column of numbers, dates, durations or categories. Cells let predictors interact, so there are
-  no interaction terms.}
+  no interaction terms. A response of \code{"yes"} and \code{"no"} is 1 and 0, but with a binomial
+  family a factor's first level is failure, as in \code{\link{glm}}.}
 \item{data, subset, na.action}{As in \code{\link{lm}}.}
 \item{partition}{A \link[=rules]{rule}. The default is \code{equal_count()} for one predictor,
   \code{gessaman()} for two, \code{tree()} for more or when numbers and categories mix, and

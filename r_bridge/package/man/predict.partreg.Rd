@@ -15,7 +15,9 @@ cdf(fit, values, newdata = NULL)
 \item{object, x, fit}{A fit.}
 \item{newdata}{A data frame: by default, the fitted rows. Controls, absorbed effects and an exposure
   are used where it has their columns. Otherwise they are held at \code{at}, at their average and
-  at 1.}
+  at 1, with a warning if it has unused columns, and an error if one of those nearly matches the
+  absent name. A level that the fit never saw is a missing value, with a warning. Trees and forests
+  still predict such a row.}
 \item{se.fit}{Whether to return standard errors.}
 \item{interval, level}{An interval for the regression function, or for a new y, and its level.}
 \item{type}{\code{"link"} gives the linear predictor, with any exposure as its offset.

@@ -68,6 +68,7 @@ The first five make intervals of one predictor. \code{gessaman} makes boxes of e
 after another; \code{cubic} a grid; \code{voronoi} the cells of k-means centres; \code{tree} a tree
 grown best-first; \code{optimal_tree} the tree of least empirical risk; \code{isotonic} the level
 sets of the isotonic regression; and \code{level_cells} a cell for each combination of levels.
+Trees, \code{equal_count} and \code{isotonic} cut an ordered factor along its order.
 }
 \value{An object of class \code{"partreg_rule"}.}
 \examples{

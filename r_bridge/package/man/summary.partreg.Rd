@@ -31,7 +31,8 @@ These work as they do for \code{\link{lm}}, and so do \code{coef}, \code{fitted}
 \item{type}{Residuals are always y less its fitted mean, also with a \code{family}.}
 \item{parm}{Names or numbers of coefficients. By default, all.}
 \item{formula., evaluate}{As in \code{\link{update}}.}
-\item{...}{For \code{update}, the arguments to change. Elsewhere, any other argument is an error.}
+\item{...}{For \code{update}, the arguments to change. A dot in a one-sided formula stands for the
+  fit's own terms, as in \code{controls = ~ . + age}. Elsewhere, any other argument is an error.}
 }
 \details{
 The cells' coefficients come first, named by their rules. The controls follow, named as \code{lm}

@@ -32,3 +32,9 @@ reopened <- function(fit) {
   copy$source$token <- "elsewhere"
   copy
 }
+
+through_file <- function(fit) {
+  file <- withr::local_tempfile()
+  write_partreg(fit, file)
+  read_partreg(file)
+}

@@ -65,8 +65,7 @@ test_that("cells are numbered from 1, and ties share one", {
 test_that("Python's errors are conditions with a message and no traceback", {
   error <- expect_error(equal_count(0), class = "partreg_error")
   expect_identical(conditionMessage(error), "cells must be at least 1, not 0")
-  fit <- partreg(y ~ x, people, thirds, controls = ~g)
-  expect_refusal(predict(fit, data.frame(x = 1, g = "z")), "level 'z'")
+  expect_refusal(partreg(y ~ x, people, thirds, controls = ~g, at = list(g = "z")), "level 'z'")
   expect_refusal(partreg(y ~ log(x), data.frame(y = 1:3, x = 0:2)), "log(x) is infinite in 1 row")
   expect_refusal(partreg(y ~ x, data.frame(y = 1:2, x = c("1,5", "2,0"))), "write factor(x)")
   expect_refusal(partreg(y ~ x, people[0, ]), "no rows")

@@ -68,3 +68,13 @@ test_that("importance() and ranger's work whichever hides the other", {
   withr::local_package("ranger")
   expect_identical(partreg::importance(theirs), ranger::importance(theirs))
 })
+
+test_that("importance is drawn with its interval by both systems", {
+  withr::local_pdf(NULL)
+  drawn <- plot(fit, "importance", level = 0.9)
+  expect_equal(drawn$importance, unname(sort(importance(fit), decreasing = TRUE)))
+  errors <- broom::tidy(fit)$std.error[match(drawn$predictor, names(importance(fit)))]
+  expect_equal(drawn$upper, pmin(drawn$importance + qnorm(0.95) * errors, 1))
+  built <- ggplot2::ggplot_build(ggplot2::autoplot(fit, "importance", level = 0.9))
+  expect_equal(tail(built$data, 1)[[1]][c("x", "xend")], drawn[c("lower", "upper")], ignore_attr = TRUE)
+})

@@ -147,7 +147,6 @@ test_that("groups are fitted apart, and each row is read from its own", {
   expect_equal(residuals(fit$groups$b), residuals(alone))
   expect_equal(confint(fit)[4:6, ], confint(alone), ignore_attr = TRUE)
   expect_output(print(summary(fit)), "g = c")
-  expect_refusal(predict(fit, data.frame(x = 0.5, g = "z")), "level 'z'")
   expect_refusal(predict(fit, data.frame(x = 0.5)), "no column 'g'")
   expect_refusal(vcov(fit), "fit$groups[[1]]")
 })

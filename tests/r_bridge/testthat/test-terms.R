@@ -59,12 +59,6 @@ test_that("a function keeps the variables that it reads, and not those that it o
   }
 })
 
-through_file <- function(fit) {
-  file <- withr::local_tempfile()
-  write_partreg(fit, file)
-  read_partreg(file)
-}
-
 test_that("terms survive partreg's file", {
   data <- transform(people, old = age > 40)
   fits <- list(
