@@ -12,6 +12,7 @@ from partreg.forests.growing import Response
 from partreg.forests.plane import fit_plane
 from partreg.forests.trees import Trees
 from partreg.forests.weights import Weighting
+from partreg.solvers.absorber import is_nested
 from partreg.support.arrays import Floats, Integers, scattered_rows
 
 # The share of the curve's variance among a point's neighbours that is allowed for as squared bias.
@@ -85,6 +86,25 @@ class CurveErrors:
         by_chance = len(self.x) * np.mean(Response(left, weights).weighted(left) ** 2) / len(left)
         return max(explained, by_chance)
 
+    @cached_property
+    def _missed_levels(self) -> float:
+        """The variance between the levels of a category whose every level lies in one cluster.
+
+        A cluster's rows never both choose and fill a leaf, so trees cannot learn such effects.
+        """
+        found, weights = 0.0, self.weighting.weights
+        weights = np.ones(len(self._left)) if weights is None else weights
+        for axis in np.flatnonzero(np.diff(self.correction.levels)):
+            level = np.unique(self.x[axis], return_inverse=True)[1]
+            if self.clusters is not None and is_nested(level, self.clusters):
+                mass = np.bincount(level, weights)
+                parts = weights * self._left
+                # The products of different rows' residuals have no noise in their mean.
+                shared = np.bincount(level, parts) ** 2 - np.bincount(level, parts**2)
+                pairs = mass**2 - np.bincount(level, weights**2)
+                found = max(found, (shared / mass).sum() / max((pairs / mass).sum(), 1.0))
+        return found
+
     def _variance(self, weighting: Weighting, residuals: Floats) -> Callable[..., Floats]:
         """Return what reads a forest's variance off its weights."""
         order, weights = weighting.order, weighting.weights
@@ -128,7 +148,7 @@ class CurveErrors:
         bias += _UNRESOLVED * (second_power - first**2).clip(0)
         if unknown:
             bias += np.divide(*unknown) ** 2
-        return correction, np.sqrt(variance + bias + self._missed_trends)
+        return correction, np.sqrt(variance + bias + self._missed_trends + self._missed_levels)
 
 
 @dataclass(frozen=True, eq=False)

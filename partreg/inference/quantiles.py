@@ -27,6 +27,12 @@ def binomial_limits(
     return lower, upper
 
 
+def _squared_shares(design: Design) -> Floats:
+    """Return the sum of the rows' squared shares of each cell's weight."""
+    typical = design.cell_moments(lambda chunk: [chunk.each(chunk.weights)]).mean[0]
+    return typical / np.maximum(design.moments.weight, 1e-300)
+
+
 def woodruff_limits(
     cells: CellDistributions,
     q: Floats,
@@ -39,13 +45,21 @@ def woodruff_limits(
     if errors.name in ("density", "nonrobust"):
         errors = ErrorType("HC2", "HC2")
     margins, tops = [], design.moments.high[-1]
-    for quantile in cells.quantiles(q).T:
+    count, squared = design.moments.count, None if errors.dependent else _squared_shares(design)
+    for level, quantile in zip(q, cells.quantiles(q).T, strict=True):
         # At a cell's maximum every row is at or below the quantile, so count those below it.
         limit = np.where(quantile < tops, quantile, np.nextafter(quantile, -np.inf))
         indicator = design.with_response(lambda y, cell, limit=limit: 1.0 * (y <= limit[cell]))  # type: ignore[misc]
         share = pointwise(LeastSquares().fit(indicator), np.empty(0), errors, clusters)
         means = indicator.basis
         se, freedom = share.at(share.curve.rows(means.center, means.columns[:, 0]))
+        if squared is not None:
+            # The variance of a share is known if weights are unrelated to y. So it serves where a
+            # few heavy rows leave the robust one too small, or with few degrees of freedom.
+            se, freedom = (
+                np.maximum(se, np.sqrt(level * (1 - level) * squared)),
+                np.maximum(count - 1, 1),
+            )
         margins.append(se * t_quantile(freedom, 1 - alpha / 2))
     margin = np.transpose(margins)
     levels = np.hstack([q - margin, q + margin])

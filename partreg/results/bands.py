@@ -17,6 +17,8 @@ from partreg.support.arrays import Floats, Integers
 BAND_POINTS = 1000
 # Tests take differences between points, and gain little from a finer grid.
 TEST_POINTS = 250
+# About the standard errors at which a test over the whole curve rejects at 5%.
+_USUAL_CRITICAL = 3.0
 
 
 def grid(fitted: Fitted, wanted: int = BAND_POINTS) -> Points:
@@ -72,7 +74,7 @@ def _process(fitted: Fitted, found: CorrectedPoints) -> Process:
         count = (fitted.moments if spline is None else spline).count[found.rows.cell]
         beyond = fitted.loss.rows_beyond(count)
         if spline is not None and spline.smoothing is not None:
-            beyond /= np.diag(spline.smoothing).mean()
+            beyond /= spline.smoothing.diagonal().mean()
         freedom = np.minimum(freedom, np.maximum(beyond, 1))
     return replace(
         process,
@@ -92,6 +94,26 @@ def tested_process(fitted: Fitted, points: Points, deriv: Integers | None = None
     else:
         ignored = ~in_box(np.array(points.x), correction.spline.support)
     return replace(process, se=np.where(ignored, np.nan, process.se))
+
+
+def allowing_for_tails(
+    fitted: Fitted, points: Points, process: Process, low: Floats | float, high: Floats | float
+) -> Process:
+    """Discount a mean's distance outside a null's range, if the band reaches farther on that side.
+
+    A stretch that lacks the long tail's values would otherwise be evidence against the true level.
+    """
+    if not fitted.loss.is_quadratic or fitted.corrected.spline is None:
+        return process
+    found, values = (
+        CorrectedPoints(fitted, fitted.corrected.uniform, points, None),
+        process.estimate,
+    )
+    lower, upper = found.limits(np.full(len(values), _USUAL_CRITICAL))[2:]
+    nearest = np.clip(values, low, high)
+    reach = np.where(nearest > values, upper - values, values - lower)
+    stretch = np.fmax(reach / (_USUAL_CRITICAL * process.se), 1)
+    return replace(process, estimate=nearest + (values - nearest) / stretch)
 
 
 def band_frame(fitted: Fitted, x: list[Floats], **columns: Floats) -> pd.DataFrame:

@@ -84,6 +84,7 @@ def against_model(fitted: Fitted, function: Callable[..., Any]) -> CurveTest:
     if len(wrong := np.flatnonzero(~np.isfinite(null))):
         at = {v.name: v.format(x[wrong[:1]])[0] for v, x in pairs}
         raise ValueError(f"f has no finite value within the range of y at {at}")
+    process = bands.allowing_for_tails(fitted, points, process, null, null)
     return model_test(process, null, fitted.settings.seed)
 
 
@@ -99,9 +100,11 @@ def against_bounds(fitted: Fitted, lower: Any, upper: Any, deriv: Any) -> CurveT
     orders, finite = derivative_orders(fitted, deriv), np.isfinite(ends)
     sides = [f"at least {ends[0]:g}"] * bool(finite[0]) + [f"at most {ends[1]:g}"] * bool(finite[1])
     null = f"{derivative_name(orders, 'the curve')} is {' and '.join(sides)} everywhere"
+    points = bands.band_grid(fitted, bands.TEST_POINTS)
+    process = bands.tested_process(fitted, points, orders)
     if orders is None:
+        process = bands.allowing_for_tails(fitted, points, process, *ends)
         ends[finite] = _on_link(fitted, "a bound", ends[finite])
         if fitted.loss.is_reversed:
             ends = np.where(finite, ends, -ends)[::-1]
-    process = bands.tested_process(fitted, bands.band_grid(fitted, bands.TEST_POINTS), orders)
     return bound_test(null, process, ends, fitted.settings.seed)

@@ -101,7 +101,7 @@ class Population:
         y, weight, found = self.rows.y.to_numpy(), self.rows.weight.to_numpy(), []
         for own in (np.flatnonzero(cell == each) for each in wanted):
             below = weight[own].cumsum()
-            found.append(y[own[np.searchsorted(below, level * below[-1])]])
+            found.append(y[own[np.searchsorted(below, level * below[-1])]] if len(own) else np.nan)
         return np.array(found)
 
 

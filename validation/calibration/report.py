@@ -66,6 +66,10 @@ def grid(entries):
         reasons = dict.fromkeys(filter(None, (table.why_not(o, hazard) for o in outputs)))
         because = f". Not for an output where {', or '.join(reasons)}" if reasons else ""
         lines.append(f"{number:4}  {hazard}{because}")
+    for (output, hazard), (_, reason) in table.UNSUPPORTED.items():
+        if (output, hazard) in found:
+            share = found[output, hazard].figures["answered"][0]
+            lines.append(f"{hazard}: {output} answers {share:.0%}, as {reason}")
     return "\n".join(line.rstrip() for line in lines)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from validation.calibration import outputs as read
 from validation.calibration import studies
-from validation.calibration.cases import ANY, TARGETS, Case
+from validation.calibration.cases import TARGETS, Case
 from validation.calibration.hazards import HAZARDS
 
 
@@ -77,8 +77,24 @@ OUTPUTS = {
 }
 _COSTS = {studies.forest: 20, studies.honest_forest: 20, studies.effect_forest: 20}
 
-# Where the data cannot support an answer, NaN or a refusal passes. Any answer must still cover.
-UNSUPPORTED = {}
+# Where the data cannot support an answer, NaN, an infinite limit or a refusal passes. These give
+# the least share that must still be answered, and why. Whatever is answered must cover.
+_FEW_UNITS = 0.25, "some cells have too few independent rows or clusters to bound the quantile"
+_NO_ODDS = 0.5, "a cell without events has no log odds"
+_FEW_EVENTS = 0.5, "a group has about five events, and may have fewer than a curve has terms"
+_FEW_FOR_SURFACE = 0, "a surface has more terms than there are events, or rows in each level"
+_LOGIT = "a 0.2% event, by logit"
+_UNEVEN = "very unequal clusters", "a cluster that is also x", "wild weights"
+UNSUPPORTED = {
+    **{("cell medians", hazard): _FEW_UNITS for hazard in _UNEVEN},
+    **{("cell upper quartiles", h): _FEW_UNITS for h in ("100 rows", "15 clusters", *_UNEVEN)},
+    ("contrasts", _LOGIT): _NO_ODDS,
+    ("joint test", _LOGIT): _NO_ODDS,
+    ("group test", _LOGIT): _FEW_EVENTS,
+    ("group difference band", _LOGIT): _FEW_EVENTS,
+    ("tree's curve intervals", _LOGIT): _FEW_FOR_SURFACE,
+    ("tree's curve intervals", "a cluster that is also a category"): _FEW_FOR_SURFACE,
+}
 
 _ON_PLAIN = {"rejects": (0.02, 0.08), "width": (0, 1.25)}
 
@@ -90,7 +106,8 @@ def why_not(output, hazard):
 def _own_targets(output, hazard):
     if hazard == "plain":
         return _ON_PLAIN | {"excess": (0, OUTPUTS[output].excess)}
-    return {"answered": ANY} if (output, hazard) in UNSUPPORTED else {}
+    least, _ = UNSUPPORTED.get((output, hazard), (None, ""))
+    return {} if least is None else {"answered": (least, 1)}
 
 
 def cases():

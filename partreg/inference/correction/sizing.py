@@ -91,15 +91,16 @@ class Layout:
         axes = zip(mesh.axes, self.degrees, strict=True)
         return prod(a.n_cells + degree * (1 + int(a.breaks.sum())) for a, degree in axes)
 
-    def mesh(self, pieces: int) -> ProductPartition:
-        """Return the mesh with up to about so many pieces on each numeric axis."""
-        least = self.least * self.levels * pieces ** (self.dimension - 1.0)
+    def mesh(self, pieces: int, only: Sequence[int] | None = None) -> ProductPartition:
+        """Return the mesh with up to about so many pieces on each numeric axis, or only on some."""
+        cut = self.dimension if only is None else len(only)
+        least = self.least * self.levels * pieces ** (cut - 1.0)
         return ProductPartition.of(
             [
                 IntervalPartition(np.arange(1, len(variable.levels)) - 0.5, breaks=True)
                 if axis is None
-                else axis.intervals(pieces, least)
-                for axis, variable in zip(self.axes, self.variables, strict=True)
+                else axis.intervals(pieces if only is None or row in only else 1, least)
+                for row, (axis, variable) in enumerate(zip(self.axes, self.variables, strict=True))
             ]
         )
 
@@ -116,7 +117,22 @@ def choose_mesh(layout: Layout, sample: Sample, rows: int, most: int) -> Product
     pieces = max(round(wanted), 1)
     while layout.size(mesh := layout.mesh(pieces)) > min(most, rows / 3) and pieces > 1:
         pieces = int(0.9 * pieces)
+    if pieces == 1 < dimension:
+        return _halved_where_needed(layout, sample, min(most, rows / 2))
     return mesh
+
+
+def _halved_where_needed(layout: Layout, sample: Sample, most: float) -> ProductPartition:
+    """With too few rows to cut every axis, cut as many as there is room for, the most useful first.
+
+    One polynomial for a whole axis can leave more bias than noise, even in a small sample.
+    """
+    meshes = {row: layout.mesh(2, [row]) for row, axis in enumerate(layout.axes) if axis}
+    rows = [row for row, mesh in meshes.items() if layout.size(mesh) <= most]
+    rows.sort(key=lambda row: _left_out_errors(layout, sample, meshes[row])[0].sum())
+    while rows and layout.size(layout.mesh(2, rows)) > most:
+        rows.pop()
+    return layout.mesh(2, rows)
 
 
 def _best_size(layout: Layout, sample: Sample, start: float, most: int) -> float:
