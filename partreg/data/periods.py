@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.data.text import is_number_or_date
+from partreg.data.text import bracket_order, is_number_or_date
 from partreg.data.variables import factorize
 from partreg.support.arrays import Integers
 
@@ -35,6 +35,7 @@ _MONTH_OF = {
     for number, name in enumerate(_MONTHS.split(), 1)
     for letters in (3, 4, None)
 }
+_SEASONS = {"spring", "summer", "autumn", "fall", "winter"}
 _WORD_OR_NUMBER = re.compile(r"(\d+)(?:(?:st|nd|rd|th)\b)?|([^\W\d_]+)")
 _FOUR_DIGIT_YEAR = re.compile(r"(1[6-9]|2[01])\d\d")
 _SIGNED_NUMBER = re.compile(r"(\D*?)([-+]?\d+(?:\.\d+)?)(\D*)")
@@ -82,6 +83,9 @@ def _keys(name: str, labels: list[str], is_time: bool) -> list[Any] | None:
         keys = reading([label.casefold() for label in labels])
         if keys is not None and len(set(keys)) == len(keys):
             return keys
+    if not is_time and bracket_order(labels):
+        # Brackets such as 18-24 years are groups.
+        return None
     shown = ", ".join(map(repr, dict.fromkeys([labels[0], labels[len(labels) // 2], labels[-1]])))
     raise ValueError(
         f"{name!r} has labels such as {shown}, from which the order of the periods is unclear. "
@@ -91,11 +95,11 @@ def _keys(name: str, labels: list[str], is_time: bool) -> list[Any] | None:
 
 def _names_a_time(label: str) -> bool:
     numbers, words = _parts(label.casefold())
-    if words and all(word in _MONTH_OF for word in words) or is_number_or_date(label):
+    if (words and all(word in _MONTH_OF for word in words)) or is_number_or_date(label):
         return True
     has_year = any(map(_FOUR_DIGIT_YEAR.fullmatch, numbers))
-    is_season = has_year and {"spring", "summer", "autumn", "fall", "winter"} & set(words)
-    return bool(is_season or numbers and any(word.removesuffix("s") in _UNIT_OF for word in words))
+    has_unit = bool(numbers) and any(word.removesuffix("s") in _UNIT_OF for word in words)
+    return has_unit or (has_year and _SEASONS.issuperset(words))
 
 
 def _parts(label: str) -> tuple[list[str], list[str]]:
@@ -108,7 +112,7 @@ def _counted(labels: list[str]) -> list[float] | None:
     found = [match for label in labels if (match := _SIGNED_NUMBER.fullmatch(label))]
     frames = {tuple(word.removesuffix("s") for word in _parts(label)[1]) for label in labels}
     # 2020.1 and 2020.12 may be months.
-    are_months = all(re.search(r"(?<!\d)\d{4}\.\d\d?(?!\d)", label) for label in labels)
+    are_months = all(re.search(r"(?<!\d)\d{4}\.(0?[1-9]|1[0-2])(?!\d)", label) for label in labels)
     if len(found) < len(labels) or len(frames) > 1 or are_months:
         return None
     numbers = [float(match[2]) for match in found]

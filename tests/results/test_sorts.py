@@ -162,6 +162,10 @@ LABELS = [
     [f"year {t // 12 + 8}, month {t % 12 + 1}" for t in range(60)],
     [f"week {t % 30 + 1} of {t // 30 + 2019}" for t in range(60)],
     [f"{month.year}-{month.month}" for month in MONTHS],
+    [f"{month.year}.{month.month}" for month in MONTHS],
+    [f"{month.month}-{month.year}" for month in MONTHS],
+    [f"{year}-{year + 1}" for year in range(1960, 2020)],
+    [str(2000 + quarter / 4) for quarter in range(60)],
     *(list(MONTHS.strftime(form)) for form in ("%b %Y", "%B-%Y", "%d %b %Y", "%m/%Y", "%Ym%m")),
     *(list(QUARTERS.strftime(form)) for form in ("Q%q %Y", "%YQ%q", "%qQ%Y")),
     list(pd.date_range("2020-01-20", periods=60).strftime("%b %d, %Y")),
@@ -214,7 +218,9 @@ def test_numbered_labels_in_any_language_are_times_if_they_are_given_as_such():
     np.testing.assert_allclose(results.spread()[:2], newey_west(spreads(data)))
 
 
-@pytest.mark.parametrize("label", [lambda m: f"industry {chr(122 - m)}", "industry {}".format])
+@pytest.mark.parametrize(
+    "label", [lambda m: f"industry {chr(122 - m)}", "industry {}".format, "{0}0-{0}9 years".format]
+)
 def test_labels_without_an_order_get_no_lags(panel, label):
     labelled = panel.assign(month=panel.month.map(label))
     wanted = pr.fit("y ~ x", panel, partition=FIFTHS, maxlags=0).spread()
