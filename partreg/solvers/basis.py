@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement
 from math import comb
 
@@ -61,6 +61,11 @@ def _quadratic_splines(
             out[j, i] = pieces[c, j, 0] + local * (pieces[c, j, 1] + local * pieces[c, j, 2])
 
 
+def _kronecker(first: Floats, second: Floats) -> Floats:
+    width = first.shape[1] * second.shape[1]
+    return np.einsum("kab,kcd->kacbd", first, second).reshape(-1, width, width)
+
+
 @dataclass(frozen=True, eq=False)
 class Basis:
     """Piecewise polynomials, in coordinates that are centred and scaled within each cell.
@@ -77,6 +82,9 @@ class Basis:
         monomials, and no two cells share a coefficient.
     owner : ndarray of int, shape (q,), optional
         In a fit of several terms, the one that each function belongs to.
+    factors : list of ndarray, optional
+        For a spline in several predictors, each one's own pieces. ``pieces`` is their product, so a
+        file need not hold it.
     """
 
     exponents: Integers
@@ -85,6 +93,16 @@ class Basis:
     columns: Integers
     pieces: Floats | None = None
     owner: Integers | None = None
+    factors: list[Floats] | None = None
+
+    def __post_init__(self) -> None:
+        if self.pieces is None and self.factors is not None:
+            object.__setattr__(self, "pieces", reduce(_kronecker, self.factors))
+
+    @property
+    def derived(self) -> list[str]:
+        """The fields that follow from the others."""
+        return [] if self.factors is None else ["pieces"]
 
     @property
     def is_spline(self) -> bool:

@@ -1,7 +1,7 @@
 """The levels of absorbed fixed effects, and the rows that they would fit exactly."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -69,6 +69,21 @@ class Effects:
                 place = np.minimum(np.searchsorted(known, keys), len(known) - 1)
                 found.append(np.where(known[place] == keys, start + place, -1))
         return np.array(found, dtype=np.int32)
+
+    def naming_only(self, kept: Flags) -> Terms:
+        """Return the terms with None for each name that none of the kept levels has."""
+        variables = self.terms.variables
+        named = [np.zeros(len(variable.levels), dtype=bool) for variable in variables]
+        for number, term in enumerate(self.terms.products):
+            own = slice(self.starts[number], self.starts[number + 1])
+            codes = np.unravel_index(self.keys[own][kept[own]], [len(named[row]) for row in term])
+            for row, used in zip(term, codes, strict=True):
+                named[row][used] = True
+        changed = [
+            replace(v, levels=tuple(v.levels[i] if used else None for i, used in enumerate(flags)))
+            for v, flags in zip(variables, named, strict=True)
+        ]
+        return replace(self.terms, variables=tuple(changed))
 
     def shares(self, levels: Integers, weights: Floats | None) -> Floats:
         """Return each level's share of the weight of some rows, given their levels."""

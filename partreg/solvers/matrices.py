@@ -129,6 +129,17 @@ class Symmetric:
         half = self.left[rows] @ self.right[rows].T
         return self.local[rows][:, rows].toarray() + half + half.T
 
+    def compacted(self) -> "Symmetric":
+        """Return the matrix as one sparse part, rounded to about 1e-12 of its diagonal.
+
+        Distant coefficients of a spline are all but uncorrelated, so most of their entries vanish.
+        """
+        whole = self.dense(np.arange(len(self.left)))
+        exponent = np.frexp(np.sqrt(np.abs(np.diag(whole))))[1]
+        unit = np.add.outer(exponent, exponent) - 42
+        rounded = np.ldexp(np.rint(np.ldexp(whole + whole.T, -unit - 1)), unit)
+        return Symmetric(sparse.csr_array(rounded), *[np.empty((len(whole), 0))] * 2)
+
     def blocks(self, basis: Basis) -> Blocks:
         """Return the entries at each cell's coefficients and at the controls'."""
         shape, size = (basis.cells, basis.terms, basis.terms), basis.size

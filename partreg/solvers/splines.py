@@ -84,18 +84,18 @@ def tensor_splines(
     on_lattice = lattice.position[0] >= 0
     occupied, apart = (np.flatnonzero(moments.count * side) for side in (on_lattice, ~on_lattice))
     require_joint_size(len(occupied), "a spline on these cells")
-    products = np.ones((len(occupied), 1, 1))
+    factors = [np.zeros((cells, width, width)) for width in shape]
     numbers = np.zeros((len(occupied), 1), dtype=np.int64)
     for axis, (edges, breaks) in enumerate(zip(lattice.edges, lattice.breaks, strict=True)):
         degree = degrees[axis]
         repeats = np.where(breaks, degree + 1, multiplicity)
         knots = _knots(edges, repeats, moments.low[axis].min(), moments.high[axis].max(), degree)
         first = np.append(0, np.cumsum(repeats))[lattice.position[axis, occupied]]
-        on_axis = _pieces(
+        factors[axis][occupied] = _pieces(
             knots, first + degree, center[axis, occupied], scale[axis, occupied], degree
         )
-        width = products.shape[1] * (degree + 1)
-        products = np.einsum("kab,kcd->kacbd", products, on_axis).reshape(-1, width, width)
+        factors[axis][apart, 0, 0] = 1.0
+        width = numbers.shape[1] * (degree + 1)
         own = first[:, np.newaxis] + np.arange(degree + 1)
         numbers = (numbers[:, :, np.newaxis] * len(knots) + own[:, np.newaxis]).reshape(-1, width)
         # Only the splines that touch an occupied cell get a coefficient.
@@ -103,9 +103,9 @@ def tensor_splines(
     require_joint_size(int(numbers.max()) + 1, "a spline on these cells")
 
     columns = np.zeros((cells, terms), dtype=np.int32)
-    pieces = np.zeros((cells, terms, terms))
-    columns[occupied], pieces[occupied] = numbers, products
     # The cell of a missing predictor has a level of its own.
-    columns[apart], pieces[apart, 0, 0] = numbers.max() + 1, 1.0
+    columns[occupied], columns[apart] = numbers, numbers.max() + 1
     exponents = np.indices(shape).reshape(axes, terms).T.copy()
-    return Basis(exponents, center, scale, columns, pieces)
+    if axes == 1:
+        return Basis(exponents, center, scale, columns, factors[0])
+    return Basis(exponents, center, scale, columns, factors=factors)

@@ -18,7 +18,7 @@ from partreg.solvers.basis import Basis
 from partreg.solvers.design import Design
 from partreg.solvers.effects import Effects
 from partreg.solvers.normal_equations import absorb, invert, regress
-from partreg.solvers.scoring import linear_at
+from partreg.solvers.scoring import LEAST_WEIGHT, linear_at
 from partreg.solvers.terms import Term
 from partreg.support.arrays import Flags, Floats, Integers
 
@@ -26,6 +26,11 @@ from partreg.support.arrays import Flags, Floats, Integers
 _FIRST_ROWS = 1_000
 # A residual below this share of a function's spread is the rounding of stored data.
 _EXACT = 1e-5
+# A few mistyped rows, and at most one in a hundred, do not identify a trend either. They are looked
+# for where the residual is small, and one row has much of its sum of squares.
+_MISTYPED = 3
+_NEARLY_EXACT = 0.2
+_STANDS_OUT = 0.1
 _LARGEST_EXPONENT = 50
 
 # Gives one function of the predictors at each row.
@@ -41,10 +46,12 @@ def free_trend(design: Design, axes: Integers, allowed: Flags) -> Floats | None:
     """
     assert design.examples is not None
     families, design = _families(design, axes, design.examples.x), _adjustment(design)
+    spare = min(_MISTYPED, design.data.stored // 100)
     if families and design.data.stored > 2 * _FIRST_ROWS:
         # What holds in all the rows holds in some.
-        families = [family for family, *_ in _exact_fits(_some_rows(design), families, allowed)]
-    found = _exact_fits(design, families, allowed) if families else []
+        found = _exact_fits(_some_rows(design), families, allowed, spare)
+        families = [family for family, *_ in found]
+    found = _exact_fits(design, families, allowed, spare) if families else []
     # Predictors that are collinear with each other combine to a constant, which is no trend.
     return next((fit for _, fit, variance in found if variance > _EXACT), None)
 
@@ -99,9 +106,12 @@ def _some_rows(design: Design) -> Design:
 
 
 def _exact_fits(
-    design: Design, families: list[list[Candidate]], allowed: Flags
+    design: Design, families: list[list[Candidate]], allowed: Flags, spare: int
 ) -> list[tuple[list[Candidate], Floats, float]]:
-    """Return the families with a combination that is fitted exactly, its fit and its variance."""
+    """Return the families with a combination that is fitted exactly, its fit and its variance.
+
+    Up to ``spare`` rows in memory may break the relation.
+    """
     gram, weight = design.total(lambda c: (c.rows.gram(c.weights), c.weights.sum()))
     inverse = invert(design, gram, np.append([True, True], allowed))
     if design.absorber is not None:
@@ -114,22 +124,38 @@ def _exact_fits(
         own = replace(design, data=design.data.mapped(partial(response, candidate)))
         return np.concatenate(regress(own, inverse, lambda chunk: chunk.y))
 
-    def products(family: list[Candidate], fits: Floats, rows: Sample) -> tuple[Floats, ...]:
+    def residuals(family: list[Candidate], fits: Floats, rows: Sample) -> tuple[Floats, Floats]:
         part, values = design.part(rows), np.array([response(each, rows).y for each in family])
-        left = values - [part.per_row(partial(linear_at, position=each)) for each in fits]
-        weights = 1.0 if rows.weights is None else rows.weights
-        values = np.vstack([values, np.ones(rows.n)])
-        return (left * weights) @ left.T, (values * weights) @ values.T
+        return values, values - [part.per_row(partial(linear_at, position=each)) for each in fits]
+
+    def products(family: list[Candidate], fits: Floats, rows: Sample) -> tuple[Floats, ...]:
+        values, left = residuals(family, fits, rows)
+        weights = (np.ones(rows.n) if rows.weights is None else rows.weights) / weight
+        return (left * weights) @ left.T, (values * weights) @ values.T, values @ weights
 
     found = []
     for family in families:
         fits = np.array([fit(candidate) for candidate in family])
-        left, whole = design.data.total(partial(products, family, fits))
-        squares, directions = np.linalg.eigh(left / weight)
-        exact = directions[:, squares < _EXACT**2]
-        combination = exact @ np.random.default_rng(0).uniform(1, 2, exact.shape[1])
-        spread = whole[:-1, :-1] - np.outer(whole[-1, :-1], whole[-1, :-1]) / weight
-        if exact.size:
-            variance = combination @ spread @ combination / weight
+        left, whole, means = design.data.total(partial(products, family, fits))
+        squares, directions = np.linalg.eigh(left)
+        if (exact := directions[:, squares < _EXACT**2]).size:
+            combination = exact @ np.random.default_rng(0).uniform(1, 2, exact.shape[1])
+            variance = combination @ whole @ combination - (combination @ means) ** 2
             found.append((family, (combination @ fits)[2:], variance))
+        elif spare and squares[0] < _NEARLY_EXACT**2 and isinstance(design.data, InMemory):
+            misfit = directions[:, 0] @ residuals(family, fits, design.sample)[1]
+            if (rest := _without_worst_row(design, misfit)) is not None:
+                found += _exact_fits(rest, [family], allowed, spare - 1)
     return found
+
+
+def _without_worst_row(design: Design, residuals: Floats) -> Design | None:
+    """Take the weight from the row with the largest residual, if that stands out from the rest."""
+    sample, absorber = design.sample, design.absorber
+    weights = np.ones(sample.n) if sample.weights is None else sample.weights.copy()
+    squares = weights * residuals**2
+    if squares.max() < _STANDS_OUT * squares.sum():
+        return None
+    weights[squares.argmax()] = 0.0
+    absorber = None if absorber is None else absorber.reweighted(weights + LEAST_WEIGHT)
+    return replace(design.reweighted(weights), absorber=absorber)
