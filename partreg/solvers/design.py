@@ -105,7 +105,7 @@ class Design:
     gaps : Gaps, optional
         Where predictors were missing. ``data`` holds stand-ins there.
     examples : Sample, optional
-        With controls or effects, a few rows as they were given, to spare some checks a pass.
+        With controls or effects, a few of the rows, to spare some checks a pass.
     """
 
     data: Backend
@@ -322,8 +322,6 @@ def build_design(
     """Place the rows in their cells, and lay out the columns to fit, in one pass at most."""
     locate, controls, absorber = data.remember(partition.assign_rows), Controls.none(), None
     gaps = examples = None
-    if partition.keeps_missing or data.has("effects"):
-        examples = _examples(data.in_memory())
     if partition.keeps_missing:
         rows = data.in_memory()
         x, gaps = filled(rows.x, locate(rows), partition.n_cells, rows.weights, rows.counts)
@@ -336,13 +334,14 @@ def build_design(
         return moments, [_examples(sample)], *Controls.sums(schema.controls, sample)
 
     known = None if data.has("controls") else data.known_moments(partition)
+    sums: list[Any]
     moments, *sums = [known] if known else data.total(measure)
     basis = make_basis(partition, moments, schema, degree, smoothness)
     if sums:
-        examples = examples or _examples(Sample.joined(sums[0]))
+        examples = _examples(Sample.joined(sums[0]))
         controls = Controls.from_sums(schema.controls, *sums[1:])
         controls = controls.over_exposure(data.in_memory()) if data.has("exposure") else controls
     if data.has("effects") and (sample := data.in_memory()).effects is not None:
-        effects = Effects.of(schema.effects, sample.effects)
+        effects, examples = Effects.of(schema.effects, sample.effects), _examples(sample)
         absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
     return Design(data, locate, moments, _terms(basis, data), controls, absorber, gaps, examples)

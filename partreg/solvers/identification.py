@@ -69,9 +69,8 @@ class Confounding:
         linked = heaviest_tie(moves, design.moments.weight)
 
         def sums(rows: Sample) -> tuple[Any, ...]:
-            weights = linked[design.locate(rows)] * (
-                1.0 if rows.rates[1] is None else rows.rates[1]
-            )
+            inside, exposed = linked[design.locate(rows)], rows.rates[1]
+            weights = np.where(inside, 1.0 if exposed is None else exposed, 0.0)
             return Controls.sums(controls.terms, replace(rows, weights=weights))
 
         total, _, weight, _ = design.data.total(sums)

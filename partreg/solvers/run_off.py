@@ -54,7 +54,7 @@ def _proven(design: Design, suspects: Flags, moves: Floats, towards: Floats) -> 
     """Return the suspects that move towards their bounds, once no other row moves at all."""
     weights = 1.0 if design.sample.weights is None else design.sample.weights
     while suspects.any():
-        free = towards * _residuals(design, moves, weights * ~suspects)
+        free = towards * _residuals(design, moves, np.where(suspects, 0.0, weights))
         still = _STILL * np.abs(moves[suspects]).max()
         if not (retreating := suspects & (free < -still)).any():
             return suspects & (free > still)

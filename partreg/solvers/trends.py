@@ -20,7 +20,7 @@ from partreg.solvers.effects import Effects
 from partreg.solvers.normal_equations import absorb, invert, regress
 from partreg.solvers.scoring import LEAST_WEIGHT, linear_at
 from partreg.solvers.terms import Term
-from partreg.support.arrays import Flags, Floats, Integers
+from partreg.support.arrays import Flags, Floats, Integers, scattered_rows
 
 # Nearly every search ends on this many rows.
 _FIRST_ROWS = 1_000
@@ -42,10 +42,14 @@ def free_trend(design: Design, axes: Integers, allowed: Flags) -> Floats | None:
 
     A trend is linear in the predictors ``axes``. For one predictor it may also be the square, the
     logarithm or the exponential, as data sets often hold those too. Only ``allowed`` control
-    columns count.
+    columns count, and only rows that have every predictor.
     """
-    assert design.examples is not None
-    families, design = _families(design, axes, design.examples.x), _adjustment(design)
+    examples = design.examples
+    assert examples is not None
+    if design.gaps is not None and design.gaps.rows.all():
+        return None
+    whole, design = design, _adjustment(design)
+    families = _families(whole, axes, examples.x)
     spare = min(_MISTYPED, design.data.stored // 100)
     if families and design.data.stored > 2 * _FIRST_ROWS:
         # What holds in all the rows holds in some.
@@ -53,7 +57,14 @@ def free_trend(design: Design, axes: Integers, allowed: Flags) -> Floats | None:
         families = [family for family, *_ in found]
     found = _exact_fits(design, families, allowed, spare) if families else []
     # Predictors that are collinear with each other combine to a constant, which is no trend.
-    return next((fit for _, fit, variance in found if variance > _EXACT), None)
+    fit = next((fit for _, fit, variance in found if variance > _EXACT), None)
+    if fit is None or design.absorber is None or whole.absorber is None or whole.gaps is None:
+        return fit
+    # Some levels may have only rows that lack a predictor.
+    controls, own = np.split(fit, [len(allowed)])
+    effects = np.zeros(len(whole.absorber.effects))
+    effects[whole.absorber.levels[:, ~whole.gaps.rows]] = own[design.absorber.levels]
+    return np.append(controls, effects)
 
 
 def _families(design: Design, axes: Integers, x: Floats) -> list[list[Candidate]]:
@@ -68,7 +79,7 @@ def _families(design: Design, axes: Integers, x: Floats) -> list[list[Candidate]
 
 
 def _standardised(shape: Callable[[Floats], Floats], axis: int, x: Floats) -> Candidate | None:
-    values = np.unique(shape(x[axis][np.isfinite(x[axis])]))
+    values = np.unique(shape(x[axis]))
     if len(values) < 2:
         return None
     # Beside a wild value, such as a code for missing, the others would all look like rounding.
@@ -79,30 +90,29 @@ def _standardised(shape: Callable[[Floats], Floats], axis: int, x: Floats) -> Ca
 
 
 def _adjustment(design: Design) -> Design:
-    """Return the design of the controls and effects, with a cell for any rows that lack an x."""
-    size, gaps = (len(design.basis.center), 2), design.gaps
-    columns = np.array([[0], [1]], dtype=np.int32)
-    basis = Basis(np.zeros((1, size[0]), dtype=np.int64), np.zeros(size), np.ones(size), columns)
-
-    def locate(rows: Sample) -> Integers:
-        return np.zeros(rows.n, dtype=np.int32) if gaps is None else gaps.rows.astype(np.int32)
-
-    return replace(design, locate=locate, terms=(Term(basis),))
+    """Return the design of a constant, the controls and the effects, on rows that have every x."""
+    size, column = (len(design.basis.center), 1), np.zeros((1, 1), dtype=np.int32)
+    basis = Basis(np.zeros(size[::-1], dtype=np.int64), np.zeros(size), np.ones(size), column)
+    design = replace(design, locate=lambda rows: np.zeros(rows.n, np.int32), terms=(Term(basis),))
+    return design if design.gaps is None else _on_rows(design, np.flatnonzero(~design.gaps.rows))
 
 
 def _some_rows(design: Design) -> Design:
     """Return a design on a few rows. They share absorbed levels, as a lone row tells nothing."""
-    if (absorber := design.absorber) is None:
-        examples = design.examples
-        assert examples is not None
-        cell = np.isnan(examples.x).any(axis=0).astype(np.int32)
-        return replace(design, data=InMemory(examples), locate=lambda _: cell)
-    rows = absorber.sorted_rows[1][:_FIRST_ROWS].astype(np.intp)
-    sample, cell = design.sample.at(rows), design.cell[rows]
-    assert sample.effects is not None
-    effects = Effects.of(absorber.effects.terms, sample.effects)
-    absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
-    return replace(design, data=InMemory(sample), locate=lambda _: cell, absorber=absorber)
+    if design.absorber is not None:
+        return _on_rows(design, design.absorber.sorted_rows[1][:_FIRST_ROWS].astype(np.intp))
+    if design.gaps is not None:
+        return _on_rows(design, scattered_rows(design.sample.n, _FIRST_ROWS))
+    assert design.examples is not None
+    return replace(design, data=InMemory(design.examples))
+
+
+def _on_rows(design: Design, rows: Integers) -> Design:
+    sample, absorber = design.sample.at(rows), design.absorber
+    if absorber is not None and sample.effects is not None:
+        effects = Effects.of(absorber.effects.terms, sample.effects)
+        absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
+    return replace(design, data=InMemory(sample), absorber=absorber)
 
 
 def _exact_fits(
@@ -113,19 +123,19 @@ def _exact_fits(
     Up to ``spare`` rows in memory may break the relation.
     """
     gram, weight = design.total(lambda c: (c.rows.gram(c.weights), c.weights.sum()))
-    inverse = invert(design, gram, np.append([True, True], allowed))
+    inverse = invert(design, gram, np.append(True, allowed))
     if design.absorber is not None:
         inverse = absorb(design, design.absorber, gram, inverse)
 
     def response(candidate: Candidate, rows: Sample) -> Sample:
-        return replace(rows, y=np.where(design.locate(rows), 0.0, candidate(rows.x)))
+        return replace(rows, y=candidate(rows.x))
 
     def fit(candidate: Candidate) -> Floats:
         own = replace(design, data=design.data.mapped(partial(response, candidate)))
         return np.concatenate(regress(own, inverse, lambda chunk: chunk.y))
 
     def residuals(family: list[Candidate], fits: Floats, rows: Sample) -> tuple[Floats, Floats]:
-        part, values = design.part(rows), np.array([response(each, rows).y for each in family])
+        part, values = design.part(rows), np.array([each(rows.x) for each in family])
         return values, values - [part.per_row(partial(linear_at, position=each)) for each in fits]
 
     def products(family: list[Candidate], fits: Floats, rows: Sample) -> tuple[Floats, ...]:
@@ -141,7 +151,7 @@ def _exact_fits(
         if (exact := directions[:, squares < _EXACT**2]).size:
             combination = exact @ np.random.default_rng(0).uniform(1, 2, exact.shape[1])
             variance = combination @ whole @ combination - (combination @ means) ** 2
-            found.append((family, (combination @ fits)[2:], variance))
+            found.append((family, (combination @ fits)[1:], variance))
         elif spare and squares[0] < _NEARLY_EXACT**2 and isinstance(design.data, InMemory):
             misfit = directions[:, 0] @ residuals(family, fits, design.sample)[1]
             if (rest := _without_worst_row(design, misfit)) is not None:
