@@ -245,7 +245,8 @@ def test_families_match_glm(data, family, name):
     if ({str(family == "probit" and name != "nonrobust").upper()}) {{{OBSERVED_PROBIT}}}
     list(coef = coef(m), vcov = {covariance}, fitted = fitted(m))
     """
-    expected = in_r(code, data.assign(wt=1.0), fit)
+    # The weights only say where the controls are centred.
+    expected = in_r(code, data.assign(wt=data.exposure if "exposure" in extra else 1.0), fit)
     assert_matches(fit, expected, ITERATIVE)
     assert_allclose(fit.fittedvalues, expected["fitted"], rtol=ITERATIVE)
 
