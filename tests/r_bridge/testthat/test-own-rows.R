@@ -17,7 +17,7 @@ test_that("data.table's changes in place reach no part of a fit", {
     list(fits = fits, tables = list(data, side, lookup, model.frame(fits[[1]])))
   }
   answers <- function(fit) {
-    new <- transform(people[1:5, c("x", "z", "g", "w")], g = factor(g, c("a", "b", "c")))
+    new <- transform(people[1:5, ], g = factor(g, c("a", "b", "c")))
     list(as.list(model.frame(fit)), residuals(reopened(fit)), predict(fit, new))
   }
   changed <- make()
