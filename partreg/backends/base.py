@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from partreg.backends.selection import Selection
 from partreg.data.sample import Sample
 from partreg.moments.cells import CellMoments
+from partreg.moments.copies import FEW_MIXED, Patterns
 from partreg.moments.grouping import group_sizes
 from partreg.partitions.base import Partition
 from partreg.partitions.intervals import IntervalPartition
@@ -126,6 +128,29 @@ class Backend(ABC):
             return tuple(map(partial(group_sizes, counts=rows.counts), rows.clusters, codes))
 
         return self.total(count)
+
+    @cached_property
+    def has_copies(self) -> bool:
+        """Whether rows with equal predictors look like copies, which must not test each other."""
+        return self.total(Patterns.of, Patterns.__add__).are_copies
+
+    @cached_property
+    def holds_out_patterns(self) -> bool:
+        """Whether there are copies, and no clusters that already keep them together."""
+
+        def parted(way: int) -> bool:
+            def of_clusters(rows: Any) -> Patterns:
+                return Patterns.of(replace(rows, y=rows.clusters[way].astype(float)))
+
+            return self.total(of_clusters, Patterns.__add__).mixed_share > FEW_MIXED
+
+        return self.has_copies and (not self.cluster_codes or parted(self.coarsest_way))
+
+    @property
+    def coarsest_way(self) -> int:
+        """The way of clustering that has the fewest clusters."""
+        counts = [int(present.sum()) for present in self.clusters_present]
+        return counts.index(min(counts))
 
     @cached_property
     def clusters_present(self) -> list[Flags]:

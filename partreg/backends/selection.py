@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from partreg.data.sample import Sample
+from partreg.moments.copies import pattern_keys
 from partreg.support.arrays import Flags, Floats, Integers
 from partreg.support.parallel import chunks, run_all
 
@@ -22,6 +23,8 @@ class Selection:
         A flag for each cluster code of the given ``way``.
     share : float
         Each row, or copy, is drawn with this probability, by its position and the ``seed``.
+    by_pattern : bool
+        Whether that is by its predictors instead, so that rows with equal ones stay together.
     """
 
     rows: Flags | Integers | None = None
@@ -29,12 +32,13 @@ class Selection:
     way: int = 0
     share: float = 1.0
     seed: int = 0
+    by_pattern: bool = False
     inverted: bool = False
 
     @property
     def by_position(self) -> bool:
         """Whether the order of the rows matters."""
-        return self.rows is not None or self.share < 1
+        return self.rows is not None or (self.share < 1 and not self.by_pattern)
 
     def __invert__(self) -> "Selection":
         return replace(self, inverted=not self.inverted)
@@ -54,7 +58,9 @@ class Selection:
 
         kept: Any = np.ones(sample.n, bool) if sample.counts is None else sample.counts.astype(int)
         whole = kept
-        if self.share < 1:
+        if self.by_pattern:
+            kept = kept * (pattern_keys(sample, self.seed) / 2.0**64 < self.share)
+        elif self.share < 1:
             kept = np.concatenate(run_all(drawn, chunks(sample.n)))
         if self.rows is not None:
             own = self.rows[start : start + sample.n]

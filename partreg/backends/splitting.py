@@ -19,15 +19,17 @@ def split(
     """Return the rows that a rule sees, and for an honest rule, other rows for estimation.
 
     An honest rule sees a random half of the rows, or of the clusters. Any rule sees fewer if
-    they exceed the capacity. The copies of a row with a count are drawn one by one.
+    they exceed the capacity. Rows that look like copies are drawn together. Otherwise the rows
+    that a count stands for are drawn one by one.
     """
     share = min(capacity / data.n, 0.5 if honest else 1.0)
     if share == 1:
         return Selection(), None
-    if data.cluster_codes:
-        counts = [int(present.sum()) for present in data.clusters_present]
-        way, clusters = int(np.argmin(counts)), min(counts)
-        drawn = data.clusters_present[way].copy()
+    if data.holds_out_patterns:
+        seen = reserved = Selection(share=share, seed=seed, by_pattern=True)
+    elif data.cluster_codes:
+        drawn = data.clusters_present[way := data.coarsest_way].copy()
+        clusters = int(drawn.sum())
         wanted = math.ceil(max(share * clusters, _FEWEST_CLUSTERS))
         drawn[drawn] = _shuffled_flags(clusters, wanted, seed, honest, "clusters")
         thinning = capacity / data.n * clusters / drawn.sum()

@@ -108,12 +108,13 @@ class Variable:
         known = {_instant(level): position for position, level in enumerate(self.levels)}
         places = np.array([known.get(_instant(level), np.nan) for level in found])
         if np.isnan(places).any():
-            are_text = {isinstance(level, str) for level in found}
+            named = [level for level in self.levels if level is not None]
+            are_text = {isinstance(level, str) for level in named}
             # Every row would be new, and for no better reason than how the column was stored.
-            if are_text.isdisjoint(isinstance(level, str) for level in self.levels):
+            if named and are_text.isdisjoint(isinstance(level, str) for level in found):
                 raise TypeError(
                     f"{self.name!r} has levels such as {found[0]!r}, but the fit's are such as "
-                    f"{self.levels[0]!r}. Store the column as it was for the fit"
+                    f"{named[0]!r}. Store the column as it was for the fit"
                 )
         return np.append(places, np.nan)[codes], np.append(np.isnan(places), False)[codes]
 
@@ -307,7 +308,8 @@ def read_variable(
     if kind != "category":
         zone = _dates(name, series).tz if kind == "date" else None
         # Any float holds a small whole number exactly.
-        inexact = (float(c) for c in cuts if isinstance(c, Real) and (c % 1 or abs(c) > 2048))
+        given = (float(cut) for cut in cuts if isinstance(cut, Real))
+        inexact = (cut for cut in given if cut % 1 or abs(cut) > 2048)
         variable = Variable(name, kind, zone=zone, cuts=tuple(inexact))
         return variable, variable.encode(series)
     codes, levels = factorize(series)

@@ -13,6 +13,7 @@ from partreg.data.schema import Schema, Terms
 from partreg.data.variables import Variable, is_line
 from partreg.estimation.effect_response import effect_response
 from partreg.estimation.options import Plan
+from partreg.moments.copies import one_row_a_pattern
 from partreg.moments.grouping import group_sizes
 from partreg.partitions.base import Partition
 from partreg.rules.base import Choice, Rule
@@ -69,7 +70,8 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
         capacity = min(capacity, max(MOST_EXPANDED, data.stored))
     elif data.stored <= capacity:
         capacity = math.inf
-    if honest or expands or not traits.from_sums:
+    merges = traits.automatic and data.has_copies
+    if honest or expands or merges or not traits.from_sums:
         seen, estimating = split(data, capacity, settings.seed, honest=honest)
         training = training.holding(data.draw(seen) if expands else data.collect(seen))
     is_sample = training.n < data.n and data.n > capacity * (2 if honest else 1)
@@ -87,6 +89,9 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
         schema = replace(schema, predictors=Terms(variables=training.variables))
     if traits.reads_y or traits.automatic:
         training = replace(training, data=_adjusted(schema, plan.loss, training))
+    sampled = training.n
+    if merges:
+        training = training.holding(one_row_a_pattern(training.data.in_memory()))
     if traits.automatic:
         coarse = replace(training, most_cells=_COARSE_CELLS)
         filled = most_filled(training, lambda: _pilot_cells(coarse, plan.loss)[0])
@@ -98,8 +103,8 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
         raise ValueError(f"{rule} orders the means of y, and not a treatment's effects. Use Tree")
     partition = partition if with_gaps is None else with_gaps(partition)
     if is_sample:
-        remarks += (f"The cells were learnt from a seeded sample of {training.n:,} rows.",)
-    if training.n < data.n:
+        remarks += (f"The cells were learnt from a seeded sample of {sampled:,} rows.",)
+    if sampled < data.n:
         partition = data.covering(partition)
     if estimating is not None:
         partition = _without_empty(partition, data.where(estimating))

@@ -10,7 +10,7 @@ from partreg.data.reading import Dataset
 from partreg.data.sample import Sample
 from partreg.data.schema import Schema
 from partreg.estimation.choosing import Cells
-from partreg.estimation.fitted import Fitted, InputRows, Provenance, Solved
+from partreg.estimation.fitted import PENDING, Fitted, InputRows, Provenance, Solved
 from partreg.estimation.options import Plan, Settings
 from partreg.inference.error_types import NO_ERRORS, ErrorType
 from partreg.inference.estimate import Curve
@@ -22,10 +22,13 @@ from partreg.partitions.base import Partition
 from partreg.solvers.base import Fit
 from partreg.solvers.clipping import clip_limits
 from partreg.solvers.common_ground import HeldFit
+from partreg.solvers.design import Design
 from partreg.solvers.held_values import describe_at, held_values
+from partreg.solvers.identification import Confounding
 from partreg.support.arrays import Floats, Integers
 
 Estimated = tuple[Fitted, InputRows, Solved]
+NOT_IDENTIFIED = "there is no band, interval or test of a curve that is not identified"
 
 
 def conclude(
@@ -44,8 +47,12 @@ def conclude(
     and ``where`` says, for the summary, over which rows those were averaged.
     """
     schema, design, partition = dataset.schema, solved.fit.design, choice.partition
-    held = held or HeldFit(solved.fit, held_values(plan.at, design.controls, design.data))
-    fit, design = held.fit, held.fit.design
+    confounding = Confounding.of(solved.fit if held is None else held.fit, _own_axes(schema))
+    if held is None:
+        controls = confounding.linked_controls(design)
+        held = HeldFit(solved.fit, held_values(plan.at, controls, design.data))
+        where = " in the cells that have an estimate" * (controls is not design.controls)
+    fit, design = confounding.marked(held.fit, held.at), held.fit.design
     # Rows that were not fitted either chose the cells, or were then alone in an absorbed level.
     spent = choosing = rows.data.n - design.n
     if choice.estimating is not None and design.absorber is not None:
@@ -55,7 +62,7 @@ def conclude(
     provenance = Provenance(
         str(plan.rule),
         choice.theorem.guarantee(partition, schema.predictors.variables, automatic),
-        choice.remarks,
+        (*confounding_remarks(confounding, design), *choice.remarks),
         tuple(sorted(choice.size_curve.items())),
         dataset.missing,
         dataset.weightless,
@@ -73,10 +80,33 @@ def conclude(
     if plan.rule.follows_y and not plan.rule.honest:
         errors = replace(NO_ERRORS, withheld=errors)
     extent = None if rows.estimating is None else _extent(partition, rows.data)
+    parts = {"extent": extent, "has_copies": PENDING}
     fitted = fitted_value(
-        schema, partition, plan.settings, errors, provenance, fit, held.at, extent=extent
+        schema, partition, plan.settings, errors, provenance, fit, held.at, **parts
     )
     return fitted, rows, replace(solved, fit=fit)
+
+
+def _own_axes(schema: Schema) -> list[int]:
+    """Return the predictors that the model does not also write among its controls or effects."""
+    terms, written = schema.predictors, {*schema.controls.columns, *schema.effects.columns}
+    own = [written.isdisjoint(terms.expressions[source].columns) for source in terms.sources]
+    # A sort's cells are no function of x.
+    return np.flatnonzero(own).tolist() if schema.within is None else []
+
+
+def confounding_remarks(confounding: Confounding, design: Design) -> tuple[str, ...]:
+    """Say what keeps the curve from being identified, if anything does."""
+    if not confounding.changes:
+        return ()
+    names = " and ".join(confounding.names(design))
+    curve = "the curve" if len(design.terms) == 1 else "the baseline curve"
+    if confounding.trend is None:
+        return (f"Some of {curve} is not identified, as its cells are collinear with {names}.",)
+    return (
+        f"The trend is not identified, as {names} can take it up, so {curve} has no estimates. "
+        "Control for less.",
+    )
 
 
 def fitted_value(
@@ -105,9 +135,40 @@ def fitted_value(
         response=Response.of(fit) if schema.treatment is None else Response(),
         lacking=None if design.gaps is None else design.gaps.cells,
         trials=_trials(fit) if design.data.has("trials") else None,
+        events=_events(design) if provenance.weights else None,
         **parts,
     )
-    return fitted if schema.treatment is None else _effect(fitted, fit, schema.treatment.name)
+    if schema.treatment is None:
+        return _without_band(fitted)
+    effect = _effect(fitted, fit, schema.treatment.name)
+    return _without_band(effect).having(baseline=_without_band(effect.baseline or fitted))
+
+
+def _without_band(fitted: Fitted) -> Fitted:
+    """Rule out a band if no cell is identified, or if controls keep some from being so.
+
+    The band's own spline would otherwise settle by smoothness alone what the data leave open.
+    """
+    curve = fitted.curve
+    if not curve.null.size:
+        return fitted
+    cells = np.flatnonzero(fitted.located.count).astype(np.int32)
+    known = curve.identifies(curve.rows(fitted.moments.mean[:-1, cells], cells))
+    if known.all() or (known.any() and not curve.null[curve.basis.size :].any()):
+        return fitted
+    return fitted.having(correction=f"{NOT_IDENTIFIED}. summary() says what it is collinear with")
+
+
+def _events(design: Design) -> Integers | None:
+    """Count each cell's ones without their weights, if y lies between 0 and 1."""
+    if design.moments.low[-1].min() < 0 or design.moments.high[-1].max() > 1:
+        return None
+
+    def count(rows: Sample) -> tuple[Floats]:
+        ones = rows.y * (1.0 if rows.outcomes is None else rows.outcomes)
+        return (np.bincount(design.part(rows).cell, ones, design.basis.cells),)
+
+    return np.rint(design.data.total(count)[0]).astype(int)
 
 
 def _trials(fit: Fit) -> Integers:

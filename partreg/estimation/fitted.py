@@ -1,6 +1,7 @@
 """The fitted value, which has no rows, and the rows that made it."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -110,6 +111,8 @@ class Fitted:
         With a treatment, each cell's rows in which it is not 0.
     trials : ndarray of int, shape (K,), optional
         Each cell's total.
+    events : ndarray of int, shape (K,), optional
+        With weights and a response of 0 and 1, each cell's count of ones.
     baseline : Fitted, optional
         If this is a treatment's effect, the curve without it.
     is_polynomial : bool
@@ -136,6 +139,8 @@ class Fitted:
         The average effect, its standard error and its degrees of freedom.
     footprint : Footprint, optional
         With two predictors, the part of the plane that a map colours.
+    has_copies : bool
+        Whether rows look like copies of each other, while the errors take them as independent.
     """
 
     schema: Schema
@@ -157,6 +162,7 @@ class Fitted:
     effect_shares: Floats | None = None
     treated: Integers | None = None
     trials: Integers | None = None
+    events: Integers | None = None
     baseline: "Fitted | None" = None
     is_polynomial: bool = False
     jumps: Floats | str | None = None
@@ -173,12 +179,18 @@ class Fitted:
     inner_extent: Floats | None = PENDING
     average: tuple[float, float, float] | None = PENDING
     footprint: Footprint | None = PENDING
+    has_copies: bool = False
 
     def having(self, **parts: Any) -> "Fitted":
         """Do as ``dataclasses.replace`` does, but keep the cells' labels once they are made."""
         other = copy.copy(self)
         vars(other).update(parts)
         return other
+
+    def with_inner(self, change: Callable[["Fitted"], "Fitted"]) -> "Fitted":
+        """Change the fitted values that this one holds."""
+        inner = {name: part for name, part in vars(self).items() if isinstance(part, Fitted)}
+        return self.having(**{name: change(part) for name, part in inner.items()})
 
     @property
     def variables(self) -> tuple[Variable, ...]:

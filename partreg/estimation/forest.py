@@ -1,21 +1,24 @@
 """From a dataset to a grown forest."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from partreg.backends.base import Backend
+from partreg.backends.memory import InMemory
 from partreg.backends.splitting import split
 from partreg.data.reading import Dataset
 from partreg.data.sample import MOST_EXPANDED, Sample
 from partreg.data.schema import Schema
 from partreg.estimation.fitted import InputRows, Provenance
 from partreg.estimation.options import Plan
-from partreg.forests.effects import Centred, mean_given_x
+from partreg.forests.effects import Centred, mean_given_x, variation_pvalue
 from partreg.forests.growing import SHARE, Grower, Growth, Response
 from partreg.forests.trees import Trees
-from partreg.forests.tuning import tuned
+from partreg.forests.tuning import slights_heavy_rows, tuned
+from partreg.moments.copies import pattern_numbers
 from partreg.rules.forest import Forest
 from partreg.rules.guarantees import Guarantee
 from partreg.rules.tree import require_few_levels
@@ -32,6 +35,10 @@ _USUAL_BYTES = 2e9
 # Larger leaves would suit the mean of a noisy y, but blur its quantiles.
 _LARGEST_LEAF, _LARGEST_HONEST_LEAF = 40, 1280
 _FEWEST_ROWS_OF_AN_ARM = 5
+_COPIES = "Rows with equal predictors look like copies, so each tree saw all of them or none."
+_ENLARGED = (
+    "The leaves were enlarged, as smaller ones gave the heavily weighted rows too little say."
+)
 _NO_THEOREM = "Nobel's theorems cover one partition, and not the average of many that a forest is."
 
 
@@ -75,7 +82,7 @@ class FittedForest:
     keep_missing : bool
     family : str
     sample : Sample
-        The rows that the trees were grown on, with any counts written out.
+        The rows that the trees were grown on, with any counts written out. Copies share a cluster.
     out_of_bag : ndarray, shape (n,)
         Each row's mean, or effect, from the trees that did not see it. NaN if all did.
     errors : ndarray, shape (n,)
@@ -122,6 +129,19 @@ class FittedForest:
     def residuals(self) -> Floats:
         """The response that the trees average, less ``estimates``."""
         return self.response.y - self.estimates
+
+    @cached_property
+    def variation_pvalue(self) -> float:
+        """The p-value of the hypothesis that the differences between estimates are noise."""
+        return variation_pvalue(self.response, self.estimates, self.grower.clusters)
+
+    @property
+    def has_signal(self) -> bool:
+        """Whether the estimates clearly follow the response. A share of noise would mislead."""
+        y, weights, _ = self.response
+        left = np.average(self.residuals**2, weights=weights) / (np.cov(y, aweights=weights) or 1.0)
+        # A few dozen rows cannot give a very small p-value, however well they are predicted.
+        return self.variation_pvalue < (0.05 if left < 0.7 else 0.002)
 
     @property
     def rule(self) -> Forest:
@@ -202,7 +222,14 @@ def _grown(
     family: str,
     seed: int,
 ) -> FittedForest:
-    grower = Grower(sample, schema.predictors.variables)
+    data, repeats = InMemory(sample), 1
+    if data.has_copies:
+        pattern = pattern_numbers(sample).astype(np.int32)
+        repeats = round(sample.n / (pattern.max() + 1))
+        if data.holds_out_patterns:
+            sample = replace(sample, clusters=pattern[np.newaxis])
+            provenance = replace(provenance, remarks=(*provenance.remarks, _COPIES), clusters=())
+    grower = Grower(sample, schema.predictors.variables, repeats)
     honest = sample.treatment is not None if rule.honest is None else rule.honest
     _require_possible(rule, grower, honest)
     leaves = _leaf_limits(rule, grower, honest)
@@ -210,8 +237,15 @@ def _grown(
     arms = None if sample.treatment is None else _centred_rows(schema, grower, growth)
     response = _response(sample, family, arms)
     growth = tuned(grower, response, growth, rule.features, leaves)
-    trees = grower.grow(response, growth)
-    out_of_bag = trees.means(sample.x, out_of_bag=True)
+    chosen = growth
+    while True:
+        trees = grower.grow(response, growth)
+        out_of_bag = trees.means(sample.x, out_of_bag=True)
+        if arms or 8 * growth.min_leaf > sample.n or not slights_heavy_rows(response, out_of_bag):
+            break
+        growth = replace(growth, min_leaf=max(2 * growth.min_leaf, 5))
+    if growth != chosen:
+        provenance = replace(provenance, remarks=(*provenance.remarks, _ENLARGED))
     if sample.treatment is None:
         errors = sample.y - out_of_bag * (1.0 if sample.exposure is None else sample.exposure)
     else:
@@ -250,7 +284,8 @@ def _leaf_limits(rule: Forest, grower: Grower, honest: bool) -> tuple[int, int]:
             f"{rule} on {n:,} rows needs up to {needed / 1e9:,.1f} GB, and the limit is "
             f"{MAX_BYTES / 1e9:g} GB. Use fewer trees, a larger min_leaf, or Tree"
         )
-    return least, rule.min_leaf or max(least, _LARGEST_HONEST_LEAF if honest else _LARGEST_LEAF)
+    largest = grower.repeats * (_LARGEST_HONEST_LEAF if honest else _LARGEST_LEAF)
+    return least, rule.min_leaf or max(least, largest)
 
 
 def _centred_rows(schema: Schema, grower: Grower, growth: Growth) -> Centred:

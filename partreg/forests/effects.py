@@ -140,10 +140,10 @@ class Centred:
         scale = np.average(self.treatment * inverse, weights=kept)
         scores = effects + inverse / scale * errors
         estimate = np.average(scores, weights=kept)
-        return float(estimate), *_error(kept * (scores - estimate) / kept.sum(), clusters)
+        return float(estimate), *sum_error(kept * (scores - estimate) / kept.sum(), clusters)
 
 
-def _error(parts: Floats, clusters: Integers | None) -> tuple[float, float]:
+def sum_error(parts: Floats, clusters: Integers | None) -> tuple[float, float]:
     """Return the standard error of a sum of centred parts, and its degrees of freedom."""
     parts = parts if clusters is None else np.bincount(clusters, parts)
     freedom = len(parts) - 1
@@ -154,6 +154,6 @@ def variation_pvalue(response: Response, effects: Floats, clusters: Integers | N
     """Test, on one side, whether a response rises with its estimates out of bag."""
     departures = effects - np.average(effects, weights=response.weights)
     parts = response.weighted(departures * (response.y - response.mean)) / (response.y.var() or 1.0)
-    error, freedom = _error(parts - parts.mean(), clusters)
+    error, freedom = sum_error(parts - parts.mean(), clusters)
     # Rows predict each other, so each pair counts twice, which can double the variance.
     return float(stdtr(freedom, -parts.sum() / (np.sqrt(2) * error))) if error else 1.0

@@ -65,10 +65,14 @@ class Growth:
 
 @dataclass(frozen=True, eq=False)
 class Grower:
-    """Rows on which forests can be grown, for any response."""
+    """Rows on which forests can be grown, for any response.
+
+    ``repeats`` is how many rows it takes to tell as much as one, where rows are copies.
+    """
 
     sample: Sample
     variables: Sequence[Variable]
+    repeats: int = 1
 
     @cached_property
     def _sorted(self) -> tuple[Predictors, Integers]:

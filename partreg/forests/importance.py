@@ -2,33 +2,49 @@
 
 import numpy as np
 
+from partreg.forests.effects import sum_error
 from partreg.forests.growing import Response
 from partreg.forests.trees import Trees
-from partreg.support.arrays import Floats, scattered_rows
+from partreg.support.arrays import Floats, Integers, scattered_rows
 
-_MOST_ROWS, _PARTIAL_ROWS, _PARTIAL_VALUES = 5000, 500, 40
+_MOST_ROWS, _PARTIAL_ROWS, _PARTIAL_VALUES = 10_000, 500, 40
+# The values that are shuffled in all, and the fewest and most for one predictor.
+_ALL_SHUFFLED, _EACH_SHUFFLED = 600_000, (5000, 30_000)
 
 
-def permutation_losses(trees: Trees, x: Floats, response: Response, seed: int) -> Floats:
-    """Return the rise in squared error out of bag when each predictor is shuffled.
+def importances(
+    trees: Trees, x: Floats, response: Response, clusters: Integers | None, seed: int
+) -> tuple[Floats, Floats]:
+    """Return each predictor's share of the rise in error when it is shuffled, and its error.
 
-    Unlike the gains of its splits, this does not favour a predictor for having many values.
+    Unlike the gains of its splits, this does not favour a predictor for having many values. A rise
+    shrinks to 0 as it nears its standard error, so that chance takes little of the total.
     """
-    rows = scattered_rows(x.shape[1], _MOST_ROWS)
+    shuffled = int(np.clip(_ALL_SHUFFLED // len(x), *_EACH_SHUFFLED))
+    rows = scattered_rows(x.shape[1], min(shuffled, _MOST_ROWS))
     trees, x, random = trees.for_rows(rows), x.take(rows, axis=1), np.random.default_rng([seed, 8])
     weights = np.ones(len(rows)) if response.weights is None else response.weights[rows]
+    unit = response.y.std() or 1.0
 
-    def loss() -> float:
-        return np.nansum(weights * (response.y[rows] - trees.means(x, out_of_bag=True)) ** 2)
+    def losses() -> Floats:
+        errors = (response.y[rows] - trees.means(x, out_of_bag=True)) / unit
+        return np.nan_to_num(weights * errors**2)
 
-    # A small table is shuffled several times, so that the luck of one shuffle matters little.
-    rises, before = np.zeros(len(x)), loss()
+    # Rows are shuffled several times, so that the luck of one shuffle matters little.
+    before, repeats = losses(), min(-(-shuffled // len(rows)), 5)
+    rises, errors = np.zeros((2, len(x)))
     for axis, kept in enumerate(x.copy()):
-        for _ in range(repeats := min(-(-_MOST_ROWS // len(rows)), 5)):
+        changes = np.zeros(len(rows))
+        for _ in range(repeats):
             x[axis] = random.permutation(kept)
-            rises[axis] += (loss() - before) / repeats
-        x[axis] = kept
-    return rises / weights.sum()
+            changes += losses() - before
+        x[axis], rises[axis] = kept, changes.sum()
+        units = None if clusters is None else clusters[rows]
+        errors[axis] = sum_error(changes - changes.mean(), units)[0]
+    clear = rises > errors
+    shrunk = np.where(clear, rises - errors**2 / np.where(clear, rises, 1.0), 0.0)
+    total = shrunk.sum() or np.inf
+    return shrunk / total, errors / total
 
 
 def partial_means(

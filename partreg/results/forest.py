@@ -13,7 +13,7 @@ from partreg.backends.memory import InMemory
 from partreg.data.variables import Variable
 from partreg.estimation.fitted import InputRows
 from partreg.estimation.forest import FittedForest
-from partreg.forests.importance import partial_means, permutation_losses
+from partreg.forests.importance import importances, partial_means
 from partreg.results import row_wise
 from partreg.results.coefficients import one_estimate
 from partreg.results.conditions import DELTA, Conditions
@@ -167,11 +167,14 @@ class ForestResults:
         return one_estimate(*found, fraction("alpha", alpha))
 
     @cached_property
-    def _losses(self) -> Floats:
-        fitted = self._fitted
-        return permutation_losses(
-            fitted.trees, fitted.sample.x, fitted.response, fitted.growth.seed
-        )
+    def _importances(self) -> pd.DataFrame:
+        fitted, names = self._fitted, [variable.name for variable in self.model.variables]
+        found = np.zeros(len(names)), np.full(len(names), np.nan)
+        if fitted.has_signal:
+            rows = fitted.sample.x, fitted.response, fitted.grower.clusters
+            found = importances(fitted.trees, *rows, fitted.growth.seed)
+        columns = dict(zip(("importance", "se"), found, strict=True))
+        return pd.DataFrame(columns, pd.Index(names, name="predictor"))
 
     def importance(self) -> pd.Series:
         """Return each predictor's share of the rise in error, out of bag, when it is shuffled.
@@ -179,11 +182,13 @@ class ForestResults:
         Returns
         -------
         Series
-            By predictor. It sums to 1, unless no predictor matters at all.
+            By predictor. It sums to 1, or is all 0 if the forest's predictions may be noise.
         """
-        losses, names = self._losses.clip(0), [v.name for v in self.model.variables]
-        shares = losses / (losses.sum() or 1.0)
-        return pd.Series(shares, pd.Index(names, name="predictor"), name="importance")
+        return self._importances["importance"].copy()
+
+    def importance_se(self) -> pd.Series:
+        """Return the standard error of each ``importance``, from the rows that measured it."""
+        return self._importances["se"].copy()
 
     def partial_dependence(self, predictor: str) -> pd.DataFrame:
         """Return the mean prediction if every row had each of some values of one predictor.

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from partreg.data.expression import count_rows
 from partreg.estimation.forest import FittedForest
-from partreg.forests.effects import variation_pvalue
 from partreg.results.report import data_notes, effect_notes, listed
 from partreg.results.summary import Summary
 
@@ -25,12 +25,12 @@ def _effect_notes(results: "ForestResults", fitted: FittedForest, alpha: float) 
             "Poor overlap: near such rows, predictions fall back on the overall effect, with wide "
             "intervals. If whole groups were treated together, pass them as cluster=."
         )
-    pvalue = variation_pvalue(fitted.response, fitted.estimates, fitted.grower.clusters)
+    pvalue = fitted.variation_pvalue
     verdict = "do" if pvalue < alpha else "do not clearly"
     return [
         *notes,
         f"The differences between predicted effects {verdict} hold out of bag (p = {pvalue:.2g}). "
-        + f"Importance is for those differences{', so it may be noise' * (pvalue >= alpha)}.",
+        "Importance is for those differences.",
     ]
 
 
@@ -41,12 +41,8 @@ def _notes(results: "ForestResults", fitted: FittedForest, alpha: float) -> list
         "Errors are out of bag: each row is predicted by the trees that did not see it. Importance "
         "is a predictor's share of the rise in that error when its values are shuffled.",
     ]
-    if results.rsquared <= 0 and fitted.centred is None:
-        notes.append("The forest predicts no better than the mean, so the importances are noise.")
-    if record.freq_weights:
-        notes.append(
-            "A row's copies predict each other. If they are not separate cases, use weights=."
-        )
+    if not fitted.has_signal:
+        notes.append("The differences between predictions may be noise, so every importance is 0.")
     if record.missing > results.nobs / 10 and not fitted.keep_missing:
         notes.append("Many rows were dropped. With missing='keep', a forest uses rows with gaps.")
     if unseen := int(np.isnan(fitted.out_of_bag).sum()):
@@ -82,7 +78,8 @@ def summarise_forest(
         found = results.average(alpha)
         facts.insert(1, ("Treatment", treatment.name))
         facts.insert(7, ("Average effect", f"{found.estimate:,.4g} ({found.se:,.3g})"))
-    table = results.importance().sort_values(ascending=False, kind="stable")
+    table = pd.DataFrame({"importance": results.importance(), "std err": results.importance_se()})
+    table = table.sort_values("importance", ascending=False, kind="stable").dropna(axis=1)
     table = table.map("{:.1%}".format).reset_index()
     return Summary(
         "Random Forest Results", facts, [table], _notes(results, fitted, alpha), max_rows

@@ -1,6 +1,7 @@
 """The lazy work of results: passes over the rows, each made when it is first needed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +13,10 @@ from partreg.inference.average import average_effect
 from partreg.inference.correction.on_cells import corrective_basis
 from partreg.inference.correction.own_spline import fit_spline, spline_correction
 from partreg.inference.correction.value import Correction
-from partreg.inference.estimate import estimates, pointwise
+from partreg.inference.estimate import Estimate, estimates, pointwise
 from partreg.inference.freedom import control_freedom
 from partreg.inference.one_term import columns_of
+from partreg.inference.skewness import cell_skewness
 from partreg.partitions.sorts import NO_CURVE
 from partreg.results.cell_tables import diagnose
 from partreg.results.complete_rows import fitted_to, on_complete_rows
@@ -60,6 +62,12 @@ def _correction(fitted: Fitted, results: "Measuring") -> Correction | str:
     return read_correction(fitted, solved.fit, solved, "" if exact else _NO_SPLINE)
 
 
+def _estimate(fitted: Fitted, solved: Solved) -> Estimate:
+    found = pointwise(solved.fit, fitted.at, fitted.errors, solved.clusters, fitted.term)
+    skewness = cell_skewness(solved.fit, fitted.errors)
+    return replace(found, uncertainty=replace(found.uncertainty, skewness=skewness))
+
+
 def _aliases(fitted: Fitted, solved: Solved) -> Floats:
     design, found = solved.fit.design, find_aliases(solved.fit)
     return np.vstack([found[columns_of(design, fitted.term)], found[design.size :]])
@@ -70,9 +78,13 @@ def _average(fitted: Fitted, solved: Solved) -> tuple[float, float, float] | Non
     return average_effect(*parts) if fitted.term else None
 
 
+def _has_independent_copies(fitted: Fitted, rows: InputRows) -> bool:
+    return fitted.errors.name != "none" and not fitted.provenance.clusters and rows.data.has_copies
+
+
 # How each part of ``Fitted`` is measured, and the parts that this reads.
 _PARTS: dict[str, tuple[Callable[[Fitted, Any], Any], tuple[str, ...]]] = {
-    "estimate": (lambda f, s: pointwise(s.fit, f.at, f.errors, s.clusters, f.term), ()),
+    "estimate": (_estimate, ()),
     "control_freedom": (
         lambda f, s: control_freedom(s.fit, s.clusters, f.estimate.uncertainty.freedom),
         ("estimate",),
@@ -85,9 +97,10 @@ _PARTS: dict[str, tuple[Callable[[Fitted, Any], Any], tuple[str, ...]]] = {
     "inner_extent": (lambda f, s: inner_extent(f, s, DELTA), ()),
     "average": (_average, ("estimate",)),
     "footprint": (lambda f, results: measure_footprint(f, results.input_rows), ()),
+    "has_copies": (lambda f, results: _has_independent_copies(f, results.input_rows), ()),
 }
 # These parts read other rows than those of the solved fit, so they are given the results.
-_OF_OTHER_ROWS = {"correction", "footprint"}
+_OF_OTHER_ROWS = {"correction", "footprint", "has_copies"}
 
 
 class Measuring:

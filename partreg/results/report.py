@@ -105,6 +105,11 @@ def _sample_notes(fitted: Fitted) -> list[str]:
             f"{name} ({count:,} cluster{'s' * (count > 1)})" for name, count in provenance.clusters
         )
         notes.append(f"Errors are clustered by {ways}.")
+    if fitted.has_copies:
+        notes.append(
+            "Rows with equal predictors look like copies of each other. The errors count them as "
+            "independent, so if they are not separate cases, pass what they share as cluster=."
+        )
     if provenance.strata:
         notes.append(f"Errors allow for sampling within the strata of {provenance.strata}.")
     return notes
@@ -143,10 +148,11 @@ def _adjustment_notes(fitted: Fitted) -> list[str]:
         averaged = not fitted.term and not fitted.loss.has_link
         notes.append(f"Absorbed effects{', held at their average' * averaged}: {named}.")
         notes += _effects_under_a_link(fitted) if isinstance(fitted.loss, Glm) else []
-        if cell_flags(fitted)["not identified"].any():
+        is_explained = any("not identified" in remark for remark in fitted.provenance.remarks)
+        if not is_explained and cell_flags(fitted)["not identified"].any():
             notes.append(
-                "No absorbed level links the cells flagged as not identified to the rest. They "
-                "have no estimate, and averages leave their rows out."
+                "The cells flagged as not identified cannot be compared with the rest within the "
+                "absorbed levels. They have no estimate, and averages leave their rows out."
             )
     if fitted.provenance.incomparable:
         notes.append(f"Not comparable with other groups: {fitted.provenance.incomparable}.")

@@ -219,7 +219,8 @@ class PartitionResults(CoefficientResults):
         >>> text, latex = str(res.summary()), res.summary(alpha=0.1).as_latex()
         """
         max_rows = None if max_rows is None else whole_number("max_rows", max_rows)
-        return summarise(self, self.measured("estimate"), fraction("alpha", alpha), max_rows)
+        fitted = self.measured("estimate", "has_copies")
+        return summarise(self, fitted, fraction("alpha", alpha), max_rows)
 
     def diagnostics(self) -> pd.DataFrame:
         """Return what may make each cell's estimate unreliable.
@@ -244,7 +245,8 @@ class PartitionResults(CoefficientResults):
             A row for each occupied cell: ``rule``, ``n``, ``events``, ``rate``, ``woe`` and ``iv``.
             ``woe`` is the log of the cell's share of non-events over its share of events, and
             ``iv`` is that times the difference of those shares. A cell that has only one kind
-            gets half a row of the other, and is at least as extreme as every mixed cell.
+            gets half a row of the other, and is at least as extreme as every mixed cell. Rare
+            levels are pooled. ``n`` and ``events`` count rows, whatever their weights.
 
         Examples
         --------

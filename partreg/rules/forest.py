@@ -22,7 +22,7 @@ class Forest(Rule):
         The number of predictors tried at a split. By default it is chosen out of bag.
     min_leaf : int, optional
         The fewest rows in a leaf, among those that choose the splits. By default it is chosen out
-        of bag.
+        of bag. It is raised if weights that depend on y would bias the predictions.
     honest : bool, optional
         Choose each tree's splits on half of its rows, and fill its leaves with the others. That
         gives intervals for the curve. By default a forest is honest only with a ``treatment``.

@@ -58,8 +58,9 @@ RECORDS: Records = {
         Fitted,
         "schema partition settings errors provenance loss controls has_exposure moments curve at:c "
         "rank clip:2K extent:2dK effects effect_values:L effect_shares:L treated:K trials:K "
-        "baseline is_polynomial jumps:__ line lacking:dK response estimate control_freedom:c "
-        "correction aliases deviances likelihood diagnostics inner_extent:2dK average footprint",
+        "events:K baseline is_polynomial jumps:__ line lacking:dK response estimate "
+        "control_freedom:c correction aliases deviances likelihood diagnostics inner_extent:2dK "
+        "average footprint has_copies",
     ),
     "Likelihood": (Likelihood, "log scale weight_unit"),
     "Schema": (Schema, "response predictors controls effects exposure positional treatment within"),
@@ -67,7 +68,7 @@ RECORDS: Records = {
     "Expression": (Expression, "code is_column columns state context modules"),
     "Variable": (Variable, "name kind levels zone ordered cuts"),
     "Settings": (Settings, "degree smoothness truncate empty seed correction keep_missing"),
-    "ErrorType": (ErrorType, "name band lags withheld"),
+    "ErrorType": (ErrorType, "name band lags withheld default_lags"),
     "Record": (
         Provenance,
         "rule guarantee remarks size_curve missing weightless choosing weights at clusters "
@@ -95,7 +96,7 @@ RECORDS: Records = {
     "Controls": (Controls, "terms origin:c mean:c count:c mixing:rr"),
     "Effects": (Effects, "terms keys:L starts"),
     "CellMoments": (CellMoments, "count:K weight:K mean:vK squares:vK low:vK high:vK"),
-    "Basis": (Basis, "exponents:qd center:dK scale:dK columns:Kq pieces:Kqq owner:q"),
+    "Basis": (Basis, "exponents:qd center:dK scale:dK columns:Kq pieces:Kqq owner:q factors"),
     "Curve": (Curve, "basis coefficients:N kept:N null:N_ separated:K"),
     "Estimate": (Estimate, "curve uncertainty"),
     "Correction": (Correction, "pointwise uniform spline caveat"),
@@ -104,7 +105,7 @@ RECORDS: Records = {
         "mesh count:K grid:d_ support:2d reach:2d slope:Kqq cautious step smoothing:PP",
     ),
     "Response": (Response, "low high two_valued confined whole exposure:K"),
-    "Uncertainty": (Uncertainty, "covariance freedom supported:K"),
+    "Uncertainty": (Uncertainty, "covariance freedom supported:K skewness:K"),
     "Symmetric": (Symmetric, "local:NN left:Nr right:Nr"),
     "Freedom": (Freedom, "most sums:Krr spare:K leverage:Kqq constant:q"),
     "FittedForest": (

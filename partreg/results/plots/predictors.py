@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from partreg.estimation.forest import FittedForest
 from partreg.results.plots import calibration, marks
@@ -23,18 +24,30 @@ _DECILES = np.arange(1, 10) / 10
 _MOST_IN_ORDER = 12
 
 
-def importance_data(results: "ForestResults", _: FittedForest, *, top: int = 20) -> pd.DataFrame:
-    """Return the ``top`` predictors, with the most important first."""
-    shares = results.importance().sort_values(ascending=False, kind="stable")
-    frame = shares.head(whole_number("top", top, most=50)).reset_index()
-    return labelled(frame, "share of importance", "")
+def importance_data(
+    results: "ForestResults", _: FittedForest, *, top: int = 20, alpha: float = 0.05
+) -> pd.DataFrame:
+    """Return the ``top`` predictors and their intervals, with the most important first."""
+    shares = results.importance()
+    margins = ndtri(1 - fraction("alpha", alpha) / 2) * results.importance_se()
+    limits = {"lower": (shares - margins).clip(0), "upper": (shares + margins).clip(upper=1)}
+    frame = shares.to_frame().assign(**limits)
+    frame = frame.sort_values("importance", ascending=False, kind="stable")
+    frame = frame.head(whole_number("top", top, most=50)).reset_index()
+    name = "share of importance" if shares.any() else "no predictor clearly matters"
+    return labelled(frame, name, "")
 
 
 def importance_panel(frame: pd.DataFrame) -> Panel:
-    """Arrange a bar for each predictor."""
+    """Arrange a bar for each predictor, with a line for its interval."""
     y, shares = np.arange(len(frame)) + 1, frame["importance"]
-    across = axis_of(frame, "x", limits=[0, 1.05 * shares.max() or 1], tight=True)
-    return listed(frame, [marks.bars(0, y, shares, y, size=8)], across, frame["predictor"])
+    longest = frame["upper"].fillna(shares).max()
+    across = axis_of(frame, "x", limits=[0, 1.05 * longest or 1], tight=True)
+    drawn = [
+        marks.bars(0, y, shares, y, size=8),
+        marks.bars(frame["lower"], y, frame["upper"], y, color="black"),
+    ]
+    return listed(frame, drawn, across, frame["predictor"])
 
 
 def partial_data(
