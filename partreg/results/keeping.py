@@ -1,14 +1,21 @@
 """What a file keeps of a fit, so that it can answer without the rows."""
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from partreg.data.sample import Sample
 from partreg.data.variables import is_line
 from partreg.estimation.fitted import NO_ROWS, Fitted
 from partreg.results.jumps import estimate_jumps
 from partreg.results.measuring import Measuring
 from partreg.results.polynomial import fit_polynomial
+from partreg.solvers.glm import Glm
 
 _EVERY_PART = [field.name for field in fields(Fitted)]
 
@@ -43,10 +50,40 @@ def _line(results: Measuring) -> Fitted:
     return _whole(line, correction=NO_ROWS, inner_extent=None)
 
 
+def _without_telling_levels(fitted: Fitted, rows: Sample) -> Fitted:
+    """Forget the names and the effects of absorbed levels whose rows all have the same y."""
+    effects = fitted.effects
+    assert effects is not None and rows.effects is not None
+    levels = effects.levels(rows.effects)
+    by_level = pd.Series(np.tile(rows.y, len(levels))).groupby(levels.ravel())
+    varies = (by_level.min() < by_level.max()).reindex(range(len(effects)), fill_value=False)
+    terms, loss = effects.naming_only(varies.to_numpy()), fitted.loss
+    return fitted.having(
+        schema=replace(fitted.schema, effects=terms),
+        effects=replace(effects, terms=terms),
+        effect_values=np.where(varies, np.asarray(fitted.effect_values), np.nan),
+        loss=replace(loss, unvarying=None) if isinstance(loss, Glm) else loss,
+    )
+
+
+def _without_rows(fitted: Fitted, results: Measuring) -> Fitted:
+    """Leave out what would show a row's y, and what is of no use without the rows."""
+    fitted = fitted.with_inner(partial(_without_rows, results=results))
+    if fitted.effects is not None:
+        fitted = _without_telling_levels(fitted, results.solved.fit.design.sample)
+    if isinstance(found := fitted.correction, str) or (spline := found.spline) is None:
+        return fitted
+    if spline.smoothing is not None:
+        spline = replace(spline, smoothing=sparse.diags_array(spline.smoothing.diagonal()).tocsr())
+    return fitted.having(correction=replace(found, spline=spline))
+
+
 def complete(results: Measuring, keep_data: bool) -> Fitted:
     """Return the fitted value with every part measured, and the answers that need the rows."""
     fitted = _whole(results)
-    if keep_data or not results.has_rows or not is_line(fitted.variables):
+    if keep_data or not results.has_rows:
         return fitted
-    jumps, line = (_answer_or_reason(question, results) for question in (estimate_jumps, _line))
-    return fitted.having(jumps=jumps, line=line)
+    if is_line(fitted.variables):
+        jumps, line = (_answer_or_reason(question, results) for question in (estimate_jumps, _line))
+        fitted = fitted.having(jumps=jumps, line=line)
+    return _without_rows(fitted, results)

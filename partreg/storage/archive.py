@@ -15,24 +15,33 @@ import numpy as np
 FORMAT = "partreg"
 VERSION = 3
 _MANIFEST = "manifest.json"
+# More bytes than this would take seconds to compress.
+_MOST_COMPRESSED = 1 << 25
 
 File = str | os.PathLike[str] | BinaryIO
 
 
-def _write_zip(file: BinaryIO, manifest: Mapping[str, Any], arrays: Sequence[np.ndarray]) -> None:
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
+def _write_zip(
+    file: BinaryIO, manifest: Mapping[str, Any], arrays: Sequence[np.ndarray], compress: bool
+) -> None:
+    text = json.dumps(manifest, allow_nan=False)
+    is_small = len(text) + sum(array.nbytes for array in arrays) <= _MOST_COMPRESSED
+    method = zipfile.ZIP_DEFLATED if compress and is_small else zipfile.ZIP_STORED
+    with zipfile.ZipFile(file, "w", method) as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), text, method)
         for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 
 
-def write_archive(file: File, kind: str, content: Any, arrays: Sequence[np.ndarray]) -> None:
+def write_archive(
+    file: File, kind: str, content: Any, arrays: Sequence[np.ndarray], *, compress: bool = False
+) -> None:
     """Write a model. A path keeps its old contents until the new ones are complete."""
     manifest = {"format": FORMAT, "version": VERSION, "kind": kind, "content": content}
     manifest["shapes"] = [array.shape for array in arrays]
     if not isinstance(file, str | os.PathLike):
-        _write_zip(file, manifest, arrays)
+        _write_zip(file, manifest, arrays, compress)
         return
     path = Path(file).expanduser().resolve()
     if not path.parent.is_dir():
@@ -44,7 +53,7 @@ def write_archive(file: File, kind: str, content: Any, arrays: Sequence[np.ndarr
         with partial.open("xb") as stream:
             if path.exists():
                 shutil.copymode(path, partial)
-            _write_zip(stream, manifest, arrays)
+            _write_zip(stream, manifest, arrays, compress)
             stream.flush()
             os.fsync(stream.fileno())
         partial.replace(path)
@@ -66,8 +75,9 @@ def read_archive(file: File) -> tuple[int, str, Any, list[np.ndarray]]:
     )
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            # save() compresses nothing, so a file that swells like this was not written by it.
-            if sum(member.file_size for member in archive.infolist()) > 100 * len(data):
+            # save() compresses only small files, so one that swells like this is not its work.
+            unpacked = sum(member.file_size for member in archive.infolist())
+            if unpacked > max(100 * len(data), 2 * _MOST_COMPRESSED):
                 raise ValueError("it unpacks to over 100 times its size")
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] != FORMAT:

@@ -36,7 +36,10 @@ def write_fits(file: File, saved: SavedFits) -> None:
     """Write fits, less the caller's functions and whatever would show single rows."""
     fits = {g: (_stored(fit, rows is not None), rows) for g, (fit, rows) in saved.fits.items()}
     encode = Encoder(RECORDS)
-    write_archive(file, "results", encode(vars(saved) | {"fits": fits}), encode.arrays)
+    content = encode(vars(saved) | {"fits": fits})
+    # Rows take long to compress, and hardly shrink.
+    compress = all(rows is None for _, rows in fits.values())
+    write_archive(file, "results", content, encode.arrays, compress=compress)
 
 
 def _stored(fitted: Fitted, keep_data: bool) -> Fitted:
@@ -49,13 +52,7 @@ def _stored(fitted: Fitted, keep_data: bool) -> Fitted:
     # The terms of controls and effects are stored once, in the schema.
     fitted = _with_terms(fitted, Terms(), Terms())
     fitted = fitted.having(moments=replace(moments, low=low, high=high))
-    return _with_inner(fitted, partial(_stored, keep_data=keep_data))
-
-
-def _with_inner(fitted: Fitted, change: Callable[[Fitted], Fitted]) -> Fitted:
-    """Change the fitted values that a fitted value holds."""
-    inner = {name: part for name, part in vars(fitted).items() if isinstance(part, Fitted)}
-    return fitted.having(**{name: change(part) for name, part in inner.items()})
+    return fitted.with_inner(partial(_stored, keep_data=keep_data))
 
 
 def read_fits(content: dict[str, Any], prepare: Callable[[Expression], Expression]) -> SavedFits:
@@ -64,7 +61,7 @@ def read_fits(content: dict[str, Any], prepare: Callable[[Expression], Expressio
     def opened(fitted: Fitted) -> Fitted:
         fitted = fitted.having(schema=fitted.schema.with_expressions(prepare))
         fitted = _with_terms(fitted, fitted.schema.controls, fitted.schema.effects)
-        return _with_inner(fitted, opened)
+        return fitted.with_inner(opened)
 
     for fitted, rows in content["fits"].values():
         sizes = {"2": 2, "K": fitted.partition.n_cells, "d": fitted.partition.n_predictors}

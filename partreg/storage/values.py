@@ -32,10 +32,18 @@ def _time(text: str, zone: datetime.tzinfo | None) -> pd.Timestamp:
     return pd.Timestamp(text) if zone is None else pd.Timestamp(text).tz_convert(zone)
 
 
-def _sparse(data: Any, indices: Any, pointers: Any, shape: tuple[int, int]) -> sparse.csr_array:
+def _sparse_parts(matrix: sparse.csr_array) -> list[Any]:
+    """Return a matrix's arrays, or only its upper triangle's if that gives it back exactly."""
+    is_plain = matrix.shape[0] == matrix.shape[1] and matrix.has_canonical_format
+    mirrored = bool(is_plain and matrix.data.all() and not (matrix != matrix.T).nnz)
+    stored = sparse.triu(matrix, format="csr") if mirrored else matrix
+    return [stored.data, stored.indices, stored.indptr, stored.shape, mirrored]
+
+
+def _sparse(data: Any, indices: Any, pointers: Any, shape: Any, mirrored: bool = False) -> Any:
     matrix = sparse.csr_array((data, indices, pointers), shape=shape)
     matrix.check_format(full_check=True)
-    return matrix
+    return matrix + sparse.triu(matrix, 1).T if mirrored else matrix
 
 
 def _index_parts(index: pd.Index) -> list[Any]:
@@ -82,7 +90,7 @@ _TYPES: dict[str, tuple[Any, Callable[[Any], Iterable[Any]], Callable[..., Any]]
     "interval": (pd.Interval, lambda v: [v.left, v.right, v.closed], pd.Interval),
     "zone": (datetime.tzinfo, _zone_parts, _zone),
     "ufunc": (np.ufunc, _ufunc_parts, _ufunc),
-    "sparse": (sparse.csr_array, lambda v: [v.data, v.indices, v.indptr, v.shape], _sparse),
+    "sparse": (sparse.csr_array, _sparse_parts, _sparse),
     "index": (pd.Index, _index_parts, lambda labels, names: pd.Index(labels).set_names(names)),
     "series": (pd.Series, lambda v: [v.tolist(), v.index], pd.Series),
     "frame": (pd.DataFrame, _frame_parts, _frame),
@@ -110,6 +118,7 @@ class Encoder:
     def __init__(self, records: Records | None = None) -> None:
         self._records = {kind: (name, fields) for name, (kind, fields) in (records or {}).items()}
         self._numbers: dict[int, int] = {}
+        self._parts: dict[int, tuple[Any, list[Any]]] = {}
         self.arrays: list[np.ndarray] = []
 
     def __call__(self, value: Any) -> Any:
@@ -129,10 +138,15 @@ class Encoder:
             return [self(item) for item in value]
         if type(value) in self._records:
             name, fields = self._records[type(value)]
-            return {name: {field: self(getattr(value, field)) for field in shapes_of(fields)}}
+            # A record makes its derived fields again when it is built.
+            stored = [f for f in shapes_of(fields) if f not in getattr(value, "derived", ())]
+            return {name: {field: self(getattr(value, field)) for field in stored}}
         for tag, (kind, parts, _) in _TYPES.items():
             if isinstance(value, kind):
-                return {tag: [self(part) for part in parts(value)]}
+                # A value that several records share is taken apart once, so its arrays are too.
+                if id(value) not in self._parts:
+                    self._parts[id(value)] = value, [self(part) for part in parts(value)]
+                return {tag: self._parts[id(value)][1]}
         raise TypeError(f"cannot save a {type(value).__name__}; pickle the model instead")
 
 

@@ -1,6 +1,7 @@
 """Terms are computed from exact values, keep their gaps, and are replayed or refused."""
 
 import io
+import zipfile
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -375,6 +376,11 @@ def ecdf(values, _state=None):
     return np.searchsorted(_state.setdefault("sorted", np.sort(values)), values)
 
 
+def unpacked(file):
+    with zipfile.ZipFile(io.BytesIO(file)) as members:
+        return b"".join(map(members.read, members.namelist()))
+
+
 def saved(results, **options):
     file = io.BytesIO()
     results.save(file, **options)
@@ -408,9 +414,9 @@ def test_a_default_file_holds_no_rows(data, term, predicts):
     context = {"df": data, "part": data[:20], "array": data.z.to_numpy(), "listed": [*data.z[:9]]}
     context |= {"ecdf": ecdf, "columns": dict(data), "knots": [0.3, 0.6], "levels": ["c", "b", "a"]}
     results = pr.fit("y ~ x", data, partition=HALVES, controls=term, context=context)
-    file = saved(results)
+    held = unpacked(file := saved(results))
     for value in np.concatenate([np.sort(data.z)[1:-1], data.y]):
-        assert value.tobytes() not in file and str(value).encode() not in file
+        assert value.tobytes() not in held and str(value).encode() not in held
     loaded = pr.load(io.BytesIO(file))
     assert_array_equal(loaded.predict(data[["x"]]), results.predict(data[["x"]]))
     if predicts:
@@ -429,7 +435,7 @@ def test_a_lookup_of_rows_is_passed_again_and_a_code_book_is_stored(data):
     controls += " + pd.qcut(age, 3)"
     context["pd"] = pd
     results = pr.fit("y ~ x", data, partition=HALVES, controls=controls, context=context)
-    assert str(data.y[3]).encode() not in (file := saved(results))
+    assert str(data.y[3]).encode() not in unpacked(file := saved(results))
     loaded = pr.load(io.BytesIO(file), trusted=True, context={"private": context["private"]})
     assert_allclose(loaded.predict(data), results.fittedvalues)
     whole = pr.load(io.BytesIO(saved(results, keep_data=True)), trusted=True)

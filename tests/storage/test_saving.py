@@ -63,6 +63,11 @@ def reloaded(model, keep_data=False, **options):
     return pr.load(io.BytesIO(file.getvalue()), **options)
 
 
+def unpacked(file):
+    with zipfile.ZipFile(file) as members:
+        return b"".join(map(members.read, members.namelist()))
+
+
 def numbers_of(fit):
     """Everything that a file without rows promises, as arrays."""
     new = DATA.drop(columns=["g", "h"] if "Absorbed" in str(fit.summary()) else [])[:9]
@@ -125,8 +130,8 @@ def test_version_1_files_with_rows_groups_and_sequences_still_open():
 def test_the_default_file_holds_no_rows_and_says_so():
     fit, file = pr.fit("y ~ x", DATA, partition=pr.EqualCount(4)), io.BytesIO()
     fit.save(file)
-    assert not any(value.tobytes() in file.getvalue() for value in DATA.y.to_numpy())
-    assert b"row 1" not in file.getvalue()
+    assert not any(value.tobytes() in unpacked(file) for value in DATA.y.to_numpy())
+    assert b"row 1" not in unpacked(file)
     loaded = reloaded(fit)
     for needs_rows in (
         lambda: loaded.resid,
@@ -144,7 +149,7 @@ def test_an_array_in_the_formula_is_not_stored():
     secret = DATA.z.to_numpy()
     file = io.BytesIO()
     pr.fit("y ~ x", DATA, controls="I(secret * 2)", context={"secret": secret}).save(file)
-    assert secret[300].tobytes() not in file.getvalue()
+    assert secret[300].tobytes() not in unpacked(file)
     assert len(pr.load(io.BytesIO(file.getvalue())).predict(DATA)) == len(DATA)
 
 

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from partreg.backends.memory import InMemory
 from partreg.backends.selection import Selection
 from partreg.data.sample import Sample
+from partreg.inference.correction.compact import compacted, interpolated, shortened
 from partreg.inference.correction.grid import supported_points, without_wide_ends
 from partreg.inference.correction.knots import Axis
 from partreg.inference.correction.sizing import Layout, choose_mesh
@@ -22,6 +24,7 @@ from partreg.inference.error_types import ErrorType
 from partreg.inference.estimate import Curve, Estimate, pointwise
 from partreg.inference.freedom import AMPLE_ROWS
 from partreg.inference.units import Clustering
+from partreg.moments.copies import pattern_numbers
 from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.product import ProductPartition
 from partreg.solvers.base import Fit
@@ -58,6 +61,8 @@ def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
     if sum(not variable.categorical for variable in fitted.variables) > _MOST_NUMERIC:
         return None
     sample = main.design.data.draw(Selection(share=min(_SAMPLED_ROWS / rows, 1.0), seed=seed))
+    if sample.clusters is None and InMemory(sample).has_copies:
+        sample = replace(sample, clusters=pattern_numbers(sample)[np.newaxis])
     layout = _layout(fitted, sample, rows)
     terms = len(main.design.terms) * prod(degree + 1 for degree in layout.degrees)
     most = min(
@@ -87,8 +92,16 @@ def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
     elif grid.size and not fitted.loss.has_link:
         known = estimate.curve.identifies(estimate.curve.rows(grid, mesh.assign_finite(grid)))
         grid = grid[:, known] if known.any() else grid
-    count = fit.design.moments.count
-    spline = OwnSpline(mesh, count, grid, support, reach, slope, cautious, step, smoothing)
+    moments, curve = fit.design.moments, estimate.curve
+    count = moments.count * ~interpolated(curve.basis, curve.kept, fit.design.smaller_arm)
+    if (has_rows := count[mesh.assign_finite(grid)] > 0).any():
+        grid = grid[:, has_rows]
+    corners = np.clip(reach[0, :, np.newaxis], moments.low[:-1], moments.high[:-1])
+    shown = (count > 0) & in_box(corners, reach)
+    estimate, covariance = compacted(estimate, shown), cautious.uncertainty.covariance.compacted()
+    cautious = replace(estimate, uncertainty=replace(estimate.uncertainty, covariance=covariance))
+    parts = support, reach, shortened(slope), cautious, step, smoothing
+    spline = OwnSpline(mesh, count * shown, grid, *parts)
     return Correction(estimate, estimate, spline)
 
 

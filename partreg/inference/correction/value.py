@@ -17,7 +17,7 @@ class OwnSpline:
     ----------
     mesh : ProductPartition
     count : ndarray of int, shape (K,)
-        The rows in each piece.
+        The rows in each piece, or 0 where they were cut off or would be fitted exactly.
     grid : ndarray, shape (d, r)
         The points that a band covers by default.
     support, reach : ndarray, shape (2, d)
@@ -29,7 +29,8 @@ class OwnSpline:
     step : float
         The width of the noise that broke a quantile's ties. It moves the curve by at most half.
     smoothing : ndarray, shape (P, P), optional
-        The map from the fitted spline's coefficients to the curve's, if they differ.
+        The map from the fitted spline's coefficients to the curve's, if they differ. A file
+        without rows has only its diagonal.
     """
 
     mesh: ProductPartition
