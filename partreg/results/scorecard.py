@@ -2,10 +2,16 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from partreg.estimation.fitted import Fitted
+from partreg.partitions.levels import LevelPartition
 from partreg.results.cell_tables import cell_frame
-from partreg.support.arrays import Floats
+from partreg.support.arrays import Flags, Floats, Integers
+
+# A rare cell has under this share of the rows, and is expected to hold under 1% of the rarer
+# outcome, which is kept within these numbers.
+_RARE_SHARE, _RARE_EVENTS = 0.05, (5, 100)
 
 
 def is_binary(fitted: Fitted) -> bool:
@@ -29,6 +35,36 @@ def _evidence(events: Floats, others: Floats, half_row: Floats) -> Floats:
     return np.log(odds / overall)
 
 
+def _rare(fitted: Fitted, count: Integers, events: Integers) -> Flags:
+    """Find the small cells whose own rate says little, unless a trend ties them to the others."""
+    rarer, share = min(events.sum(), (count - events).sum()), count / count.sum()
+    small = (share < _RARE_SHARE) & (share * rarer < np.clip(rarer / 100, *_RARE_EVENTS))
+    if isinstance(fitted.partition.present, LevelPartition):
+        return small
+    rate, centers = events / count, fitted.centers[:, fitted.occupied]
+    lacks = np.isnan(centers).all(axis=0)
+    steps = np.diff(rate[~lacks][centers[0, ~lacks].argsort()])
+    has_trend = len(centers) == 1 < len(steps) and ((steps >= 0).all() or (steps <= 0).all())
+    return small & (lacks | (np.isin(rate, (0, 1)) & (not has_trend)))
+
+
+def _pooled_rates(count: Integers, events: Integers, overall: float) -> Floats:
+    """Shrink rare cells' rates to their common one, as far as they differ only by chance.
+
+    This is Bühlmann's credibility. The common rate is itself shrunk to the overall one.
+    """
+    prior = _RARE_EVENTS[0] / min(overall, 1 - overall)
+    common, cells = (events.sum() + prior * overall) / (count.sum() + prior), len(count)
+    # Only pairs of rows in a cell can show that it differs, so one row alone never does.
+    singles = events * (1 - common) ** 2 + (count - events) * common**2
+    pairs = np.sum(((events - count * common) ** 2 - singles) / count) / (common * (1 - common))
+    # Three standard errors come off, so that chance seldom tells the cells apart.
+    excess = pairs - 3 * np.sqrt(2 * np.sum(1 - 1 / count))
+    correlation = np.clip(excess / max(count.sum() - cells, 1), 0, 0.5)
+    trust = count * correlation / (1 + (count - 1) * correlation)
+    return common + trust * (events / count - common)
+
+
 def scorecard(fitted: Fitted) -> pd.DataFrame:
     """Return the table that ``PartitionResults.scorecard`` describes."""
     name, cells, moments = fitted.schema.response, fitted.occupied, fitted.moments
@@ -45,11 +81,11 @@ def scorecard(fitted: Fitted) -> pd.DataFrame:
     if not (events.any() and others.any()):
         raise ValueError(f"a scorecard needs both 0 and 1, but {name} is always {rate[0]:g}")
     woe = _evidence(events, others, weight / count / 2)
-    columns = {
-        "n": count,
-        "events": count * rate if fitted.provenance.weights else np.rint(count * rate).astype(int),
-        "rate": rate,
-        "woe": woe,
-        "iv": (others / others.sum() - events / events.sum()) * woe,
-    }
+    gaps = others / others.sum() - events / events.sum()
+    ones = np.rint(count * rate).astype(int) if fitted.events is None else fitted.events[cells]
+    if 0 < (overall := ones.sum() / count.sum()) < 1 and (rare := _rare(fitted, count, ones)).any():
+        pooled = _pooled_rates(count[rare], ones[rare], overall)
+        woe[rare] = logit(overall) - logit(pooled)
+        gaps[rare] = count[rare] / count.sum() * (overall - pooled) / (overall * (1 - overall))
+    columns = {"n": count, "events": ones, "rate": rate, "woe": woe, "iv": gaps * woe}
     return cell_frame(fitted, columns)

@@ -123,3 +123,50 @@ def test_the_band_holds_calibrated_curves_and_not_others():
 def test_calibration_needs_one_prediction(rows, formula, message):
     with pytest.raises(ValueError, match=message):
         pr.fit(formula, rows).plot_data("calibration")
+
+
+def levels_with(counts):
+    """Return a row for each loan, given each level's loans and bad ones."""
+    y = np.concatenate([np.arange(n) < bad for n, bad in counts.values()])
+    return {"g": np.repeat([*counts], [n for n, _ in counts.values()]), "y": y}
+
+
+@pytest.mark.parametrize("bad", [0, 1])
+def test_a_level_of_one_row_is_no_evidence(bad):
+    data = levels_with({"a": (3000, 150), "b": (2000, 10), "c": (1, bad)})
+    woe = pr.fit("y ~ g", data).scorecard().woe
+    assert abs(woe[2]) < 0.2
+    assert woe[1] == pytest.approx(np.log((1990 / (4841 - bad)) / (10 / (160 + bad))))
+
+
+def test_one_row_in_a_tail_or_a_gap_is_no_evidence():
+    data = levels_with({0: (3000, 150), 1: (2000, 10), 2: (900, 90), 3: (1, 0), np.nan: (1, 0)})
+    card = pr.fit("y ~ g", data, partition=pr.Edges([0, 1, 2]), missing="keep").scorecard()
+    assert card.woe[1] > 2 and (card.woe[3:].abs() < 0.1).all()
+
+
+def test_a_rare_level_with_clear_evidence_keeps_most_of_it():
+    woe = pr.fit("y ~ g", levels_with({"a": (5000, 100), "b": (50, 25)})).scorecard().woe
+    assert woe[1] == pytest.approx(np.log(125 / 4925), rel=0.15)
+
+
+@pytest.mark.parametrize(("n", "titles", "skew"), [(10_000, 3000, 1), (50_000, 2000, 0)])
+def test_thousands_of_levels_tell_nothing_once_shuffled(n, titles, skew):
+    rng, shares = np.random.default_rng(0), 1 / np.arange(1, titles + 1) ** skew
+    title = rng.choice(titles, n, p=shares / shares.sum())
+    y = rng.random(n) < rng.beta(1, 4, titles)[title]
+    real, shuffled = (
+        pr.fit("y ~ C(g)", {"y": y, "g": g}).scorecard().iv.sum()
+        for g in (title, rng.permutation(title))
+    )
+    assert shuffled < 0.02 and real > 0.3
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_events_are_counted_whatever_the_weights(rows, counted):
+    rows = rows.assign(w=np.where(rows.y, 1, 10), k=1 + counted * (rows.index % 3))
+    options = {"partition": RULE, "missing": "keep", "weights": "w", "freq_weights": "k"}
+    results = pr.fit("y ~ p", rows, **options)
+    expected = (rows.y * rows.k).groupby(results.apply()).sum().tolist()
+    assert results.scorecard().events.tolist() == expected
+    assert reopened(results).scorecard().events.tolist() == expected
