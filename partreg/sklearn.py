@@ -21,6 +21,8 @@ from partreg.data.variables import outcomes, read_variable
 from partreg.estimation.choosing import default_rule
 from partreg.model import PartitionRegression
 from partreg.partitions.base import Partition
+from partreg.partitions.tree import TreePartition
+from partreg.results.forest import ForestResults
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
 from partreg.rules.forest import Forest
@@ -47,7 +49,7 @@ def _refuse_gaps(columns: Any) -> None:
             )
 
 
-def _weight_options(weights: Any, sample_weight: Any) -> dict[str, Floats]:
+def _weight_options(weights: Any, sample_weight: Any) -> dict[str, Any]:
     given = {"weights": weights, "freq_weights": sample_weight}
     options = {name: np.asarray(v, np.float64) for name, v in given.items() if v is not None}
     if np.any(options.get("freq_weights", 0) % 1):
@@ -218,8 +220,13 @@ class PartitionRegressor(RegressorMixin, _PartitionEstimator):
 
     @property
     def feature_importances_(self) -> Floats:
-        """For a forest, its results' ``importance()``."""
-        return np.array(self.results_.importance())  # type: ignore[attr-defined]
+        """For a forest, its results' ``importance()``, and for a tree, its splits' shares."""
+        if isinstance(self.results_, ForestResults):
+            return np.array(self.results_.importance())
+        if not isinstance(tree := self.partition_.present, TreePartition):
+            raise AttributeError("only trees and forests have feature_importances_")
+        cells = self.results_.measured().moments
+        return tree.split_shares(cells.weight[: tree.n_cells], cells.mean[-1, : tree.n_cells])
 
     def predict(self, X: Any) -> Floats:
         """Return the estimate at each row.

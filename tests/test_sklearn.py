@@ -5,9 +5,10 @@ import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 import partreg as pr
@@ -120,3 +121,61 @@ def test_swapped_columns_are_refused_by_name(frame, estimator):
     assert model.feature_names_in_.tolist() == ["a", "b"]
     with pytest.raises(ValueError, match="feature names"):
         model.apply(frame({"b": b, "a": a}))
+
+
+@pytest.fixture(scope="module")
+def shops():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": rng.normal(size=600), "age": rng.normal(size=600)})
+    X["country"] = ["nz", "jp", *rng.choice(["fr", "de"], 598)]
+    X["kind"] = rng.choice(["big", "small"], 600)
+    return X, X["size"] + 3 * (X.country == "fr") + rng.normal(size=600)
+
+
+@pytest.mark.filterwarnings("ignore:levels that the fit never saw")
+@pytest.mark.parametrize(
+    ("rule", "columns"),
+    [
+        (None, ["size", "country"]),
+        (None, ["country"]),
+        (None, ["country", "kind"]),
+        (pr.Forest(20), ["size", "country"]),
+    ],
+)
+def test_cross_validation_survives_levels_that_a_fold_lacks(shops, rule, columns):
+    X, y = shops
+    assert (cross_val_score(PartitionRegressor(rule), X[columns], y) > 0.3).all()
+
+
+def test_the_transformer_takes_yes_and_no_and_gives_a_new_level_no_evidence(shops):
+    X, answers = shops[0][["country"]], np.where(shops[1] > 1, "yes", "no")
+    transformer = PartitionTransformer(output="woe").fit(X[2:], answers[2:])
+    with pytest.warns(UserWarning, match="'nz'"):
+        woe = transformer.transform(X)[:, 0]
+    assert (woe[:2] == 0).all() and ((woe[2:] < 0) == (X.country[2:] == "fr")).all()
+
+
+@pytest.mark.parametrize("columns", [["size"], ["size", "age"], ["country", "kind"]])
+def test_an_estimator_that_allows_gaps_takes_them_though_its_fit_saw_none(shops, columns):
+    X, y = shops[0][columns], shops[1]
+    model = PartitionRegressor().fit(X, y)
+    assert model.__sklearn_tags__().input_tags.allow_nan
+    found = model.predict(X[:3].mask((X[:3] == X.iloc[0]) & (np.arange(3) == 0)[:, None]))
+    assert found[0] == pytest.approx(y.mean())
+    np.testing.assert_array_equal(found[1:], model.predict(X[1:3]))
+
+
+def test_a_refit_leaves_nothing_of_the_last_fit(shops):
+    X, y = shops
+    model = PartitionRegressor(pr.Tree(3)).fit(X, y)
+    assert model.partition_.n_cells == 3
+    assert not hasattr(model.set_params(partition=pr.Forest(5)).fit(X, y), "partition_")
+    boxes = model.set_params(partition=pr.Gessaman(2)).fit(X[["size", "age"]], y)
+    assert not hasattr(boxes, "feature_importances_")
+
+
+def test_a_trees_importances_are_scikit_learns(data):
+    X, y = data
+    ours = PartitionRegressor(pr.Tree(12, min_leaf=5)).fit(X, y)
+    theirs = DecisionTreeRegressor(max_leaf_nodes=12, min_samples_leaf=5).fit(X, y)
+    np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_)

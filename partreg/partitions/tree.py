@@ -212,6 +212,19 @@ class TreePartition(Partition):
         before = np.append(0, np.cumsum(totals))
         return before[self.last_cell + 1] - before[self.first_cell]
 
+    def split_shares(self, weights: Floats, means: Floats) -> Floats:
+        """Return each predictor's share of the variance between the cells' means.
+
+        An oblique split's part is divided equally among the predictors that it combines.
+        """
+        means = np.where(weights > 0, means - np.average(np.nan_to_num(means), weights=weights), 0)
+        mass, total = map(self.below_each_node, (weights, weights * means))
+        explained, splits = total**2 / np.where(mass > 0, mass, np.inf), self.axis != LEAF
+        gains = (explained[self.left] + explained[self.right] - explained)[splits].clip(0)
+        uses = self.axis[splits, np.newaxis] == np.arange(self.dimension)
+        uses = uses | (self.normal[splits] != 0) if self.normal.size else uses
+        return gains / uses.sum(axis=1) @ uses / (gains.sum() or 1.0)
+
     def with_larger_sides(self, counts: Any) -> "TreePartition":
         """Return the tree that sends a gap to the side with more rows, given those of each cell."""
         rows = self.below_each_node(counts)
