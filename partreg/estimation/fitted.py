@@ -251,8 +251,9 @@ class Fitted:
 
     @property
     def has_confounding(self) -> bool:
-        """Whether part of the curve may be beyond telling apart from effects or another term."""
-        return (self.effects is not None or self.treated is not None) and self.curve.null.size > 0
+        """Whether part of the curve may be beyond telling apart from the model's other terms."""
+        null, others = self.curve.null, self.effects is not None or self.treated is not None
+        return null.size > 0 and (others or bool(null[self.curve.basis.size :].any()))
 
     @property
     def corrected(self) -> Correction:

@@ -19,12 +19,13 @@ from partreg.estimation.sorts import weighted_rows, without_lone_ends
 from partreg.inference.error_types import ErrorType
 from partreg.partitions.base import Partition
 from partreg.solvers.absorber import is_nested
-from partreg.solvers.base import Loss
+from partreg.solvers.base import Fit, Loss
 from partreg.solvers.budget import most_cells
 from partreg.solvers.controls import Controls
 from partreg.solvers.design import Design, build_design
 from partreg.solvers.effects import Unvarying, fitted_exactly
 from partreg.solvers.glm import Glm
+from partreg.solvers.identification import Confounding
 from partreg.solvers.least_squares import LeastSquares
 from partreg.solvers.ordering import edges_in_order
 from partreg.support.arrays import Flags
@@ -111,7 +112,7 @@ def choose(
 
 
 def choose_and_solve(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> _Solved:
-    """Choose the cells and fit. An automatic size shrinks if absorbed effects hide some cells."""
+    """Choose the cells and fit. An automatic size shrinks if effects or controls hide cells."""
     fitting = plan
     if isinstance(plan.loss, Glm):
         sample = dataset.sample.in_memory()
@@ -120,16 +121,20 @@ def choose_and_solve(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -
         dataset = dataset if aside is None else _without_separated(dataset, aside, loss)[0]
     first = solve(fitting, dataset, choose(plan, dataset, errors))
     fit = first[-1].fit
-    if plan.rule.traits().automatic and fit.confounded.any():
+    if plan.rule.traits().automatic and _hides_cells(fit):
         cells = np.count_nonzero(fit.design.moments.count)
         for budget in np.geomspace(cells, 2, _SMALLER_SIZES + 1).round().astype(int).tolist():
             if 2 <= budget < cells:
                 smaller = solve(fitting, dataset, choose(plan, dataset, errors, budget))
                 fit = smaller[-1].fit
                 cells = min(np.count_nonzero(fit.design.moments.count), budget)
-                if cells > 1 and not fit.confounded.any():
+                if cells > 1 and not _hides_cells(fit):
                     return smaller
     return first
+
+
+def _hides_cells(fit: Fit) -> bool:
+    return bool(fit.confounded.any() or Confounding.of(fit).exact)
 
 
 def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:

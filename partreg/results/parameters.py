@@ -35,7 +35,8 @@ class Parameters:
         if not basis.is_spline:
             powers = basis.scale[:, self.cell].T ** basis.exponents[self.term]
             self.units[: len(own)] = 1 / powers.prod(axis=1)
-        free = self._curve.null[self.columns].round(7).any(axis=1)
+        null = self.as_written(self._curve.null)[self.columns]
+        free = np.append(null[: len(own)].round(7).any(axis=1), null[len(own) :].any(axis=1))
         self.known = self._curve.kept[self.columns] & ~free
         self.known[: len(own)] &= basis.is_spline | ~self._curve.separated[self.cell]
 

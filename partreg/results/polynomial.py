@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from partreg.backends.selection import Selection
-from partreg.estimation.concluding import fitted_value
+from partreg.estimation.concluding import confounding_remarks, fitted_value
 from partreg.estimation.fitted import Fitted, InputRows, Solved
 from partreg.estimation.solving import solve_again
 from partreg.partitions.base import Partition
@@ -13,6 +13,7 @@ from partreg.partitions.intervals import IntervalPartition
 from partreg.partitions.product import ProductPartition
 from partreg.results.measuring import Measuring
 from partreg.rules.guarantees import Theorem
+from partreg.solvers.identification import Confounding
 from partreg.support.parallel import serial_blas
 
 _NO_THEOREM = Theorem("", "a polynomial's cells do not shrink as n grows", "fixed")
@@ -55,7 +56,7 @@ def fit_polynomial(
         schema=schema, partition=partition, settings=settings, effect_shares=shares
     )
     solved = solve_again(outline, rows)
-    fit, before = solved.fit, fitted.provenance
+    fit, before, confounding = solved.fit, fitted.provenance, Confounding.of(solved.fit)
     # Rows that only the honest split left alone in an absorbed level are fitted again here.
     alone_in_half = given - before.choosing - int(fitted.moments.count.sum())
     counts = (way.count for way in solved.clusters)
@@ -63,7 +64,7 @@ def fit_polynomial(
         before,
         rule="None" if partition.n_cells == 1 else "Breaks",
         guarantee=_NO_THEOREM.guarantee(partition, fitted.variables, automatic=False),
-        remarks=(),
+        remarks=confounding_remarks(confounding, fit.design),
         size_curve=(),
         missing=before.missing + given - rows.data.n,
         choosing=0,
@@ -72,6 +73,7 @@ def fit_polynomial(
     )
     # Controls are measured from their means, which differ if an honest split kept rows out.
     at = fitted.at + (fitted.controls.origin - fit.design.controls.origin)
+    solved = replace(solved, fit=(fit := confounding.marked(fit, at)))
     errors = fitted.errors.withheld or fitted.errors
     found = fitted_value(
         schema, partition, settings, errors, provenance, fit, at, is_polynomial=True

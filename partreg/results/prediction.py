@@ -118,6 +118,15 @@ def _linear(fitted: Fitted, points: Points, values: Floats) -> Floats:
     return values if shift is None else values + shift
 
 
+def _are_held(fitted: Fitted, points: Points) -> bool:
+    """Tell whether the points leave out some of what the curve is confounded with."""
+    curve = fitted.curve
+    if not curve.null[curve.basis.size :].any():
+        return points.effects is None
+    lack_controls = points.controls is None or len(points.controls[0]) < len(fitted.controls.spans)
+    return lack_controls or (points.effects is None and fitted.effects is not None)
+
+
 def predict(
     fitted: Fitted,
     points: Points,
@@ -143,7 +152,7 @@ def predict(
         if len(points.pooled):
             values[points.pooled] = _average_level(fitted)
         values = loss.response(_linear(fitted, points, values))
-    if clipped and fitted.has_confounding and (points.effects is None or deriv is not None):
+    if clipped and fitted.has_confounding and (deriv is not None or _are_held(fitted, points)):
         rows = curve.rows(points.coordinates(fitted, slice(None)), points.source, deriv)
         values[~curve.identifies(rows)] = np.nan
     values = fill_gaps(fitted, points, values)

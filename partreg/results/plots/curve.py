@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.data.variables import Variable, is_line
+from partreg.estimation.concluding import NOT_IDENTIFIED
 from partreg.estimation.fitted import Fitted
 from partreg.partitions.sorts import NO_CURVE
 from partreg.results import bands
@@ -55,9 +56,13 @@ def _on_grid(fitted: Fitted, points: Points, joined: bool, **values: Any) -> pd.
     return pd.DataFrame({"piece": piece, "cell": cell, "x": points.x[0], **values})
 
 
+def _is_unidentified(fitted: Fitted) -> bool:
+    return isinstance(fitted.correction, str) and fitted.correction.startswith(NOT_IDENTIFIED)
+
+
 def _band(fitted: Fitted, alpha: float, deriv: Any) -> pd.DataFrame | None:
     """Return the band's layer, unless no point has a standard error, as in an exact fit."""
-    if fitted.errors.name == "none":
+    if fitted.errors.name == "none" or _is_unidentified(fitted):
         return None
     correction, points = fitted.corrected, bands.band_grid(fitted)
     if np.isnan(CorrectedPoints(fitted, correction.uniform, points, deriv).se).all():
@@ -161,6 +166,11 @@ def curve_data(
     if len(breaks := _breaks_inside(fitted)):
         layers["breaks"] = pd.DataFrame({"piece": np.arange(len(breaks)), "x": breaks})
     names = axis_name(variable), derivative_name(orders, fitted.estimand)
+    if _is_unidentified(fitted) and np.isnan(predict(fitted, points, orders)).all():
+        names, notes["x_limits"] = (
+            (names[0], f"{names[1]}: not identified"),
+            points.x[0][[0, -1]].tolist(),
+        )
     return labelled(stacked(layers, variable), *names, **notes)
 
 
