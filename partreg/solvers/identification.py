@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from partreg.solvers.scoring import linear_at
 from partreg.solvers.terms import coefficients_of
 from partreg.solvers.trends import free_trend
 from partreg.support.arrays import Flags, Floats, Integers
+
+# The search for a size and the conclusion ask about the same fit, and the answer costs a solve.
+_ALIASES: WeakKeyDictionary[Fit, list[tuple[slice, Floats]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +47,10 @@ class Confounding:
     def of(cls, fit: Fit, axes: Sequence[int] = ()) -> "Confounding":
         """Examine a fit, and look for a trend in those of the predictors ``axes`` that it uses."""
         design, allowed = fit.design, ~fit.design.controls.baseline
+        if fit not in _ALIASES:
+            _ALIASES[fit] = _aliases_with_curve(fit)
         exact = []
-        for span, alias in _aliases_with_curve(fit):
+        for span, alias in _ALIASES[fit]:
             if _is_function_of_cells(fit, span, alias):
                 allowed[span] = False
             else:
