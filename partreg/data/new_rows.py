@@ -70,7 +70,8 @@ class NewRows:
         if rows := int(np.sum(combinations & ~self.beyond)):
             found.append(f"the controls, effects or period in {count_rows(rows)}")
         if found:
-            warn(f"levels that the fit never saw are treated as missing: {'; '.join(found)}")
+            listed = "; ".join(found)
+            warn(f"levels that the fit never saw, or set aside, are treated as missing: {listed}")
 
     def lacks_only_new_levels(self, predictors: Terms) -> Flags:
         """Flag the rows in which every predictor was given, though its level may be new."""
