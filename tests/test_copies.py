@@ -147,3 +147,20 @@ def test_the_bands_curve_does_not_chase_copies():
         for band in (pr.fit("y ~ a", data).conf_band() for data in (ONCE, tripled(tripled(ONCE))))
     ]
     assert errors[1] < 2 * errors[0]
+
+
+def test_a_table_of_few_values_that_is_repeated_whole_shows_its_copies():
+    data = draw(5, 600, signal=0)[[*"abcy"]].round()
+    once, thrice = (pr.fit("y ~ .", d, partition=pr.Forest(60)) for d in (data, tripled(data)))
+    assert speaks_of_copies(thrice) and not speaks_of_copies(once)
+    assert thrice.rsquared < 0.03
+
+
+@pytest.mark.parametrize("rule", [pr.Tree(), pr.Tree(honest=False), pr.Forest(60)], ids=str)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_heap_among_copies_is_not_held_out_whole(rule, seed):
+    is_zero = ONCE.id % 3 == 0
+    data = ONCE.assign(a=ONCE.a.mask(is_zero, 0), y=ONCE.e + 3 * is_zero)
+    results = pr.fit("y ~ a", tripled(data), partition=rule, seed=seed)
+    assert results.predict([0])[0] == pytest.approx(3, abs=0.25)
+    assert results.rsquared == pytest.approx(2 / 3, abs=0.06)

@@ -175,7 +175,8 @@ def test_billions_of_rows_are_not_written_out(predictors, rule):
 
 
 def test_an_honest_split_of_huge_counts_is_binomial():
-    data = pd.DataFrame({"x": np.arange(600) // 2, "y": np.arange(600) % 2, "f": 20_000})
+    data = pd.DataFrame({"x": np.arange(600) // 2, "y": np.arange(600) % 2})
+    data["f"] = 19_999 + 2 * data.y
     fit = pr.fit("y ~ x", data, partition=pr.Cubic(1, "optimal"), freq_weights="f")
     scores = (fit.cells.n - 20_000) / 100
     assert len(scores) == 300

@@ -23,8 +23,8 @@ class Selection:
         A flag for each cluster code of the given ``way``.
     share : float
         Each row, or copy, is drawn with this probability, by its position and the ``seed``.
-    by_pattern : bool
-        Whether that is by its predictors instead, so that rows with equal ones stay together.
+    heaps : ndarray of uint64, optional
+        If given, rows with equal predictors are drawn together, unless they have one of these keys.
     """
 
     rows: Flags | Integers | None = None
@@ -32,13 +32,13 @@ class Selection:
     way: int = 0
     share: float = 1.0
     seed: int = 0
-    by_pattern: bool = False
+    heaps: Integers | None = None
     inverted: bool = False
 
     @property
     def by_position(self) -> bool:
         """Whether the order of the rows matters."""
-        return self.rows is not None or (self.share < 1 and not self.by_pattern)
+        return self.rows is not None or self.share < 1
 
     def __invert__(self) -> "Selection":
         return replace(self, inverted=not self.inverted)
@@ -58,10 +58,11 @@ class Selection:
 
         kept: Any = np.ones(sample.n, bool) if sample.counts is None else sample.counts.astype(int)
         whole = kept
-        if self.by_pattern:
-            kept = kept * (pattern_keys(sample, self.seed) / 2.0**64 < self.share)
-        elif self.share < 1:
+        if self.share < 1:
             kept = np.concatenate(run_all(drawn, chunks(sample.n)))
+        if self.heaps is not None:
+            keys = pattern_keys(sample, self.seed)
+            kept = np.where(np.isin(keys, self.heaps), kept, whole * (keys / 2.0**64 < self.share))
         if self.rows is not None:
             own = self.rows[start : start + sample.n]
             kept = kept * own if own.dtype == bool else np.minimum(kept, own)

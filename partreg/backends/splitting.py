@@ -7,10 +7,13 @@ import numpy as np
 from partreg.backends.base import Backend
 from partreg.backends.selection import Selection
 from partreg.data.sample import MOST_EXPANDED
+from partreg.moments.copies import heap_keys
 from partreg.support.arrays import Flags, Integers
 
 # A draw of whole clusters takes at least this many, and thins them if they hold too many rows.
 _FEWEST_CLUSTERS = 50
+# This many rows show any pattern that 1% of all the rows have.
+_HEAP_ROWS = 50_000
 
 
 def split(
@@ -26,7 +29,8 @@ def split(
     if share == 1:
         return Selection(), None
     if data.holds_out_patterns:
-        seen = reserved = Selection(share=share, seed=seed, by_pattern=True)
+        heaps = heap_keys(data.collect(Selection(share=_HEAP_ROWS / data.n, seed=seed)), seed)
+        seen = reserved = Selection(share=share, seed=seed, heaps=heaps)
     elif data.cluster_codes:
         drawn = data.clusters_present[way := data.coarsest_way].copy()
         clusters = int(drawn.sum())

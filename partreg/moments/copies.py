@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.data.sample import Sample
-from partreg.support.arrays import Floats, Integers, read_only, weights_or_empty
+from partreg.support.arrays import Flags, Floats, Integers, read_only, weights_or_empty
 from partreg.support.parallel import CHUNK_ROWS, in_order, kernel, slices_of, subroutine
 
 _SLOTS = 1 << 12
@@ -19,6 +19,8 @@ _SLOTS = 1 << 12
 _FEWEST_REPEATED, _FEWEST_UNUSUAL = 50, 10
 # Up to this share of them may hold rows that only happen to have equal predictors.
 FEW_MIXED = 0.1
+# Holding out patterns with more different rows than this would lose more than their copies cost.
+_FEW_DIFFERENT = 5
 
 
 @subroutine(inline="always")
@@ -120,19 +122,39 @@ class Patterns:
         if self.mixed_share <= FEW_MIXED and unusual >= max(_FEWEST_UNUSUAL, 2 * mixed):
             return True
         # With rounded predictors a pattern holds a few different rows. Their copies still show, if
-        # y takes so many values that it would not tie otherwise.
-        tied = least[lowest > 1]
+        # y takes so many values that it would not tie otherwise, or if every row has as many.
+        tied, factor = least[lowest > 1], np.gcd.reduce(self.tallies[:, :2].astype(int), axis=None)
+        if factor > 1 and mixed:
+            return bool(np.median(rows) / factor <= _FEW_DIFFERENT)
         is_fine = _beside_commonest(tied) >= max(0.98 * len(tied), _FEWEST_REPEATED, len(rows) / 2)
-        return is_fine and bool(np.median(rows / lowest) <= 5)
+        return is_fine and bool(np.median(rows / lowest) <= _FEW_DIFFERENT)
 
 
 def _beside_commonest(values: Floats) -> int:
     return len(values) - int(np.unique(values, return_counts=True)[1].max(initial=0))
 
 
+def _in_heaps(sample: Sample, pattern: Integers) -> Flags:
+    """Flag the rows of any very common pattern with several y, such as a predictor's 0.
+
+    Those rows merely tie, and holding them out together would leave none like them behind.
+    """
+    rows, some_y = np.bincount(pattern, sample.counts), np.empty(pattern.max() + 1)
+    some_y[pattern] = sample.y
+    is_mixed = np.bincount(pattern, sample.y != some_y[pattern]) > 0
+    return (is_mixed & (rows > max(sample.nobs / 100, _FEW_DIFFERENT * np.median(rows))))[pattern]
+
+
+def heap_keys(sample: Sample, seed: int) -> Integers:
+    """Return the keys of the patterns whose rows are not to be kept together."""
+    keys = pattern_keys(sample, seed)
+    return np.unique(keys[_in_heaps(sample, pd.factorize(keys)[0])])
+
+
 def pattern_numbers(sample: Sample) -> Integers:
-    """Number each row's pattern, in the order in which they first appear."""
-    return pd.factorize(pattern_keys(sample))[0]
+    """Number each row's pattern, in order of appearance. In a heap, each row has its own."""
+    pattern = pd.factorize(pattern_keys(sample))[0]
+    return pd.factorize(np.where(_in_heaps(sample, pattern), -1 - np.arange(sample.n), pattern))[0]
 
 
 def one_row_a_pattern(sample: Sample) -> Sample:
