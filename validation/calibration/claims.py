@@ -48,9 +48,11 @@ class Intervals:
         if self.is_band and known.any():
             held = held.all(keepdims=True)
         found |= {"held": held.sum(), "given": len(held)}
-        if with_width and self.textbook:
+        if not (with_width and known.any()):
+            return found
+        if self.textbook:
             found["width"] = np.nanmean(width / np.asarray(self.textbook()))
-        elif with_width:
+        else:
             needed = (np.abs(2 * truth - lower - upper) / width)[known]
             found["needed"] = needed.max(keepdims=True) if self.is_band else needed
         return found
@@ -62,7 +64,7 @@ class Intervals:
             figures["width"] = found.width.mean(), found.width.sem()
         if "needed" in found:
             # Without a textbook interval, the yardstick is this one, scaled to cover exactly 0.95.
-            needed, step = np.concatenate(list(found.needed)), np.sqrt(0.05 * 0.95 / len(found))
+            needed, step = np.concatenate(list(found.needed.dropna())), np.sqrt(0.05 * 0.95 / len(found))
             less, exact = 1 / np.quantile(needed, [max(0.95 - step, 0), 0.95])
             figures["excess"] = exact, less - exact
         return figures

@@ -55,8 +55,8 @@ def grid(entries):
         partly = "?" if entry.figures["answered"][0] < 0.9 else " "
         return ("" if figure == "answered" or np.isnan(value) else f"{value:.2f}") + mark + partly
 
-    lines = [" " * 22 + "".join(f"{number:>4}  " for number in range(1, len(hazards) + 1))]
-    lines += [f"{o:22}" + "".join(f"{square(o, h):>6}" for h in hazards) for o in outputs]
+    lines = [" " * 23 + "".join(f"{number:>4}  " for number in range(1, len(hazards) + 1))]
+    lines += [f"{o:23}" + "".join(f"{square(o, h):>6}" for h in hazards) for o in outputs]
     lines += [
         "",
         "Coverage, or a test's rejections. ! fails, k is a known failure, - cannot apply,",
