@@ -152,7 +152,7 @@ class OptimalTree(TreeRule):
     ) -> tuple[TreePartition, Problem]:
         """Return the greedy tree, and the problem with its number of leaves settled."""
         if self.automatic:
-            pruned, price = self._pruned(problem.copy(), training)
+            pruned, price, _ = self._pruned(problem.copy(), training)
             if len(problem.x) > 1 or problem.levels.any():
                 return pruned, replace(problem, leaves=pruned.n_cells, price=price)
             most = min(2 * pruned.n_cells + 2, self._most_leaves(training))

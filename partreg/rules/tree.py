@@ -15,6 +15,7 @@ from partreg.rules.tree_search.folds import divided_among_folds, held_out_folds
 from partreg.rules.tree_search.greedy import grow
 from partreg.rules.tree_search.problem import Problem, deviance_cost, leaf_cost
 from partreg.rules.tree_search.pruning import cross_validated
+from partreg.rules.tree_search.rare_levels import pooling_rare_levels, with_pooled_levels
 from partreg.solvers.basis import polynomial_exponents
 from partreg.support.arrays import Integers, read_only, weights_or_empty
 from partreg.support.checks import (
@@ -105,7 +106,9 @@ class TreeRule(Rule):
         oblique = self.oblique and np.count_nonzero(levels == 0) > 1
         return Problem.sorted(training.x, levels, cost, min(min_leaf, n), leaves, depth, oblique)
 
-    def _pruned(self, problem: Problem, training: TrainingSet) -> tuple[TreePartition, float]:
+    def _pruned(
+        self, problem: Problem, training: TrainingSet
+    ) -> tuple[TreePartition, float, float]:
         return cross_validated(problem, held_out_folds(training), self._most_leaves(training))
 
     def _prepared(self, training: TrainingSet) -> TrainingSet:
@@ -155,9 +158,12 @@ class Tree(TreeRule):
 
     def choose(self, training: TrainingSet) -> Choice:
         """Grow the tree."""
-        problem = self._problem(training := self._prepared(training))
-        if self.automatic:
-            tree = replace(self._pruned(problem, training)[0], note=CROSS_VALIDATED)
-        else:
-            tree = grow(problem)[0]
-        return self._choice(tree, training, _GREEDY)
+        if not self.automatic:
+            return self._choice(grow(self._problem(training))[0], training, _GREEDY)
+        training = self._prepared(training)
+        tree, _, loss = self._pruned(self._problem(training), training)
+        pooled, stand_ins = pooling_rare_levels(training)
+        if stand_ins and len(training.x) > 1:
+            other, _, other_loss = self._pruned(self._problem(pooled), pooled)
+            tree = with_pooled_levels(other, stand_ins) if other_loss < loss else tree
+        return self._choice(replace(tree, note=CROSS_VALIDATED), training, _GREEDY)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import partreg as pr
 from partreg.moments.sorting import sort_rows
 from partreg.rules.tree import Tree, rows_per_leaf
 from partreg.rules.tree_search.folds import held_out_folds
@@ -152,3 +153,22 @@ def test_bad_options_are_named(option):
 def test_too_many_levels_are_refused():
     with pytest.raises(ValueError, match="'g1' has 30,001 levels"):
         Tree().build(mixed_training([0, 30_000], [0, 1], categorical=[0]))
+
+
+@pytest.mark.parametrize("honest", [True, False])
+@pytest.mark.parametrize(("titles", "spread"), [(1500, 0), (60, 0), (100, 1)])
+def test_a_category_of_many_levels_neither_hides_the_signal_nor_loses_its_own(
+    honest, titles, spread
+):
+    rng = np.random.default_rng(0)
+    x, title, noise = (
+        rng.normal(size=12_000),
+        rng.integers(0, titles, 12_000),
+        rng.normal(size=12_000),
+    )
+    truth = 0.3 * np.sign(x) + spread * rng.normal(size=titles)[title]
+    data = {"x": x[:4000], "title": title[:4000], "y": (truth + noise)[:4000]}
+    results = pr.fit("y ~ x + C(title)", data, partition=pr.Tree(honest=honest))
+    seen = np.isin(title, data["title"])
+    errors = results.predict({"x": x[seen], "title": title[seen]}) - truth[seen]
+    assert np.mean(errors**2) < 0.2 * truth.var()

@@ -47,8 +47,8 @@ def _prune(
 
 def cross_validated(
     problem: Problem, folds: Iterator[Flags], most_leaves: int
-) -> tuple[TreePartition, float]:
-    """Return a tree pruned at the price with the least held-out loss, and that price.
+) -> tuple[TreePartition, float, float]:
+    """Return a tree pruned at the price with the least held-out loss, that price and that loss.
 
     This shuffles ``problem.order``.
     """
@@ -63,7 +63,7 @@ def cross_validated(
         pays, _, leaves = _prune(tree.right, risks, risks, price)
         if leaves <= most_leaves:
             break
-    return tree.relinked(np.where(pays, tree.left, -1), tree.right), price
+    return tree.relinked(np.where(pays, tree.left, -1), tree.right), price, float(loss.min())
 
 
 def _best_step(loss: Floats) -> int:
