@@ -164,3 +164,38 @@ def test_a_heap_among_copies_is_not_held_out_whole(rule, seed):
     results = pr.fit("y ~ a", tripled(data), partition=rule, seed=seed)
     assert results.predict([0])[0] == pytest.approx(3, abs=0.25)
     assert results.rsquared == pytest.approx(2 / 3, abs=0.06)
+
+
+@pytest.mark.parametrize("repeated", [True, False], ids=["events", "non-events"])
+def test_whole_number_class_weights_are_copies(repeated):
+    data = draw(6, signal=0).eval("y = e > 1")
+    weights = np.where(data.y == repeated, 6, 1)
+    model = PartitionRegressor(pr.Forest(60)).fit(data[[*"abc"]], data.y, sample_weight=weights)
+    expected = np.average(data.y, weights=weights)
+    assert model.results_.rsquared < 0.03
+    assert model.predict(TEST[[*"abc"]]).mean() == pytest.approx(expected, abs=0.03)
+    tree = PartitionRegressor(pr.Tree()).fit(data[[*"abc"]], data.y, sample_weight=weights)
+    assert tree.partition_.n_cells < 5
+
+
+@pytest.mark.parametrize("rows", [None, 10], ids=["uneven", "balanced"])
+def test_a_code_that_nearly_gives_y_is_no_copy(rows):
+    rng = np.random.default_rng(7)
+    shop = rng.integers(0, 100, 1000) if rows is None else np.arange(100).repeat(rows)
+    chance = np.where(shop % 3, 0.005, 0.995)
+    data = pd.DataFrame({"shop": pd.Categorical(shop), "y": 1.0 * (rng.random(1000) < chance)})
+    for rule in (pr.Tree(), pr.Forest(40)):
+        results = pr.fit("y ~ shop", data, partition=rule)
+        assert np.mean((results.predict(data) - chance) ** 2) < 0.01
+
+
+def test_a_list_of_fees_by_number_is_learnt():
+    rng = np.random.default_rng(8)
+    code, fees = rng.integers(0, 200, 20_000), rng.uniform(5, 50, 200)
+    results = pr.fit("y ~ code", {"code": code, "y": fees[code]})
+    assert_allclose(results.predict(np.arange(200)), fees)
+
+
+def test_rare_events_in_a_repeated_table_do_not_predict_themselves():
+    data = tripled(draw(9, n=20_000).eval("y = id < 60"))
+    assert pr.fit("y ~ a + b + c", data, partition=pr.Forest(20)).rsquared < 0.02

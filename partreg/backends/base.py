@@ -6,8 +6,11 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+import numpy as np
+
 from partreg.backends.selection import Selection
 from partreg.data.sample import Sample
+from partreg.data.variables import Variable
 from partreg.moments.cells import CellMoments
 from partreg.moments.copies import FEW_MIXED, Patterns
 from partreg.moments.grouping import group_sizes
@@ -130,13 +133,20 @@ class Backend(ABC):
         return self.total(count)
 
     @cached_property
-    def has_copies(self) -> bool:
-        """Whether rows with equal predictors look like copies, which must not test each other."""
-        return self.total(Patterns.of, Patterns.__add__).are_copies
+    def _patterns(self) -> Patterns:
+        return self.total(Patterns.of, Patterns.__add__)
 
-    @cached_property
-    def holds_out_patterns(self) -> bool:
-        """Whether there are copies, and no clusters that already keep them together."""
+    def has_copies(self, variables: Sequence[Variable]) -> bool:
+        """Tell whether rows with equal predictors look like copies, which must stay together."""
+        if not self._patterns.are_copies:
+            return False
+        categorical = np.array([variable.categorical for variable in variables])
+        if not self._patterns.are_codes(np.ptp(self.corners, axis=0) + 1, categorical):
+            return True
+        return bool(self.total(lambda rows: (np.count_nonzero(rows.x % 1 > 0),))[0])
+
+    def holds_out_patterns(self, variables: Sequence[Variable]) -> bool:
+        """Tell whether there are copies, and no clusters that already keep them together."""
 
         def parted(way: int) -> bool:
             def of_clusters(rows: Any) -> Patterns:
@@ -144,7 +154,7 @@ class Backend(ABC):
 
             return self.total(of_clusters, Patterns.__add__).mixed_share > FEW_MIXED
 
-        return self.has_copies and (not self.cluster_codes or parted(self.coarsest_way))
+        return self.has_copies(variables) and (not self.cluster_codes or parted(self.coarsest_way))
 
     @property
     def coarsest_way(self) -> int:

@@ -1,12 +1,14 @@
 """Which rows choose the cells, and which are left to estimate in them."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from partreg.backends.base import Backend
 from partreg.backends.selection import Selection
 from partreg.data.sample import MOST_EXPANDED
+from partreg.data.variables import Variable
 from partreg.moments.copies import heap_keys
 from partreg.support.arrays import Flags, Integers
 
@@ -17,7 +19,7 @@ _HEAP_ROWS = 50_000
 
 
 def split(
-    data: Backend, capacity: float, seed: int, *, honest: bool
+    data: Backend, variables: Sequence[Variable], capacity: float, seed: int, *, honest: bool
 ) -> tuple[Selection, Selection | None]:
     """Return the rows that a rule sees, and for an honest rule, other rows for estimation.
 
@@ -28,7 +30,7 @@ def split(
     share = min(capacity / data.n, 0.5 if honest else 1.0)
     if share == 1:
         return Selection(), None
-    if data.holds_out_patterns:
+    if data.holds_out_patterns(variables):
         heaps = heap_keys(data.collect(Selection(share=_HEAP_ROWS / data.n, seed=seed)), seed)
         seen = reserved = Selection(share=share, seed=seed, heaps=heaps)
     elif data.cluster_codes:

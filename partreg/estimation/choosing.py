@@ -70,9 +70,9 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
         capacity = min(capacity, max(MOST_EXPANDED, data.stored))
     elif data.stored <= capacity:
         capacity = math.inf
-    merges = traits.automatic and data.has_copies
+    merges = traits.automatic and data.has_copies(training.variables)
     if honest or expands or merges or not traits.from_sums:
-        seen, estimating = split(data, capacity, settings.seed, honest=honest)
+        seen, estimating = split(data, training.variables, capacity, settings.seed, honest=honest)
         training = training.holding(data.draw(seen) if expands else data.collect(seen))
     is_sample = training.n < data.n and data.n > capacity * (2 if honest else 1)
     training = replace(

@@ -187,7 +187,8 @@ def estimate_forest(plan: Plan, dataset: Dataset[Backend]) -> tuple[FittedForest
             f"Forest writes out up to {MOST_EXPANDED:,} counted rows, and freq_weights adds up to "
             f"{data.n:,}. Pass them as weights=, or use Tree"
         )
-    sample = data.draw(split(data, data.capacity, settings.seed, honest=False)[0])
+    variables = dataset.schema.predictors.variables
+    sample = data.draw(split(data, variables, data.capacity, settings.seed, honest=False)[0])
     if sample.n < data.n:
         remarks.append(
             f"The forest was grown on a seeded sample of {sample.n:,} of {data.n:,} rows."
@@ -222,14 +223,14 @@ def _grown(
     family: str,
     seed: int,
 ) -> FittedForest:
-    data, repeats = InMemory(sample), 1
-    if data.has_copies:
+    data, variables, repeats = InMemory(sample), schema.predictors.variables, 1
+    if data.has_copies(variables):
         pattern = pattern_numbers(sample).astype(np.int32)
         repeats = round(sample.n / (pattern.max() + 1))
-        if data.holds_out_patterns:
+        if data.holds_out_patterns(variables):
             sample = replace(sample, clusters=pattern[np.newaxis])
             provenance = replace(provenance, remarks=(*provenance.remarks, _COPIES), clusters=())
-    grower = Grower(sample, schema.predictors.variables, repeats)
+    grower = Grower(sample, variables, repeats)
     honest = sample.treatment is not None if rule.honest is None else rule.honest
     _require_possible(rule, grower, honest)
     leaves = _leaf_limits(rule, grower, honest)

@@ -17,10 +17,16 @@ from partreg.support.parallel import CHUNK_ROWS, in_order, kernel, slices_of, su
 _SLOTS = 1 << 12
 # Fewer repeated patterns than this, or fewer with an unusual y, could well agree by chance.
 _FEWEST_REPEATED, _FEWEST_UNUSUAL = 50, 10
+# If every pattern is repeated equally often, a few unusual ones that agree are evidence enough.
+_FEWEST_EVENTS = 3
 # Up to this share of them may hold rows that only happen to have equal predictors.
 FEW_MIXED = 0.1
 # Holding out patterns with more different rows than this would lose more than their copies cost.
 _FEW_DIFFERENT = 5
+# A code has at least this share as many values as there are patterns. Whole numbers are no codes
+# if they could take more than this many times as many.
+_CODE_SHARE, _CODE_ROOM = 0.2, 10
+_FEW_LONE = 0.05
 
 
 @subroutine(inline="always")
@@ -111,6 +117,25 @@ class Patterns:
         return int(np.sum(lowest < rows)) / max(int(np.sum(rows > 1)), 1)
 
     @property
+    def _common_factor(self) -> int:
+        return int(np.gcd.reduce(self.tallies[:, :2].astype(int), axis=None))
+
+    def are_codes(self, sizes: Floats, categorical: Flags) -> bool:
+        """Tell whether predictors with this many possible values are codes that new rows share.
+
+        A route gives a flight's distance, and a shop nearly gives its kind of sale. Such rows
+        agree in y without being copies, and holding a code out whole would hide what it says.
+        """
+        rows = self.tallies[:, 0]
+        patterns = -_SLOTS * np.log1p(-np.count_nonzero(rows) / (_SLOTS + 1))
+        return bool(
+            np.all(categorical | (sizes <= _CODE_ROOM * patterns))
+            and sizes.max() >= _CODE_SHARE * patterns
+            and np.sum(rows == 1) < _FEW_LONE * rows.sum()
+            and (categorical[sizes.argmax()] or self._common_factor == 1)
+        )
+
+    @property
     def are_copies(self) -> bool:
         """Whether the rows of a pattern agree in y far more often than independent ones would."""
         repeated = self.tallies[:, 0] > 1
@@ -118,13 +143,17 @@ class Patterns:
             return False
         rows, lowest, least = self.tallies[repeated].T
         mixed, unusual = int(np.sum(lowest < rows)), _beside_commonest(least[lowest == rows])
+        # If one class was repeated, as by class weights, the lone rows show that y has others.
+        lone = self.tallies[self.tallies[:, 0] == 1, 2]
+        if 2 * (differing := int(np.sum(lone != np.median(least)))) > len(lone):
+            unusual = max(unusual, min(differing, len(rows)))
         # Where y is nearly constant, patterns agree on its usual value by chance.
         if self.mixed_share <= FEW_MIXED and unusual >= max(_FEWEST_UNUSUAL, 2 * mixed):
             return True
         # With rounded predictors a pattern holds a few different rows. Their copies still show, if
         # y takes so many values that it would not tie otherwise, or if every row has as many.
-        tied, factor = least[lowest > 1], np.gcd.reduce(self.tallies[:, :2].astype(int), axis=None)
-        if factor > 1 and mixed:
+        tied, factor = least[lowest > 1], self._common_factor
+        if factor > 1 and (mixed or unusual >= _FEWEST_EVENTS):
             return bool(np.median(rows) / factor <= _FEW_DIFFERENT)
         is_fine = _beside_commonest(tied) >= max(0.98 * len(tied), _FEWEST_REPEATED, len(rows) / 2)
         return is_fine and bool(np.median(rows / lowest) <= _FEW_DIFFERENT)

@@ -79,7 +79,8 @@ def _average(fitted: Fitted, solved: Solved) -> tuple[float, float, float] | Non
 
 
 def _has_independent_copies(fitted: Fitted, rows: InputRows) -> bool:
-    return fitted.errors.name != "none" and not fitted.provenance.clusters and rows.data.has_copies
+    is_independent = fitted.errors.name != "none" and not fitted.provenance.clusters
+    return is_independent and rows.data.has_copies(fitted.variables)
 
 
 # How each part of ``Fitted`` is measured, and the parts that this reads.

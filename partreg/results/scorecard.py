@@ -35,6 +35,12 @@ def _evidence(events: Floats, others: Floats, half_row: Floats) -> Floats:
     return np.log(odds / overall)
 
 
+def _distinct(counts: Integers) -> Integers:
+    """Undo any whole-number weight that all the rows of one outcome have, as it is no evidence."""
+    is_telling = len(np.unique(counts)) > 2 and np.count_nonzero(counts) >= 20
+    return counts // np.gcd.reduce(counts) if is_telling else counts
+
+
 def _rare(fitted: Fitted, count: Integers, events: Integers) -> Flags:
     """Find the small cells whose own rate says little, unless a trend ties them to the others."""
     rarer, share = min(events.sum(), (count - events).sum()), count / count.sum()
@@ -83,9 +89,10 @@ def scorecard(fitted: Fitted) -> pd.DataFrame:
     woe = _evidence(events, others, weight / count / 2)
     gaps = others / others.sum() - events / events.sum()
     ones = np.rint(count * rate).astype(int) if fitted.events is None else fitted.events[cells]
-    if 0 < (overall := ones.sum() / count.sum()) < 1 and (rare := _rare(fitted, count, ones)).any():
-        pooled = _pooled_rates(count[rare], ones[rare], overall)
+    cases = (hits := _distinct(ones)) + _distinct(count - ones)
+    if 0 < (overall := hits.sum() / cases.sum()) < 1 and (rare := _rare(fitted, cases, hits)).any():
+        pooled = _pooled_rates(cases[rare], hits[rare], overall)
         woe[rare] = logit(overall) - logit(pooled)
-        gaps[rare] = count[rare] / count.sum() * (overall - pooled) / (overall * (1 - overall))
+        gaps[rare] = cases[rare] / cases.sum() * (overall - pooled) / (overall * (1 - overall))
     columns = {"n": count, "events": ones, "rate": rate, "woe": woe, "iv": gaps * woe}
     return cell_frame(fitted, columns)

@@ -170,3 +170,10 @@ def test_events_are_counted_whatever_the_weights(rows, counted):
     expected = (rows.y * rows.k).groupby(results.apply()).sum().tolist()
     assert results.scorecard().events.tolist() == expected
     assert reopened(results).scorecard().events.tolist() == expected
+
+
+def test_a_whole_number_weight_on_one_outcome_is_no_evidence():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": rng.integers(0, 1500, 3000), "y": rng.random(3000) < 0.4})
+    card = pr.fit("y ~ C(g)", data, freq_weights=np.where(data.y, 1, 5)).scorecard()
+    assert card.iv.sum() < 0.02

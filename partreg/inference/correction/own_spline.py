@@ -61,7 +61,7 @@ def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
     if sum(not variable.categorical for variable in fitted.variables) > _MOST_NUMERIC:
         return None
     sample = main.design.data.draw(Selection(share=min(_SAMPLED_ROWS / rows, 1.0), seed=seed))
-    if sample.clusters is None and InMemory(sample).has_copies:
+    if sample.clusters is None and InMemory(sample).has_copies(fitted.variables):
         sample = replace(sample, clusters=pattern_numbers(sample)[np.newaxis])
     layout = _layout(fitted, sample, rows)
     terms = len(main.design.terms) * prod(degree + 1 for degree in layout.degrees)
