@@ -107,6 +107,7 @@ def choose(
     """Run the rule. An automatic size keeps to the limits, and to ``most`` cells."""
     schema, data, settings = dataset.schema, dataset.sample, plan.settings
     sizes = settings.degree, settings.smoothness
+    most = min(max(int(data.n / plan.loss.rows_for_a_cell()), 2), most)
     most = min(most_cells(schema, data, *sizes, dependent=errors.dependent), most)
     return choose_cells(plan, schema, data, most)
 

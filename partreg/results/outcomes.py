@@ -22,6 +22,8 @@ from partreg.support.arrays import Floats, Integers
 Reader = Callable[[Points, Floats], Floats]
 # The share of alpha that keeping limits for a new y within the range of y may cost at most.
 _SPARE_TAIL = 0.4
+# This share of a strip's rows at an end of y's range is a mass, which residuals would smear.
+_LEAST_MASS = 0.05
 
 
 def read_values(name: str, values: Any) -> Floats:
@@ -43,7 +45,8 @@ class Outcomes:
     A constant fit without controls has the distribution of y in each cell. Any other has its
     prediction plus the residuals of the same strip, so that the spread too can change within a
     cell. Strips run along x if it is one number, and otherwise along the curve's own values.
-    Under a polynomial or a spline, the distribution is cut off at the least and the greatest y.
+    Under a polynomial or a spline, the distribution is cut off at the least and the greatest y,
+    and a strip with a mass there, such as claims of 0, has the distribution of its own y.
 
     ``quantiles``, ``cdf`` and ``limits`` pass over the rows, and return a function that does not.
     """
@@ -68,6 +71,13 @@ class Outcomes:
         )
         # If y is always a whole number, a curve plus a residual is rounded to one.
         self._is_whole = self._is_curved and strips.high[0].max() == 0
+        self._holds_y = np.full(self.strips.count, self._is_constant)
+        if self._is_curved and not (self._is_whole or fitted.is_adjusted):
+            ends = self._design.cell_moments(
+                lambda c: [np.isin(c.y, self._range).astype(float)], self._groups
+            )
+            # The least and the greatest y are two rows in any case.
+            self._holds_y = ends.mean[0] * ends.count >= np.maximum(_LEAST_MASS * ends.count, 2.5)
 
     def _position(self, chunk: Chunk) -> Floats:
         on_line = is_line(self._fitted.variables)
@@ -96,7 +106,10 @@ class Outcomes:
     def _value(self, chunk: Chunk) -> Floats:
         if self._is_constant:
             return chunk.y
-        return self._residuals(chunk.y, self._fit.fitted(chunk))
+        residuals = self._residuals(chunk.y, self._fit.fitted(chunk))
+        if self._holds_y.any():
+            return np.where(self._holds_y[self._strip(chunk)], chunk.y, residuals)
+        return residuals
 
     @cached_property
     def distributions(self) -> Any:
@@ -110,10 +123,12 @@ class Outcomes:
     def _on_scale_of_y(
         self, by_strip: Floats, bounds: tuple[Any, Any], points: Points, predicted: Floats
     ) -> Floats:
-        values, predicted = by_strip[self._locate(points)], predicted[:, np.newaxis]
+        strip, predicted = self._locate(points), predicted[:, np.newaxis]
+        values = by_strip[strip]
         if self._is_constant:
             return values
-        values = predicted + (values * predicted if self._is_relative else values)
+        moved = predicted + (values * predicted if self._is_relative else values)
+        values = np.where(self._holds_y[strip, np.newaxis], values, moved)
         if not self._is_curved:
             return values
         return (np.ceil(values - 0.5) + 0.0 if self._is_whole else values).clip(*bounds)
@@ -131,8 +146,8 @@ class Outcomes:
         reach = np.floor(values) + 0.5 if self._is_whole else values
 
         def read(points: Points, predicted: Floats) -> Floats:
-            limits = self._residuals(reach, predicted[:, np.newaxis])
-            shares = residuals.cdf(limits, self._locate(points))
+            strip, limits = self._locate(points), self._residuals(reach, predicted[:, np.newaxis])
+            shares = residuals.cdf(np.where(self._holds_y[strip, np.newaxis], reach, limits), strip)
             return np.where(values < low, 0.0, np.where(values >= high, 1.0, shares))
 
         return read
@@ -167,6 +182,7 @@ class Outcomes:
         lower, upper = self.distributions.quantiles(np.column_stack([tail, 1 - tail])).T
 
         used = 0 * rows if self._is_constant else _share_used(self._fitted)[self.strips.cell]
+        used[self._holds_y] = 0
         spare = np.where(rows > 1 + 1e-9, rows - 1, np.nan)
         margin = np.sqrt(found.squares[0] / weight * (rows + 1) / spare)
         margin *= t_quantile(np.fmax(rows * (1 - used) - 1, 1), 1 - alpha / 2)

@@ -50,6 +50,10 @@ class Loss(ABC):
     def deviance(self, y: Floats, fitted: Floats) -> Floats:
         """Return each row's loss."""
 
+    def rows_for_a_cell(self) -> float:
+        """Return the fewest rows that a cell of an automatic size should have on average."""
+        return 1.0
+
     def null_fit(self, design: Design) -> Floats | float:
         """Return the fitted values of the model with one cell."""
         return design.mean_y

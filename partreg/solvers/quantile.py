@@ -53,6 +53,10 @@ class Quantile(Loss):
         """Return how many rows lie on the quantile's thinner side, which limits what is known."""
         return count.astype(np.float64) * min(self.level, 1 - self.level)
 
+    def rows_for_a_cell(self) -> float:
+        """Return the rows that leave three beyond the quantile. Fewer give only their extreme."""
+        return 3 / min(self.level, 1 - self.level)
+
     def in_bandwidths(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
         """Return the residuals in units of their cells' bandwidths, and those bandwidths."""
         assert self.bandwidth is not None

@@ -111,3 +111,13 @@ def test_limits_leave_the_range_of_y_beyond_the_range_of_x():
     limits = pr.fit("y ~ x", widening(2_000), truncate=None, **ONE_LINE).get_prediction([3.0])
     lower, upper = limits.conf_int(obs=True)[0]
     assert lower < 30 < upper
+
+
+@pytest.mark.parametrize("options", [{"degree": 1}, {"degree": 3, "smoothness": 3}])
+def test_a_mass_at_zero_stays_at_zero(options):
+    rng = np.random.default_rng(3)
+    x = rng.random(20_000)
+    y = (rng.random(len(x)) < 0.8 * x) * rng.gamma(2, 1 + 10 * x)
+    results = pr.fit("y ~ x", {"x": x, "y": y}, **options)
+    assert_allclose(np.ravel(results.cdf(0, AT)), 1 - 0.8 * AT, atol=0.06)
+    assert_array_equal(np.ravel(results.quantile(0.6, AT[:2])), 0)

@@ -43,3 +43,12 @@ def test_a_fit_that_reaches_the_wild_values_is_still_exact():
     data["y"] = np.where(data.x > 0.9, 1e9 * data.x, data.y)
     results = pr.fit("y ~ x", data, partition=pr.Edges([0.9]), degree=1, quantile=0.5)
     assert_allclose(results.predict([0.92, 0.99]), [0.92e9, 0.99e9])
+
+
+@pytest.mark.parametrize("level", [0.01, 0.99])
+def test_an_automatic_size_leaves_rows_beyond_an_extreme_quantile(level):
+    rng = np.random.default_rng(0)
+    x = rng.random(20_000)
+    y = x + 10 * rng.normal(size=len(x))
+    results = pr.fit("y ~ x", {"x": x[:600], "y": y[:600]}, quantile=level)
+    assert np.mean(y[600:] <= results.predict(x[600:])) == pytest.approx(level, abs=0.015)
