@@ -49,6 +49,10 @@ def _refuse_gaps(columns: Any) -> None:
             )
 
 
+def _response(y: Any) -> Floats:
+    return outcomes("y", pd.Series(column_or_1d(y, warn=True)).infer_objects())
+
+
 def _weight_options(weights: Any, sample_weight: Any) -> dict[str, Any]:
     given = {"weights": weights, "freq_weights": sample_weight}
     options = {name: np.asarray(v, np.float64) for name, v in given.items() if v is not None}
@@ -138,7 +142,7 @@ class _PartitionEstimator(BaseEstimator):
         -------
         self
         """
-        y = outcomes("y", pd.Series(column_or_1d(y, warn=True)).infer_objects())
+        y = _response(y)
         # scikit-learn matches rows by position, whatever their index.
         columns = pd.DataFrame(self._columns(X, reset=True), copy=False).reset_index(drop=True)
         sides = _weight_options(weights, sample_weight)
@@ -241,6 +245,10 @@ class PartitionRegressor(RegressorMixin, _PartitionEstimator):
         """
         columns = self._new_columns(X)
         return np.array(self.results_.predict(columns))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R-squared, as scikit-learn does. y may hold whatever ``fit`` takes."""
+        return super().score(X, _response(y), sample_weight)
 
 
 class PartitionTransformer(TransformerMixin, _PartitionEstimator):

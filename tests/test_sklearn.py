@@ -179,3 +179,9 @@ def test_a_trees_importances_are_scikit_learns(data):
     ours = PartitionRegressor(pr.Tree(12, min_leaf=5)).fit(X, y)
     theirs = DecisionTreeRegressor(max_leaf_nodes=12, min_samples_leaf=5).fit(X, y)
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_)
+
+
+def test_a_response_of_yes_and_no_is_scored(shops):
+    X, events = shops[0][["size"]], shops[1] > 1
+    model = PartitionRegressor().fit(X, answers := np.where(events, "yes", "no"))
+    assert model.score(X, answers) == model.score(X, 1 * events) > 0

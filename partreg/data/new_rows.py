@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,8 @@ class NewRows:
     def read(cls, schema: Schema, new: Any, *, predictors_only: bool = False) -> "NewRows":
         """Read a frame, or arrays that hold the predictors in order."""
         table = _as_table(schema, new)
+        if isinstance(new, list | tuple):
+            _require_one_spelling(schema, table)
         rows = cls(table, np.zeros(table.rows, dtype=bool))
         rows.x = [*rows._terms(schema.predictors, required=True).values()]
         if (within := schema.within) is not None:
@@ -100,7 +103,9 @@ def _as_table(schema: Schema, new: Any) -> Table:
     names = schema.predictors.columns
     unnamed = isinstance(new, pd.Series) and new.name not in names
     if unnamed and names and all(name in new.index for name in names):
-        new = new.to_dict()  # One row of a frame.
+        new = {name: new[name] for name in new.index}  # One row; to_dict() widens a float32.
+    if isinstance(new, list | tuple) and not new:
+        new = dict.fromkeys(names, [])
     if is_frame(new):
         table = Table(new)
         if not schema.positional or all(name in table for name in names):
@@ -153,6 +158,17 @@ def _term_inputs(name: str) -> list[str]:
     """Return the words inside a column's name such as ``log(age)``, as R names its terms."""
     words = re.findall(r"`([^`]+)`|([\w.]++)(?!\(| = )", name)
     return [*map("".join, words)] if re.match(r"[\w.:]+\(", name) else []
+
+
+def _require_one_spelling(schema: Schema, table: Table) -> None:
+    """Refuse records of which some misspell a key, and would be taken to lack its value."""
+    sides = schema.predictors, schema.controls, schema.effects
+    read = [name for terms in sides for name in terms.columns] + [schema.exposure or ""]
+    for name, other in product(
+        (n for n in read if n in table), (n for n in table if n not in read)
+    ):
+        if _is_misspelling(other, name) and table[name][table[other].notna()].isna().all():
+            raise ValueError(f"the fit uses {name!r}, and some records have {other!r} instead")
 
 
 def _require_not_computed(name: str, table: Table) -> None:

@@ -208,7 +208,7 @@ def sorts_into_classes(step: Step, result: Any, index: pd.Index) -> bool:
     for column in columns_of(take(result, rows)):
         distinct = pd.Series(column).nunique()
         is_input = any(pd.Series(column).tolist() == pd.Series(each).tolist() for each in given)
-        if distinct <= max(min(most - 1, _MOST_CLASSES), 2) and not is_input:
+        if distinct <= max(min(most - 1, _MOST_CLASSES), most / 10, 2) and not is_input:
             return True
     return False
 

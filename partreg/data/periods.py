@@ -38,6 +38,8 @@ _MONTH_OF = {
 _SEASONS = {"spring", "summer", "autumn", "fall", "winter"}
 _WORD_OR_NUMBER = re.compile(r"(\d+)(?:(?:st|nd|rd|th)\b)?|([^\W\d_]+)")
 _FOUR_DIGIT_YEAR = re.compile(r"(1[6-9]|2[01])\d\d")
+# 2020.1 and 12.2020 may be months.
+_DOTTED_MONTH = re.compile(r"(?<!\d)(\d{4}\.(0?[1-9]|1[0-2])|(0?[1-9]|1[0-2])\.[12]\d{3})(?!\d)")
 _SIGNED_NUMBER = re.compile(r"(\D*?)([-+]?\d+(?:\.\d+)?)(\D*)")
 
 
@@ -111,8 +113,7 @@ def _counted(labels: list[str]) -> list[float] | None:
     """Read labels that differ only in their one number, such as t-1, t0 and t+1."""
     found = [match for label in labels if (match := _SIGNED_NUMBER.fullmatch(label))]
     frames = {tuple(word.removesuffix("s") for word in _parts(label)[1]) for label in labels}
-    # 2020.1 and 2020.12 may be months.
-    are_months = all(re.search(r"(?<!\d)\d{4}\.(0?[1-9]|1[0-2])(?!\d)", label) for label in labels)
+    are_months = all(map(_DOTTED_MONTH.search, labels))
     if len(found) < len(labels) or len(frames) > 1 or are_months:
         return None
     numbers = [float(match[2]) for match in found]

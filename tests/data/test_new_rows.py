@@ -134,3 +134,10 @@ def test_a_list_of_records_is_a_frame(data, rule):
     found = results.predict([{"x": 0.3, "country": "fr"}, {"country": "fr"}, {"x": None}])
     assert np.isnan(found).tolist() == [False, True, True]
     assert pr.fit("y ~ x", data.to_dict("records")).predict([{"x": 0.3}]).shape == (1,)
+
+
+def test_a_key_that_only_some_records_misspell_is_an_error(data):
+    results = pr.fit("y ~ x + education", data, partition=pr.Forest(10), missing="keep")
+    with pytest.raises(ValueError, match="some records have 'Education'"):
+        results.predict([{"x": 0, "education": 1}, {"x": 0, "Education": 1}])
+    assert len(results.predict([])) == 0

@@ -146,6 +146,7 @@ COMPARING = {
     "array": lambda s: np.asarray(s) > 5,
     "labels": lambda s: np.where(s > 5, "high", "low"),
     "bands": lambda s: np.digitize(s, [2, 4, 6]),
+    "many bands": lambda s: np.digitize(s, np.linspace(1, 9, 30)),
     "members": lambda s: s.round().isin([2, 3]),
     "cast": lambda s: (100 * s).to_numpy().astype(int),
 }
@@ -168,3 +169,10 @@ def test_a_function_of_ones_own_fills_gaps_unless_it_only_compares(data, name):
 def test_a_filled_column_of_two_values_is_no_comparison(data):
     f = FILLING["where"]  # noqa: F841
     assert pr.fit("y ~ x", data.assign(w=data.w // 5), controls="f(w)").nobs == 1000
+
+
+def test_one_row_of_a_narrow_frame_stays_on_its_break(data):
+    results = pr.fit("y ~ x", data, partition=pr.Edges([0.3, 2.3]))
+    rows = pd.DataFrame({"x": [0.3, 2.3], "e": 0})
+    found = [results.apply(row)[0] for _, row in rows.astype("float32").iterrows()]
+    assert_array_equal(found, results.apply(rows))

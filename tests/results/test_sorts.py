@@ -167,6 +167,7 @@ LABELS = [
     [f"{year}-{year + 1}" for year in range(1960, 2020)],
     [str(2000 + quarter / 4) for quarter in range(60)],
     *(list(MONTHS.strftime(form)) for form in ("%b %Y", "%B-%Y", "%d %b %Y", "%m/%Y", "%Ym%m")),
+    list(MONTHS.strftime("%m.%Y")),
     *(list(QUARTERS.strftime(form)) for form in ("Q%q %Y", "%YQ%q", "%qQ%Y")),
     list(pd.date_range("2020-01-20", periods=60).strftime("%b %d, %Y")),
     list(MONTHS[2:14].strftime("%B")),
