@@ -98,6 +98,13 @@ series_curve <- function(fit, data, axes, parts) {
 # Return what is drawn of each series, named by its number.
 layer_curves <- function(data, columns, scales, options, parts) {
   axes <- list(x = predictor_axis(scales$x, data$x), y = numeric_axis(scales$y, data$y))
+  is_plain <- is.null(options$family) || read_family(options$family)$family == "gaussian"
+  if (!is_plain && !scales$y$get_transformation()$name %in% c("identity", "reverse")) {
+    fail(paste(
+      "the family describes y itself, but the scale transforms y before the fit.",
+      "Transform the plot's coordinates instead"
+    ))
+  }
   options$partition <- rule_on_axis(options$partition, axes$x)
   if (scales$x$is_discrete()) {
     by_level <- is.null(options$partition) || identical(options$partition, level_cells())

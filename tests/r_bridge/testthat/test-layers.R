@@ -110,6 +110,13 @@ test_that("a reversed y keeps the meaning of a quantile", {
   expect_cells(picture + scale_y_reverse(), partreg(y ~ x, rows, thirds, quantile = 0.9), -1)
 })
 
+test_that("a family is not fitted to a transformed y", {
+  layer <- function(family) geom_partreg(partition = thirds, family = family, band = FALSE)
+  picture <- of(x, exp(y)) + scale_y_log10()
+  expect_error(layer_data(picture + layer("quasipoisson")), "family describes y itself")
+  expect_equal(layer_data(picture + layer(gaussian))$y, layer_data(picture + layer(NULL))$y)
+})
+
 test_that("other columns are given to a layer as they are to partreg()", {
   agree <- function(..., partition = thirds) {
     expect_cells(
