@@ -18,7 +18,7 @@ def flights():
 
 @pytest.fixture(scope="session", autouse=True)
 def each_kernel_has_one_signature():
-    """See ``partreg.support.parallel.kernel`` for why a second one is a fault."""
+    """See ``partreg.core.support.parallel.kernel`` for why a second one is a fault."""
     yield
     several = {
         f"{module}.{name}": value.signatures

@@ -1,35 +1,35 @@
 """Regression on data-dependent partitions, reported as statsmodels would."""
 
 from partreg import r_frames, theory  # noqa: F401
+from partreg.core.partitions.base import Partition
+from partreg.core.partitions.intervals import IntervalPartition
+from partreg.core.partitions.tree import TreePartition
+from partreg.core.partitions.voronoi import VoronoiPartition
+from partreg.forests.options import Forest
+from partreg.forests.results import ForestResults
 from partreg.growth import conditions_path
 from partreg.loading import load
 from partreg.model import PartitionRegression, fit
-from partreg.partitions.base import Partition
-from partreg.partitions.intervals import IntervalPartition
-from partreg.partitions.tree import TreePartition
-from partreg.partitions.voronoi import VoronoiPartition
 from partreg.results.escaping import escape_labels
-from partreg.results.forest import ForestResults
 from partreg.results.groups import GroupedResults
 from partreg.results.results import PartitionResults
 from partreg.rule_checks import check_rule
 from partreg.rules.base import Choice, Rule, Traits
+from partreg.rules.categories import Levels
 from partreg.rules.cubic import Cubic
 from partreg.rules.dyadic import Dyadic
 from partreg.rules.edges import Edges
 from partreg.rules.equal_count import EqualCount
-from partreg.rules.forest import Forest
 from partreg.rules.gessaman import Gessaman
 from partreg.rules.guarantees import Theorem
 from partreg.rules.isotonic import Isotonic
 from partreg.rules.k_spacing import KSpacing
 from partreg.rules.k_threshold import KThreshold
-from partreg.rules.levels import Levels
-from partreg.rules.optimal_tree import OptimalTree
 from partreg.rules.training import TrainingSet
-from partreg.rules.tree import Tree
 from partreg.rules.voronoi import Voronoi
-from partreg.sequence import StableSequence
+from partreg.sequences.sequence import StableSequence
+from partreg.trees.optimal_tree import OptimalTree
+from partreg.trees.tree import Tree
 
 __version__ = "0.4.0"
 

@@ -5,11 +5,11 @@ from typing import Any, cast
 
 import pandas as pd
 
+from partreg.core.support.checks import whole_number
 from partreg.model import PartitionRegression
 from partreg.results.conditions import DELTA
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
-from partreg.support.checks import whole_number
 
 _COLUMNS = ["n", "cells", "cells_per_row", "complexity_per_row", "wide_share"]
 _MOST_STEPS, _FEWEST_ROWS = 8, 50

@@ -5,21 +5,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from partreg.data.expression import Expression
-from partreg.dyadic.variation import Variation
-from partreg.estimation.fitted import Fitted
-from partreg.results.forest import ForestResults
+from partreg.core.data.expression import Expression
+from partreg.core.dyadic.variation import Variation
+from partreg.core.storage.archive import DamagedFileError, File, read_archive
+from partreg.core.storage.expressions import NOT_STORED, is_safe
+from partreg.core.storage.values import decode
+from partreg.fitting.fitted import Fitted
+from partreg.fitting.saved_rows import SavedRows
+from partreg.forests.results import ForestResults
+from partreg.forests.saving import read_forest
+from partreg.results.files import read_fits
+from partreg.results.format1 import upgrade
 from partreg.results.groups import GroupedResults
+from partreg.results.records import RECORDS
 from partreg.results.results import ModelNames, PartitionResults
-from partreg.sequence import SEQUENCE_RECORDS, StableSequence
-from partreg.storage.archive import DamagedFileError, File, read_archive
-from partreg.storage.expressions import NOT_STORED, is_safe
-from partreg.storage.fits import read_fits
-from partreg.storage.forests import read_forest
-from partreg.storage.format1 import upgrade
-from partreg.storage.records import RECORDS
-from partreg.storage.rows import SavedRows
-from partreg.storage.values import decode
+from partreg.sequences.sequence import SEQUENCE_RECORDS, StableSequence
 
 _RECORDS_OF = {"results": RECORDS, "forest": RECORDS, "sequence": SEQUENCE_RECORDS}
 

@@ -9,32 +9,32 @@ from typing import Any, overload
 import numpy as np
 from formulaic.utils.context import capture_context
 
-from partreg.data.expression import Expression
-from partreg.data.formula import parse_formula
-from partreg.data.reading import read_dataset
-from partreg.data.sample import MOST_EXPANDED
-from partreg.data.tables import Table
-from partreg.data.variables import Variable
-from partreg.estimation.choosing import default_rule
-from partreg.estimation.concluding import Estimated
-from partreg.estimation.fitted import Fitted
-from partreg.estimation.forest import estimate_forest, require_forest_options
-from partreg.estimation.groups import estimate_groups
-from partreg.estimation.inputs import Inputs, ModelData
-from partreg.estimation.options import Plan, read_loss, read_settings
-from partreg.estimation.solving import estimate
-from partreg.estimation.sorts import errors_of_sort, read_sort
-from partreg.inference.error_types import choose_errors
-from partreg.results.forest import ForestResults
+from partreg.core.data.expression import Expression
+from partreg.core.data.formula import parse_formula
+from partreg.core.data.reading import read_dataset
+from partreg.core.data.sample import MOST_EXPANDED
+from partreg.core.data.tables import Table
+from partreg.core.data.variables import Variable
+from partreg.core.inference.error_types import choose_errors
+from partreg.core.solvers.basis import polynomial_exponents
+from partreg.core.solvers.glm import Glm
+from partreg.core.solvers.held_values import read_at
+from partreg.core.support.checks import one_of, whole_number
+from partreg.fitting.assembly import Estimated
+from partreg.fitting.choosing import default_rule
+from partreg.fitting.fitted import Fitted
+from partreg.fitting.groups import estimate_groups
+from partreg.fitting.inputs import Inputs, ModelData
+from partreg.fitting.options import Plan, read_loss, read_settings
+from partreg.fitting.parameters import Parameters
+from partreg.fitting.solving import estimate
+from partreg.forests.fitted import estimate_forest, require_forest_options
+from partreg.forests.options import Forest
+from partreg.forests.results import ForestResults
 from partreg.results.groups import GroupedResults
-from partreg.results.parameters import Parameters
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
-from partreg.rules.forest import Forest
-from partreg.solvers.basis import polynomial_exponents
-from partreg.solvers.glm import Glm
-from partreg.solvers.held_values import read_at
-from partreg.support.checks import one_of, whole_number
+from partreg.sorts.averaging import errors_of_sort, read_sort
 
 
 class PartitionRegression:

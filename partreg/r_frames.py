@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from partreg.data.tables import OTHER_FRAMES
+from partreg.core.data.tables import OTHER_FRAMES
 
 
 def _is_r_frame(data: Any) -> bool:

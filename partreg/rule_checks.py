@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from partreg.backends.memory import InMemory
-from partreg.data.sample import Sample
-from partreg.data.variables import Variable
+from partreg.core.backends.memory import InMemory
+from partreg.core.data.sample import Sample
+from partreg.core.data.variables import Variable
 from partreg.model import fit
 from partreg.rules.base import Rule
 from partreg.rules.training import TrainingSet, UnsupportedError

@@ -16,18 +16,18 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from partreg.data.tables import Table, is_frame, named_columns
-from partreg.data.variables import outcomes, read_variable
-from partreg.estimation.choosing import default_rule
+from partreg.core.data.tables import Table, is_frame, named_columns
+from partreg.core.data.variables import outcomes, read_variable
+from partreg.core.partitions.base import Partition
+from partreg.core.partitions.tree import TreePartition
+from partreg.core.support.arrays import Floats, Integers
+from partreg.core.support.checks import one_of
+from partreg.fitting.choosing import default_rule
+from partreg.forests.options import Forest
+from partreg.forests.results import ForestResults
 from partreg.model import PartitionRegression
-from partreg.partitions.base import Partition
-from partreg.partitions.tree import TreePartition
-from partreg.results.forest import ForestResults
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
-from partreg.rules.forest import Forest
-from partreg.support.arrays import Floats, Integers
-from partreg.support.checks import one_of
 
 _PREFIX = "partition__"
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.results.likelihood import GlmRows
-from partreg.solvers.controls import Controls
-from partreg.solvers.design import Design
-from partreg.solvers.glm import Glm
-from partreg.solvers.quantile import Quantile
-from partreg.solvers.terms import Term
+from partreg.core.solvers.controls import Controls
+from partreg.core.solvers.design import Design
+from partreg.core.solvers.glm import Glm
+from partreg.core.solvers.quantile import Quantile
+from partreg.core.solvers.terms import Term
+from partreg.fitting.likelihood import GlmRows
 from r_bridge.fits import each_group, find, single
 from r_bridge.linear import require_errors
 

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from partreg.estimation.fitted import Fitted
-from partreg.results.likelihood import NOT_A_MODEL
-from partreg.results.parameters import Parameters
-from partreg.results.points import read_points
-from partreg.results.prediction import derivative_orders, predict
-from partreg.solvers.base import Fit
-from partreg.solvers.basis import MAX_ENTRIES, TooLargeError
-from partreg.solvers.design import Chunk
-from partreg.solvers.least_squares import LeastSquares
-from partreg.solvers.quantile import Quantile
-from partreg.solvers.rows import entry_matrix
-from partreg.support.arrays import Floats
+from partreg.core.solvers.base import Fit
+from partreg.core.solvers.basis import MAX_ENTRIES, TooLargeError
+from partreg.core.solvers.design import Chunk
+from partreg.core.solvers.least_squares import LeastSquares
+from partreg.core.solvers.quantile import Quantile
+from partreg.core.solvers.rows import entry_matrix
+from partreg.core.support.arrays import Floats
+from partreg.fitting.fitted import Fitted
+from partreg.fitting.likelihood import NOT_A_MODEL
+from partreg.fitting.parameters import Parameters
+from partreg.fitting.points import read_points
+from partreg.fitting.prediction import derivative_orders, predict
 
 _OWN_ERRORS = "Choose the errors with cov_type and cluster"
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.results import plots
-from partreg.results.plots import curve, marks, view
-from partreg.results.plots.scene import Axis, Panel
-from partreg.results.scales import tick_label
+from partreg.plots import curve, marks, view
+from partreg.plots.scales import tick_label
+from partreg.plots.scene import Axis, Panel
+from partreg.results.plot_kinds import fit_scene
+from partreg.sequences.plots import sequence_scene
 from r_bridge.fits import find
 from r_bridge.sequences import restore
 
@@ -51,7 +52,7 @@ def plot(source: dict[str, Any], with_scene: bool, **options: Any) -> dict[str, 
     found = {"frame": frame, "labels": frame.attrs}
     if not with_scene:
         return found
-    scene = (plots.fit_scene if is_fit else plots.sequence_scene)(frame)
+    scene = (fit_scene if is_fit else sequence_scene)(frame)
     return found | {
         "panels": [*map(_panel, scene.panels)],
         "grid": np.array(scene.grid()),

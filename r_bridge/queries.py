@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 import partreg
-from partreg.data.expression import count_rows
-from partreg.data.variables import outcomes
-from partreg.results.prediction import derivative_orders
+from partreg.core.data.expression import count_rows
+from partreg.core.data.variables import outcomes
+from partreg.fitting.prediction import derivative_orders
 from r_bridge import linear
 from r_bridge.fits import each_group, find, single, stored_part
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import partreg
-from partreg.storage.archive import read_archive, write_archive
+from partreg.core.storage.archive import read_archive, write_archive
 from r_bridge import fits
 
 _SHARING = "shared with R"

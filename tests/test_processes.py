@@ -20,7 +20,7 @@ def fit():
 print(fit())
 """
 HELPERS = """
-from partreg.support.parallel import borrowing, subroutine
+from partreg.core.support.parallel import borrowing, subroutine
 @borrowing
 def outer(x):
     return inner(x) * FACTOR
@@ -32,7 +32,7 @@ FACTOR, OFFSET = {}, {}
 KERNELS = """
 from partreg import helpers
 from partreg.helpers import outer
-from partreg.support.parallel import kernel
+from partreg.core.support.parallel import kernel
 @kernel
 def calling(x):
     return outer(x)
@@ -126,7 +126,8 @@ def run(tmp_path):
     """Return what calls three small kernels in a new process, given their constants."""
     package = tmp_path / "partreg"
     ignored = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(Path(partreg.__file__).parent / "support", package / "support", ignore=ignored)
+    support = Path("core", "support")
+    shutil.copytree(Path(partreg.__file__).parent / support, package / support, ignore=ignored)
     (package / "__init__.py").touch()
     (package / "kernels.py").write_text(KERNELS)
 

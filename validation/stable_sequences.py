@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import ndtri
 
-from partreg.sequence import StableSequence
+from partreg.sequences.sequence import StableSequence
 
 GOLDEN = (np.sqrt(5) - 1) / 2
 GRID = (np.arange(20_011) + 0.5) / 20_011

@@ -14,7 +14,7 @@ from scipy.stats import kstwo
 
 import partreg as pr
 from partreg import theory
-from partreg.rules.tree import rows_per_leaf
+from partreg.trees.tree import rows_per_leaf
 from validation import enumerators, rates
 from validation.stable_sequences import autoregression, markov_chain, mixture
 from validation.training import guarantee_of, training_set

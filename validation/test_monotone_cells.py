@@ -90,7 +90,7 @@ def test_the_gap_of_a_thinned_search_is_a_true_bound(monkeypatch):
         rule = pr.OptimalTree(8, min_leaf=90, monotone="auto", honest=False)
         best, leaf = fit("y ~ x", rows, rule, family), leaf_of(rows, family)
         with monkeypatch.context() as patch:
-            patch.setattr("partreg.rules.tree_search.monotone._MOST_CUTS", 0)
+            patch.setattr("partreg.trees.search.monotone._MOST_CUTS", 0)
             thin = fit("y ~ x", rows, rule, family)
         least, risk = risk_of(best, leaf), risk_of(thin, leaf)
         assert best.partition.gap == 0 and thin.cells.n.min() >= 90

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from partreg.rules.optimal_tree import OptimalTree
-from partreg.rules.tree import Tree
-from partreg.rules.tree_search import clock
+from partreg.trees.optimal_tree import OptimalTree
+from partreg.trees.search import clock
+from partreg.trees.tree import Tree
 from validation.tree_reference import (
     axis_sides,
     half_space_sides,

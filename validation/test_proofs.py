@@ -9,13 +9,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from partreg.cuts.equal_mass import ceiling_rank
-from partreg.moments import cells
-from partreg.moments.distributions import quantile_rank
-from partreg.results import prediction
-from partreg.rules.tree_search import frontier
-from partreg.solvers.clipping import clip_limits
+from partreg.core.cuts.equal_mass import ceiling_rank
+from partreg.core.moments import cells
+from partreg.core.moments.distributions import quantile_rank
+from partreg.core.solvers.clipping import clip_limits
+from partreg.fitting import prediction
 from partreg.theory.counting import cells_across
+from partreg.trees.search import frontier
 from validation.symbolic import counterexample
 
 CLAIMS = []

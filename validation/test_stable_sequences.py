@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from partreg.sequence import StableSequence
+from partreg.sequences.sequence import StableSequence
 from validation.splice import distance_from_limit, splice
 from validation.stable_sequences import GRID, SEQUENCES, errors, rotation
 

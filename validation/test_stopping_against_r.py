@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from partreg.sequence import StableSequence
+from partreg.sequences.sequence import StableSequence
 from validation.live_r import r
 
 SOURCE = str(Path(__file__).with_name("stopping.R"))

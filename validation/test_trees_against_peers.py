@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
-from partreg.rules.optimal_tree import OptimalTree
-from partreg.rules.tree import Tree
+from partreg.trees.optimal_tree import OptimalTree
+from partreg.trees.tree import Tree
 from validation.designs import friedman
 from validation.live_r import r
 from validation.training import cells_of

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from partreg.backends.memory import InMemory
-from partreg.data.variables import Variable
+from partreg.core.backends.memory import InMemory
+from partreg.core.data.variables import Variable
 from partreg.rules.size_search.leave_out import CellFit
 from partreg.rules.training import AdjustedSample, TrainingSet
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from partreg.data.variables import Variable
+from partreg.core.data.variables import Variable
 from validation.training import training_set
 
 

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from partreg.data.sample import Sample
-from partreg.data.variables import Variable
-from partreg.forests.levels import score_levels
+from partreg.core.data.sample import Sample
+from partreg.core.data.variables import Variable
+from partreg.core.support.arrays import Floats, Integers, read_only, weights_or_empty, without_gaps
+from partreg.core.support.interrupts import stoppable
+from partreg.core.support.parallel import in_order
+from partreg.forests.level_order import score_levels
 from partreg.forests.one_tree import (
     Predictors,
     Sapling,
@@ -19,12 +22,9 @@ from partreg.forests.one_tree import (
     grow_by_squares,
 )
 from partreg.forests.trees import Trees, level_starts
-from partreg.rules.tree_search.gaps import Completed
-from partreg.rules.tree_search.ordering import kept_in_order
-from partreg.rules.tree_search.problem import deviance_cost, leaf_cost, sorted_along_axes
-from partreg.support.arrays import Floats, Integers, read_only, weights_or_empty, without_gaps
-from partreg.support.interrupts import stoppable
-from partreg.support.parallel import in_order
+from partreg.trees.search.missing import Completed
+from partreg.trees.search.ordering import kept_in_order
+from partreg.trees.search.problem import deviance_cost, leaf_cost, sorted_along_axes
 
 # The share of the rows, or clusters, that a tree sees. More would leave too few out of bag.
 SHARE = 0.7

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from partreg.forests.effects import sum_error
+from partreg.core.support.arrays import Floats, Integers, scattered_rows
 from partreg.forests.growing import Response
+from partreg.forests.treatment import sum_error
 from partreg.forests.trees import Trees
-from partreg.support.arrays import Floats, Integers, scattered_rows
 
 _MOST_ROWS, _PARTIAL_ROWS, _PARTIAL_VALUES = 10_000, 500, 40
 # The values that are shuffled in all, and the fewest and most for one predictor.

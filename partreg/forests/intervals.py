@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from partreg.core.solvers.absorber import is_nested
+from partreg.core.support.arrays import Floats, Integers, scattered_rows
 from partreg.forests.growing import Response
 from partreg.forests.plane import fit_plane
 from partreg.forests.trees import Trees
 from partreg.forests.weights import Weighting
-from partreg.solvers.absorber import is_nested
-from partreg.support.arrays import Floats, Integers, scattered_rows
 
 # The share of the curve's variance among a point's neighbours that is allowed for as squared bias.
 # It and the other allowances were tuned on validation/calibration/forest_designs.py.

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from partreg.core.support.arrays import Flags, Floats, Integers
+from partreg.core.support.instructions import is_set
+from partreg.core.support.parallel import borrowing, kernel
 from partreg.forests.trees import NODE, goes_right, position
-from partreg.rules.tree_search import deviance_cost, mean_cost
-from partreg.rules.tree_search.ordering import divide_in_place, mark
-from partreg.support.arrays import Flags, Floats, Integers
-from partreg.support.instructions import is_set
-from partreg.support.parallel import borrowing, kernel
+from partreg.trees.search import deviance_cost, mean_cost
+from partreg.trees.search.ordering import divide_in_place, mark
 
 
 class Predictors(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partreg.support.arrays import Floats
+from partreg.core.support.arrays import Floats
 
 
 def fit_plane(x: Floats, y: Floats, weights: Floats | None) -> tuple[Floats, Floats]:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from partreg.data.variables import Variable
-from partreg.support.arrays import Floats, Integers, read_only
-from partreg.support.instructions import prefetch
-from partreg.support.parallel import borrowing, kernel, run_all, slices_of
+from partreg.core.data.variables import Variable
+from partreg.core.support.arrays import Floats, Integers, read_only
+from partreg.core.support.instructions import prefetch
+from partreg.core.support.parallel import borrowing, kernel, run_all, slices_of
 
 # At a split, ``value`` is the threshold, ``link`` the left child, which the right one follows, and
 # ``axis`` twice the predictor, plus 1 if a gap goes right. At a leaf, ``value`` is the mean of

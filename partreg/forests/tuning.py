@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from partreg.core.support.arrays import Floats
 from partreg.forests.growing import SHARE, Grower, Growth, Response
-from partreg.support.arrays import Floats
 
 _FEATURE_SHARES = (1 / 10, 1 / 3, 2 / 3, 1)
 _LEAVES = (1, 2, *(5 << step for step in range(20)))

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from partreg.core.moments.grouping import batches
+from partreg.core.moments.sorting import sorted_order
+from partreg.core.support.arrays import Floats, Integers, read_only, weights_or_empty
+from partreg.core.support.instructions import lowest_bit, prefetch
+from partreg.core.support.parallel import kernel
 from partreg.forests.trees import Trees, over_points
-from partreg.moments.grouping import batches
-from partreg.moments.sorting import sorted_order
-from partreg.support.arrays import Floats, Integers, read_only, weights_or_empty
-from partreg.support.instructions import lowest_bit, prefetch
-from partreg.support.parallel import kernel
 
 _ENTRIES, _LARGE_LEAF = 1 << 19, 20
 # A sum of weights this close to a level counts as reaching it.

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.estimation.fitted import Likelihood
-from partreg.inference.estimate import t_quantile, two_sided_pvalues
-from partreg.inference.skewness import skewed_freedom
-from partreg.results.measuring import Measuring
-from partreg.results.parameters import ParameterErrors, Parameters
+from partreg.core.inference.estimate import t_quantile, two_sided_pvalues
+from partreg.core.inference.skewness import skewed_freedom
+from partreg.core.support.arrays import Floats
+from partreg.core.support.checks import fraction
+from partreg.fitting.estimation import Measuring
+from partreg.fitting.fitted import Likelihood
+from partreg.fitting.parameters import ParameterErrors, Parameters
 from partreg.results.restrictions import Restrictions
-from partreg.support.arrays import Floats
-from partreg.support.checks import fraction
 
 
 def one_estimate(estimate: float, se: float, freedom: float, alpha: float) -> pd.Series:

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.backends.memory import InMemory
-from partreg.data.variables import Variable
-from partreg.estimation.fitted import Fitted, Solved
-from partreg.moments.cells import cell_moments
-from partreg.moments.sorting import median, order_statistics
-from partreg.results.neighbours import standard_deviations
+from partreg.core.backends.memory import InMemory
+from partreg.core.data.variables import Variable
+from partreg.core.moments.cells import cell_moments
+from partreg.core.moments.sorting import median, order_statistics
+from partreg.core.solvers.quantile import Quantile
+from partreg.core.support.arrays import Floats
+from partreg.core.support.checks import positive_number
+from partreg.fitting.fitted import Fitted, Solved
+from partreg.fitting.neighbours import standard_deviations
 from partreg.results.summary import Summary
 from partreg.rules.guarantees import OPTIMAL_TREES
-from partreg.solvers.quantile import Quantile
-from partreg.support.arrays import Floats
-from partreg.support.checks import positive_number
 from partreg.theory import Family, ShiftedCubes
 
 DELTA = 0.05

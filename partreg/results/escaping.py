@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from partreg.core.support.checks import one_of
 from partreg.results.formats import latex
-from partreg.support.checks import one_of
 
 _ESCAPES = {
     # maketables would take a colon, as in a time of day, for an interaction.

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.estimation.fitted import NO_ROWS, Fitted
-from partreg.inference.between import cross_covariances, joint_root, share_units
-from partreg.inference.hypotheses import CurveTest, comparison_test, differences
-from partreg.inference.process import Process
-from partreg.results import bands
-from partreg.results.points import place
-from partreg.results.prediction import derivative_name, derivative_orders
+from partreg.bands import band as bands
+from partreg.bands.between import cross_covariances, joint_root, share_units
+from partreg.bands.hypotheses import CurveTest, comparison_test, differences
+from partreg.bands.process import Process
+from partreg.core.solvers.basis import TooLargeError
+from partreg.core.storage.archive import File
+from partreg.core.support.arrays import Floats
+from partreg.core.support.checks import fraction, one_of
+from partreg.fitting.fitted import NO_ROWS, Fitted
+from partreg.fitting.points import place
+from partreg.fitting.prediction import derivative_name, derivative_orders
+from partreg.results import plot_kinds
+from partreg.results.files import Between, SavedFits, write_fits
 from partreg.results.results import PartitionResults
 from partreg.results.summary import Summary
-from partreg.solvers.basis import TooLargeError
-from partreg.storage.archive import File
-from partreg.storage.fits import Between, SavedFits, write_fits
-from partreg.support.arrays import Floats
-from partreg.support.checks import fraction, one_of
 
 MAX_COMPARED = 30
 _SIGNS = {"two-sided": 0, "greater": 1, "larger": 1, "less": -1, "smaller": -1}
@@ -265,15 +266,11 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         Takes the arguments of ``PartitionResults.plot``. ``kind="difference"`` draws the band of
         ``difference``, with its options: by default for the first group less each of the others.
         """
-        from partreg.results import plots
-
-        return plots.plot_groups(self.by, self, ax, kind, **options)
+        return plot_kinds.plot_groups(self.by, self, ax, kind, **options)
 
     def plot_data(self, kind: str | None = None, **options: Any) -> pd.DataFrame:
         """Return the frame that ``plot`` draws, given the same ``kind`` and options."""
-        from partreg.results import plots
-
-        return plots.group_plot_data(self.by, self, kind, **options)
+        return plot_kinds.group_plot_data(self.by, self, kind, **options)
 
     def save(self, path: File, keep_data: bool = False) -> None:
         """Write all the groups' fits to one file. See ``PartitionResults.save``."""

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from partreg.data.expression import count_rows
-from partreg.data.schema import Schema
-from partreg.data.variables import Variable
-from partreg.estimation.fitted import Fitted, Provenance
-from partreg.results.cell_tables import cell_flags, cell_table
+from partreg.core.data.expression import count_rows
+from partreg.core.data.schema import Schema
+from partreg.core.data.variables import Variable
+from partreg.core.solvers.glm import Glm
+from partreg.core.solvers.separation import describe_separations
+from partreg.fitting.cell_tables import cell_flags, cell_table
+from partreg.fitting.fitted import Fitted, Provenance
+from partreg.fitting.parameters import Parameters
 from partreg.results.conditions import conditions_note
-from partreg.results.parameters import Parameters
 from partreg.results.summary import Summary
-from partreg.solvers.glm import Glm
-from partreg.solvers.separation import describe_separations
 
 if TYPE_CHECKING:
     from partreg.results.results import PartitionResults

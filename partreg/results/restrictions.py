@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from partreg.estimation.fitted import Fitted
-from partreg.inference.skewness import skewed_freedom, sum_freedom
-from partreg.results.cell_tables import cell_table, eventless_errors
-from partreg.results.parameters import ParameterErrors, Parameters
-from partreg.support.arrays import Floats, Integers
+from partreg.core.inference.skewness import skewed_freedom, sum_freedom
+from partreg.core.support.arrays import Floats, Integers
+from partreg.fitting.cell_tables import cell_table, eventless_errors
+from partreg.fitting.fitted import Fitted
+from partreg.fitting.parameters import ParameterErrors, Parameters
 
 
 @dataclass(frozen=True)

@@ -9,31 +9,34 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from partreg.backends.lazy import is_lazy
-from partreg.data.variables import Variable
-from partreg.estimation.fitted import Fitted, InputRows
-from partreg.inference.hypotheses import CurveTest
-from partreg.partitions.base import Partition
-from partreg.results import bands, cell_tables, curve_tests, row_wise
+from partreg.bands import band as bands
+from partreg.bands import curve_tests
+from partreg.bands.hypotheses import CurveTest
+from partreg.core.backends.lazy import is_lazy
+from partreg.core.data.variables import Variable
+from partreg.core.partitions.base import Partition
+from partreg.core.solvers.basis import MAX_DEGREE
+from partreg.core.storage.archive import File
+from partreg.core.support.arrays import Floats
+from partreg.core.support.checks import fraction, whole_number
+from partreg.fitting import cell_tables, row_wise
+from partreg.fitting.fitted import Fitted, InputRows
+from partreg.fitting.parameters import Parameters
+from partreg.fitting.points import Points, read_points
+from partreg.fitting.polynomial import fit_polynomial
+from partreg.fitting.prediction import Prediction, derivative_orders, fill_gaps, predict
+from partreg.fitting.saved_rows import SavedRows
+from partreg.jumps.table import jump_table
+from partreg.quantiles.distribution import Reader, read_levels, read_values
+from partreg.results import plot_kinds
 from partreg.results.coefficients import CoefficientResults, one_estimate
 from partreg.results.conditions import DELTA, Conditions, conditions, inner_extent
-from partreg.results.jumps import jump_table
-from partreg.results.keeping import complete
-from partreg.results.outcomes import Reader, read_levels, read_values
-from partreg.results.parameters import Parameters
-from partreg.results.points import Points, read_points
-from partreg.results.polynomial import fit_polynomial
-from partreg.results.prediction import Prediction, derivative_orders, fill_gaps, predict
+from partreg.results.files import SavedFits, write_fits
 from partreg.results.report import summarise
-from partreg.results.scorecard import scorecard
-from partreg.results.spread import spread
+from partreg.results.saving import complete
 from partreg.results.summary import Summary
-from partreg.solvers.basis import MAX_DEGREE
-from partreg.storage.archive import File
-from partreg.storage.fits import SavedFits, write_fits
-from partreg.storage.rows import SavedRows
-from partreg.support.arrays import Floats
-from partreg.support.checks import fraction, whole_number
+from partreg.scorecards.table import scorecard
+from partreg.sorts.spread import spread
 
 
 @dataclass(frozen=True)
@@ -694,15 +697,11 @@ class PartitionResults(CoefficientResults):
         >>> ax = res.plot(polynomial=2)
         >>> ax.figure.savefig("wages.png")
         """
-        from partreg.results import plots
-
-        return plots.plot(self, ax, kind, **options)
+        return plot_kinds.plot(self, ax, kind, **options)
 
     def plot_data(self, kind: str | None = None, **options: Any) -> pd.DataFrame:
         """Return the frame that ``plot`` draws, given the same ``kind`` and options."""
-        from partreg.results import plots
-
-        return plots.plot_data(self, kind, **options)
+        return plot_kinds.plot_data(self, kind, **options)
 
     def saved(self, keep_data: bool) -> tuple[Fitted, SavedRows | None]:
         """Return what ``save`` writes: the complete fitted value, and the rows if they are kept."""

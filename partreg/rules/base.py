@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
-from partreg.data.schema import Cuts
-from partreg.partitions.base import Partition
+from partreg.core.data.schema import Cuts
+from partreg.core.partitions.base import Partition
 from partreg.rules.guarantees import UNKNOWN, Theorem
 from partreg.rules.training import Training, TrainingSet
 

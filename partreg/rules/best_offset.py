@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from partreg.moments.sorting import sorted_order
-from partreg.partitions.cube_table import cube_finder, distinct_cubes
-from partreg.partitions.grid import GridPartition
+from partreg.core.moments.sorting import sorted_order
+from partreg.core.partitions.cube_table import cube_finder, distinct_cubes
+from partreg.core.partitions.grid import GridPartition
+from partreg.core.support.arrays import Floats, Integers, weights_or_empty
+from partreg.core.support.parallel import kernel
 from partreg.rules.training import TrainingSet
-from partreg.support.arrays import Floats, Integers, weights_or_empty
-from partreg.support.parallel import kernel
 
 # Risks that differ by less than this share of the total sum of squares are tied.
 _TIE = 1e-11

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.data.variables import Variable
-from partreg.moments.wild import tame_range
-from partreg.partitions.grid import MAX_INDEX, GridPartition
+from partreg.core.data.variables import Variable
+from partreg.core.moments.wild import tame_range
+from partreg.core.partitions.grid import MAX_INDEX, GridPartition
+from partreg.core.support.arrays import Floats
+from partreg.core.support.checks import positive_number
 from partreg.rules.axes import for_each_axis, one_or_each
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.best_offset import best_offset
 from partreg.rules.guarantees import CHOSEN_CUBES, given_cubes
 from partreg.rules.size_search import search_size
 from partreg.rules.training import Training, TrainingSet
-from partreg.support.arrays import Floats
-from partreg.support.checks import positive_number
 
 _DURATIONS = (timedelta, np.timedelta64)
 _TINY = 1e-280

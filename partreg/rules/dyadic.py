@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.dyadic.grid import COARSEST, FINEST, as_intervals, right_edges
-from partreg.dyadic.variation import Variation, checked_variation
+from partreg.core.dyadic.grid import COARSEST, FINEST, as_intervals, right_edges
+from partreg.core.dyadic.variation import Variation, checked_variation
+from partreg.core.support.arrays import Floats
+from partreg.core.support.checks import set_whole_number, within_cell_limit
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import CHOSEN_CUBES, Theorem, given_cubes
 from partreg.rules.size_search.dyadic_level import search_level
 from partreg.rules.training import Training
-from partreg.support.arrays import Floats
-from partreg.support.checks import set_whole_number, within_cell_limit
 
 _BOUNDED = Theorem(
     "", "its guarantee is that of StableSequence, which rests on the variation bound"

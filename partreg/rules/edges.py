@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.data.variables import Variable
-from partreg.partitions.intervals import IntervalPartition
-from partreg.partitions.product import ProductPartition
+from partreg.core.data.variables import Variable
+from partreg.core.partitions.intervals import IntervalPartition
+from partreg.core.partitions.product import ProductPartition
+from partreg.core.support.arrays import Floats
+from partreg.core.support.checks import one_of, within_cell_limit
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import Theorem
 from partreg.rules.training import Training
-from partreg.support.arrays import Floats
-from partreg.support.checks import one_of, within_cell_limit
 
 _THEOREM = Theorem(
     "Theorem 1", "the edges are refined as n grows, and their number grows more slowly", "fixed"

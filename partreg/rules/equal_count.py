@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
-from partreg.backends.base import Backend
-from partreg.backends.memory import InMemory
-from partreg.cuts.by_period import edges_by_period
-from partreg.data.sample import Sample
-from partreg.partitions.sorts import SortPartition
+from partreg.core.backends.base import Backend
+from partreg.core.backends.memory import InMemory
+from partreg.core.cuts.by_period import edges_by_period
+from partreg.core.data.sample import Sample
+from partreg.core.partitions.sorts import SortPartition
+from partreg.core.support.checks import MAX_CELLS, one_of, set_whole_number
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.edges import as_points, encode_points
 from partreg.rules.guarantees import EQUAL_COUNTS, Theorem
 from partreg.rules.size_search.ladder import Size
 from partreg.rules.size_search.plug_in import interval_count
 from partreg.rules.training import Training
-from partreg.support.checks import MAX_CELLS, one_of, set_whole_number
 
 MAX_PERIOD_CELLS = 10 * MAX_CELLS
 _DECILES = 10

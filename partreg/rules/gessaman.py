@@ -6,22 +6,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.cuts.equal_mass import equal_mass_cuts
-from partreg.cuts.order_statistics import quantile_edges
-from partreg.moments.atoms import atoms_of
-from partreg.moments.grouping import Grouping, batches
-from partreg.partitions.base import Partition
-from partreg.partitions.intervals import IntervalPartition
-from partreg.partitions.slabs import SlabPartition
+from partreg.core.cuts.equal_mass import equal_mass_cuts
+from partreg.core.cuts.order_statistics import quantile_edges
+from partreg.core.moments.atoms import atoms_of
+from partreg.core.moments.grouping import Grouping, batches
+from partreg.core.partitions.base import Partition
+from partreg.core.partitions.intervals import IntervalPartition
+from partreg.core.partitions.slabs import SlabPartition
+from partreg.core.support.arrays import Floats
+from partreg.core.support.checks import MAX_CELLS, whole_number, within_cell_limit
+from partreg.core.support.parallel import run_all
 from partreg.rules.axes import for_each_axis, one_or_each
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import EQUAL_COUNTS, Theorem
 from partreg.rules.size_search import search_size
 from partreg.rules.training import TrainingSet
 from partreg.rules.y_weights import WeightFunction, check_weight_function, row_masses
-from partreg.support.arrays import Floats
-from partreg.support.checks import MAX_CELLS, whole_number, within_cell_limit
-from partreg.support.parallel import run_all
 
 _THEOREM = Theorem(
     "the remark after Theorem 5",

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from partreg import theory
-from partreg.data.variables import Variable
-from partreg.partitions.base import Partition
-from partreg.partitions.grid import GridPartition
-from partreg.partitions.intervals import IntervalPartition
-from partreg.partitions.slabs import SlabPartition
-from partreg.partitions.tree import TreePartition
-from partreg.partitions.voronoi import VoronoiPartition
+from partreg.core.data.variables import Variable
+from partreg.core.partitions.base import Partition
+from partreg.core.partitions.grid import GridPartition
+from partreg.core.partitions.intervals import IntervalPartition
+from partreg.core.partitions.slabs import SlabPartition
+from partreg.core.partitions.tree import TreePartition
+from partreg.core.partitions.voronoi import VoronoiPartition
 
 OPTIMAL_TREES = "Theorem 7"
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from partreg.moments.isotonic import isotonic_edges
-from partreg.partitions.intervals import IntervalPartition
+from partreg.core.moments.isotonic import isotonic_edges
+from partreg.core.partitions.intervals import IntervalPartition
+from partreg.core.support.checks import one_of
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import Theorem
 from partreg.rules.training import TrainingSet
-from partreg.support.checks import one_of
 
 _THEOREM = Theorem("", "its cells shrink only where the regression function is strictly monotone")
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from partreg.core.support.checks import set_whole_number
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import THRESHOLDS
 from partreg.rules.size_search.ladder import Size
 from partreg.rules.size_search.plug_in import interval_count
 from partreg.rules.training import Training
-from partreg.support.checks import set_whole_number
 
 
 @dataclass(frozen=True)

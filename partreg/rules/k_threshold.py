@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from partreg.cuts.thresholds import threshold_intervals
-from partreg.moments.atoms import atoms_of
+from partreg.core.cuts.thresholds import threshold_intervals
+from partreg.core.moments.atoms import atoms_of
+from partreg.core.support.checks import positive_number
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.guarantees import THRESHOLDS
 from partreg.rules.size_search.ladder import Size
 from partreg.rules.size_search.plug_in import interval_count
 from partreg.rules.training import TrainingSet
 from partreg.rules.y_weights import WeightFunction, check_weight_function, row_masses
-from partreg.support.checks import positive_number
 
 
 @dataclass(frozen=True)

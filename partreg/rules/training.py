@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from partreg.backends.base import Backend, Merge
-from partreg.backends.memory import InMemory
-from partreg.backends.selection import Selection
-from partreg.data.sample import Sample
-from partreg.data.variables import Variable
-from partreg.support.arrays import Floats, Integers
-from partreg.support.checks import MAX_CELLS
-from partreg.support.parallel import add_items
+from partreg.core.backends.base import Backend, Merge
+from partreg.core.backends.memory import InMemory
+from partreg.core.backends.selection import Selection
+from partreg.core.data.sample import Sample
+from partreg.core.data.variables import Variable
+from partreg.core.support.arrays import Floats, Integers
+from partreg.core.support.checks import MAX_CELLS
+from partreg.core.support.parallel import add_items
 
 # The most rows that a pilot fit's cells, or an automatic size, are learnt from.
 MOST_DRAWN = 1 << 18

@@ -6,12 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from partreg.data.variables import Variable
-from partreg.moments.atoms import atoms_of
-from partreg.moments.cells import cell_moments
-from partreg.moments.wild import tame_range
-from partreg.partitions.base import Partition
-from partreg.partitions.voronoi import VoronoiPartition
+from partreg.core.data.variables import Variable
+from partreg.core.moments.atoms import atoms_of
+from partreg.core.moments.cells import cell_moments
+from partreg.core.moments.wild import tame_range
+from partreg.core.partitions.base import Partition
+from partreg.core.partitions.voronoi import VoronoiPartition
+from partreg.core.support.arrays import Floats
+from partreg.core.support.checks import MAX_CELLS, one_of, set_whole_number, whole_number
 from partreg.rules.base import Choice, Rule, Traits
 from partreg.rules.center_search.exact import exact_centers
 from partreg.rules.center_search.local import EFFORTS, search_centers
@@ -20,8 +22,6 @@ from partreg.rules.guarantees import Theorem
 from partreg.rules.size_search import search_size
 from partreg.rules.size_search.ladder import Size
 from partreg.rules.training import TrainingSet
-from partreg.support.arrays import Floats
-from partreg.support.checks import MAX_CELLS, one_of, set_whole_number, whole_number
 
 MAX_SEARCHED_CELLS = 50_000
 # Beyond this, a finer search would take seconds and hardly change the estimates.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from partreg.core.support.arrays import Floats
 from partreg.rules.training import TrainingSet
-from partreg.support.arrays import Floats
 
 WeightFunction = Callable[[Any], Any]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from partreg.support.checks import fraction, positive_number, whole_number
+from partreg.core.support.checks import fraction, positive_number, whole_number
 from partreg.theory.families import Family
 
 

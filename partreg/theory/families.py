@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.support.checks import one_of, positive_number, whole_number
+from partreg.core.support.checks import one_of, positive_number, whole_number
 from partreg.theory.counting import binomial_sum, cells_across, log_binomial_sum, log_sign_patterns
 
 

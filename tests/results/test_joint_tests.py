@@ -69,7 +69,7 @@ def test_groups_that_share_clusters_or_periods_are_compared_as_one_regression(
     panel, options, monkeypatch
 ):
     # The two critical values are simulated apart, so they need many draws to agree.
-    monkeypatch.setattr("partreg.inference.process.DRAWS", 200_000)
+    monkeypatch.setattr("partreg.bands.process.DRAWS", 200_000)
     panel = panel.assign(year=(panel.firm + panel.x) % 3, w=np.repeat(panel.w[::2], 2).to_numpy())
     options = options | {"correction": "cells"}
     groups = pr.fit("y ~ x", panel, partition=FOUR, by="side", **options)

@@ -5,10 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import partreg as pr
-from partreg.rules import cubic, optimal_tree, size_search
+from partreg.rules import cubic, size_search
 from partreg.rules.size_search import pilot
 from partreg.rules.size_search.ladder import Size
 from partreg.rules.size_search.leave_out import CellFit
+from partreg.trees import optimal_tree
 from validation.training import leave_out_errors, training_set
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from partreg.data.variables import Variable
+from partreg.core.data.variables import Variable
 from partreg.rules.cubic import Cubic
 from validation.training import cells_of, training_set
 

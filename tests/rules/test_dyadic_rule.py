@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import partreg as pr
 from partreg.rules.dyadic import Dyadic
-from partreg.sequence import StableSequence
+from partreg.sequences.sequence import StableSequence
 from validation.training import cells_of, training_set
 
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from partreg.cuts import order_statistics
-from partreg.cuts.equal_mass import _allocate, _isolate_heavy_values, equal_mass_cuts
-from partreg.moments.atoms import atoms_of
+from partreg.core.cuts import order_statistics
+from partreg.core.cuts.equal_mass import _allocate, _isolate_heavy_values, equal_mass_cuts
+from partreg.core.moments.atoms import atoms_of
 
 masses = st.lists(st.sampled_from([1, 1, 1, 2, 3, 5, 12, 40]), min_size=2, max_size=12)
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from partreg.cuts.equal_mass import equal_mass_cuts
-from partreg.data.variables import Variable
-from partreg.moments.atoms import atoms_of
-from partreg.partitions.intervals import IntervalPartition
+from partreg.core.cuts.equal_mass import equal_mass_cuts
+from partreg.core.data.variables import Variable
+from partreg.core.moments.atoms import atoms_of
+from partreg.core.partitions.intervals import IntervalPartition
 from partreg.rules.gessaman import Gessaman
 from validation.training import cells_of, training_set
 

@@ -6,8 +6,8 @@ import pytest
 
 import partreg as pr
 from partreg import theory
-from partreg.data.variables import Variable
-from partreg.partitions.voronoi import VoronoiPartition
+from partreg.core.data.variables import Variable
+from partreg.core.partitions.voronoi import VoronoiPartition
 from partreg.rules.guarantees import UNKNOWN, Guarantee
 from validation.training import guarantee_of, training_set
 

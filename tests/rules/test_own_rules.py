@@ -8,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import partreg as pr
-from partreg.backends.on_dask import backend
+from partreg.core.backends.on_dask import backend
 from validation.designs import curve
 
 

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 import partreg as pr
-from partreg.partitions.slabs import SlabPartition
-from partreg.rules import optimal_tree, voronoi
+from partreg.core.partitions.slabs import SlabPartition
+from partreg.rules import voronoi
 from partreg.rules.size_search import cross_validation as size_search
 from partreg.rules.size_search.ladder import Ladder, Size
-from partreg.rules.tree import rows_per_leaf
-from partreg.rules.tree_search.optimal import Outcome
+from partreg.trees import optimal_tree
+from partreg.trees.search.optimal import Outcome
+from partreg.trees.tree import rows_per_leaf
 from validation.training import leave_out_errors, training_set
 
 

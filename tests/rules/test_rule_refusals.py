@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import partreg as pr
-from partreg.data.variables import Variable
-from partreg.rules import tree
-from partreg.support import checks
+from partreg.core.data.variables import Variable
+from partreg.core.support import checks
+from partreg.trees import tree
 from validation.training import training_set
 
 

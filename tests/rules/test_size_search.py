@@ -26,7 +26,7 @@ def wave(n, d=1, noise=1.0, seed=0):
 )
 @pytest.mark.parametrize("chunk", [100, 10_000])
 def test_leave_out_errors_equal_those_of_refitting(degree, cluster_size, chunk, monkeypatch):
-    monkeypatch.setattr("partreg.support.parallel.CHUNK_ROWS", chunk)
+    monkeypatch.setattr("partreg.core.support.parallel.CHUNK_ROWS", chunk)
     x, y = wave(240, d=2)
     weights, cell = 0.5 + np.arange(240) % 5, (np.arange(240) % 3).astype(np.int32)
     group = np.arange(240) // (cluster_size or 1)

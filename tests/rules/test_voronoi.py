@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial import KDTree
 
-from partreg.data.variables import Variable
+from partreg.core.data.variables import Variable
+from partreg.core.support import parallel
 from partreg.rules.voronoi import Voronoi
-from partreg.support import parallel
 from validation.clouds import CLOUDS
 from validation.training import cells_of, training_set
 

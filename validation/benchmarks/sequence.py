@@ -6,7 +6,7 @@ import numpy as np
 
 import partreg as pr
 from partreg.rules.dyadic import Dyadic
-from partreg.sequence import StableSequence
+from partreg.sequences.sequence import StableSequence
 from validation.benchmarks.harness import Line, peak_memory, race, timed, workload
 from validation.designs import DESIGNS
 from validation.stable_sequences import GRID, SEQUENCES, cell_means, errors

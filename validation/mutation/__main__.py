@@ -16,7 +16,7 @@ from validation.mutation.mutants import mutants_of
 from validation.mutation.trials import Trials
 
 TARGET = 0.9
-TESTS = ["tests/theory", "tests/rules", "validation/test_optimal_offset.py"]
+TESTS = ["tests/theory", "tests/rules", "tests/trees", "validation/test_optimal_offset.py"]
 
 parser = argparse.ArgumentParser(prog="python dev.py mutation", description=__doc__)
 parser.add_argument("paths", nargs="*", type=Path, help="default: partreg/theory, rules and cuts")
@@ -47,7 +47,8 @@ def run(options):
         Path("partreg/theory"),
         Path("partreg/rules"),
         Path("partreg/rules/size_search"),
-        Path("partreg/cuts"),
+        Path("partreg/trees"),
+        Path("partreg/core/cuts"),
     ]
     if any(path.is_absolute() or not path.exists() for path in paths):
         parser.error("give paths that exist, relative to the top of the checkout")

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from partreg.support.arrays import Floats, Integers
+from partreg.core.support.arrays import Floats, Integers
 
 # Estimates, their errors and their limits: the columns that share the units of y.
 _MEASURE = re.compile(r"estimate|coef|std err|sd|\[[\d.e-]+|[\d.e-]+\]")

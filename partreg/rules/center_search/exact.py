@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.moments.atoms import Atoms
-from partreg.support.arrays import Floats, Integers
-from partreg.support.parallel import kernel, subroutine
+from partreg.core.moments.atoms import Atoms
+from partreg.core.support.arrays import Floats, Integers
+from partreg.core.support.parallel import kernel, subroutine
 
 # The columns of the queue of candidates: where the last run could start, and the first end for
 # which that start is the best.

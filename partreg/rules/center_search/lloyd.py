@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.partitions.nearest import BATCH, nearest, search_tiles
+from partreg.core.partitions.nearest import BATCH, nearest, search_tiles
+from partreg.core.support.arrays import Floats, Integers
+from partreg.core.support.parallel import kernel, run_all, slices_of, thread_count
 from partreg.rules.center_search.sample import Cloud
-from partreg.support.arrays import Floats, Integers
-from partreg.support.parallel import kernel, run_all, slices_of, thread_count
 
 _MOST_STEPS = 300
 # Over-relaxation: any factor below 2 still lowers the risk, and this one about halves the steps.

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.moments.cells import cell_moments
+from partreg.core.moments.cells import cell_moments
+from partreg.core.support.arrays import Floats
 from partreg.rules.center_search.lloyd import Clusters, lloyd
 from partreg.rules.center_search.moves import relocate_centers, transfer_points
 from partreg.rules.center_search.sample import Cloud, ScaledPoints
 from partreg.rules.center_search.seeding import seed_centers
-from partreg.support.arrays import Floats
 
 # Below this range of centres, the sample stays the size that it has at the lower end. Above it,
 # each centre gets fewer rows and the tolerance loosens, so that the work grows slowly.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from partreg.core.support.arrays import Floats, Integers
+from partreg.core.support.parallel import in_pieces, kernel
 from partreg.rules.center_search.lloyd import Clusters, lloyd
 from partreg.rules.center_search.sample import Cloud
-from partreg.support.arrays import Floats, Integers
-from partreg.support.parallel import in_pieces, kernel
 
 _NEIGHBOURS = 12
 _MOST_SWEEPS = 30

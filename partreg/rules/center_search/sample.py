@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.moments.cells import cell_moments
-from partreg.moments.sorting import sorted_order
-from partreg.partitions.nearest import nearest
-from partreg.partitions.tiles import Tiles, tiles_of
-from partreg.support.arrays import Floats, Integers, weights_or_empty
-from partreg.support.parallel import chunks, kernel, run_all
+from partreg.core.moments.cells import cell_moments
+from partreg.core.moments.sorting import sorted_order
+from partreg.core.partitions.nearest import nearest
+from partreg.core.partitions.tiles import Tiles, tiles_of
+from partreg.core.support.arrays import Floats, Integers, weights_or_empty
+from partreg.core.support.parallel import chunks, kernel, run_all
 
 
 @dataclass(frozen=True)

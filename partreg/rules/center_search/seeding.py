@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from partreg.partitions.tiles import TILE
+from partreg.core.partitions.tiles import TILE
+from partreg.core.support.arrays import Floats, Integers
+from partreg.core.support.instructions import is_set
+from partreg.core.support.interrupts import stoppable
+from partreg.core.support.parallel import kernel, subroutine
 from partreg.rules.center_search.sample import Cloud
-from partreg.support.arrays import Floats, Integers
-from partreg.support.instructions import is_set
-from partreg.support.interrupts import stoppable
-from partreg.support.parallel import kernel, subroutine
 
 
 def seed_centers(cloud: Cloud, cells: int, rng: np.random.Generator) -> Floats:

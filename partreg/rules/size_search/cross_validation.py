@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partreg.backends.selection import Selection
-from partreg.moments.sorting import sorted_order
-from partreg.partitions.base import Partition
+from partreg.core.backends.selection import Selection
+from partreg.core.moments.sorting import sorted_order
+from partreg.core.partitions.base import Partition
+from partreg.core.support.arrays import Floats, Integers
 from partreg.rules.size_search.ladder import Ladder, Size, rungs
 from partreg.rules.size_search.leave_out import CellFit
 from partreg.rules.training import MOST_DRAWN, Training, TrainingSet
-from partreg.support.arrays import Floats, Integers
 
 SEARCH_ROWS = 1 << 15
 SEARCH_CLUSTERS = 200

@@ -5,17 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from partreg.dyadic.batches import read_batch
-from partreg.dyadic.cells import DyadicCells
-from partreg.dyadic.levels import LevelChoice, choose_level, distinct_levels, leave_one_out
-from partreg.dyadic.table import DEFAULT_MAX_CELLS, BoundedTable
-from partreg.dyadic.variation import Variation
-from partreg.moments.cells import CellMoments, cell_moments
-from partreg.partitions.intervals import IntervalPartition
+from partreg.core.dyadic.batches import read_batch
+from partreg.core.dyadic.cells import DyadicCells
+from partreg.core.dyadic.level_choice import (
+    LevelChoice,
+    choose_level,
+    distinct_levels,
+    leave_one_out,
+)
+from partreg.core.dyadic.table import DEFAULT_MAX_CELLS, BoundedTable
+from partreg.core.dyadic.variation import Variation
+from partreg.core.moments.cells import CellMoments, cell_moments
+from partreg.core.partitions.intervals import IntervalPartition
+from partreg.core.support.arrays import Floats, Integers
 from partreg.rules.size_search.ladder import Ladder, Size
 from partreg.rules.size_search.leave_out import fit_cells
 from partreg.rules.training import Training, TrainingSet
-from partreg.support.arrays import Floats, Integers
 
 
 def _finest_cells(rows: TrainingSet) -> DyadicCells:

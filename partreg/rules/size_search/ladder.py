@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from partreg.core.solvers.basis import polynomial_exponents
+from partreg.core.support.arrays import Floats, Integers, weights_or_empty
 from partreg.rules.training import Training
-from partreg.solvers.basis import polynomial_exponents
-from partreg.support.arrays import Floats, Integers, weights_or_empty
 
 
 class Size(int):

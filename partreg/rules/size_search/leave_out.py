@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.moments.cells import CellMoments, cell_moments
-from partreg.moments.grouping import Grouping, batches
+from partreg.core.moments.cells import CellMoments, cell_moments
+from partreg.core.moments.grouping import Grouping, batches
+from partreg.core.solvers.basis import Basis, cell_polynomials
+from partreg.core.solvers.matrices import inverse_roots
+from partreg.core.solvers.rows import cell_gram
+from partreg.core.support.arrays import Floats, Integers
+from partreg.core.support.parallel import chunks, in_order, run_all
 from partreg.rules.training import Training, TrainingSet
-from partreg.solvers.basis import Basis, cell_polynomials
-from partreg.solvers.matrices import inverse_roots
-from partreg.solvers.rows import cell_gram
-from partreg.support.arrays import Floats, Integers
-from partreg.support.parallel import chunks, in_order, run_all
 
 _NEGLIGIBLE = 1e-9
 

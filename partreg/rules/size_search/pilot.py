@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.special import eval_legendre
 
-from partreg.moments.cells import CellMoments, cell_moments
+from partreg.core.moments.cells import CellMoments, cell_moments
+from partreg.core.solvers.matrices import orthonormal_columns
+from partreg.core.support.arrays import Floats
+from partreg.core.support.parallel import CHUNK_ROWS
 from partreg.rules.training import Training, TrainingSet
-from partreg.solvers.matrices import orthonormal_columns
-from partreg.support.arrays import Floats
-from partreg.support.parallel import CHUNK_ROWS
 
 _SLOW_COSINES = 32
 _BAND_STARTS = np.append(0, np.unique((2 * 1.4 ** np.arange(60)).astype(np.int64)))

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import bernoulli
 
+from partreg.core.support.arrays import Floats, Integers
+from partreg.core.support.parallel import kernel, subroutine
 from partreg.rules.size_search.ladder import Ladder, Size, rungs
 from partreg.rules.size_search.pilot import design_effect, narrow_bins, pilot_curve
 from partreg.rules.training import Training
-from partreg.support.arrays import Floats, Integers
-from partreg.support.parallel import kernel, subroutine
 
 _BINS_PER_CELL = 5
 _STEPS = 79

@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from partreg.partitions.base import Partition
+from partreg.core.partitions.base import Partition
+from partreg.core.support.arrays import Floats
+from partreg.core.support.parallel import chunks, run_all
 from partreg.rules.training import Training, TrainingSet
-from partreg.support.arrays import Floats
-from partreg.support.parallel import chunks, run_all
 
 # Rows in a cell, over the squared skewness. Cochran asks for 25. These were set on fifteen real
 # responses, by held-out error and by eye.

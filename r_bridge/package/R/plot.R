@@ -76,7 +76,7 @@ plot_data.stable_sequence <- function(x, kind = NULL, ...) {
   ask_plot(x, FALSE, kind)$frame
 }
 
-# Return a plot's data, and if asked its scene, which partreg/results/plots/scene.py describes.
+# Return a plot's data, and if asked its scene, which partreg/plots/scene.py describes.
 ask_plot <- function(.x, .with_scene, .kind, ..., level = NULL, probs = NULL) {
   is_fit <- inherits(.x, "partreg")
   if (!is_fit) no_more_arguments(...)

@@ -1,0 +1,49 @@
+"""The part of a fit that has its predictors, which bands and tests concern."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partreg.core.backends.selection import Selection
+from partreg.core.solvers.absorber import Absorber
+from partreg.core.solvers.design import build_design
+from partreg.core.support.arrays import Flags
+from partreg.core.support.parallel import serial_blas
+from partreg.fitting.fitted import Fitted, Solved
+
+
+def _held_as(absorber: Absorber, whole: Absorber, rows: Flags) -> Absorber:
+    """Return the absorber of some rows, averaging its levels as that of all the rows does."""
+    level = np.empty(len(absorber.effects), dtype=np.intp)
+    level[absorber.levels] = whole.levels[:, rows]
+    terms = np.split(whole.shares[level], absorber.effects.starts[1:-1])
+    shares = np.concatenate([term / term.sum() for term in terms])
+    return absorber.averaged_over(shares, None if whole.anchor is None else whole.anchor[level])
+
+
+@serial_blas
+def on_complete_rows(fitted: Fitted, solved: Solved) -> Solved:
+    """Fit the same cells to the rows without gaps, holding controls and effects as before."""
+    whole = solved.fit.design
+    if whole.gaps is None:
+        return solved
+    if not (complete := ~whole.gaps.rows).any():
+        raise ValueError("bands and tests need rows that have every predictor, and there are none")
+    sizes = fitted.settings.degree, fitted.settings.smoothness
+    data = whole.data.where(Selection(complete))
+    design = replace(
+        build_design(fitted.schema, data, fitted.partition, *sizes), controls=whole.controls
+    )
+    absorber = design.absorber
+    if absorber is not None and whole.absorber is not None:
+        absorber = _held_as(absorber, whole.absorber, complete)
+    return Solved.of(fitted.loss.fit(replace(design, absorber=absorber)))
+
+
+def fitted_to(fitted: Fitted, complete: Solved) -> Fitted:
+    """Return the fitted value with the cells' moments and the effects of the complete rows."""
+    fit, design = complete.fit, complete.fit.design
+    effects = None if design.absorber is None else design.absorber.effects
+    return replace(
+        fitted, moments=design.moments, effects=effects, effect_values=fit.effects, lacking=None
+    )

@@ -1,0 +1,110 @@
+"""Tests of the regression function: against a polynomial, a shape, a function or bounds."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partreg.bands import band as bands
+from partreg.bands.hypotheses import (
+    SHAPES,
+    CurveTest,
+    bound_test,
+    model_test,
+    polynomial_test,
+    shape_test,
+)
+from partreg.bands.process import Process
+from partreg.core.data.variables import is_line, numbers
+from partreg.core.solvers.basis import MAX_DEGREE, cell_polynomials, polynomial_exponents
+from partreg.core.support.arrays import Floats
+from partreg.core.support.checks import one_of, whole_number
+from partreg.fitting.estimation import Measuring, read_correction
+from partreg.fitting.fitted import Fitted
+from partreg.fitting.prediction import derivative_name, derivative_orders
+
+
+def _freer_than(results: Measuring, degree: int) -> tuple[Floats, Process]:
+    """Return test points, and a corrected curve there that is free to leave such a polynomial."""
+    fitted = results.measured("correction")
+    points, variables = bands.band_grid(fitted, bands.TEST_POINTS), fitted.variables
+    if degree and fitted.settings.correction == "cells":
+        null_size = len(polynomial_exponents(variables, degree)) * (len(fitted.breaks) + 1)
+        if fitted.corrected.uniform.curve.basis.size <= null_size:
+            solved = results.complete
+            fit = solved.refit(cell_polynomials(solved.fit.design.moments, variables, degree + 2))
+            fitted = fitted.having(correction=read_correction(fitted, fit, solved))
+    return np.array(points.x), bands.tested_process(fitted, points)
+
+
+def against_polynomial(results: Measuring, degree: Any) -> CurveTest:
+    """Test that the curve is a polynomial on each side of its breaks."""
+    fitted, degree = results.measured(), whole_number("degree", degree, least=0, most=MAX_DEGREE)
+    exponents = polynomial_exponents(fitted.variables, degree)
+    x, process = _freer_than(results, degree)
+    return polynomial_test(process, x, exponents, fitted.settings.seed, fitted.breaks)
+
+
+def against_shape(results: Measuring, shape: Any) -> CurveTest:
+    """Test that the curve rises, falls, or bends one way."""
+    fitted, shape = results.measured(), one_of("shape", shape, SHAPES)
+    if not is_line(fitted.variables):
+        raise ValueError("test_shape needs one numeric predictor")
+    x, process = _freer_than(results, 1 if shape in ("convex", "concave") else 0)
+    return shape_test(process, x[0], shape, fitted.settings.seed, fitted.loss.is_reversed)
+
+
+def _on_link(fitted: Fitted, name: str, values: Floats) -> Floats:
+    """Return values of y on the scale of the coefficients."""
+    linear = np.where(np.isfinite(values), fitted.loss.linear(values), np.inf)
+    # An inverse link is finite at negative means too.
+    linear[(values < 0) & fitted.loss.is_reversed] = np.nan
+    if np.isnan(linear).any():
+        raise ValueError(
+            f"{name} is {values[np.isnan(linear)][0]:g}, which the mean of y cannot be"
+        )
+    return linear
+
+
+def against_model(fitted: Fitted, function: Callable[..., Any]) -> CurveTest:
+    """Test that the curve is a given function of the predictors."""
+    if not callable(function):
+        raise TypeError(f"f must be a function of the predictors, not {type(function).__name__}")
+    points = bands.band_grid(fitted, bands.TEST_POINTS)
+    process = bands.tested_process(fitted, points)
+    pairs = list(zip(fitted.variables, points.x, strict=True))
+    values = numbers("f", pd.Series(np.ravel(function(*(v.decode(x.copy()) for v, x in pairs)))))
+    if len(values) not in (1, len(points.cell)):
+        raise ValueError(f"f gave {len(values):,} values for {len(points.cell):,} points")
+    values = np.broadcast_to(values, len(points.cell))[process.usable]
+    null = np.zeros(len(points.cell))
+    null[process.usable] = _on_link(fitted, "a value of f", values)
+    if len(wrong := np.flatnonzero(~np.isfinite(null))):
+        at = {v.name: v.format(x[wrong[:1]])[0] for v, x in pairs}
+        raise ValueError(f"f has no finite value within the range of y at {at}")
+    process = bands.allowing_for_tails(fitted, points, process, null, null)
+    return model_test(process, null, fitted.settings.seed)
+
+
+def against_bounds(fitted: Fitted, lower: Any, upper: Any, deriv: Any) -> CurveTest:
+    """Test that the curve, or a derivative of it, stays within one or two bounds."""
+    given = {name: v for name, v in (("lower", lower), ("upper", upper)) if v is not None}
+    for name, value in given.items():
+        if not isinstance(value, Real) or np.isnan(float(value)):
+            raise TypeError(f"{name} must be a number, not {value!r}")
+    ends = np.array([given.get("lower", -np.inf), given.get("upper", np.inf)], dtype=float)
+    if np.isinf(ends).all() or ends[0] > ends[1]:
+        raise ValueError("give a finite lower or upper bound, or both with lower at most upper")
+    orders, finite = derivative_orders(fitted, deriv), np.isfinite(ends)
+    sides = [f"at least {ends[0]:g}"] * bool(finite[0]) + [f"at most {ends[1]:g}"] * bool(finite[1])
+    null = f"{derivative_name(orders, 'the curve')} is {' and '.join(sides)} everywhere"
+    points = bands.band_grid(fitted, bands.TEST_POINTS)
+    process = bands.tested_process(fitted, points, orders)
+    if orders is None:
+        process = bands.allowing_for_tails(fitted, points, process, *ends)
+        ends[finite] = _on_link(fitted, "a bound", ends[finite])
+        if fitted.loss.is_reversed:
+            ends = np.where(finite, ends, -ends)[::-1]
+    return bound_test(null, process, ends, fitted.settings.seed)

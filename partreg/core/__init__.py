@@ -1,0 +1,1 @@
+"""What every task stands on: data, back ends, partitions, solvers, covariances and files."""

@@ -1,0 +1,215 @@
+"""What least squares, GLM and quantile fits have in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from partreg.core.data.sample import Sample
+from partreg.core.solvers.absorber import Absorber, effects_at
+from partreg.core.solvers.design import Chunk, Design
+from partreg.core.solvers.fixed_effects import Unvarying
+from partreg.core.solvers.matrices import Blocks
+from partreg.core.solvers.normal_equations import Inverse
+from partreg.core.solvers.projection import Netting
+from partreg.core.solvers.separation import Separation
+from partreg.core.support.arrays import Flags, Floats, Integers
+
+
+class Loss(ABC):
+    """What a fit minimises."""
+
+    # The method's name in summaries.
+    name: str
+    # Whether this is squared error.
+    is_quadratic = False
+    # Whether the coefficients are on another scale than y.
+    has_link = False
+    # Whether the mean falls as the linear predictor rises.
+    is_reversed = False
+    # Whether the model fixes the variance of y given its mean.
+    known_dispersion = False
+    # Which absorbed levels fit exactly besides those of one row, as the end of a sentence.
+    exact_levels = ""
+    # The absorbed levels that a GLM dropped.
+    unvarying: Unvarying | None = None
+    # Once fitted, the controls whose rows a GLM set aside.
+    separations: tuple[Separation, ...] = ()
+
+    @abstractmethod
+    def fit(self, design: Design) -> "Fit":
+        """Minimise the loss."""
+
+    @abstractmethod
+    def derivatives(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
+        """Return each row's weighted score, and its weight in the bread."""
+
+    @abstractmethod
+    def deviance(self, y: Floats, fitted: Floats) -> Floats:
+        """Return each row's loss."""
+
+    def rows_for_a_cell(self) -> float:
+        """Return the fewest rows that a cell of an automatic size should have on average."""
+        return 1.0
+
+    def null_fit(self, design: Design) -> Floats | float:
+        """Return the fitted values of the model with one cell."""
+        return design.mean_y
+
+    def on_bound(self, y: Floats) -> Flags | None:
+        """Find the values of y that the mean approaches only as the linear predictor runs off."""
+        return None
+
+    def averaging(self, absorber: Absorber, effects: Floats, rows: Sample) -> Absorber:
+        """Return the absorber that holds these effects at their average over some rows."""
+        assert rows.effects is not None
+        levels = absorber.effects.levels(rows.effects)
+        return absorber.averaged_over(absorber.effects.shares(levels, rows.weights))
+
+    def linear(self, mean: Floats) -> Floats:
+        """Return values of the curve on the scale of the coefficients."""
+        return mean
+
+    def response(self, linear: Floats, deriv: int = 0) -> Floats:
+        """Return the curve on the scale of y, or a derivative of that map."""
+        return linear if deriv == 0 else np.full_like(linear, deriv == 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The solution for one design and one loss.
+
+    Attributes
+    ----------
+    design : Design
+    loss : Loss
+    coefficients : ndarray, shape (N,)
+    inverse : Inverse
+        The inverse of the expected Hessian, from which leverages come.
+    effects : ndarray, shape (L,), optional
+        The absorbed effects, which are 0 where the curve holds them.
+    separated : ndarray of bool, shape (K,), optional
+        Cells in which a GLM has no finite estimate.
+    observed : Inverse, optional
+        The inverse of the observed Hessian, where that differs.
+    set_aside : ndarray of bool, shape (n,), optional
+        Rows that a GLM's controls or effects separate, which count for nothing in the fit.
+    trend : ndarray, shape (N + L,), optional
+        A change in the coefficients and effects that only the width of the cells rules out.
+    """
+
+    design: Design
+    loss: Loss
+    coefficients: Floats
+    inverse: Inverse
+    effects: Floats | None = None
+    separated: Flags | None = None
+    observed: Inverse | None = None
+    set_aside: Flags | None = None
+    trend: Floats | None = None
+
+    @property
+    def robust_inverse(self) -> Inverse:
+        """The bread of the sandwich, which must hold even where the model's mean is wrong."""
+        return self.inverse if self.observed is None else self.observed
+
+    @property
+    def rank(self) -> int:
+        """The number of parameters fitted, absorbed ones included."""
+        absorber = self.design.absorber
+        absorbed = 0 if absorber is None else absorber.rank - 1
+        return int(self.inverse.kept.sum()) + absorbed
+
+    @property
+    def confounded(self) -> Flags:
+        """The cells whose level cannot be told apart from the absorbed effects."""
+        basis = self.design.basis
+        if self.effects is None or not self.inverse.null.size:
+            return np.zeros(basis.cells, dtype=bool)
+        values = basis.values(basis.center, np.arange(basis.cells, dtype=np.int32))
+        moves = np.einsum("qk,kqz->kz", values, self.inverse.null[basis.columns])
+        return (np.abs(moves) > 1e-5).any(axis=1) & (self.design.moments.count > 0)
+
+    @property
+    def is_plain_means(self) -> bool:
+        """Whether this is unweighted cell means, whose sums over rows the moments already hold."""
+        design = self.design
+        return design.is_cell_means and not design.data.is_weighted and self.loss.is_quadratic
+
+    @cached_property
+    def bread(self) -> Blocks:
+        """The entries of the inverse that leverages need."""
+        return self.inverse.blocks()
+
+    def netting(self, clusters: Integers | None = None) -> Netting | None:
+        """Return what takes any absorbed effects out of scores, which may be these clusters'."""
+        projection = self.robust_inverse.projection
+        return None if projection is None else projection.netting(clusters)
+
+    def linear(self, chunk: Chunk) -> Floats:
+        """Return the linear predictor."""
+        return self._with_effects(chunk, chunk.rows.times(self.coefficients))
+
+    def adjustment(self, chunk: Chunk) -> Floats:
+        """Return the part of the linear predictor that is not the curve's."""
+        return self._with_effects(chunk, chunk.rows.controls_times(self.coefficients))
+
+    def _with_effects(self, chunk: Chunk, linear: Floats) -> Floats:
+        if self.effects is not None and chunk.levels is not None:
+            effects_at(self.effects, chunk.levels, linear)
+        return linear
+
+    def fitted(self, chunk: Chunk) -> Floats:
+        """Return the fitted values on the scale of y."""
+        fitted = self.loss.response(self.linear(chunk))
+        return fitted if chunk.exposure is None else fitted * chunk.exposure
+
+    def derivatives(self, chunk: Chunk) -> tuple[Floats, Floats]:
+        """Return each row's weighted score, and its weight in the bread."""
+        return self.loss.derivatives(chunk, self.linear(chunk))
+
+    def deviances(self) -> tuple[float, float]:
+        """Return the weighted loss of the fit, and of the model with one cell."""
+        loss, moments = self.loss, self.design.moments
+        if self.is_plain_means:
+            within = float(moments.squares[-1].sum())
+            between = float(moments.weight @ (moments.mean[-1] - self.design.mean_y) ** 2)
+            return within, within + between
+        null: Any = loss.null_fit(self.design)
+
+        def totals(chunk: Chunk) -> tuple[float, ...]:
+            fits = self.fitted(chunk), null[chunk.where] if np.ndim(null) else null
+            return tuple(float((chunk.weights * loss.deviance(chunk.y, f)).sum()) for f in fits)
+
+        left, overall = self.design.total(totals)
+        return left, overall
+
+    def curvature(self, chunk: Chunk) -> Floats:
+        """Return each row's weight in the bread."""
+        return chunk.weights if self.loss.is_quadratic else self.derivatives(chunk)[1]
+
+    def leverage(self, chunk: Chunk, curvature: Floats) -> Floats:
+        """Return the diagonal of the hat matrix, given the rows' weights in the bread."""
+        leverage = chunk.rows.quadratic(self.bread)
+        leverage *= chunk.each(curvature)
+        return leverage
+
+
+def level_start(design: Design, levels: Floats, overall: float) -> Floats:
+    """Return coefficients that give each cell its own level, or a spline the overall one."""
+    basis = design.basis
+    own = overall if basis.is_spline else np.repeat(levels, basis.terms)
+    return np.append(basis.constant * own, np.zeros(len(design.controls)))
+
+
+def newton_system(design: Design, loss: Loss, coefficients: Floats) -> tuple[Blocks, Floats]:
+    """Return the loss's curvature and the sum of the scores, at these coefficients."""
+
+    def system(chunk: Chunk) -> tuple[Blocks, Floats]:
+        score, curvature = loss.derivatives(chunk, chunk.rows.times(coefficients))
+        return chunk.rows.gram(curvature), chunk.rows.project(score)
+
+    gram, score = design.total(system)
+    return gram, score

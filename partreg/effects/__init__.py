@@ -1,0 +1,1 @@
+"""A treatment's effect in each cell, and its average."""

@@ -1,0 +1,78 @@
+"""A model's options, checked and gathered."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from partreg.core.solvers.base import Loss
+from partreg.core.solvers.basis import MAX_DEGREE
+from partreg.core.solvers.glm import Glm
+from partreg.core.solvers.least_squares import LeastSquares
+from partreg.core.solvers.quantile import Quantile
+from partreg.core.support.checks import fraction, one_of, positive_number, whole_number
+from partreg.rules.base import Rule
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that still matter once the cells are chosen. See ``PartitionRegression``."""
+
+    degree: int = 0
+    smoothness: int = 0
+    truncate: str | float | None = "range"
+    empty: str = "nearest"
+    seed: int = 0
+    # Files of format 1 lack this field, and hold the correction on the cells.
+    correction: str | None = "cells"
+    keep_missing: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A model's validated options. See ``PartitionRegression``."""
+
+    rule: Rule
+    loss: Loss
+    settings: Settings
+    deriv: int
+    at: str | dict[str, Any]
+    weights: str
+    shared_cells: bool
+
+
+def read_settings(
+    degree: Any, smoothness: Any, truncate: Any, empty: Any, seed: Any, correction: Any
+) -> Settings:
+    """Check the options of the fit in each cell."""
+    degree = whole_number("degree", degree, least=0, most=MAX_DEGREE)
+    smoothness = whole_number("smoothness", smoothness, least=0)
+    if smoothness > degree:
+        raise ValueError(f"smoothness={smoothness} needs degree={smoothness} or more, not {degree}")
+    if truncate is None or isinstance(truncate, str):
+        one_of("truncate", truncate, ("range", "cell", None))
+    else:
+        truncate = positive_number("truncate", truncate)
+    empty = one_of("empty", empty, ("nearest", "nan", "zero"))
+    seed = whole_number("seed", seed, least=0)
+    correction = one_of("correction", correction, (None, "cells"))
+    return Settings(degree, smoothness, truncate, empty, seed, correction)
+
+
+def read_loss(family: Any, quantile: Any, absorb: Any, exposure: Any, settings: Settings) -> Loss:
+    """Return what the options ask to minimise, unless they conflict."""
+    if family is not None and quantile is not None:
+        raise ValueError("give family= or quantile=, not both")
+    if exposure is not None and family is None:
+        raise ValueError("exposure needs a count family, such as family='poisson'")
+    if family is None and quantile is None:
+        return LeastSquares()
+    if absorb is not None and family is None:
+        raise ValueError(
+            "absorb= does not work with quantile=. Pass the effects as controls='C(name)'"
+        )
+    if family is None:
+        return Quantile(fraction("quantile", quantile))
+    if isinstance(settings.truncate, float):
+        raise ValueError(
+            "a number for truncate does not apply to family=, whose link bounds the fit"
+        )
+    return Glm.of(family)

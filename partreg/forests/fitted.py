@@ -1,0 +1,308 @@
+"""From a dataset to a grown forest."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from partreg.core.backends.base import Backend
+from partreg.core.backends.memory import InMemory
+from partreg.core.backends.splitting import split
+from partreg.core.data.reading import Dataset
+from partreg.core.data.sample import MOST_EXPANDED, Sample
+from partreg.core.data.schema import Schema
+from partreg.core.moments.copies import pattern_numbers
+from partreg.core.solvers.glm import Glm
+from partreg.core.solvers.quantile import Quantile
+from partreg.core.support.arrays import Floats
+from partreg.core.support.interrupts import plain_interrupts
+from partreg.core.support.parallel import serial_blas
+from partreg.fitting.fitted import InputRows, Provenance
+from partreg.fitting.options import Plan
+from partreg.forests.growing import SHARE, Grower, Growth, Response
+from partreg.forests.options import Forest
+from partreg.forests.treatment import Centred, mean_given_x, variation_pvalue
+from partreg.forests.trees import Trees
+from partreg.forests.tuning import slights_heavy_rows, tuned
+from partreg.rules.guarantees import Guarantee
+from partreg.trees.search.deviance_cost import FAMILIES
+from partreg.trees.tree import require_few_levels
+
+MAX_BYTES = 8e9
+# An automatic leaf is large enough to keep a forest within this many bytes, if it can be.
+_USUAL_BYTES = 2e9
+# Larger leaves would suit the mean of a noisy y, but blur its quantiles.
+_LARGEST_LEAF, _LARGEST_HONEST_LEAF = 40, 1280
+_FEWEST_ROWS_OF_AN_ARM = 5
+_COPIES = "Rows with equal predictors look like copies, so each tree saw all of them or none."
+_ENLARGED = (
+    "The leaves were enlarged, as smaller ones gave the heavily weighted rows too little say."
+)
+_NO_THEOREM = "Nobel's theorems cover one partition, and not the average of many that a forest is."
+
+
+def require_forest_options(
+    plan: Plan, dataset: Dataset[Any], rows: Sample, cov_type: str | None, maxlags: int | None
+) -> None:
+    """Refuse the options that concern one partition's fit. ``rows`` shows the model's columns."""
+    settings, loss, as_predictors = plan.settings, plan.loss, "Make them predictors, or use"
+    refusals = [
+        ("degree=", settings.degree, "Use"),
+        ("truncate=", settings.truncate not in ("range", None), "Use"),
+        ("empty=", settings.empty != "nearest", "Use"),
+        ("correction=", settings.correction, "Use"),
+        ("controls=", rows.controls is not None, as_predictors),
+        ("absorb=", rows.effects is not None, as_predictors),
+        ("by=", dataset.group, "Make it a predictor, or use"),
+        ("quantile=", isinstance(loss, Quantile), "Call the results' quantile() instead, or use"),
+        ("cov_type=", cov_type is not None, "Use"),
+        ("maxlags=", maxlags is not None, "Use"),
+        ("time=", rows.periods is not None, "Use"),
+        ("strata=", rows.strata is not None, "Use"),
+        ("two ways of cluster=", rows.clusters is not None and len(rows.clusters) > 1, "Use"),
+        (
+            "a family= other than binomial or Poisson",
+            isinstance(loss, Glm) and loss.family not in (*FAMILIES, "Gaussian"),
+            "It estimates the mean without one. Leave it out, or use",
+        ),
+    ]
+    for option, given, advice in refusals:
+        if given:
+            raise ValueError(f"Forest does not take {option}. {advice} Tree")
+
+
+@dataclass(frozen=True, eq=False)
+class FittedForest:
+    """A grown forest and its rows, which its leaves refer to.
+
+    Attributes
+    ----------
+    schema, provenance, growth, trees
+    keep_missing : bool
+    family : str
+    sample : Sample
+        The rows that the trees were grown on, with any counts written out. Copies share a cluster.
+    out_of_bag : ndarray, shape (n,)
+        Each row's mean, or effect, from the trees that did not see it. NaN if all did.
+    errors : ndarray, shape (n,)
+        y less its fit out of bag, given each row's treatment or exposure.
+    centred : Centred, optional
+        With a treatment.
+    correction : Trees, optional
+        An honest forest's second forest, in a file. Otherwise it is grown when first needed.
+    """
+
+    schema: Schema
+    provenance: Provenance
+    growth: Growth
+    keep_missing: bool
+    family: str
+    sample: Sample
+    trees: Trees
+    out_of_bag: Floats
+    errors: Floats
+    centred: Centred | None = None
+    correction: Trees | None = None
+
+    @property
+    def response(self) -> Response:
+        """What the trees average."""
+        return _response(self.sample, self.family, self.centred)
+
+    @property
+    def grower(self) -> Grower:
+        """The rows, ready for another forest."""
+        return Grower(self.sample, self.schema.predictors.variables)
+
+    @property
+    def estimates(self) -> Floats:
+        """The values out of bag, with the overall mean for a row that every tree has seen."""
+        return np.nan_to_num(self.out_of_bag, nan=self.response.mean)
+
+    @property
+    def estimand(self) -> str:
+        """The name of what the forest estimates."""
+        return self.schema.estimand
+
+    @property
+    def residuals(self) -> Floats:
+        """The response that the trees average, less ``estimates``."""
+        return self.response.y - self.estimates
+
+    @cached_property
+    def variation_pvalue(self) -> float:
+        """The p-value of the hypothesis that the differences between estimates are noise."""
+        return variation_pvalue(self.response, self.estimates, self.grower.clusters)
+
+    @property
+    def has_signal(self) -> bool:
+        """Whether the estimates clearly follow the response. A share of noise would mislead."""
+        y, weights, _ = self.response
+        left = np.average(self.residuals**2, weights=weights) / (np.cov(y, aweights=weights) or 1.0)
+        # A few dozen rows cannot give a very small p-value, however well they are predicted.
+        return self.variation_pvalue < (0.05 if left < 0.7 else 0.002)
+
+    @property
+    def rule(self) -> Forest:
+        """The options that the trees were grown with."""
+        growth = self.growth
+        return Forest(growth.trees, growth.features, growth.min_leaf, growth.honest)
+
+    def grow_correction(self) -> Trees:
+        """Grow an honest forest's second forest, on its residuals."""
+        growth = replace(self.growth, min_leaf=_correction_leaf(self.growth.min_leaf), stream=1)
+        left = Response(self.residuals, self.response.weights)
+        return self.grower.grow(left, growth, "Correcting the bias")
+
+    def without_treatment(self) -> "FittedForest":
+        """Grow a forest on y less the treatment's effect."""
+        dose = np.asarray(self.sample.treatment)
+        sample = replace(self.sample, y=self.sample.y - dose * self.estimates, treatment=None)
+        schema, rule = replace(self.schema, treatment=None), Forest(self.growth.trees)
+        settings = self.keep_missing, "", self.growth.seed
+        return _grown(rule, schema, replace(self.provenance, rule=str(rule)), sample, *settings)
+
+
+def _correction_leaf(leaf: int) -> int:
+    """Return a smaller leaf, with which a second forest finds what the first smoothed away."""
+    return max(leaf // 6, 2)
+
+
+def _response(sample: Sample, family: str, arms: Centred | None) -> Response:
+    if arms is not None:
+        return arms.response(sample.weights)
+    y, weights = sample.rates
+    return Response(y, None if weights is None else weights / weights.mean(), family)
+
+
+def estimate_forest(plan: Plan, dataset: Dataset[Backend]) -> tuple[FittedForest, InputRows]:
+    """Grow a forest on all the rows, or on a sample of them if they are on Dask and many."""
+    data, settings, remarks = dataset.sample, plan.settings, []
+    assert isinstance(plan.rule, Forest)
+    if settings.keep_missing:
+        data.in_memory("missing='keep'")
+    if min(data.n, data.capacity) > max(MOST_EXPANDED, data.stored):
+        raise ValueError(
+            f"Forest writes out up to {MOST_EXPANDED:,} counted rows, and freq_weights adds up to "
+            f"{data.n:,}. Pass them as weights=, or use Tree"
+        )
+    variables = dataset.schema.predictors.variables
+    sample = data.draw(split(data, variables, data.capacity, settings.seed, honest=False)[0])
+    if sample.n < data.n:
+        remarks.append(
+            f"The forest was grown on a seeded sample of {sample.n:,} of {data.n:,} rows."
+        )
+    clusters = [
+        (name, len(np.unique(np.asarray(sample.clusters)))) for name in dataset.cluster_names
+    ]
+    provenance = Provenance(
+        str(plan.rule),
+        Guarantee("", 0, len(sample.x), (), "", _NO_THEOREM, False),
+        tuple(remarks),
+        missing=dataset.missing,
+        weightless=dataset.weightless,
+        weights=plan.weights,
+        clusters=tuple(clusters),
+        **dataset.names,  # type: ignore[arg-type]
+    )
+    family = plan.loss.family if isinstance(plan.loss, Glm) else ""
+    options = settings.keep_missing, family * (family in FAMILIES), settings.seed
+    fitted = _grown(plan.rule, dataset.schema, provenance, sample, *options)
+    return fitted, InputRows(data, None, dataset.index)
+
+
+@serial_blas
+@plain_interrupts()
+def _grown(
+    rule: Forest,
+    schema: Schema,
+    provenance: Provenance,
+    sample: Sample,
+    keep_missing: bool,
+    family: str,
+    seed: int,
+) -> FittedForest:
+    data, variables, repeats = InMemory(sample), schema.predictors.variables, 1
+    if data.has_copies(variables):
+        pattern = pattern_numbers(sample).astype(np.int32)
+        repeats = round(sample.n / (pattern.max() + 1))
+        if data.holds_out_patterns(variables):
+            sample = replace(sample, clusters=pattern[np.newaxis])
+            provenance = replace(provenance, remarks=(*provenance.remarks, _COPIES), clusters=())
+    grower = Grower(sample, variables, repeats)
+    honest = sample.treatment is not None if rule.honest is None else rule.honest
+    _require_possible(rule, grower, honest)
+    leaves = _leaf_limits(rule, grower, honest)
+    growth = Growth(rule.trees, honest=honest, seed=seed)
+    arms = None if sample.treatment is None else _centred_rows(schema, grower, growth)
+    response = _response(sample, family, arms)
+    growth = tuned(grower, response, growth, rule.features, leaves)
+    chosen = growth
+    while True:
+        trees = grower.grow(response, growth)
+        out_of_bag = trees.means(sample.x, out_of_bag=True)
+        if arms or 8 * growth.min_leaf > sample.n or not slights_heavy_rows(response, out_of_bag):
+            break
+        growth = replace(growth, min_leaf=max(2 * growth.min_leaf, 5))
+    if growth != chosen:
+        provenance = replace(provenance, remarks=(*provenance.remarks, _ENLARGED))
+    if sample.treatment is None:
+        errors = sample.y - out_of_bag * (1.0 if sample.exposure is None else sample.exposure)
+    else:
+        untreated = sample.y - sample.treatment * np.nan_to_num(out_of_bag, nan=response.mean)
+        errors = untreated - mean_given_x(grower, untreated, growth, 4, linear=True)
+    parts = sample, trees, out_of_bag, errors, arms
+    return FittedForest(schema, provenance, growth, keep_missing, family, *parts)
+
+
+def _require_possible(rule: Forest, grower: Grower, honest: bool) -> None:
+    require_few_levels(grower.variables)
+    if (rule.features or 0) > len(grower.variables):
+        raise ValueError(
+            f"features={rule.features} is more than the {len(grower.variables)} predictors"
+        )
+    if grower.units < (needed := 2 + honest):
+        kind = "rows" if grower.clusters is None else "clusters"
+        raise ValueError(
+            f"this forest needs {needed} {kind} or more, so that some are out of bag, but has "
+            f"{grower.units}" + " sample row" * (grower.sample.n == 1)
+        )
+
+
+def _leaf_limits(rule: Forest, grower: Grower, honest: bool) -> tuple[int, int]:
+    """Return the least and greatest ``min_leaf`` to try, unless the forest would be too large."""
+    n, sample = grower.sample.n, grower.sample
+    filling, levels = grower.most_filling(honest), sum(len(v.levels) for v in grower.variables)
+    weighted = any(part is not None for part in (sample.weights, sample.exposure, sample.treatment))
+    # A tree has two nodes for each leaf, and an honest forest has a second one for its intervals.
+    fixed = rule.trees * (1 + honest) * (4 * filling + n / 8 + 8 * levels)
+    nodes = rule.trees * 2 * (24 if weighted else 16) * SHARE * n
+    least = rule.min_leaf or max(int(np.ceil(nodes / _USUAL_BYTES)), 1 + honest)
+    shares = (1 / least + 1 / _correction_leaf(least)) / 2 if honest else 1 / least
+    if (needed := fixed + nodes * shares) > MAX_BYTES:
+        raise ValueError(
+            f"{rule} on {n:,} rows needs up to {needed / 1e9:,.1f} GB, and the limit is "
+            f"{MAX_BYTES / 1e9:g} GB. Use fewer trees, a larger min_leaf, or Tree"
+        )
+    largest = grower.repeats * (_LARGEST_HONEST_LEAF if honest else _LARGEST_LEAF)
+    return least, rule.min_leaf or max(least, largest)
+
+
+def _centred_rows(schema: Schema, grower: Grower, growth: Growth) -> Centred:
+    """Centre y and the treatment, unless the rows cannot show its effect."""
+    assert schema.treatment is not None
+    name, dose = schema.treatment.name, np.asarray(grower.sample.treatment)
+    if name in schema.predictors.columns:
+        raise ValueError(f"the treatment {name!r} cannot be a predictor too")
+    others = dose != np.quantile(dose, 0.5, method="lower")
+    units = others if grower.clusters is None else np.bincount(grower.clusters, others) > 0
+    if others.sum() < _FEWEST_ROWS_OF_AN_ARM or units.sum() < 2:
+        raise ValueError(f"too few rows or clusters differ in {name!r} for a forest. Use Tree")
+    found = Centred.of(grower, growth)
+    if found.overlap.mean() < 0.1:
+        raise ValueError(
+            f"the predictors all but decide the treatment {name!r}, so no rows that are alike "
+            "differ in it. Leave out any predictor that the treatment defines or causes"
+        )
+    return found

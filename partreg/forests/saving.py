@@ -1,0 +1,36 @@
+"""Writing a forest to a file, and reading it back."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from partreg.core.data.expression import Expression
+from partreg.core.storage.archive import DamagedFileError, File, write_archive
+from partreg.core.storage.expressions import without_code
+from partreg.core.storage.values import Encoder
+from partreg.fitting.saved_rows import SavedRows
+from partreg.forests.fitted import FittedForest
+from partreg.results.records import RECORDS, require_shapes
+
+
+def write_forest(file: File, formula: str | None, fitted: FittedForest, rows: SavedRows) -> None:
+    """Write a forest and its rows, less the caller's functions."""
+    schema = fitted.schema.with_expressions(partial(without_code, keep_data=True))
+    content = {"formula": formula, "fitted": replace(fitted, schema=schema), "rows": rows}
+    encode = Encoder(RECORDS)
+    write_archive(file, "forest", encode(content), encode.arrays)
+
+
+def read_forest(
+    content: dict[str, Any], prepare: Callable[[Expression], Expression]
+) -> tuple[str | None, FittedForest, SavedRows]:
+    """Return the formula, the forest and the rows in a file's decoded content."""
+    fitted, rows = content["fitted"], content["rows"]
+    variables = fitted.schema.predictors.variables
+    for part in fitted, rows:
+        require_shapes(part, {"d": len(variables)})
+    for trees in filter(None, [fitted.trees, fitted.correction]):
+        if not trees.is_sound(fitted.sample.n, variables):
+            raise DamagedFileError("its trees do not fit its rows")
+    return content["formula"], replace(fitted, schema=fitted.schema.with_expressions(prepare)), rows

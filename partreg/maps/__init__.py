@@ -1,0 +1,1 @@
+"""Two predictors: where the rows lie, and the map of the cells."""

@@ -1,0 +1,69 @@
+"""Confidence intervals for the quantiles of y in each cell."""
+
+import numpy as np
+
+from partreg.core.inference.error_types import ErrorType
+from partreg.core.inference.estimate import pointwise, t_quantile
+from partreg.core.inference.units import Clustering
+from partreg.core.moments.distributions import CellDistributions, within_ranks
+from partreg.core.solvers.design import Design
+from partreg.core.solvers.least_squares import LeastSquares
+from partreg.core.support.arrays import Floats, Integers
+
+
+def binomial_limits(
+    cells: CellDistributions, count: Integers, q: Floats, alpha: float
+) -> tuple[Floats, Floats]:
+    """Return the order statistics that bracket each quantile, for independent, equal rows."""
+    from scipy.stats import binom
+
+    counts, cell = np.unique(np.maximum(count, 1), return_inverse=True)
+    tails = np.array([alpha / 2, 1 - alpha / 2])[:, np.newaxis, np.newaxis]
+    low, high = binom.ppf(tails, counts[:, np.newaxis], q)[:, cell.ravel()]
+    # Asking for both at once saves passes on Dask.
+    rank, count = np.hstack([low, high + 1]), count[:, np.newaxis]
+    found = cells.quantiles(np.clip((rank - 0.5) / np.maximum(count, 1), 0, 1))
+    lower, upper = np.hsplit(within_ranks(found, rank, count), 2)
+    return lower, upper
+
+
+def _squared_shares(design: Design) -> Floats:
+    """Return the sum of the rows' squared shares of each cell's weight."""
+    typical = design.cell_moments(lambda chunk: [chunk.each(chunk.weights)]).mean[0]
+    return typical / np.maximum(design.moments.weight, 1e-300)
+
+
+def woodruff_limits(
+    cells: CellDistributions,
+    q: Floats,
+    alpha: float,
+    design: Design,
+    errors: ErrorType,
+    clusters: list[Clustering],
+) -> tuple[Floats, Floats]:
+    """Return the quantiles at the ends of a robust interval for the CDF."""
+    if errors.name in ("density", "nonrobust"):
+        errors = ErrorType("HC2", "HC2")
+    margins, tops = [], design.moments.high[-1]
+    count, squared = design.moments.count, None if errors.dependent else _squared_shares(design)
+    for level, quantile in zip(q, cells.quantiles(q).T, strict=True):
+        # At a cell's maximum every row is at or below the quantile, so count those below it.
+        limit = np.where(quantile < tops, quantile, np.nextafter(quantile, -np.inf))
+        indicator = design.with_response(lambda y, cell, limit=limit: 1.0 * (y <= limit[cell]))  # type: ignore[misc]
+        share = pointwise(LeastSquares().fit(indicator), np.empty(0), errors, clusters)
+        means = indicator.basis
+        se, freedom = share.at(share.curve.rows(means.center, means.columns[:, 0]))
+        if squared is not None:
+            # The variance of a share is known if weights are unrelated to y. So it serves where a
+            # few heavy rows leave the robust one too small, or with few degrees of freedom.
+            se, freedom = (
+                np.maximum(se, np.sqrt(level * (1 - level) * squared)),
+                np.maximum(count - 1, 1),
+            )
+        margins.append(se * t_quantile(freedom, 1 - alpha / 2))
+    margin = np.transpose(margins)
+    levels = np.hstack([q - margin, q + margin])
+    found = cells.quantiles(np.clip(np.nan_to_num(levels), 0, 1))
+    found = np.where(levels <= 0, -np.inf, np.where(levels >= 1, np.inf, found))
+    lower, upper = np.hsplit(np.where(np.isnan(levels), np.nan, found), 2)
+    return lower, upper

@@ -1,0 +1,1 @@
+"""A response of 0 and 1: weights of evidence, and calibration."""

@@ -1,0 +1,1 @@
+"""Regression from an individual stable sequence."""

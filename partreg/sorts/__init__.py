@@ -1,0 +1,1 @@
+"""Portfolio sorts: cells formed afresh in each period, and the spread between their ends."""

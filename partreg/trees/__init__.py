@@ -1,0 +1,1 @@
+"""Regression trees, grown greedily or proved optimal."""
