@@ -10,18 +10,19 @@ from partreg.core.dyadic.variation import Variation
 from partreg.core.storage.archive import DamagedFileError, File, read_archive
 from partreg.core.storage.expressions import NOT_STORED, is_safe
 from partreg.core.storage.values import decode
+from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Fitted
-from partreg.fitting.saved_rows import SavedRows
-from partreg.forests.results import ForestResults
-from partreg.forests.saving import read_forest
+from partreg.fitting.rows import SavedRows
+from partreg.forests.results import ForestResults, forest_names
+from partreg.forests.saving import FOREST_RECORDS, read_forest
 from partreg.results.files import read_fits
-from partreg.results.format1 import upgrade
 from partreg.results.groups import GroupedResults
+from partreg.results.old_formats import FORMAT_2_RECORDS, upgrade
 from partreg.results.records import RECORDS
-from partreg.results.results import ModelNames, PartitionResults
+from partreg.results.results import PartitionResults, names_of
 from partreg.sequences.sequence import SEQUENCE_RECORDS, StableSequence
 
-_RECORDS_OF = {"results": RECORDS, "forest": RECORDS, "sequence": SEQUENCE_RECORDS}
+_RECORDS_OF = {"results": RECORDS, "forest": FOREST_RECORDS, "sequence": SEQUENCE_RECORDS}
 
 
 def _runnable(expression: Expression, trusted: bool, context: Mapping[str, Any]) -> Expression:
@@ -43,8 +44,8 @@ def _runnable(expression: Expression, trusted: bool, context: Mapping[str, Any])
 
 
 def _results(formula: str | None, fitted: Fitted, rows: SavedRows | None) -> PartitionResults:
-    names = ModelNames.of(formula, fitted)
-    return PartitionResults(names, fitted, None if rows is None else rows.opened())
+    estimation = Estimation(fitted, None if rows is None else rows.opened())
+    return PartitionResults(names_of(formula, fitted), estimation)
 
 
 def load(
@@ -83,7 +84,8 @@ def load(
     if kind != "sequence" and variation is not None:
         raise ValueError("variation is for a saved StableSequence, and this file holds a fit")
     try:
-        saved = decode(content, arrays, _RECORDS_OF[kind])
+        records = FORMAT_2_RECORDS if (kind, version) == ("results", 2) else _RECORDS_OF[kind]
+        saved = decode(content, arrays, records)
     except Exception as error:
         raise DamagedFileError(repr(error)) from error
     try:
@@ -92,7 +94,7 @@ def load(
         prepare = partial(_runnable, trusted=trusted, context=context or {})
         if kind == "forest":
             formula, forest, rows = read_forest(saved, prepare)
-            return ForestResults.without_model(formula, forest, rows.opened())
+            return ForestResults(forest_names(formula, forest), forest, rows.opened())
         saved = read_fits(upgrade(saved) if version == 1 else saved, prepare)
         fits = {group: _results(saved.formula, *fit) for group, fit in saved.fits.items()}
         if saved.by is None:

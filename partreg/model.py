@@ -20,19 +20,21 @@ from partreg.core.solvers.basis import polynomial_exponents
 from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.held_values import read_at
 from partreg.core.support.checks import one_of, whole_number
-from partreg.fitting.assembly import Estimated
+from partreg.fitting.assembly import estimate_all
 from partreg.fitting.choosing import default_rule
+from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.groups import estimate_groups
 from partreg.fitting.inputs import Inputs, ModelData
-from partreg.fitting.options import Plan, read_loss, read_settings
+from partreg.fitting.options import read_loss, read_settings
 from partreg.fitting.parameters import Parameters
-from partreg.fitting.solving import estimate
+from partreg.fitting.plan import Plan
 from partreg.forests.fitted import estimate_forest, require_forest_options
 from partreg.forests.options import Forest
 from partreg.forests.results import ForestResults
 from partreg.results.groups import GroupedResults
 from partreg.results.results import PartitionResults
+from partreg.results.tasks import task_of
 from partreg.rules.base import Rule
 from partreg.sorts.averaging import errors_of_sort, read_sort
 
@@ -199,7 +201,8 @@ class PartitionRegression:
         self.formula, self.endog_names = source.formula, dataset.schema.response
         weighted = "" if weights is None else weights if isinstance(weights, str) else "an array"
         rule = partition or default_rule(variables, keep)
-        self._plan = Plan(rule, loss, settings, int(deriv), at, weighted, bool(shared_cells))
+        options = settings, int(deriv), at, weighted, bool(shared_cells)
+        self._plan = Plan(rule, loss, *options, task_of(dataset.schema))
         data = ModelData(dataset, missing, source.table, source.on_dask)
         self._data = data.depending(cluster, time, strata)
         self._cov_type, self._maxlags = cov_type, maxlags
@@ -354,16 +357,16 @@ class PartitionRegression:
             return ForestResults(self, *run(partial(estimate_forest, plan)))
         errors = choose_errors(cov_type, maxlags, outline, plan.loss, plan.weights)
         if (group := data.dataset.group) is None:
-            return self._results(run(partial(estimate, plan, errors=errors)))
+            return self._results(run(partial(estimate_all, plan, errors=errors)))
         found, set_aside = run(partial(estimate_groups, plan, errors=errors))
         fits = {level: self._results(estimated) for level, estimated in found.items()}
         return GroupedResults(group.name, fits, set_aside)
 
-    def _results(self, estimated: Estimated) -> PartitionResults:
+    def _results(self, estimated: Estimation) -> PartitionResults:
         # Table makers read the labels of the cells from the model, so each fit has its own copy.
         model = self.with_rule(self.rule)
-        model._fitted = estimated[0]
-        return PartitionResults(model, *estimated)
+        model._fitted = estimated.fitted
+        return PartitionResults(model, estimated)
 
 
 @overload

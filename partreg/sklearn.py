@@ -19,12 +19,10 @@ from sklearn.utils.validation import (
 from partreg.core.data.tables import Table, is_frame, named_columns
 from partreg.core.data.variables import outcomes, read_variable
 from partreg.core.partitions.base import Partition
-from partreg.core.partitions.tree import TreePartition
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.checks import one_of
 from partreg.fitting.choosing import default_rule
 from partreg.forests.options import Forest
-from partreg.forests.results import ForestResults
 from partreg.model import PartitionRegression
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
@@ -225,12 +223,7 @@ class PartitionRegressor(RegressorMixin, _PartitionEstimator):
     @property
     def feature_importances_(self) -> Floats:
         """For a forest, its results' ``importance()``, and for a tree, its splits' shares."""
-        if isinstance(self.results_, ForestResults):
-            return np.array(self.results_.importance())
-        if not isinstance(tree := self.partition_.present, TreePartition):
-            raise AttributeError("only trees and forests have feature_importances_")
-        cells = self.results_.measured().moments
-        return tree.split_shares(cells.weight[: tree.n_cells], cells.mean[-1, : tree.n_cells])
+        return self.results_._importance_shares()
 
     def predict(self, X: Any) -> Floats:
         """Return the estimate at each row.

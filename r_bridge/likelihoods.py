@@ -11,22 +11,22 @@ from partreg.core.solvers.design import Design
 from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.quantile import Quantile
 from partreg.core.solvers.terms import Term
-from partreg.fitting.likelihood import GlmRows
+from partreg.fitting.likelihood import GlmRows, likelihood
 from r_bridge.fits import each_group, find, single
 from r_bridge.linear import require_errors
 
 
 def _log_likelihood(results: Any) -> float:
     """Return it as glm() does, with the mean deviance for the dispersion."""
-    llf, fitted = results.llf, results.measured()
+    llf, fitted = results.llf, results._estimation.fitted
     loss, record = fitted.loss, fitted.provenance
     family = loss.family if isinstance(loss, Glm) and not loss.quasi else None
     if family == "Binomial" and record.weights and not record.trials:
-        rows = GlmRows.of(results.solved.fit)
+        rows = GlmRows.of(results._estimation.solved.fit)
         return replace(rows, trials=rows.weights, weights=rows.trials).log_likelihood(1.0)
     if family not in ("Gaussian", "Gamma", "InverseGaussian"):
         return llf
-    rows = GlmRows.of(results.solved.fit)
+    rows = GlmRows.of(results._estimation.solved.fit)
     if family != "Gaussian":
         # For these two, glm() takes weights as counts.
         rows = replace(rows, copies=rows.copies * rows.weights, weights=np.ones(len(rows.y)))
@@ -36,7 +36,7 @@ def _log_likelihood(results: Any) -> float:
 def log_likelihood(handle: dict[str, Any]) -> dict[str, float]:
     """Return the total over any groups, and its parameters, among which R counts a dispersion."""
     groups = each_group(find(**handle))
-    loss = groups[0].measured().loss
+    loss = groups[0]._estimation.fitted.loss
     spread = not (loss.known_dispersion or isinstance(loss, Quantile))
     count = sum(results.df_model + 1 + spread for results in groups)
     return {"value": sum(map(_log_likelihood, groups)), "df": count}
@@ -50,14 +50,14 @@ def deviance(handle: dict[str, Any]) -> float:
 def sigma(handle: dict[str, Any]) -> float:
     """Return the root of the dispersion."""
     results = single(handle, "sigma()")
-    if isinstance(results.measured().loss, Quantile):
+    if isinstance(results._estimation.fitted.loss, Quantile):
         raise ValueError("a quantile fit has no residual variance")
     return results.scale**0.5
 
 
 def tested(handle: dict[str, Any]) -> dict[str, Any]:
     """Return what a test between models must know of one, unless it cannot be tested."""
-    require_errors(fitted := each_group(find(**handle))[0].measured())
+    require_errors(fitted := each_group(find(**handle))[0]._estimation.fitted)
     loss, basis = fitted.loss, fitted.curve.basis
     return {
         "quantile": isinstance(loss, Quantile),
@@ -96,11 +96,11 @@ def _growing(whole: Design, variables: dict[str, str], treatment: str) -> list[t
 def sequential(handle: dict[str, Any], variables: dict[str, str] | None) -> dict[str, Any]:
     """Return the deviance as the terms enter. ``variables`` names R's variable for a column."""
     results = single(handle, "anova() of one fit")
-    scale, fitted = results.scale, results.measured()
-    unit, treatment = fitted.likelihood.weight_unit, fitted.schema.treatment
+    scale, fitted = results.scale, results._estimation.fitted
+    unit, treatment = likelihood(results._estimation).weight_unit, fitted.schema.treatment
     rows = []
     for name, design in _growing(
-        results.solved.fit.design, variables or {}, treatment.name if treatment else ""
+        results._estimation.solved.fit.design, variables or {}, treatment.name if treatment else ""
     ):
         fit = fitted.loss.fit(design)
         rows.append((name, results.nobs - fit.rank, unit * fit.deviances()[0]))

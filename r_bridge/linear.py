@@ -17,6 +17,7 @@ from partreg.core.support.arrays import Floats
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.likelihood import NOT_A_MODEL
 from partreg.fitting.parameters import Parameters
+from partreg.fitting.parts import aliases
 from partreg.fitting.points import read_points
 from partreg.fitting.prediction import derivative_orders, predict
 
@@ -35,7 +36,7 @@ def _reporting(fitted: Fitted) -> tuple[Parameters, Any]:
     if (curve.null[found.columns].round(7).any(axis=1) & curve.kept[found.columns]).any():
         raise ValueError("the data does not identify all the fit's coefficients. Use fewer cells")
     matrix = sparse.diags_array(found.units)
-    if fitted.is_polynomial or fitted.controls.mixing is not None:
+    if fitted.provenance.is_polynomial or fitted.controls.mixing is not None:
         every = sparse.eye_array(len(curve.kept), format="csc")[:, found.columns].toarray()
         matrix = matrix @ found.as_written(every)[found.columns]
     return found, matrix
@@ -49,7 +50,7 @@ def _inverted(matrix: Any) -> Any:
 
 def _rows(results: Any, width: int = 1) -> tuple[Fit, Chunk, pd.Index]:
     """Return the estimation rows, with every copy written out, for a table of some width."""
-    fitted = results.measured()
+    fitted = results._estimation.fitted
     if fitted.schema.within is not None:
         raise ValueError(f"{NOT_A_MODEL}. {_OWN_ERRORS}")
     if fitted.effects is not None:
@@ -62,16 +63,16 @@ def _rows(results: Any, width: int = 1) -> tuple[Fit, Chunk, pd.Index]:
             f"{results.nobs:,} rows by {width:,} columns need {entries:,} numbers, and the limit "
             f"is {MAX_ENTRIES:,}. {_OWN_ERRORS}"
         )
-    fit = results.solved.fit
+    fit = results._estimation.solved.fit
     sample = fit.design.sample
     rows = sample.origins
     places = rows if sample.positions is None else sample.positions[rows]
-    return fit, fit.design.chunk(rows), results.input_rows.index[places]
+    return fit, fit.design.chunk(rows), results._estimation.rows.index[places]
 
 
 def _held(fitted: Fitted) -> Floats:
     """Return where each fitted column is held."""
-    if fitted.treated is not None:
+    if fitted.schema.treatment is not None:
         raise ValueError(
             f"the coefficients of a treatment's fit are half of a model. {_OWN_ERRORS}"
         )
@@ -79,7 +80,7 @@ def _held(fitted: Fitted) -> Floats:
 
 
 def _design(results: Any) -> tuple[Fit, Chunk, pd.DataFrame]:
-    fitted = results.measured()
+    fitted = results._estimation.fitted
     fit, chunk, labels = _rows(results, len(results.params))
     held, (found, reporting) = _held(fitted), _reporting(fitted)
     matrix = entry_matrix(*chunk.rows.entries(), len(held))[:, found.columns].toarray()
@@ -109,7 +110,7 @@ def design(results: Any) -> pd.DataFrame:
 
 def regressors(results: Any) -> pd.DataFrame:
     """Return the design to lmtest's diagnostics, which fit it again by least squares."""
-    if not results.measured().loss.is_quadratic:
+    if not results._estimation.fitted.loss.is_quadratic:
         raise ValueError("lmtest's diagnostics are for least squares. See diagnostics()")
     return design(results)
 
@@ -128,7 +129,7 @@ def working_weights(results: Any) -> pd.Series:
 
 def leverage(results: Any) -> pd.Series:
     """Return the diagonal of the hat matrix."""
-    if isinstance(results.measured().loss, Quantile):
+    if isinstance(results._estimation.fitted.loss, Quantile):
         raise ValueError("a quantile fit is not linear in y, so it has no hat values")
     fit, chunk, labels = _rows(results)
     return pd.Series(fit.leverage(chunk, fit.curvature(chunk)), labels)
@@ -136,14 +137,14 @@ def leverage(results: Any) -> pd.Series:
 
 def scores(results: Any) -> pd.DataFrame:
     """Return each row's part of the estimating equations."""
-    require_errors(results.measured())
+    require_errors(results._estimation.fitted)
     fit, chunk, matrix = _design(results)
     return matrix.mul(_derivatives(fit, chunk)[0] / _dispersion(fit, chunk), axis=0)
 
 
 def bread(results: Any) -> pd.DataFrame:
     """Return the inverse of the mean derivative of ``scores``."""
-    require_errors(fitted := results.measured())
+    require_errors(fitted := results._estimation.fitted)
     fit, chunk, _ = _rows(results, len(results.params))
     held, (found, reporting) = _held(fitted), _reporting(fitted)
     # The solver's own coefficients have the controls at 0.
@@ -170,9 +171,9 @@ def curve(
     anchors: pd.DataFrame | None = None,
 ) -> pd.Series:
     """Predict on either scale, with other ``params``, or in the cells of other rows."""
-    fitted = results.measured(*["aliases"] * results.measured().is_adjusted)
+    fitted = results._estimation.measured(*[aliases] * results._estimation.fitted.is_adjusted)
     fitted = fitted if params is None else _with_params(fitted, params)
-    points = read_points(fitted, results.input_rows if new is None else new)
+    points = read_points(fitted, results._estimation.rows if new is None else new)
     if anchors is not None:
         at = read_points(fitted, anchors.loc[points.index], predictors_only=True)
         points = replace(points, cell=at.cell, source=at.source, borrowed=at.borrowed)

@@ -8,8 +8,6 @@ import pandas as pd
 from partreg.plots import curve, marks, view
 from partreg.plots.scales import tick_label
 from partreg.plots.scene import Axis, Panel
-from partreg.results.plot_kinds import fit_scene
-from partreg.sequences.plots import sequence_scene
 from r_bridge.fits import find
 from r_bridge.sequences import restore
 
@@ -44,15 +42,15 @@ def _panel(panel: Panel) -> dict[str, Any]:
 
 def plot(source: dict[str, Any], with_scene: bool, **options: Any) -> dict[str, Any]:
     """Return the data of a plot of a fit or a sequence, and its scene if asked."""
-    is_fit = "token" in source
-    frame = (find(**source) if is_fit else restore(source)).plot_data(**options)
+    model = find(**source) if "token" in source else restore(source)
+    frame = model.plot_data(**options)
     if frame.attrs["kind"] == "diagnostics" and frame["x"].dtype.kind == "i":
         # R counts cells from 1.
         frame["x"] += 1
     found = {"frame": frame, "labels": frame.attrs}
     if not with_scene:
         return found
-    scene = (fit_scene if is_fit else sequence_scene)(frame)
+    scene = model._scene(frame)
     return found | {
         "panels": [*map(_panel, scene.panels)],
         "grid": np.array(scene.grid()),

@@ -70,7 +70,7 @@ def reading(handle: Handle) -> dict[str, Any]:
     if isinstance(fit, partreg.GroupedResults):
         levels[fit.by] = tuple(fit)
     logical = [name for name, found in levels.items() if found and {*found} <= {"FALSE", "TRUE"}]
-    schema = each_group(fit)[0]._fitted.schema
+    schema = each_group(fit)[0]._schema
     columns = [*schema.predictors.columns, *schema.controls.columns, *schema.effects.columns]
     columns += [schema.within.name] if schema.within else []
     return {"names": list(dict.fromkeys([*levels, *columns])), "categories": logical}
@@ -189,8 +189,8 @@ def _intervals(
     # A forest's error costs as much as its interval, and has no degrees of freedom.
     mean, absent = found.predicted_mean, np.full(len(limits), np.nan)
     error, freedom = found.se_mean if se else absent, getattr(found, "df", absent)
-    if link and (loss := fit.measured().loss).has_link:
-        if obs or derivative_orders(fit.measured(), deriv) is not None:
+    if link and (loss := fit._estimation.fitted.loss).has_link:
+        if obs or derivative_orders(fit._estimation.fitted, deriv) is not None:
             raise ValueError("on the link's scale, only the curve has intervals")
         mean, limits = linear.curve(fit, new, link), np.sort(loss.linear(limits))
         error = error / np.abs(loss.response(loss.linear(found.corrected_mean), 1))

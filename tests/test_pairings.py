@@ -169,7 +169,7 @@ class Reference:
 
     @classmethod
     def of(cls, results, rule, options, data=DATA):
-        given, rows = results.input_rows, data.loc[results.resid.index]
+        given, rows = results._estimation.rows, data.loc[results.resid.index]
         if given.estimating is not None:
             rows = rows[given.estimating.kept(given.data.in_memory())]
         rows = rows.assign(weight=rows.wt / rows.wt.mean() if "weights" in options else 1.0)
@@ -211,7 +211,7 @@ class Reference:
         dual = optimize.linprog(-y, A_eq=design.T, b_eq=np.zeros(design.shape[1]), bounds=bounds)
         coefficients = -dual.eqlin.marginals
         residuals = y - design @ coefficients
-        width = results.measured().loss.bandwidth[results.apply(self.rows)]
+        width = results._estimation.fitted.loss.bandwidth[results.apply(self.rows)]
         density = np.exp(-((residuals / width) ** 2) / 2) / np.sqrt(2 * np.pi) / width
         density[np.abs(residuals) < 1e-8] /= 10
         score = weights * (LEVEL - (residuals < 1e-8))

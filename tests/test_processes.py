@@ -31,7 +31,7 @@ FACTOR, OFFSET = {}, {}
 """
 KERNELS = """
 from partreg import helpers
-from partreg.helpers import outer
+
 from partreg.core.support.parallel import kernel
 @kernel
 def calling(x):
@@ -44,7 +44,7 @@ def closing_over(function):
 made = closing_over(outer)
 """
 CALLS = """
-from partreg.kernels import calling, made, reading
+
 for kernel in (calling, made, reading):
     print(kernel(1), "cached" if kernel.stats.cache_hits else "compiled")
 """

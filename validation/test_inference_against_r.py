@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import partreg as pr
+from partreg.fitting.parts import estimate
 from validation.live_r import r
 
 EXACT, ITERATIVE = 1e-8, 1e-6
@@ -178,7 +179,9 @@ def test_absorbed_effects_match_fixest(data, effects, cluster, vcov):
     steps = np.eye(7)[1:] - np.outer([1] * 5 + [0], np.eye(7)[0])
     assert_allclose(steps @ fit.params, expected["coef"], rtol=EXACT)
     # Two-way variances can be negative, and cov_params() would then hide them as NaN.
-    covariance = fit.measured("estimate").estimate.uncertainty.covariance.dense(np.arange(7))
+    covariance = fit._estimation.measured(estimate).estimate.uncertainty.covariance.dense(
+        np.arange(7)
+    )
     assert_allclose(np.diag(steps @ covariance @ steps.T), np.diag(expected["vcov"]), rtol=EXACT)
     assert_allclose(fit.fittedvalues, expected["fitted"], rtol=0, atol=EXACT)
 
@@ -210,7 +213,9 @@ def test_absorbed_glms_match_fixest(data, effects, cluster, vcov, y, options, ca
     expected = in_r(code, data, fit, cell=fit.apply(data))
     steps = np.eye(7)[1:] - np.outer([1] * 5 + [0], np.eye(7)[0])
     assert_allclose(steps @ fit.params, expected["coef"], rtol=ITERATIVE)
-    covariance = fit.measured("estimate").estimate.uncertainty.covariance.dense(np.arange(7))
+    covariance = fit._estimation.measured(estimate).estimate.uncertainty.covariance.dense(
+        np.arange(7)
+    )
     variances = np.diag(steps @ covariance @ steps.T)
     assert_allclose(variances, np.diag(expected["vcov"]), rtol=ITERATIVE)
     assert_allclose(fit.fittedvalues, expected["fitted"], rtol=ITERATIVE)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from partreg.bands.corrected import CorrectedPoints
-from partreg.bands.correction import in_box
+from partreg.bands.correction import correction_of, in_box
 from partreg.bands.process import Process
 from partreg.core.data.variables import is_line
 from partreg.core.solvers.quantile import Quantile
@@ -53,7 +53,7 @@ def grid(fitted: Fitted, wanted: int = BAND_POINTS) -> Points:
 
 def band_grid(fitted: Fitted, wanted: int = BAND_POINTS) -> Points:
     """Return the points that a band or a test covers by default."""
-    spline = fitted.corrected.spline
+    spline = correction_of(fitted).spline
     if spline is None or len(fitted.variables) > 2:
         return grid(fitted, wanted)
     occupied = fitted.moments.count[fitted.partition.assign_finite(spline.grid)] > 0
@@ -65,9 +65,9 @@ def _process(fitted: Fitted, found: CorrectedPoints) -> Process:
         raise ValueError(
             "with honest=False the cells were fitted to y, so no band or test is valid"
         )
-    if fitted.corrected.caveat:
-        raise ValueError(fitted.corrected.caveat)
-    process, spline = Process.of(found.estimate, found.rows), fitted.corrected.spline
+    if correction_of(fitted).caveat:
+        raise ValueError(correction_of(fitted).caveat)
+    process, spline = Process.of(found.estimate, found.rows), correction_of(fitted).spline
     freedom = found.freedom
     if isinstance(fitted.loss, Quantile):
         # An outer quantile's error is skewed, which matters as far out as a supremum reaches.
@@ -87,7 +87,7 @@ def _process(fitted: Fitted, found: CorrectedPoints) -> Process:
 
 def tested_process(fitted: Fitted, points: Points, deriv: Integers | None = None) -> Process:
     """Return the corrected curve at the points, ignoring those that the data do not support."""
-    correction = fitted.corrected
+    correction = correction_of(fitted)
     process = _process(fitted, CorrectedPoints(fitted, correction.symmetric, points, deriv))
     if correction.spline is None:
         ignored = points.extrapolated(fitted)
@@ -103,10 +103,10 @@ def allowing_for_tails(
 
     A stretch that lacks the long tail's values would otherwise be evidence against the true level.
     """
-    if not fitted.loss.is_quadratic or fitted.corrected.spline is None:
+    if not fitted.loss.is_quadratic or correction_of(fitted).spline is None:
         return process
     found, values = (
-        CorrectedPoints(fitted, fitted.corrected.uniform, points, None),
+        CorrectedPoints(fitted, correction_of(fitted).uniform, points, None),
         process.estimate,
     )
     lower, upper = found.limits(np.full(len(values), _USUAL_CRITICAL))[2:]
@@ -130,7 +130,7 @@ def confidence_band(
     fitted: Fitted, points: Points, alpha: float, deriv: Integers | None
 ) -> pd.DataFrame:
     """Return a band that holds at all the points at once."""
-    correction = fitted.corrected
+    correction = correction_of(fitted)
     used = correction.uniform if deriv is None else correction.symmetric
     found = CorrectedPoints(fitted, used, points, deriv)
     found.values[points.gaps] = np.nan

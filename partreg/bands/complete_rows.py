@@ -9,7 +9,8 @@ from partreg.core.solvers.absorber import Absorber
 from partreg.core.solvers.design import build_design
 from partreg.core.support.arrays import Flags
 from partreg.core.support.parallel import serial_blas
-from partreg.fitting.fitted import Fitted, Solved
+from partreg.fitting.fitted import Fitted
+from partreg.fitting.rows import Solved
 
 
 def _held_as(absorber: Absorber, whole: Absorber, rows: Flags) -> Absorber:
@@ -22,7 +23,7 @@ def _held_as(absorber: Absorber, whole: Absorber, rows: Flags) -> Absorber:
 
 
 @serial_blas
-def on_complete_rows(fitted: Fitted, solved: Solved) -> Solved:
+def complete_fit(fitted: Fitted, solved: Solved) -> Solved:
     """Fit the same cells to the rows without gaps, holding controls and effects as before."""
     whole = solved.fit.design
     if whole.gaps is None:

@@ -4,29 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from partreg.bands.correction import in_box
+from partreg.bands.correction import correction_of, in_box
 from partreg.core.inference.estimate import Estimate
-from partreg.core.solvers.base import Loss
+from partreg.core.inference.limits import wald_limits
 from partreg.core.solvers.glm import Glm
 from partreg.core.support.arrays import Floats, Integers
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.points import Points
 
 _POOLED_FREEDOM = 10
-
-
-def interval(
-    loss: Loss, linear: Floats, se: Floats, margin: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return an estimate, its standard error and its Wald limits on the scale of y."""
-    if not loss.has_link:
-        return linear, se, linear - margin, linear + margin
-    centre, lower, upper = (
-        loss.response(linear + side * margin if side else linear) for side in (0, -1, 1)
-    )
-    if loss.is_reversed:
-        lower, upper = upper, lower
-    return centre, se * np.abs(loss.response(linear, 1)), lower, upper
 
 
 class CorrectedPoints:
@@ -47,7 +33,7 @@ class CorrectedPoints:
         self, fitted: Fitted, estimate: Estimate, points: Points, deriv: Integers | None
     ) -> None:
         self._fitted, self._held, self._is_level = fitted, estimate, deriv is None
-        self.estimate, spline = estimate.moved(points.at_change), fitted.corrected.spline
+        self.estimate, spline = estimate.moved(points.at_change), correction_of(fitted).spline
         curve = self.estimate.curve
         if spline is None:
             x, cell = points.coordinates(fitted, slice(None)), points.source
@@ -59,7 +45,7 @@ class CorrectedPoints:
             x[:, self.beyond] = curve.basis.center[:, cell[self.beyond]]
             self.beyond[points.unknown] = self.beyond[points.gaps] = False
         self.beyond[points.borrowed] = True
-        absent = self.beyond | bool(fitted.corrected.caveat)
+        absent = self.beyond | bool(correction_of(fitted).caveat)
         absent[points.unknown] = True
         absent[points.gaps] |= spline is not None
         self._level = curve.rows(x, cell)
@@ -95,7 +81,7 @@ class CorrectedPoints:
         fitted, values, se = self._fitted, self.values, self.se if se is None else se
         if not self._is_level:
             return values, se, values - t * se, values + t * se
-        found, spline = interval(fitted.loss, values, se, t * se), fitted.corrected.spline
+        found, spline = wald_limits(fitted.loss, values, se, t * se), correction_of(fitted).spline
         if spline is None:
             return found
         response, (centre, error) = fitted.response, found[:2]
@@ -125,7 +111,7 @@ class CorrectedPoints:
         fitted = self._fitted
         usual = self._held.moved(fitted.controls.mixed(fitted.controls.mean - fitted.at))
         linear, own = self._level.times(usual.curve.coefficients), usual.at(self._level)[0]
-        centre, error = interval(loss, linear, own, 0 * own)[:2]
+        centre, error = wald_limits(loss, linear, own, 0 * own)[:2]
         found = self._score_limits(centre, error, slope, t)
         added = t * t * np.nan_to_num(np.maximum(se * se - own * own, 0))
         limits = []

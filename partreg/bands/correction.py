@@ -6,7 +6,9 @@ import numpy as np
 
 from partreg.core.inference.estimate import Estimate
 from partreg.core.partitions.product import ProductPartition
+from partreg.core.storage.values import Record, Records
 from partreg.core.support.arrays import Flags, Floats, Integers
+from partreg.fitting.fitted import Fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,3 +79,17 @@ class Correction:
 def in_box(x: Floats, box: Floats) -> Flags:
     """Tell which points, of shape (d, m), lie between a box's least and greatest corner."""
     return ((x >= box[0, :, np.newaxis]) & (x <= box[1, :, np.newaxis])).all(axis=0)
+
+
+def correction_of(fitted: Fitted) -> Correction:
+    """Return the correction that has been measured, or an error that says why there is none."""
+    return fitted.part("correction")
+
+
+RECORDS: Records = {
+    "Correction": Record(Correction, "pointwise uniform spline caveat", has_own_sizes=True),
+    "OwnSpline": Record(
+        OwnSpline,
+        "mesh count:K grid:d_ support:2d reach:2d slope:Kqq cautious step smoothing:PP",
+    ),
+}

@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 
 from partreg.bands import band as bands
+from partreg.bands.complete_rows import complete_fit
+from partreg.bands.correcting import correction, read_correction
+from partreg.bands.correction import correction_of
 from partreg.bands.hypotheses import (
     SHAPES,
     CurveTest,
@@ -21,38 +24,38 @@ from partreg.core.data.variables import is_line, numbers
 from partreg.core.solvers.basis import MAX_DEGREE, cell_polynomials, polynomial_exponents
 from partreg.core.support.arrays import Floats
 from partreg.core.support.checks import one_of, whole_number
-from partreg.fitting.estimation import Measuring, read_correction
+from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.prediction import derivative_name, derivative_orders
 
 
-def _freer_than(results: Measuring, degree: int) -> tuple[Floats, Process]:
+def _freer_than(estimation: Estimation, degree: int) -> tuple[Floats, Process]:
     """Return test points, and a corrected curve there that is free to leave such a polynomial."""
-    fitted = results.measured("correction")
+    fitted = estimation.measured(correction)
     points, variables = bands.band_grid(fitted, bands.TEST_POINTS), fitted.variables
     if degree and fitted.settings.correction == "cells":
         null_size = len(polynomial_exponents(variables, degree)) * (len(fitted.breaks) + 1)
-        if fitted.corrected.uniform.curve.basis.size <= null_size:
-            solved = results.complete
+        if correction_of(fitted).uniform.curve.basis.size <= null_size:
+            solved = estimation.remembered(complete_fit)
             fit = solved.refit(cell_polynomials(solved.fit.design.moments, variables, degree + 2))
-            fitted = fitted.having(correction=read_correction(fitted, fit, solved))
+            fitted = fitted.with_parts(correction=read_correction(fitted, fit, solved))
     return np.array(points.x), bands.tested_process(fitted, points)
 
 
-def against_polynomial(results: Measuring, degree: Any) -> CurveTest:
+def against_polynomial(estimation: Estimation, degree: Any) -> CurveTest:
     """Test that the curve is a polynomial on each side of its breaks."""
-    fitted, degree = results.measured(), whole_number("degree", degree, least=0, most=MAX_DEGREE)
+    fitted, degree = estimation.fitted, whole_number("degree", degree, least=0, most=MAX_DEGREE)
     exponents = polynomial_exponents(fitted.variables, degree)
-    x, process = _freer_than(results, degree)
+    x, process = _freer_than(estimation, degree)
     return polynomial_test(process, x, exponents, fitted.settings.seed, fitted.breaks)
 
 
-def against_shape(results: Measuring, shape: Any) -> CurveTest:
+def against_shape(estimation: Estimation, shape: Any) -> CurveTest:
     """Test that the curve rises, falls, or bends one way."""
-    fitted, shape = results.measured(), one_of("shape", shape, SHAPES)
+    fitted, shape = estimation.fitted, one_of("shape", shape, SHAPES)
     if not is_line(fitted.variables):
         raise ValueError("test_shape needs one numeric predictor")
-    x, process = _freer_than(results, 1 if shape in ("convex", "concave") else 0)
+    x, process = _freer_than(estimation, 1 if shape in ("convex", "concave") else 0)
     return shape_test(process, x[0], shape, fitted.settings.seed, fitted.loss.is_reversed)
 
 

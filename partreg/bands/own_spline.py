@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 from math import prod
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -34,9 +33,8 @@ from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.quantile import Quantile
 from partreg.core.solvers.terms import coefficients_of
 from partreg.core.support.arrays import Flags, Floats
-
-if TYPE_CHECKING:
-    from partreg.fitting.fitted import Fitted, Solved
+from partreg.fitting.fitted import Fitted
+from partreg.fitting.rows import Solved
 
 _SAMPLED_ROWS = 20_000
 _MOST_NUMERIC = 3
@@ -54,7 +52,7 @@ _USUAL_RESOLUTION = 1.4
 _OVERHANG = 0.5
 
 
-def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
+def spline_correction(fitted: Fitted, solved: Solved) -> Correction | None:
     """Return the correction, or None if the predictors need too many coefficients."""
     main, seed = solved.fit, fitted.settings.seed
     rows = main.design.n
@@ -106,7 +104,7 @@ def spline_correction(fitted: "Fitted", solved: "Solved") -> Correction | None:
 
 
 def _estimates(
-    fitted: "Fitted",
+    fitted: Fitted,
     fit: Fit,
     clusters: list[Clustering],
     layout: Layout,
@@ -137,7 +135,7 @@ def _estimates(
     return estimate.moved(change), cautious.moved(change), slope, smoothing
 
 
-def _error_type(fitted: "Fitted", fit: Fit, reach: Floats) -> ErrorType:
+def _error_type(fitted: Fitted, fit: Fit, reach: Floats) -> ErrorType:
     """Return the kind of covariance that the spline starts from."""
     errors, moments = fitted.errors, fit.design.moments
     if errors.dependent:
@@ -167,12 +165,12 @@ def fit_spline(
     return loss.fit_roughly(design, seed) if isinstance(loss, Quantile) else loss.fit(design)
 
 
-def _events(fitted: "Fitted", sample: Sample) -> Flags:
+def _events(fitted: Fitted, sample: Sample) -> Flags:
     """Flag the two kinds of rows that keep a GLM's fit finite: those off each bound."""
     return np.array([sample.y > fitted.response.low, sample.y < fitted.response.high])
 
 
-def _layout(fitted: "Fitted", sample: Sample, rows: int) -> Layout:
+def _layout(fitted: Fitted, sample: Sample, rows: int) -> Layout:
     loss, partition, shares = fitted.loss, fitted.partition.present, _unit_shares(sample)
     units, information = shares.sum() * rows / sample.n, np.minimum(_A_CLUSTER * shares, 1)
     if isinstance(loss, Quantile):
@@ -203,7 +201,7 @@ def _unit_shares(sample: Sample) -> Floats:
     return 1 / units.groupby(list(units)).transform("size").to_numpy()
 
 
-def _for_sizing(fitted: "Fitted", main: Fit, sample: Sample) -> Sample:
+def _for_sizing(fitted: Fitted, main: Fit, sample: Sample) -> Sample:
     """Return the sample with a response whose mean is as rough as the curve."""
     y, weights = sample.rates
     if fitted.is_adjusted and not fitted.loss.has_link:

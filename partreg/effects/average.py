@@ -9,21 +9,25 @@ from partreg.core.data.sample import Sample
 from partreg.core.data.schema import Schema, Terms
 from partreg.core.data.variables import Variable
 from partreg.core.inference.error_types import ErrorType
-from partreg.core.inference.estimate import Estimate, pointwise
+from partreg.core.inference.estimate import pointwise
 from partreg.core.inference.freedom import combination_freedom
 from partreg.core.inference.one_term import columns_of
 from partreg.core.inference.units import Clustering
 from partreg.core.partitions.intervals import IntervalPartition
-from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import Chunk, build_design
 from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.support.arrays import Floats
+from partreg.fitting.estimation import Estimation, Part
+from partreg.fitting.parts import estimate
 
 
-def average_effect(
-    fit: Fit, effect: Estimate, errors: ErrorType, clusters: list[Clustering]
-) -> tuple[float, float, float]:
+@Part
+def average(estimation: Estimation) -> tuple[float, float, float] | None:
     """Return the mean effect over the rows that have one, its error and its degrees of freedom."""
+    if not estimation.fitted.term:
+        return None
+    fit, clusters = estimation.solved.fit, estimation.solved.clusters
+    effect, errors = estimate(estimation), estimation.fitted.errors
     design, curve, uncertainty = fit.design, effect.curve, effect.uncertainty
 
     def at_rows(chunk: Chunk) -> Floats:

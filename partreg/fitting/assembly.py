@@ -13,7 +13,6 @@ from partreg.core.inference.error_types import NO_ERRORS, ErrorType
 from partreg.core.inference.estimate import Curve
 from partreg.core.inference.limits import Response
 from partreg.core.moments.cells import cell_moments
-from partreg.core.moments.grouping import group_sizes
 from partreg.core.moments.missing import filled
 from partreg.core.partitions.base import Partition
 from partreg.core.solvers.base import Fit
@@ -22,16 +21,31 @@ from partreg.core.solvers.design import Design
 from partreg.core.solvers.held_values import describe_at, held_values
 from partreg.core.solvers.identification import Confounding
 from partreg.core.solvers.shared_values import HeldFit
-from partreg.core.support.arrays import Floats, Integers
+from partreg.core.support.arrays import Floats
+from partreg.core.support.parallel import serial_blas
 from partreg.fitting.choosing import Cells
-from partreg.fitting.fitted import PENDING, Fitted, InputRows, Provenance, Solved
-from partreg.fitting.options import Plan, Settings
+from partreg.fitting.estimation import Estimation
+from partreg.fitting.fitted import Fitted, Provenance, Task
+from partreg.fitting.options import Settings
+from partreg.fitting.plan import Plan
+from partreg.fitting.rows import InputRows, Solved
+from partreg.fitting.solving import (
+    choose_and_solve,
+    noting_unvarying,
+    without_singletons,
+    without_unvarying,
+)
 
-Estimated = tuple[Fitted, InputRows, Solved]
-NOT_IDENTIFIED = "there is no band, interval or test of a curve that is not identified"
+
+@serial_blas
+def estimate_all(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> Estimation:
+    """Fit all of a dataset."""
+    dataset = without_singletons(dataset)
+    plan, dataset = noting_unvarying(plan, dataset), without_unvarying(dataset, plan.loss)
+    return assemble(plan, *choose_and_solve(plan, dataset, errors), errors)
 
 
-def conclude(
+def assemble(
     plan: Plan,
     dataset: Dataset[Backend],
     choice: Cells,
@@ -40,8 +54,8 @@ def conclude(
     errors: ErrorType,
     held: HeldFit | None = None,
     where: str = "",
-) -> Estimated:
-    """Return what results are made from.
+) -> Estimation:
+    """Return a finished solve as results read it.
 
     For one group of ``by``, ``held`` is its fit at the controls and effects that all groups share,
     and ``where`` says, for the summary, over which rows those were averaged.
@@ -73,18 +87,16 @@ def conclude(
         dataset.separated,
         dataset.singletons + spent - choosing,
         held.incomparable,
-        **dataset.names,
+        **dataset.names,  # type: ignore[arg-type]
     )
     if schema.within is not None:
         errors = errors.over(design.sample)
     if plan.rule.follows_y and not plan.rule.honest:
         errors = replace(NO_ERRORS, withheld=errors)
     extent = None if rows.estimating is None else _extent(partition, rows.data)
-    parts = {"extent": extent, "has_copies": PENDING}
-    fitted = fitted_value(
-        schema, partition, plan.settings, errors, provenance, fit, held.at, **parts
-    )
-    return fitted, rows, replace(solved, fit=fit)
+    described = schema, partition, plan.settings, errors, provenance
+    fitted = fitted_value(plan.task, *described, fit, held.at, extent)
+    return Estimation(fitted, rows, replace(solved, fit=fit))
 
 
 def _own_axes(schema: Schema) -> list[int]:
@@ -110,6 +122,7 @@ def confounding_remarks(confounding: Confounding, design: Design) -> tuple[str, 
 
 
 def fitted_value(
+    task: Task,
     schema: Schema,
     partition: Partition,
     settings: Settings,
@@ -117,9 +130,9 @@ def fitted_value(
     provenance: Provenance,
     fit: Fit,
     at: Floats,
-    **parts: Any,
+    extent: Floats | None = None,
 ) -> Fitted:
-    """Return a fit without its rows, with the controls held at ``at``, and any further parts."""
+    """Return a fit without its rows, with the controls held at ``at``."""
     design, absorber = fit.design, fit.design.absorber
     fitted = Fitted(
         *(schema, partition, settings, errors, provenance, fit.loss, design.controls),
@@ -134,60 +147,10 @@ def fitted_value(
         effect_shares=None if absorber is None else absorber.shares,
         response=Response.of(fit) if schema.treatment is None else Response(),
         lacking=None if design.gaps is None else design.gaps.cells,
-        trials=_trials(fit) if design.data.has("trials") else None,
-        events=_events(design) if provenance.weights else None,
-        **parts,
+        extent=extent,
+        task=task,
     )
-    if schema.treatment is None:
-        return _without_band(fitted)
-    effect = _effect(fitted, fit, schema.treatment.name)
-    return _without_band(effect).having(baseline=_without_band(effect.baseline or fitted))
-
-
-def _without_band(fitted: Fitted) -> Fitted:
-    """Rule out a band if no cell is identified, or if controls keep some from being so.
-
-    The band's own spline would otherwise settle by smoothness alone what the data leave open.
-    """
-    curve = fitted.curve
-    if not curve.null.size:
-        return fitted
-    cells = np.flatnonzero(fitted.located.count).astype(np.int32)
-    known = curve.identifies(curve.rows(fitted.moments.mean[:-1, cells], cells))
-    if known.all() or (known.any() and not curve.null[curve.basis.size :].any()):
-        return fitted
-    return fitted.having(correction=f"{NOT_IDENTIFIED}. summary() says what it is collinear with")
-
-
-def _events(design: Design) -> Integers | None:
-    """Count each cell's ones without their weights, if y lies between 0 and 1."""
-    if design.moments.low[-1].min() < 0 or design.moments.high[-1].max() > 1:
-        return None
-
-    def count(rows: Sample) -> tuple[Floats]:
-        ones = rows.y * (1.0 if rows.outcomes is None else rows.outcomes)
-        return (np.bincount(design.part(rows).cell, ones, design.basis.cells),)
-
-    return np.rint(design.data.total(count)[0]).astype(int)
-
-
-def _trials(fit: Fit) -> Integers:
-    return group_sizes(fit.design.cell, fit.design.basis.cells, fit.design.sample.outcomes)
-
-
-def _effect(baseline: Fitted, fit: Fit, name: str) -> Fitted:
-    """Return the fitted value of a treatment's effect, which holds that of the baseline."""
-    design, baseline = fit.design, baseline.having(treated=fit.design.arms[1])
-    curve = Curve.of(fit, baseline.at, 1)
-    cells = baseline.occupied
-    if not curve.identifies(curve.rows(curve.basis.center[:, cells], cells)).any():
-        raise ValueError(
-            f"no cell has an effect of {name!r}, as it does not vary within any"
-            + " once the effects are absorbed" * (design.absorber is not None)
-        )
-    # Where the controls are held does not bear on an effect, so groups can always be compared.
-    provenance = replace(baseline.provenance, incomparable="")
-    return replace(baseline, curve=curve, provenance=provenance, baseline=baseline)
+    return task.finished(fitted, fit)
 
 
 def _extent(partition: Partition, data: Backend) -> Floats | None:

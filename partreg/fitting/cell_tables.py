@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc, ndtri
 
-from partreg.bands.corrected import interval
-from partreg.core.inference.estimate import pointwise, t_quantile
-from partreg.core.inference.limits import cell_limits
+from partreg.core.inference.estimate import pointwise, t_quantile, two_sided_pvalues
+from partreg.core.inference.limits import cell_limits, wald_limits
 from partreg.core.inference.skewness import skewed_freedom
 from partreg.core.solvers.basis import TooLargeError, cell_polynomials
 from partreg.core.solvers.design import Chunk
 from partreg.core.solvers.matrices import inverse_roots
 from partreg.core.support.arrays import Flags, Floats
-from partreg.fitting.fitted import Fitted, Solved
-from partreg.quantiles.intervals import binomial_limits, woodruff_limits
+from partreg.fitting import parts
+from partreg.fitting.estimation import Estimation, Part
+from partreg.fitting.fitted import Fitted
+from partreg.fitting.rows import Solved
 
 _HIGH_LEVERAGE = 0.5
 
@@ -49,7 +50,7 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
     # This is rows.times in plain numpy, as loading that kernel would take longer than the work.
     own = estimate.curve.coefficients[rows.basis.columns[cells]]
     linear = np.where(_confounded(fitted)[cells], np.nan, (rows.local.T * own).sum(axis=1))
-    found = interval(fitted.loss, linear, se, skewed_t * se)
+    found = wald_limits(fitted.loss, linear, se, skewed_t * se)
     if fitted.errors.name != "none":
         response = fitted.response
         sizes = moments.count if response.exposure is None else response.exposure
@@ -59,8 +60,7 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
     columns: dict[str, Any] = dict(
         zip(("estimate", "se", "ci_lower", "ci_upper"), found, strict=True)
     )
-    if fitted.treated is not None:
-        columns["n_treated"] = fitted.treated[cells]
+    columns |= {name: values[cells] for name, values in fitted.task.cell_columns(fitted).items()}
     for row, variable in enumerate(fitted.variables):
         means = fitted.centers[row, cells]
         if variable.categorical:
@@ -70,29 +70,20 @@ def cell_table(fitted: Fitted, alpha: float) -> pd.DataFrame:
     return cell_frame(fitted, columns)
 
 
+def one_estimate(estimate: float, se: float, freedom: float, alpha: float) -> pd.Series:
+    """Return a number with its error, its interval, and the p-value of its being 0."""
+    margin = se * t_quantile(freedom, 1 - alpha / 2)
+    pvalue = two_sided_pvalues(np.array(estimate / (se or np.nan)), np.array(freedom))
+    values = [estimate, se, estimate - margin, estimate + margin, pvalue]
+    return pd.Series(values, ["estimate", "se", "ci_lower", "ci_upper", "pvalue"], float)
+
+
 def eventless_errors(table: pd.DataFrame) -> pd.Series:
     """Return the errors that the 95% intervals of a table's cells without events imply, or NaN.
 
     Such a cell has no standard error, and yet can be compared with others, as in Newcombe's method.
     """
     return ((table.ci_upper - table.ci_lower) / ndtri(0.975)).where(table.se.isna())
-
-
-def quantile_table(fitted: Fitted, solved: Solved, q: Floats, alpha: float) -> pd.DataFrame:
-    """Return quantiles of y in each cell, with their intervals."""
-    design, errors = solved.fit.design, fitted.errors
-    cells = design.distributions()
-    estimates = cells.quantiles(q)
-    if errors.name == "none":
-        lower = upper = np.full_like(estimates, np.nan)
-    elif not (design.data.is_weighted or errors.dependent):
-        lower, upper = binomial_limits(cells, design.moments.count, q, alpha)
-    else:
-        lower, upper = woodruff_limits(cells, q, alpha, design, errors, solved.clusters)
-    occupied = fitted.occupied.astype(np.int64)
-    found = {"estimate": estimates, "ci_lower": lower, "ci_upper": upper}
-    labels = {"cell": np.repeat(occupied, len(q)), "q": np.tile(q, len(occupied))}
-    return pd.DataFrame(labels | {name: values[occupied].ravel() for name, values in found.items()})
 
 
 def _lack_of_fit(fitted: Fitted, solved: Solved) -> Floats:
@@ -129,19 +120,21 @@ def cell_flags(fitted: Fitted) -> dict[str, Any]:
     cells = np.arange(curve.basis.cells, dtype=np.int32)
     errors = fitted.estimate.at(curve.rows(fitted.moments.mean[:-1], cells))[0]
     supported = np.isfinite(errors) | (fitted.errors.name == "none")
-    one_arm = confounded & ((fitted.treated == 0) | (fitted.treated == fitted.moments.count))
+    own = {name: confounded & cells for name, cells in fitted.task.cell_troubles(fitted).items()}
     flags = {
         "spline not identified" if curve.basis.is_spline else "reduced degree": thin,
         "separated": curve.separated,
-        "one arm only": one_arm,
-        "not identified": confounded & ~one_arm,
+        **own,
+        "not identified": confounded & ~np.any([*own.values()], axis=0),
         "no standard error": ~supported,
     }
     return {name: flagged[fitted.occupied] for name, flagged in flags.items()}
 
 
-def diagnose(fitted: Fitted, solved: Solved) -> pd.DataFrame:
+@Part
+def diagnostics(estimation: Estimation) -> pd.DataFrame:
     """Return what may make each cell's estimate unreliable."""
+    fitted, solved = estimation.measured(parts.estimate), estimation.solved
     fit, cells, moments = solved.fit, fitted.occupied, fitted.moments
     design, curve, clip = fit.design, fitted.curve, fitted.clip
 

@@ -21,8 +21,7 @@ from partreg.core.solvers.glm import Glm
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.checks import within_cell_limit
 from partreg.core.support.interrupts import plain_interrupts
-from partreg.effects.response import effect_response
-from partreg.fitting.options import Plan
+from partreg.fitting.plan import Plan
 from partreg.rules.base import Choice, Rule
 from partreg.rules.categories import Levels
 from partreg.rules.equal_count import EqualCount
@@ -88,7 +87,7 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
         training, with_gaps = without_gaps(rule, training, any_gaps)
         schema = replace(schema, predictors=Terms(variables=training.variables))
     if traits.reads_y or traits.automatic:
-        training = replace(training, data=_adjusted(schema, plan.loss, training))
+        training = replace(training, data=_adjusted(schema, plan, training))
     sampled = training.n
     if merges:
         training = training.holding(one_row_a_pattern(training.data.in_memory()))
@@ -161,11 +160,11 @@ def _pilot_cells(training: Training, loss: Loss) -> tuple[Partition, int]:
     return boxes, int(2 < axes < MAX_TERMS and loss.is_quadratic)
 
 
-def _adjusted(schema: Schema, loss: Loss, training: Training) -> Backend:
+def _adjusted(schema: Schema, plan: Plan, training: Training) -> Backend:
     """Return the rows with the response that a rule should fit, from a pilot fit if need be."""
-    data = training.data
-    if data.has("treatment"):
-        response = effect_response(schema, data.in_memory(), *_pilot_cells(training, loss))
+    data, loss = training.data, plan.loss
+    response = plan.task.response_for_rule(schema, data, lambda: _pilot_cells(training, loss))
+    if response is not None:
         return data.mapped(lambda sample: _with_response(sample, response))
     plain = not any(map(data.has, ("controls", "effects", "exposure")))
     if plain and (loss.is_quadratic or loss.has_link):

@@ -12,8 +12,9 @@ from partreg.core.inference.error_types import ErrorType
 from partreg.core.solvers.basis import TooLargeError
 from partreg.core.solvers.shared_values import hold_alike
 from partreg.core.support.parallel import serial_blas
-from partreg.fitting.assembly import Estimated, conclude
-from partreg.fitting.options import Plan
+from partreg.fitting.assembly import assemble
+from partreg.fitting.estimation import Estimation
+from partreg.fitting.plan import Plan
 from partreg.fitting.solving import (
     choose,
     choose_and_solve,
@@ -31,7 +32,7 @@ MAX_GROUPS = 1_000
 @serial_blas
 def estimate_groups(
     plan: Plan, dataset: Dataset[Backend], errors: ErrorType
-) -> tuple[dict[Any, Estimated], dict[Any, str]]:
+) -> tuple[dict[Any, Estimation], dict[Any, str]]:
     """Fit each group, held at the same controls and effects. Say why any could not be fitted."""
     group, groups = dataset.group, dataset.sample.in_memory().groups
     assert group is not None and groups is not None
@@ -72,5 +73,5 @@ def estimate_groups(
     where = (
         " over all groups" if rows == pooled.nobs else f" over the {rows:,} rows that suit them all"
     )
-    estimated = {g: conclude(plan, *found, errors, held[g], where) for g, found in fitted.items()}
+    estimated = {g: assemble(plan, *found, errors, held[g], where) for g, found in fitted.items()}
     return estimated, failed

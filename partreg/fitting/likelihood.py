@@ -9,9 +9,20 @@ from partreg.core.solvers.base import Fit
 from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.quantile import Quantile
 from partreg.core.support.arrays import Floats
-from partreg.fitting.fitted import Fitted, Likelihood, Solved
+from partreg.fitting.estimation import Estimation, Part
+from partreg.fitting.fitted import Unavailable
+from partreg.fitting.parts import deviances
 
 NOT_A_MODEL = "a sort with within= is an average over periods, and not a model of the rows"
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """A log-likelihood, the dispersion, and what turns a loss into that of the weights as given."""
+
+    log: float
+    scale: float
+    weight_unit: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +80,14 @@ def _weighting(fit: Fit) -> tuple[float, float]:
     return units / stored, logs
 
 
-def measure_likelihood(fitted: Fitted, solved: Solved) -> Likelihood | str:
+@Part
+def likelihood(estimation: Estimation) -> Likelihood | Unavailable:
     """Return the likelihood as statsmodels defines it, or the reason that there is none."""
+    fitted, solved = estimation.fitted, estimation.solved
     if fitted.schema.within is not None:
-        return f"there is no likelihood or deviance: {NOT_A_MODEL}"
+        return Unavailable(f"there is no likelihood or deviance: {NOT_A_MODEL}")
     fit, loss, n = solved.fit, fitted.loss, solved.fit.design.n
-    left, record = fitted.deviances[0], fitted.provenance
+    left, record = deviances(estimation)[0], fitted.provenance
     unit, logs = _weighting(fit) if record.weights or record.trials else (1.0, 0.0)
     spare = n - fitted.rank or np.nan
     with np.errstate(divide="ignore"):

@@ -9,7 +9,6 @@ from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.solvers.quantile import Quantile
 from partreg.core.support.checks import fraction, one_of, positive_number, whole_number
-from partreg.rules.base import Rule
 
 
 @dataclass(frozen=True)
@@ -24,19 +23,6 @@ class Settings:
     # Files of format 1 lack this field, and hold the correction on the cells.
     correction: str | None = "cells"
     keep_missing: bool = False
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A model's validated options. See ``PartitionRegression``."""
-
-    rule: Rule
-    loss: Loss
-    settings: Settings
-    deriv: int
-    at: str | dict[str, Any]
-    weights: str
-    shared_cells: bool
 
 
 def read_settings(

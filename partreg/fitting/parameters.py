@@ -47,7 +47,7 @@ class Parameters:
         names = [variable.name for variable in fitted.variables]
         if basis.is_spline:
             own = [f"spline({', '.join(names)})[{number}]" for number in range(len(self.cell))]
-        elif fitted.is_polynomial:
+        elif fitted.provenance.is_polynomial:
             terms = [_monomial(names, powers) or "Intercept" for powers in basis.exponents]
             sides = [f"{rule}: " * (basis.cells > 1) for rule in fitted.rules]
             own = [sides[c] + terms[term] for c, term in zip(self.cell, self.term, strict=True)]
@@ -66,7 +66,7 @@ class Parameters:
         """Return values along the fitted columns with the controls' part as they are written."""
         own, controls = np.split(values, [self._curve.basis.size])
         written = np.concatenate([own, self._fitted.controls.as_written(controls)])
-        return self.about_zero @ written if self._fitted.is_polynomial else written
+        return self.about_zero @ written if self._fitted.provenance.is_polynomial else written
 
     @cached_property
     def about_zero(self) -> sparse.csr_array:
@@ -97,7 +97,7 @@ class ParameterErrors:
         self._parameters, uncertainty = parameters, fitted.estimate.uncertainty
         found, written = uncertainty.covariance, parameters.as_written
         local = found.local
-        if fitted.is_polynomial:
+        if fitted.provenance.is_polynomial:
             local = parameters.about_zero @ local @ parameters.about_zero.T
         self._covariance = Symmetric(local, written(found.left), written(found.right))
         variance = self._covariance.diagonal()[parameters.columns]
@@ -111,12 +111,12 @@ class ParameterErrors:
     def freedom(self, fitted: Fitted) -> Floats:
         """Return the degrees of freedom of each coefficient's t statistic."""
         picks = np.eye(fitted.curve.basis.terms)[:, self._parameters.term]
-        if fitted.is_polynomial:
+        if fitted.provenance.is_polynomial:
             basis, cell = fitted.curve.basis, self._parameters.cell
             rows = self._parameters.about_zero.toarray()[self._parameters.columns[: len(cell)]]
             picks = np.take_along_axis(rows, basis.columns[cell], axis=1).T
         own = fitted.estimate.uncertainty.freedom.of(self._parameters.cell, picks)
-        return np.append(own, fitted.control_freedom[self._parameters.controls])
+        return np.append(own, fitted.part("control_freedom")[self._parameters.controls])
 
     def covariance(self, chosen: Integers) -> Floats:
         """Return the covariance of some coefficients, with NaN for those without an error."""

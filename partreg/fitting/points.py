@@ -15,8 +15,9 @@ from partreg.core.solvers.aliases import MOVED
 from partreg.core.solvers.rows import Rows
 from partreg.core.solvers.separation import settled
 from partreg.core.support.arrays import Flags, Floats, Integers
-from partreg.fitting.fitted import Fitted, InputRows
+from partreg.fitting.fitted import Fitted
 from partreg.fitting.neighbours import nearest_occupied
+from partreg.fitting.rows import InputRows
 
 
 def _no_points() -> Integers:
@@ -173,7 +174,7 @@ def _with_effects(fitted: Fitted, points: Points, values: Mapping[int, Floats]) 
 
 def _without_unidentified(fitted: Fitted, points: Points, given: list[int]) -> Points:
     """Mark as unknown the points that an alias moves, of those whose every term is given."""
-    curve, controls, aliases = fitted.curve, fitted.controls, fitted.aliases
+    curve, controls, aliases = fitted.curve, fitted.controls, fitted.part("aliases")
     if not aliases.size:
         return points
     absent = np.ones(len(aliases), dtype=bool)
@@ -212,7 +213,7 @@ def _place_new(fitted: Fitted, rows: NewRows) -> Points:
 def read_points(fitted: Fitted, new: Any, *, predictors_only: bool = False) -> Points:
     """Read new data, or the model's own ``InputRows``."""
     # Controls and absorbed effects move y alike in both arms.
-    predictors_only |= fitted.baseline is not None
+    predictors_only |= fitted.term > 0
     if own := isinstance(new, InputRows):
         sample = new.data.in_memory()
         cell = None if fitted.schema.within is None else fitted.partition.assign_rows(sample)

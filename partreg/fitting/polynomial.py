@@ -11,8 +11,8 @@ from partreg.core.partitions.product import ProductPartition
 from partreg.core.solvers.identification import Confounding
 from partreg.core.support.parallel import serial_blas
 from partreg.fitting.assembly import confounding_remarks, fitted_value
-from partreg.fitting.estimation import Measuring
-from partreg.fitting.fitted import Fitted, InputRows, Solved
+from partreg.fitting.estimation import Estimation
+from partreg.fitting.fitted import Fitted
 from partreg.fitting.solving import solve_again
 from partreg.rules.guarantees import Theorem
 
@@ -32,16 +32,12 @@ def _whole_space(fitted: Fitted) -> Partition:
 
 
 @serial_blas
-def fit_polynomial(
-    results: Measuring, degree: int
-) -> tuple[Fitted, InputRows | None, Solved | None]:
+def fit_polynomial(estimation: Estimation, degree: int) -> Estimation:
     """Fit with the same controls, effects, loss and errors. A file without rows holds a line."""
-    fitted = results.measured()
-    if degree == 1 and fitted.line is not None:
-        if isinstance(fitted.line, str):
-            raise ValueError(fitted.line)
-        return fitted.line, None, None
-    rows = results.input_rows
+    fitted = estimation.fitted
+    if degree == 1 and "line" in fitted.parts:
+        return Estimation(fitted.part("line"))
+    rows = estimation.rows
     partition, was_split = _whole_space(fitted), rows.estimating is not None
     settings = replace(
         fitted.settings, degree=degree, smoothness=0, truncate=None, keep_missing=False
@@ -68,6 +64,7 @@ def fit_polynomial(
         size_curve=(),
         missing=before.missing + given - rows.data.n,
         choosing=0,
+        is_polynomial=True,
         singletons=before.singletons - alone_in_half,
         clusters=tuple((way[0], n) for way, n in zip(before.clusters, counts, strict=True)),
     )
@@ -75,7 +72,5 @@ def fit_polynomial(
     at = fitted.at + (fitted.controls.origin - fit.design.controls.origin)
     solved = replace(solved, fit=(fit := confounding.marked(fit, at)))
     errors = fitted.errors.withheld or fitted.errors
-    found = fitted_value(
-        schema, partition, settings, errors, provenance, fit, at, is_polynomial=True
-    )
-    return found if fitted.term else found.baseline or found, rows, solved
+    found = fitted_value(fitted.task, schema, partition, settings, errors, provenance, fit, at)
+    return Estimation(found if found.term == fitted.term else found.part("baseline"), rows, solved)

@@ -1,16 +1,15 @@
 """Outputs with a value for each row: computed now, or lazily when the rows are on Dask."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from partreg.core.backends.lazy import is_lazy, map_rows
 from partreg.core.support.arrays import Floats
-from partreg.fitting.fitted import Fitted, InputRows
+from partreg.fitting.fitted import Fitted
 from partreg.fitting.points import Points, read_points
-from partreg.fitting.prediction import Prediction
+from partreg.fitting.rows import InputRows
 
 _RESPONSE = "__partreg_response__"
 
@@ -48,23 +47,3 @@ def for_each_row(
         return labelled(read(points, rows), points.index, columns)
 
     return map_rows(new, compute) if is_lazy(new) else compute(new)
-
-
-@dataclass(frozen=True, repr=False)
-class LazyPrediction:
-    """Intervals at the rows of a Dask DataFrame. The fields are the arguments of ``Prediction``."""
-
-    fitted: Fitted
-    frame: Any
-    deriv: Any
-    limits: Any
-
-    def summary_frame(self, alpha: float = 0.05) -> Any:
-        """Return ``Prediction.summary_frame`` as a Dask DataFrame."""
-        fitted, deriv, reader = self.fitted, self.deriv, self.limits and self.limits(alpha)
-
-        def summarise(rows: Any) -> pd.DataFrame:
-            points, limits = read_points(fitted, rows), reader and (lambda _: reader)
-            return Prediction(fitted, points, deriv, limits).summary_frame(alpha)
-
-        return map_rows(self.frame, summarise)

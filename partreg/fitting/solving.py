@@ -26,24 +26,16 @@ from partreg.core.solvers.ordering import edges_in_order
 from partreg.core.support.arrays import Flags
 from partreg.core.support.checks import MAX_CELLS
 from partreg.core.support.parallel import serial_blas
-from partreg.fitting.assembly import Estimated, conclude
 from partreg.fitting.choosing import Cells, choose_cells
-from partreg.fitting.fitted import Fitted, InputRows, Solved
-from partreg.fitting.options import Plan, Settings
-from partreg.sorts.averaging import weighted_rows, without_lone_ends
+from partreg.fitting.fitted import Fitted, Task
+from partreg.fitting.options import Settings
+from partreg.fitting.plan import Plan
+from partreg.fitting.rows import InputRows, Solved
 
 _SMALLER_SIZES = 6
 _MERGED = "Neighbouring cells whose estimates fell out of order were merged."
 
 _Solved = tuple[Dataset[Backend], Cells, InputRows, Solved]
-
-
-@serial_blas
-def estimate(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> Estimated:
-    """Fit all of a dataset."""
-    dataset = without_singletons(dataset)
-    plan, dataset = noting_unvarying(plan, dataset), without_unvarying(dataset, plan.loss)
-    return conclude(plan, *choose_and_solve(plan, dataset, errors), errors)
 
 
 def without_singletons(dataset: Dataset[Backend]) -> Dataset[Backend]:
@@ -147,8 +139,8 @@ def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
         flags[flags.nonzero()] *= ~_fitted_exactly(dataset, sample.take(flags), plan.loss)
         estimating = Selection(require_rows(flags, dataset, plan.loss))
     rows = InputRows(everything, estimating, dataset.index)
-    design = _design(schema, rows, choice.partition, plan.settings)
-    if (paired := without_lone_ends(design)) is not None:
+    design = _design(plan.task, schema, rows, choice.partition, plan.settings)
+    if (paired := plan.task.usable_rows(design)) is not None:
         rest = _without_exact_fits(replace(dataset, sample=paired[0]), plan.loss)
         return solve(plan, rest, replace(choice, remarks=(*choice.remarks, paired[1])))
     fit = plan.loss.fit(design)
@@ -166,9 +158,11 @@ def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
     return dataset, choice, rows, Solved.of(fit)
 
 
-def _design(schema: Schema, rows: InputRows, partition: Partition, settings: Settings) -> Design:
+def _design(
+    task: Task, schema: Schema, rows: InputRows, partition: Partition, settings: Settings
+) -> Design:
     data = rows.data if rows.estimating is None else rows.data.where(rows.estimating)
-    data = weighted_rows(schema, data, partition)
+    data = task.rows_to_fit(schema, data, partition)
     return build_design(schema, data, partition, settings.degree, settings.smoothness)
 
 
@@ -180,7 +174,7 @@ def _merged(choice: Cells, kept: Flags) -> Cells:
 @serial_blas
 def solve_again(fitted: Fitted, rows: InputRows) -> Solved:
     """Fit a loaded model's rows in its stored cells."""
-    design = _design(fitted.schema, rows, fitted.partition, fitted.settings)
+    design = _design(fitted.task, fitted.schema, rows, fitted.partition, fitted.settings)
     if design.absorber is not None and fitted.effect_shares is not None:
         absorber = design.absorber.averaged_over(fitted.effect_shares, fitted.effect_values)
         design = replace(design, absorber=absorber)

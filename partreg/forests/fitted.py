@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from partreg.core.backends.base import Backend
 from partreg.core.backends.memory import InMemory
@@ -18,9 +19,11 @@ from partreg.core.solvers.quantile import Quantile
 from partreg.core.support.arrays import Floats
 from partreg.core.support.interrupts import plain_interrupts
 from partreg.core.support.parallel import serial_blas
-from partreg.fitting.fitted import InputRows, Provenance
-from partreg.fitting.options import Plan
+from partreg.fitting.fitted import Provenance
+from partreg.fitting.plan import Plan
+from partreg.fitting.rows import InputRows
 from partreg.forests.growing import SHARE, Grower, Growth, Response
+from partreg.forests.importance import importances, partial_means
 from partreg.forests.options import Forest
 from partreg.forests.treatment import Centred, mean_given_x, variation_pvalue
 from partreg.forests.trees import Trees
@@ -148,6 +151,50 @@ class FittedForest:
         """The options that the trees were grown with."""
         growth = self.growth
         return Forest(growth.trees, growth.features, growth.min_leaf, growth.honest)
+
+    @property
+    def mean_squared_error(self) -> float:
+        """The weighted mean of the squared errors out of bag."""
+        errors, weights = self.errors, self.sample.weights
+        known = np.isfinite(errors)
+        weights = None if weights is None else weights[known]
+        return float(np.average(errors[known] ** 2, weights=weights))
+
+    @property
+    def rsquared(self) -> float:
+        """The share of the variance of y that is predicted out of bag."""
+        y, weights = self.sample.y, self.sample.weights
+        variance = float(np.cov(y, aweights=weights, ddof=0))
+        return 1 - self.mean_squared_error / variance if y.min() < y.max() else np.nan
+
+    @cached_property
+    def importances(self) -> pd.DataFrame:
+        """Each predictor's ``importance`` and its ``se``."""
+        names = [variable.name for variable in self.schema.predictors.variables]
+        found = np.zeros(len(names)), np.full(len(names), np.nan)
+        if self.has_signal:
+            rows = self.sample.x, self.response, self.grower.clusters
+            found = importances(self.trees, *rows, self.growth.seed)
+        columns = dict(zip(("importance", "se"), found, strict=True))
+        return pd.DataFrame(columns, pd.Index(names, name="predictor"))
+
+    def average(self) -> tuple[float, float, float]:
+        """Return the average effect, its standard error and its degrees of freedom."""
+        if self.centred is None:
+            raise ValueError("average() is of a treatment's effect. Fit with treatment=")
+        rows = self.sample.weights, self.grower.clusters
+        return self.centred.average(self.estimates, self.errors, *rows)
+
+    def partial_dependence(self, predictor: str) -> pd.DataFrame:
+        """Return some values of a predictor, and the mean prediction if every row had each."""
+        variables = self.schema.predictors.variables
+        if predictor not in (names := [variable.name for variable in variables]):
+            raise ValueError(f"predictor must be one of {names}, not {predictor!r}")
+        variable = variables[axis := names.index(predictor)]
+        rows = self.sample.x, self.sample.weights
+        values, means = partial_means(self.trees, *rows, axis, variable.categorical)
+        frame = pd.DataFrame({0: variable.decode(values), 1: means})
+        return frame.set_axis([predictor, "estimate" + "_" * (predictor == "estimate")], axis=1)
 
     def grow_correction(self) -> Trees:
         """Grow an honest forest's second forest, on its residuals."""

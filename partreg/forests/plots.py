@@ -1,7 +1,7 @@
 """A random forest: how much each predictor matters, in what way, and its calibration."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,24 +13,20 @@ from partreg.plots import marks
 from partreg.plots.cell_list import listed
 from partreg.plots.curve import layers_of, stacked
 from partreg.plots.frames import axis_name, labelled
+from partreg.plots.kinds import Kind
 from partreg.plots.scene import Panel, axis_of, panel_of
 from partreg.plots.view import curve_view
 from partreg.scorecards import calibration
-
-if TYPE_CHECKING:
-    from partreg.forests.results import ForestResults
 
 _DECILES = np.arange(1, 10) / 10
 # More levels than the months are seldom in an order that means something, so they are ranked.
 _MOST_IN_ORDER = 12
 
 
-def importance_data(
-    results: "ForestResults", _: FittedForest, *, top: int = 20, alpha: float = 0.05
-) -> pd.DataFrame:
+def importance_data(fitted: FittedForest, *, top: int = 20, alpha: float = 0.05) -> pd.DataFrame:
     """Return the ``top`` predictors and their intervals, with the most important first."""
-    shares = results.importance()
-    margins = ndtri(1 - fraction("alpha", alpha) / 2) * results.importance_se()
+    shares = fitted.importances["importance"]
+    margins = ndtri(1 - fraction("alpha", alpha) / 2) * fitted.importances["se"]
     limits = {"lower": (shares - margins).clip(0), "upper": (shares + margins).clip(upper=1)}
     frame = shares.to_frame().assign(**limits)
     frame = frame.sort_values("importance", ascending=False, kind="stable")
@@ -51,14 +47,13 @@ def importance_panel(frame: pd.DataFrame) -> Panel:
     return listed(frame, drawn, across, frame["predictor"])
 
 
-def partial_data(
-    results: "ForestResults", fitted: FittedForest, *, predictor: str | None = None
-) -> pd.DataFrame:
+def partial_data(fitted: FittedForest, *, predictor: str | None = None) -> pd.DataFrame:
     """Return the layers "curve" and "deciles" of a predictor, or the "dots" of its levels."""
-    predictor = str(results.importance().idxmax()) if predictor is None else predictor
-    frame = results.partial_dependence(predictor).set_axis(["x", "estimate"], axis=1)
-    axis = [variable.name for variable in results.variables].index(predictor)
-    variable, name = results.variables[axis], f"mean predicted {fitted.estimand}"
+    predictor = str(fitted.importances["importance"].idxmax()) if predictor is None else predictor
+    frame = fitted.partial_dependence(predictor).set_axis(["x", "estimate"], axis=1)
+    variables = fitted.schema.predictors.variables
+    axis = [variable.name for variable in variables].index(predictor)
+    variable, name = variables[axis], f"mean predicted {fitted.estimand}"
     name += " per unit of exposure" * (fitted.sample.exposure is not None)
     if variable.categorical:
         if len(frame) > _MOST_IN_ORDER:
@@ -100,7 +95,7 @@ def partial_panel(frame: pd.DataFrame) -> Panel:
 
 
 def calibration_data(
-    results: "ForestResults", fitted: FittedForest, *, alpha: float = 0.05, band: bool = True
+    fitted: FittedForest, *, alpha: float = 0.05, band: bool = True
 ) -> pd.DataFrame:
     """Return the calibration of the values out of bag, with a dot for each tenth of the rows."""
     if fitted.schema.treatment:
@@ -113,3 +108,10 @@ def calibration_data(
     band &= bool(np.isin(y, (0, 1)).all() or rows.trials is not None)
     layers = calibration.row_layers(rows, fraction("alpha", alpha), True, band, fitted.growth.seed)
     return calibration.framed({"dots": pd.DataFrame(dots), **layers}, fitted.schema.response)
+
+
+FOREST_PLOTS = {
+    "importance": Kind(importance_data, importance_panel),
+    "partial": Kind(partial_data, partial_panel, partial_view),
+    "calibration": Kind(calibration_data, calibration.calibration_panel),
+}

@@ -12,8 +12,8 @@ from partreg.core.data.new_rows import NewRows
 from partreg.core.inference.estimate import t_quantile
 from partreg.core.support.arrays import Flags, Floats
 from partreg.core.support.checks import fraction
-from partreg.fitting.fitted import InputRows
 from partreg.fitting.row_wise import labelled
+from partreg.fitting.rows import InputRows
 from partreg.forests.fitted import FittedForest
 from partreg.forests.intervals import CurveErrors, OutcomeLimits, bounds_of
 from partreg.forests.weights import Weighting

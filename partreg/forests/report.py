@@ -1,26 +1,25 @@
 """What a forest's summary says."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
-import pandas as pd
 
 from partreg.core.data.expression import count_rows
+from partreg.effects.task import effect_notes
+from partreg.fitting.cell_tables import one_estimate
 from partreg.forests.fitted import FittedForest
-from partreg.results.report import data_notes, effect_notes, listed
+from partreg.results.report import data_notes, listed
 from partreg.results.summary import Summary
 
-if TYPE_CHECKING:
-    from partreg.forests.results import ForestResults
 
-
-def _effect_notes(results: "ForestResults", fitted: FittedForest, alpha: float) -> list[str]:
+def _effect_notes(fitted: FittedForest, alpha: float) -> list[str]:
     assert fitted.centred is not None and fitted.schema.treatment is not None
-    certain, found = np.count_nonzero(~fitted.centred.overlap), results.average(alpha)
+    certain, found = (
+        np.count_nonzero(~fitted.centred.overlap),
+        one_estimate(*fitted.average(), alpha),
+    )
     without = f"{count_rows(int(certain))} whose treatment the predictors all but decide"
     given = "the predictors", without if certain else ""
     notes = effect_notes(fitted.schema.treatment, found, alpha, *given)
-    if certain > results.nobs / 20:
+    if certain > fitted.sample.n / 20:
         notes.append(
             "Poor overlap: near such rows, predictions fall back on the overall effect, with wide "
             "intervals. If whole groups were treated together, pass them as cluster=."
@@ -34,16 +33,16 @@ def _effect_notes(results: "ForestResults", fitted: FittedForest, alpha: float) 
     ]
 
 
-def _notes(results: "ForestResults", fitted: FittedForest, alpha: float) -> list[str]:
+def _notes(fitted: FittedForest, alpha: float) -> list[str]:
     schema, record = fitted.schema, fitted.provenance
     notes = [
-        *(_effect_notes(results, fitted, alpha) if fitted.centred else []),
+        *(_effect_notes(fitted, alpha) if fitted.centred else []),
         "Errors are out of bag: each row is predicted by the trees that did not see it. Importance "
         "is a predictor's share of the rise in that error when its values are shuffled.",
     ]
     if not fitted.has_signal:
         notes.append("The differences between predictions may be noise, so every importance is 0.")
-    if record.missing > results.nobs / 10 and not fitted.keep_missing:
+    if record.missing > fitted.sample.n / 10 and not fitted.keep_missing:
         notes.append("Many rows were dropped. With missing='keep', a forest uses rows with gaps.")
     if unseen := int(np.isnan(fitted.out_of_bag).sum()):
         notes.append(f"Every tree saw {count_rows(unseen)}, which the errors leave out.")
@@ -55,9 +54,7 @@ def _notes(results: "ForestResults", fitted: FittedForest, alpha: float) -> list
     return [*notes, *record.remarks, *data_notes(record, schema)]
 
 
-def summarise_forest(
-    results: "ForestResults", fitted: FittedForest, alpha: float, max_rows: int | None
-) -> Summary:
+def summarise_forest(fitted: FittedForest, alpha: float, max_rows: int | None) -> Summary:
     """Return the summary of a forest."""
     growth, variables = fitted.growth, fitted.schema.predictors.variables
     facts = [
@@ -67,20 +64,18 @@ def summarise_forest(
         ("Trees", f"{growth.trees:,}" + ", honest" * growth.honest),
         ("Tried at a split", f"{growth.features:,} of {len(variables):,}"),
         ("Smallest leaf", f"{growth.min_leaf:,}"),
-        ("No. Observations", f"{results.nobs:,}"),
+        ("No. Observations", f"{fitted.sample.n:,}"),
         ("Dropped (missing)", f"{fitted.provenance.missing:,}"),
         ("Leaves in a tree", f"{fitted.trees.leaf_count:,.0f}"),
         ("Splits lower", f"{fitted.family} deviance" if fitted.family else "Squared error"),
-        ("Out-of-bag RMSE", f"{np.sqrt(results.mse_resid):,.6g}"),
-        ("Out-of-bag R-squared", f"{results.rsquared:.3f}"),
+        ("Out-of-bag RMSE", f"{np.sqrt(fitted.mean_squared_error):,.6g}"),
+        ("Out-of-bag R-squared", f"{fitted.rsquared:.3f}"),
     ]
     if (treatment := fitted.schema.treatment) is not None:
-        found = results.average(alpha)
+        found = one_estimate(*fitted.average(), alpha)
         facts.insert(1, ("Treatment", treatment.name))
         facts.insert(7, ("Average effect", f"{found.estimate:,.4g} ({found.se:,.3g})"))
-    table = pd.DataFrame({"importance": results.importance(), "std err": results.importance_se()})
+    table = fitted.importances.rename(columns={"se": "std err"})
     table = table.sort_values("importance", ascending=False, kind="stable").dropna(axis=1)
     table = table.map("{:.1%}".format).reset_index()
-    return Summary(
-        "Random Forest Results", facts, [table], _notes(results, fitted, alpha), max_rows
-    )
+    return Summary("Random Forest Results", facts, [table], _notes(fitted, alpha), max_rows)

@@ -10,24 +10,24 @@ from scipy import sparse
 
 from partreg.core.backends.lazy import is_lazy
 from partreg.core.backends.memory import InMemory
-from partreg.core.data.variables import Variable
+from partreg.core.data.schema import Schema
 from partreg.core.storage.archive import File
 from partreg.core.support.arrays import Floats, Integers
-from partreg.core.support.checks import fraction, whole_number
+from partreg.core.support.checks import fraction
 from partreg.fitting import row_wise
-from partreg.fitting.fitted import InputRows
-from partreg.fitting.saved_rows import SavedRows
+from partreg.fitting.cell_tables import one_estimate
+from partreg.fitting.rows import InputRows, SavedRows
 from partreg.forests.fitted import FittedForest
-from partreg.forests.importance import importances, partial_means
 from partreg.forests.options import Forest
+from partreg.forests.plots import FOREST_PLOTS
 from partreg.forests.prediction import ForestPrediction, ForestReader
 from partreg.forests.report import summarise_forest
 from partreg.forests.saving import write_forest
+from partreg.plots.kinds import plot_frame, with_view
 from partreg.quantiles.distribution import read_levels, read_values
-from partreg.results import plot_kinds
-from partreg.results.coefficients import one_estimate
+from partreg.results.base import ModelNames, Results
 from partreg.results.conditions import DELTA, Conditions
-from partreg.results.results import ModelNames, PartitionResults
+from partreg.results.results import PartitionResults
 from partreg.results.summary import Summary
 
 
@@ -35,7 +35,13 @@ def _lacking(name: str) -> str:
     return f"a forest averages many partitions, so it has no {name}. For that, fit partition=Tree()"
 
 
-class ForestResults:
+def forest_names(formula: str | None, fitted: FittedForest) -> ModelNames:
+    """Return what stands in for the model of a loaded forest."""
+    schema, variables = fitted.schema, fitted.schema.predictors.variables
+    return ModelNames(formula, schema.response, [v.name for v in variables], variables)
+
+
+class ForestResults(Results):
     """A random forest, made by ``partreg.fit`` with ``partition=Forest()``.
 
     With a ``treatment``, predictions and their intervals are of its effect. Wherever a method takes
@@ -56,21 +62,23 @@ class ForestResults:
     (3, 2)
     """
 
+    _PLOTS = FOREST_PLOTS
+
     def __init__(self, model: Any, fitted: FittedForest, rows: InputRows) -> None:
-        self.model, self._fitted, self._rows = model, fitted, rows
-        self._reader = ForestReader(fitted)
+        super().__init__(model)
+        self._fitted, self._given, self._reader = fitted, rows, ForestReader(fitted)
 
-    @classmethod
-    def without_model(
-        cls, formula: str | None, fitted: FittedForest, rows: InputRows
-    ) -> "ForestResults":
-        """Return results that keep only the names of their model, as loaded ones do."""
-        schema, variables = fitted.schema, fitted.schema.predictors.variables
-        names = ModelNames(formula, schema.response, [v.name for v in variables], variables)
-        return cls(names, fitted, rows)
+    @property
+    def _contents(self) -> tuple[FittedForest, InputRows]:
+        return self._fitted, self._given
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.without_model, (self.model.formula, self._fitted, self._rows)
+    @property
+    def _schema(self) -> Schema:
+        return self._fitted.schema
+
+    @property
+    def _rows(self) -> InputRows:
+        return self._given
 
     def __repr__(self) -> str:
         fitted = self._fitted
@@ -88,11 +96,6 @@ class ForestResults:
     def nobs(self) -> int:
         """The number of rows that the forest was grown on."""
         return self._fitted.sample.n
-
-    @property
-    def variables(self) -> tuple[Variable, ...]:
-        """The name and type of each predictor, and of any exposure."""
-        return self._fitted.schema.variables
 
     @property
     def settings(self) -> Forest:
@@ -128,17 +131,12 @@ class ForestResults:
     @property
     def mse_resid(self) -> float:
         """The mean squared error out of bag."""
-        errors, weights = self._fitted.errors, self._fitted.sample.weights
-        known = np.isfinite(errors)
-        weights = None if weights is None else weights[known]
-        return float(np.average(errors[known] ** 2, weights=weights))
+        return self._fitted.mean_squared_error
 
     @property
     def rsquared(self) -> float:
         """The share of the variance of y that is predicted out of bag."""
-        y, weights = self._fitted.sample.y, self._fitted.sample.weights
-        variance = float(np.cov(y, aweights=weights, ddof=0))
-        return 1 - self.mse_resid / variance if y.min() < y.max() else np.nan
+        return self._fitted.rsquared
 
     @cached_property
     def baseline(self) -> "ForestResults":
@@ -161,21 +159,7 @@ class ForestResults:
         Series
             ``estimate``, ``se``, ``ci_lower``, ``ci_upper`` and ``pvalue``.
         """
-        if (centred := (fitted := self._fitted).centred) is None:
-            raise ValueError("average() is of a treatment's effect. Fit with treatment=")
-        rows = fitted.sample.weights, fitted.grower.clusters
-        found = centred.average(fitted.estimates, fitted.errors, *rows)
-        return one_estimate(*found, fraction("alpha", alpha))
-
-    @cached_property
-    def _importances(self) -> pd.DataFrame:
-        fitted, names = self._fitted, [variable.name for variable in self.model.variables]
-        found = np.zeros(len(names)), np.full(len(names), np.nan)
-        if fitted.has_signal:
-            rows = fitted.sample.x, fitted.response, fitted.grower.clusters
-            found = importances(fitted.trees, *rows, fitted.growth.seed)
-        columns = dict(zip(("importance", "se"), found, strict=True))
-        return pd.DataFrame(columns, pd.Index(names, name="predictor"))
+        return one_estimate(*self._fitted.average(), fraction("alpha", alpha))
 
     def importance(self) -> pd.Series:
         """Return each predictor's share of the rise in error, out of bag, when it is shuffled.
@@ -185,11 +169,11 @@ class ForestResults:
         Series
             By predictor. It sums to 1, or is all 0 if the forest's predictions may be noise.
         """
-        return self._importances["importance"].copy()
+        return self._fitted.importances["importance"].copy()
 
     def importance_se(self) -> pd.Series:
         """Return the standard error of each ``importance``, from the rows that measured it."""
-        return self._importances["se"].copy()
+        return self._fitted.importances["se"].copy()
 
     def partial_dependence(self, predictor: str) -> pd.DataFrame:
         """Return the mean prediction if every row had each of some values of one predictor.
@@ -203,49 +187,23 @@ class ForestResults:
         DataFrame
             The predictor, at its 40 commonest levels or over its central 98%, and ``estimate``.
         """
-        fitted, variables = self._fitted, self.model.variables
-        if predictor not in (names := [variable.name for variable in variables]):
-            raise ValueError(f"predictor must be one of {names}, not {predictor!r}")
-        variable = variables[axis := names.index(predictor)]
-        rows = fitted.sample.x, fitted.sample.weights
-        values, means = partial_means(fitted.trees, *rows, axis, variable.categorical)
-        frame = pd.DataFrame({0: variable.decode(values), 1: means})
-        return frame.set_axis([predictor, "estimate" + "_" * (predictor == "estimate")], axis=1)
+        return self._fitted.partial_dependence(predictor)
 
-    def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
-        """Draw the forest.
+    def _plot_data(self, kind: str | None, options: dict[str, Any]) -> pd.DataFrame:
+        kind = kind or ("partial" if "predictor" in options else "importance")
+        if kind not in self._PLOTS:
+            raise ValueError(
+                f"a Forest has the plots {list(self._PLOTS)}, not {kind!r}. For plots of cells, "
+                "fit partition=Tree()"
+            )
+        frame = plot_frame(kind, self._PLOTS[kind], self._fitted, options)
+        return with_view(kind, self._PLOTS[kind], frame, options)
 
-        Parameters
-        ----------
-        ax : matplotlib.axes.Axes, optional
-        kind : {"importance", "partial", "calibration"}, default "importance"
-        **options
-            Those of the kind, such as ``predictor="age"`` for its partial dependence.
+    def _importance_shares(self) -> Floats:
+        return np.array(self.importance())
 
-        Returns
-        -------
-        matplotlib.axes.Axes
-        """
-        return plot_kinds.plot(self, ax, kind, **options)
-
-    def plot_data(self, kind: str | None = None, **options: Any) -> pd.DataFrame:
-        """Return the frame that ``plot`` draws, given the same ``kind`` and options."""
-        return plot_kinds.forest_plot_data(self, self._fitted, kind, options)
-
-    def summary(self, alpha: float = 0.05, max_rows: int | None = 60) -> Summary:
-        """Return a report of the settings, the error out of bag and the predictors' importance.
-
-        Parameters
-        ----------
-        alpha : float, default 0.05
-        max_rows : int or None, default 60
-
-        Returns
-        -------
-        Summary
-        """
-        max_rows = None if max_rows is None else whole_number("max_rows", max_rows)
-        return summarise_forest(self, self._fitted, fraction("alpha", alpha), max_rows)
+    def _summary(self, alpha: float, max_rows: int | None) -> Summary:
+        return summarise_forest(self._fitted, alpha, max_rows)
 
     def conditions(self, gamma: Any = None, delta: float = DELTA) -> Conditions:
         """Return a report which says that Nobel's theorems do not cover a forest."""
@@ -253,9 +211,6 @@ class ForestResults:
         notes = record.guarantee.reason, "m is a tree's mean number of leaves. For more, use Tree."
         readings = self.nobs, leaves, leaves / self.nobs, np.nan, np.nan
         return Conditions(record.rule, *readings, (), delta, None, None, notes)
-
-    def _rows_of(self, new: Any) -> Any:
-        return row_wise.own_rows(self._rows) if new is None else new
 
     def predict(self, new: Any = None, deriv: Any = 0, smooth: bool = False) -> Any:
         """Return the mean of y, or the treatment's effect, at each row of ``new``.

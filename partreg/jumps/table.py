@@ -18,8 +18,9 @@ from partreg.core.moments.atoms import Atoms, atoms_of
 from partreg.core.support.arrays import Floats
 from partreg.core.support.checks import fraction, positive_number, whole_number
 from partreg.core.support.parallel import serial_blas
-from partreg.fitting.estimation import Measuring
-from partreg.fitting.fitted import Fitted, InputRows
+from partreg.fitting.estimation import Estimation, Part, or_reason
+from partreg.fitting.fitted import Fitted, Unavailable
+from partreg.fitting.rows import InputRows
 from partreg.jumps.bandwidths import Neighbourhood
 from partreg.jumps.local import TooFewRowsError
 from partreg.jumps.robust import Cutoff, NoFirstStageError
@@ -53,9 +54,8 @@ def _width(name: str, value: Any, variable: Variable) -> float:
     return positive_number(name, value)
 
 
-def _frame_of(results: Measuring, fitted: Fitted, rows: InputRows) -> Table:
+def _frame_of(table: Table | None, fitted: Fitted, rows: InputRows) -> Table:
     """Return the caller's frame, if the model still refers to it and its rows have not moved."""
-    table = results.model.table
     if table is None:
         raise ValueError(
             "a copied or loaded fit has no frame in which to find fuzzy=. Pass the column itself, "
@@ -69,11 +69,11 @@ def _frame_of(results: Measuring, fitted: Fitted, rows: InputRows) -> Table:
     return table
 
 
-def _take_up(results: Measuring, fitted: Fitted, rows: InputRows, fuzzy: Any) -> Floats:
+def _take_up(table: Table | None, fitted: Fitted, rows: InputRows, fuzzy: Any) -> Floats:
     """Return each fitted row's take-up: a number, or 1 for the second of two levels."""
     name = name_of("fuzzy", fuzzy)
     if isinstance(fuzzy, str):
-        series = _frame_of(results, fitted, rows).column(fuzzy)
+        series = _frame_of(table, fitted, rows).column(fuzzy)
     else:
         series = Table(pd.DataFrame(index=rows.index)).aligned(name, fuzzy)
     variable, values = read_variable(name, series, flags="number")
@@ -100,21 +100,22 @@ def _distribution(data: Backend) -> Atoms:
 
 @serial_blas
 def estimate_jumps(
-    results: Measuring,
+    estimation: Estimation,
+    table: Table | None = None,
     deriv: int = 0,
     fuzzy: Any = None,
     bandwidth: Any = None,
     bias_bandwidth: Any = None,
 ) -> Floats:
     """Return the fields of ``Jump`` in a row for each break, from the rows up to the next ones."""
-    _require_supported(fitted := results.measured())
-    rows, variable = results.input_rows, fitted.variables[0]
+    _require_supported(fitted := estimation.fitted)
+    rows, variable = estimation.rows, fitted.variables[0]
     sample = _in_time(rows.data.in_memory("jump"), fitted)
     given = [
         None if value is None else _width(name, value, variable)
         for name, value in (("bandwidth", bandwidth), ("bias_bandwidth", bias_bandwidth))
     ]
-    take_up = None if fuzzy is None else _take_up(results, fitted, rows, fuzzy)
+    take_up = None if fuzzy is None else _take_up(table, fitted, rows, fuzzy)
     ends, x, found = np.r_[-np.inf, fitted.breaks, np.inf], sample.x[0], []
     for low, at, high in zip(ends, ends[1:], ends[2:], strict=False):
         own, taken, shown = sample, take_up, variable.format(np.array([at]))[0]
@@ -144,18 +145,28 @@ def estimate_jumps(
     return np.array(found)
 
 
+@Part
+def jumps(estimation: Estimation) -> Floats | Unavailable:
+    """Return the jumps under the default options, which a file without rows can then give."""
+    return or_reason(estimate_jumps, estimation)
+
+
 def jump_table(
-    results: Measuring, deriv: Any, fuzzy: Any, bandwidth: Any, bias_bandwidth: Any, alpha: Any
+    estimation: Estimation,
+    table: Table | None,
+    deriv: Any,
+    fuzzy: Any,
+    bandwidth: Any,
+    bias_bandwidth: Any,
+    alpha: Any,
 ) -> pd.DataFrame:
-    """Return a row for each break. A file without rows holds the default estimates."""
-    fitted, alpha = results.measured(), fraction("alpha", alpha)
+    """Return a row for each break. ``table`` is the caller's frame, which may hold ``fuzzy``."""
+    fitted, alpha = estimation.fitted, fraction("alpha", alpha)
     deriv = whole_number("deriv", deriv, least=0, most=_MAX_DERIV)
-    is_default = not deriv and fuzzy is None and bandwidth is None and bias_bandwidth is None
-    found = fitted.jumps if is_default else None
-    if isinstance(found, str):
-        raise ValueError(found)
-    if found is None:
-        found = estimate_jumps(results, deriv, fuzzy, bandwidth, bias_bandwidth)
+    if not deriv and fuzzy is None and bandwidth is None and bias_bandwidth is None:
+        found = jumps(estimation)
+    else:
+        found = estimate_jumps(estimation, table, deriv, fuzzy, bandwidth, bias_bandwidth)
     estimate, centre, se, main, for_bias, left, right = found.T
     margin = se * ndtri(1 - alpha / 2)
     columns = {

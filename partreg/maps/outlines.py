@@ -11,8 +11,8 @@ from partreg.core.partitions.categories import LevelPartition
 from partreg.core.partitions.tree import LEAF, OBLIQUE, TreePartition
 from partreg.core.partitions.voronoi import VoronoiPartition
 from partreg.core.support.arrays import Floats
-from partreg.fitting.fitted import Fitted, Footprint
-from partreg.maps.region import pixel_edges
+from partreg.fitting.fitted import Fitted
+from partreg.maps.region import Footprint, pixel_edges
 
 Polygon = list[tuple[float, float]]
 Outlines = Iterator[tuple[int, Polygon]]
@@ -156,7 +156,7 @@ def _traced(polygon: Polygon, across: list[float], up: list[float]) -> Polygon:
 
 def outlines(fitted: Fitted) -> list[tuple[int, Polygon]]:
     """Return (cell, polygon) pairs that make up the occupied cells. A level is a unit strip."""
-    partition, footprint = fitted.partition, fitted.footprint
+    partition, footprint = fitted.partition, fitted.part("footprint")
     edges = footprint[:2] if footprint else (pixel_edges(fitted, 0), pixel_edges(fitted, 1))
     extent = np.array([axis[[0, -1]] for axis in edges])
     if isinstance(partition, TreePartition):

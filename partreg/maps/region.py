@@ -5,9 +5,12 @@ import numpy as np
 from partreg.core.data.sample import Sample
 from partreg.core.support.arrays import Flags, Floats
 from partreg.core.support.parallel import chunks
-from partreg.fitting.fitted import Fitted, Footprint, InputRows
+from partreg.fitting.estimation import Estimation, Part
+from partreg.fitting.fitted import Fitted
 from partreg.plots.scales import Scale, choose_scale
 
+# The edges of a raster's pixels across and up, and whether each pixel has rows in it or nearby.
+Footprint = tuple[Floats, Floats, Flags]
 _PIXELS = 128
 # A gap is left blank if rows spread evenly would put this many in a disc that fits inside it.
 # Chance alone then seldom leaves a hole.
@@ -34,8 +37,10 @@ def pixel_edges(fitted: Fitted, axis: int) -> Floats:
     return scale.inverse(np.linspace(first - margin, last + margin, _PIXELS + 1))
 
 
-def measure_footprint(fitted: Fitted, given: InputRows) -> Footprint | None:
-    """Return the footprint, or None unless there are two predictors and one is a number."""
+@Part
+def footprint(estimation: Estimation) -> Footprint | None:
+    """Return the part of the plane to colour, if there are two predictors and one is a number."""
+    fitted = estimation.fitted
     variables = fitted.variables
     if len(variables) != 2 or all(variable.categorical for variable in variables):
         return None
@@ -49,9 +54,9 @@ def measure_footprint(fitted: Fitted, given: InputRows) -> Footprint | None:
             seen[np.searchsorted(across[1:-1], x), np.searchsorted(up[1:-1], y)] = True
         return (seen,)
 
-    (seen,) = given.data.total(mark)
+    (seen,) = estimation.rows.data.total(mark)
     numeric = [not variable.categorical for variable in variables]
-    return across, up, _closed(seen, numeric, given.data.n)
+    return across, up, _closed(seen, numeric, estimation.rows.data.n)
 
 
 def _closed(seen: Flags, numeric: list[bool], rows: int) -> Flags:

@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from partreg.core.partitions.labels import wrap_rule
 from partreg.core.partitions.missing import WithMissingCell
 from partreg.core.partitions.tree import TreePartition
 from partreg.core.partitions.tree_labels import branch_conditions
 from partreg.core.support.checks import whole_number
-from partreg.fitting.estimation import Measuring
+from partreg.fitting.estimation import Estimation
+from partreg.fitting.parts import estimate
 from partreg.plots import marks
 from partreg.plots.curve import estimates
 from partreg.plots.frames import labelled
 from partreg.plots.scene import Axis, Panel, axis_of, panel_of
 from partreg.plots.view import estimate_limits
-from partreg.results.formats.layout import wrap_rule
 
 _MOST_NAMED = 50
 _RANKED = "cells, ranked by estimate"
@@ -34,9 +35,9 @@ def _shortened(condition: str) -> str:
     return condition if len(condition) <= _LINE_LENGTH else f"{condition[: _LINE_LENGTH - 3]}..."
 
 
-def forest_data(results: Measuring, *, alpha: float = 0.05, sort: bool = False) -> pd.DataFrame:
+def forest_data(estimation: Estimation, *, alpha: float = 0.05, sort: bool = False) -> pd.DataFrame:
     """Return the cells from top to bottom. Those too many to name are sorted by estimate."""
-    fitted = results.measured("estimate")
+    fitted = estimation.measured(estimate)
     table = estimates(fitted, alpha).drop(columns="se")
     many = len(table) > _MOST_NAMED
     if sort or many:
@@ -85,12 +86,12 @@ def _opened(tree: TreePartition, rows: Any, leaves: int) -> set[int]:
     return opened
 
 
-def tree_data(results: Measuring, *, alpha: float = 0.05, leaves: int = 20) -> pd.DataFrame:
+def tree_data(estimation: Estimation, *, alpha: float = 0.05, leaves: int = 20) -> pd.DataFrame:
     """Return a row for each node from top to bottom, with at most ``leaves`` ends.
 
     A branch that is not opened has the range of its cells' estimates as its limits.
     """
-    fitted = results.measured("estimate")
+    fitted = estimation.measured(estimate)
     tree = fitted.partition
     if isinstance(tree, WithMissingCell):
         raise ValueError("the cell of a missing predictor is in no tree. Try kind='forest'")

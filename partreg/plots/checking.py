@@ -7,16 +7,16 @@ import pandas as pd
 
 from partreg.core.data.variables import is_line
 from partreg.core.support.checks import one_of
-from partreg.fitting.estimation import Measuring
+from partreg.fitting.cell_tables import diagnostics
+from partreg.fitting.estimation import Estimation
 from partreg.plots import marks
 from partreg.plots.frames import axis_name, labelled, shown
 from partreg.plots.scene import Panel, axis_of, panel_of
 
 
-def diagnostic_data(results: Measuring, *, value: str = "resid_sd") -> pd.DataFrame:
+def diagnostic_data(estimation: Estimation, *, value: str = "resid_sd") -> pd.DataFrame:
     """Return one column of the diagnostics, against x if there is one and else by cell."""
-    fitted = results.measured("diagnostics")
-    table = fitted.diagnostics
+    fitted, table = estimation.fitted, diagnostics(estimation)
     values = table[one_of("value", value, list(table.select_dtypes("number")))]
     x, name = table.index, "cell"
     if is_line(fitted.variables) and fitted.lacking is None:
@@ -36,9 +36,9 @@ def diagnostic_panel(frame: pd.DataFrame) -> Panel:
     return panel_of(frame, drawn, x=across, y=axis_of(frame, "y", limits=up))
 
 
-def size_data(results: Measuring) -> pd.DataFrame:
+def size_data(estimation: Estimation) -> pd.DataFrame:
     """Return the estimated risk of each size that the rule considered."""
-    fitted = results.measured()
+    fitted = estimation.fitted
     if not fitted.provenance.size_curve:
         raise ValueError(
             f"{fitted.provenance.rule} kept no risks by size, so kind='size' has nothing to draw. "

@@ -7,16 +7,18 @@ import pandas as pd
 
 from partreg.bands import band as bands
 from partreg.bands.corrected import CorrectedPoints
+from partreg.bands.correcting import correction, is_identified
+from partreg.bands.correction import correction_of
 from partreg.core.data.variables import Variable, is_line
 from partreg.core.partitions.sorts import NO_CURVE
 from partreg.core.solvers.basis import MAX_DEGREE
 from partreg.core.support.arrays import Floats
 from partreg.core.support.checks import fraction, whole_number
-from partreg.fitting.assembly import NOT_IDENTIFIED
 from partreg.fitting.cell_tables import cell_table
-from partreg.fitting.estimation import Measuring
+from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.parameters import ParameterErrors, Parameters
+from partreg.fitting.parts import estimate
 from partreg.fitting.points import Points, place
 from partreg.fitting.polynomial import fit_polynomial
 from partreg.fitting.prediction import derivative_name, derivative_orders, predict
@@ -56,20 +58,16 @@ def _on_grid(fitted: Fitted, points: Points, joined: bool, **values: Any) -> pd.
     return pd.DataFrame({"piece": piece, "cell": cell, "x": points.x[0], **values})
 
 
-def _is_unidentified(fitted: Fitted) -> bool:
-    return isinstance(fitted.correction, str) and fitted.correction.startswith(NOT_IDENTIFIED)
-
-
 def _band(fitted: Fitted, alpha: float, deriv: Any) -> pd.DataFrame | None:
     """Return the band's layer, unless no point has a standard error, as in an exact fit."""
-    if fitted.errors.name == "none" or _is_unidentified(fitted):
+    if fitted.errors.name == "none" or not is_identified(fitted):
         return None
-    correction, points = fitted.corrected, bands.band_grid(fitted)
-    if np.isnan(CorrectedPoints(fitted, correction.uniform, points, deriv).se).all():
+    corrected, points = correction_of(fitted), bands.band_grid(fitted)
+    if np.isnan(CorrectedPoints(fitted, corrected.uniform, points, deriv).se).all():
         return None
     found = bands.confidence_band(fitted, points, alpha, deriv).iloc[:, 1:]
     layer = _on_grid(fitted, points, joined=True, **found)
-    if (spline := correction.spline) is not None:
+    if (spline := corrected.spline) is not None:
         # The band stops beside a mass at an end of x too.
         jumps = np.append(0, np.cumsum(spline.mesh.axes[0].breaks))
         piece = jumps[spline.mesh.assign_finite(np.array(points.x))]
@@ -91,9 +89,9 @@ def _breaks_inside(fitted: Fitted) -> Floats:
     return breaks[(breaks > moments.low[0].min()) & (breaks <= moments.high[0].max())]
 
 
-def _slopes(line: Measuring) -> str:
+def _slopes(line: Estimation) -> str:
     """Return a line's slope and standard error as text, for each side of its breaks."""
-    fitted = line.measured("estimate")
+    fitted = line.measured(estimate)
     parameters = Parameters(fitted)
     own = np.flatnonzero(parameters.term == 1)
     errors = ParameterErrors(parameters, fitted)
@@ -114,7 +112,7 @@ def _sort_data(fitted: Fitted, alpha: float, intervals: bool) -> pd.DataFrame:
 
 
 def curve_data(
-    results: Measuring,
+    estimation: Estimation,
     *,
     alpha: float = 0.05,
     dots: bool = True,
@@ -125,7 +123,7 @@ def curve_data(
     deriv: int = 0,
 ) -> pd.DataFrame:
     """Return the layers "dots", "missing", "curve", "band", "polynomial" and "breaks", stacked."""
-    fitted = results.measured("estimate", *["correction"] * band)
+    fitted = estimation.measured(estimate, *[correction] * band)
     variable, alpha = only_predictor(fitted, "curve"), fraction("alpha", alpha)
     if fitted.schema.within is not None:
         if curve or deriv or polynomial is not None or not dots:
@@ -158,15 +156,15 @@ def curve_data(
         degree = whole_number("polynomial", polynomial, least=0, most=MAX_DEGREE)
         if orders is not None:
             raise ValueError("polynomial= overlays the curve itself, so it cannot go with deriv=")
-        line = Measuring(results.model, *fit_polynomial(results, degree))
-        layers["polynomial"] = _polynomial(line.measured(), points.x[0])
+        line = fit_polynomial(estimation, degree)
+        layers["polynomial"] = _polynomial(line.fitted, points.x[0])
         notes = {"slopes": [_slopes(line)]} if degree == 1 else {}
     if not layers:
         raise ValueError("there is nothing to plot: ask for dots, curve, band or polynomial")
     if len(breaks := _breaks_inside(fitted)):
         layers["breaks"] = pd.DataFrame({"piece": np.arange(len(breaks)), "x": breaks})
     names = axis_name(variable), derivative_name(orders, fitted.estimand)
-    if _is_unidentified(fitted) and np.isnan(predict(fitted, points, orders)).all():
+    if not is_identified(fitted) and np.isnan(predict(fitted, points, orders)).all():
         names, notes["x_limits"] = (
             (names[0], f"{names[1]}: not identified"),
             points.x[0][[0, -1]].tolist(),

@@ -1,6 +1,5 @@
 """The distribution of y at a point: its quantiles, its CDF, and limits for a new y."""
 
-from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,16 +9,15 @@ import pandas as pd
 from partreg.core.data.variables import is_line, numbers
 from partreg.core.inference.estimate import t_quantile
 from partreg.core.moments.cells import CellMoments
-from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import Chunk, Groups
 from partreg.core.solvers.glm import Glm
 from partreg.core.support.arrays import Floats, Integers
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.points import Points
+from partreg.fitting.prediction import Reader
+from partreg.fitting.rows import Solved
 from partreg.quantiles.strips import Strips
 
-# Gives a row of values for each point, given the predictions there.
-Reader = Callable[[Points, Floats], Floats]
 # The share of alpha that keeping limits for a new y within the range of y may cost at most.
 _SPARE_TAIL = 0.4
 # This share of a strip's rows at an end of y's range is a mass, which residuals would smear.
@@ -51,8 +49,9 @@ class Outcomes:
     ``quantiles``, ``cdf`` and ``limits`` pass over the rows, and return a function that does not.
     """
 
-    def __init__(self, fitted: Fitted, fit: Fit) -> None:
-        self._fitted, self._fit, self._design, loss = fitted, fit, fit.design, fitted.loss
+    def __init__(self, fitted: Fitted, solved: Solved) -> None:
+        self._fitted, self._fit, loss = fitted, solved.fit, fitted.loss
+        self._design = solved.fit.design
         self._is_curved = self._design.basis.terms > 1
         self._is_constant = not (self._is_curved or fitted.is_adjusted)
         family = loss.family if isinstance(loss, Glm) else "Gaussian"

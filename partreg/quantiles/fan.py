@@ -7,7 +7,7 @@ import pandas as pd
 
 from partreg.core.support.arrays import Floats
 from partreg.core.support.checks import fraction
-from partreg.fitting.estimation import Measuring
+from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.points import place
 from partreg.fitting.prediction import fill_gaps, predict
@@ -15,14 +15,15 @@ from partreg.plots import marks
 from partreg.plots.curve import only_predictor
 from partreg.plots.frames import axis_name, labelled, shown
 from partreg.plots.scene import Panel, panel_of
+from partreg.quantiles.distribution import Outcomes
 from partreg.quantiles.strips import Strips
 
 _CURVE_POINTS = 201
 
 
-def fan_data(results: Measuring, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.DataFrame:
+def fan_data(estimation: Estimation, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.DataFrame:
     """Return quantiles of y at the mean of x in each cell, or all along a curve."""
-    fitted = results.measured()
+    fitted = estimation.fitted
     variable = only_predictor(fitted, "fan")
     cells = fitted.occupied[fitted.located.count[fitted.occupied] > 0]
     if fitted.schema.treatment:
@@ -35,7 +36,7 @@ def fan_data(results: Measuring, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> pd.
     levels = np.unique([fraction("q", level) for level in np.ravel(q).tolist()])
     if not len(levels):
         raise ValueError("q must hold at least one level")
-    outcomes, is_curved = results.outcomes, fitted.settings.degree > 0
+    outcomes, is_curved = estimation.remembered(Outcomes), fitted.settings.degree > 0
     if is_curved:
         points = place(fitted, [_along_curve(fitted, outcomes.strips)])
     elif len(cells) == 1:

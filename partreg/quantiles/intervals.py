@@ -1,6 +1,7 @@
 """Confidence intervals for the quantiles of y in each cell."""
 
 import numpy as np
+import pandas as pd
 
 from partreg.core.inference.error_types import ErrorType
 from partreg.core.inference.estimate import pointwise, t_quantile
@@ -9,6 +10,8 @@ from partreg.core.moments.distributions import CellDistributions, within_ranks
 from partreg.core.solvers.design import Design
 from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.support.arrays import Floats, Integers
+from partreg.fitting.fitted import Fitted
+from partreg.fitting.rows import Solved
 
 
 def binomial_limits(
@@ -67,3 +70,20 @@ def woodruff_limits(
     found = np.where(levels <= 0, -np.inf, np.where(levels >= 1, np.inf, found))
     lower, upper = np.hsplit(np.where(np.isnan(levels), np.nan, found), 2)
     return lower, upper
+
+
+def quantile_table(fitted: Fitted, solved: Solved, q: Floats, alpha: float) -> pd.DataFrame:
+    """Return quantiles of y in each cell, with their intervals."""
+    design, errors = solved.fit.design, fitted.errors
+    cells = design.distributions()
+    estimates = cells.quantiles(q)
+    if errors.name == "none":
+        lower = upper = np.full_like(estimates, np.nan)
+    elif not (design.data.is_weighted or errors.dependent):
+        lower, upper = binomial_limits(cells, design.moments.count, q, alpha)
+    else:
+        lower, upper = woodruff_limits(cells, q, alpha, design, errors, solved.clusters)
+    occupied = fitted.occupied.astype(np.int64)
+    found = {"estimate": estimates, "ci_lower": lower, "ci_upper": upper}
+    labels = {"cell": np.repeat(occupied, len(q)), "q": np.tile(q, len(occupied))}
+    return pd.DataFrame(labels | {name: values[occupied].ravel() for name, values in found.items()})

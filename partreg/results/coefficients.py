@@ -6,26 +6,43 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from partreg.core.data.schema import Schema
 from partreg.core.inference.estimate import t_quantile, two_sided_pvalues
 from partreg.core.inference.skewness import skewed_freedom
 from partreg.core.support.arrays import Floats
 from partreg.core.support.checks import fraction
-from partreg.fitting.estimation import Measuring
-from partreg.fitting.fitted import Likelihood
+from partreg.fitting.estimation import Estimation
+from partreg.fitting.fitted import Fitted
+from partreg.fitting.likelihood import likelihood
 from partreg.fitting.parameters import ParameterErrors, Parameters
+from partreg.fitting.parts import control_freedom, deviances, estimate
+from partreg.fitting.rows import InputRows
+from partreg.results.base import Results
 from partreg.results.restrictions import Restrictions
 
 
-def one_estimate(estimate: float, se: float, freedom: float, alpha: float) -> pd.Series:
-    """Return a number with its error, its interval, and the p-value of its being 0."""
-    margin = se * t_quantile(freedom, 1 - alpha / 2)
-    pvalue = two_sided_pvalues(np.array(estimate / (se or np.nan)), np.array(freedom))
-    values = [estimate, se, estimate - margin, estimate + margin, pvalue]
-    return pd.Series(values, ["estimate", "se", "ci_lower", "ci_upper", "pvalue"], float)
-
-
-class CoefficientResults(Measuring):
+class CoefficientResults(Results):
     """Coefficients, their covariance, and measures of fit. Every access returns a fresh copy."""
+
+    def __init__(self, model: Any, estimation: Estimation) -> None:
+        super().__init__(model)
+        self._estimation = estimation
+
+    @property
+    def _contents(self) -> tuple[Estimation]:
+        return (self._estimation,)
+
+    @property
+    def _fitted(self) -> Fitted:
+        return self._estimation.fitted
+
+    @property
+    def _schema(self) -> Schema:
+        return self._fitted.schema
+
+    @property
+    def _rows(self) -> InputRows:
+        return self._estimation.rows
 
     @cached_property
     def _parameters(self) -> Parameters:
@@ -33,7 +50,7 @@ class CoefficientResults(Measuring):
 
     @cached_property
     def _errors(self) -> ParameterErrors:
-        return ParameterErrors(self._parameters, self.measured("estimate"))
+        return ParameterErrors(self._parameters, self._estimation.measured(estimate))
 
     @cached_property
     def _freedom(self) -> Floats:
@@ -41,7 +58,7 @@ class CoefficientResults(Measuring):
 
     @cached_property
     def _restrictions(self) -> Restrictions:
-        fitted = self.measured("control_freedom")
+        fitted = self._estimation.measured(estimate, control_freedom)
         return Restrictions(self._parameters, self._errors, self._errors.freedom(fitted), fitted)
 
     @property
@@ -93,7 +110,7 @@ class CoefficientResults(Measuring):
     @property
     def rsquared(self) -> float:
         """The share of the one-cell model's loss (squares, deviance or check) that is removed."""
-        left, overall = self.measured("deviances").deviances
+        left, overall = deviances(self._estimation)
         return 1 - left / overall if overall > 0 else np.nan
 
     @property
@@ -103,15 +120,9 @@ class CoefficientResults(Measuring):
         return 1 - (1 - self.rsquared) * (self.nobs - 1) / spare if spare > 0 else np.nan
 
     @property
-    def _likelihood(self) -> Likelihood:
-        if isinstance(found := self.measured("likelihood").likelihood, str):
-            raise ValueError(found)
-        return found
-
-    @property
     def llf(self) -> float:
         """The log-likelihood, given the cells. A quantile's is the asymmetric Laplace one."""
-        return self._likelihood.log
+        return likelihood(self._estimation).log
 
     @property
     def aic(self) -> float:
@@ -126,12 +137,12 @@ class CoefficientResults(Measuring):
     @property
     def deviance(self) -> float:
         """The weighted sum of the squared residuals, of a GLM's deviances, or of check losses."""
-        return self._likelihood.weight_unit * self._fitted.deviances[0]
+        return likelihood(self._estimation).weight_unit * deviances(self._estimation)[0]
 
     @property
     def scale(self) -> float:
         """The residual variance, or a GLM's dispersion. NaN for a quantile."""
-        return self._likelihood.scale
+        return likelihood(self._estimation).scale
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return intervals for the population values of the coefficients.

@@ -15,8 +15,10 @@ from partreg.core.moments.sorting import median, order_statistics
 from partreg.core.solvers.quantile import Quantile
 from partreg.core.support.arrays import Floats
 from partreg.core.support.checks import positive_number
-from partreg.fitting.fitted import Fitted, Solved
+from partreg.fitting.estimation import Estimation, Part
+from partreg.fitting.fitted import Fitted
 from partreg.fitting.neighbours import standard_deviations
+from partreg.fitting.rows import Solved
 from partreg.results.summary import Summary
 from partreg.rules.guarantees import OPTIMAL_TREES
 from partreg.theory import Family, ShiftedCubes
@@ -157,7 +159,7 @@ def _counts(fitted: Fitted, delta: float) -> tuple[int, int, float, float]:
     return n, cells, cells_per_row, family.log_partitioning_bound(n) / n if family else math.nan
 
 
-def inner_extent(fitted: Fitted, solved: Solved, delta: float) -> Floats | None:
+def extent_within(fitted: Fitted, solved: Solved, delta: float) -> Floats | None:
     """Return the cells' extents within a box about the medians that leaves out at most delta."""
     design, spread = solved.fit.design, standard_deviations(fitted.moments)
     if not isinstance(design.data, InMemory):
@@ -171,6 +173,12 @@ def inner_extent(fitted: Fitted, solved: Solved, delta: float) -> Floats | None:
     columns = [values[inside] for values in x]
     kept = cell_moments(design.cell[inside], len(design.moments.count), columns)
     return np.array([kept.low, kept.high])
+
+
+@Part
+def inner_extent(estimation: Estimation) -> Floats | None:
+    """Return each cell's least and greatest x, without the outer rows of the default delta."""
+    return extent_within(estimation.fitted, estimation.solved, DELTA)
 
 
 def _wide_share(fitted: Fitted, inner: Floats, lengths: Floats) -> float:

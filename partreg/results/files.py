@@ -14,8 +14,9 @@ from partreg.core.storage.expressions import without_code
 from partreg.core.storage.values import Encoder
 from partreg.core.support.arrays import Floats
 from partreg.fitting.fitted import Fitted
-from partreg.fitting.saved_rows import SavedRows
+from partreg.fitting.rows import SavedRows
 from partreg.results.records import RECORDS, require_shapes
+from partreg.results.tasks import task_of
 
 # The covariances between groups, or the reason that they are not stored. Format 1 has neither.
 Between = dict[tuple[Any, Any], Floats] | str | None
@@ -59,7 +60,8 @@ def read_fits(content: dict[str, Any], prepare: Callable[[Expression], Expressio
     """Return the fits in a file's decoded content, with each expression prepared to run."""
 
     def opened(fitted: Fitted) -> Fitted:
-        fitted = fitted.having(schema=fitted.schema.with_expressions(prepare))
+        schema = fitted.schema.with_expressions(prepare)
+        fitted = fitted.having(schema=schema, task=task_of(schema))
         fitted = _with_terms(fitted, fitted.schema.controls, fitted.schema.effects)
         return fitted.with_inner(opened)
 

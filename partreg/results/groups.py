@@ -9,18 +9,25 @@ import pandas as pd
 
 from partreg.bands import band as bands
 from partreg.bands.between import cross_covariances, joint_root, share_units
+from partreg.bands.complete_rows import complete_fit
+from partreg.bands.correcting import correcting_fit, correction
+from partreg.bands.correction import correction_of
 from partreg.bands.hypotheses import CurveTest, comparison_test, differences
 from partreg.bands.process import Process
 from partreg.core.solvers.basis import TooLargeError
 from partreg.core.storage.archive import File
 from partreg.core.support.arrays import Floats
 from partreg.core.support.checks import fraction, one_of
-from partreg.fitting.fitted import NO_ROWS, Fitted
+from partreg.fitting.fitted import NO_ROWS, Fitted, Unavailable
 from partreg.fitting.points import place
 from partreg.fitting.prediction import derivative_name, derivative_orders
+from partreg.plots import canvas
+from partreg.plots.kinds import kind_scene
+from partreg.plots.scene import Scene
 from partreg.results import plot_kinds
 from partreg.results.files import Between, SavedFits, write_fits
 from partreg.results.results import PartitionResults
+from partreg.results.saving import saved
 from partreg.results.summary import Summary
 
 MAX_COMPARED = 30
@@ -97,7 +104,7 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         overview = {
             "group": list(reports),
             "n": [fit.nobs for fit in fits],
-            "cells": [len(fit.measured().occupied) for fit in fits],
+            "cells": [len(fit._estimation.fitted.occupied) for fit in fits],
             "R-squared": [fit.rsquared for fit in fits],
         }
         tables = [pd.DataFrame(overview)]
@@ -122,8 +129,8 @@ class GroupedResults(Mapping[Any, PartitionResults]):
 
     def _covariances(self, groups: tuple[Any, ...]) -> dict[tuple[Any, Any], Floats]:
         """Return the covariance between each two of these groups that share clusters or periods."""
-        results = [self[group] for group in groups]
-        fits = [each.measured("correction") for each in results]
+        results = [self[group]._estimation for group in groups]
+        fits = [each.measured(correction) for each in results]
         if isinstance(self._between, dict):
             return self._between
         if not fits[0].errors.dependent:
@@ -132,14 +139,16 @@ class GroupedResults(Mapping[Any, PartitionResults]):
             message = f"the groups are taken to share no clusters or periods. To check, {NO_ROWS}"
             warnings.warn(message, stacklevel=4)
             return {}
-        if not share_units([each.complete.fit for each in results], fits[0].errors):
+        if not share_units([each.remembered(complete_fit).fit for each in results], fits[0].errors):
             return {}
         if len(groups) > MAX_COMPARED:
             raise TooLargeError(f"covariances are kept for up to {MAX_COMPARED} groups")
-        solved = [each.correcting_fit() for each in results]
+        solved = [correcting_fit(each) for each in results]
         found = cross_covariances(solved, [fitted.at for fitted in fits], fits[0].errors)
         for (a, b), block in found.items():
-            found[a, b] = fits[a].corrected.smoothed(fits[b].corrected.smoothed(block.T).T)
+            found[a, b] = correction_of(fits[a]).smoothed(
+                correction_of(fits[b]).smoothed(block.T).T
+            )
         return {(groups[a], groups[b]): block for (a, b), block in found.items()}
 
     def _differences(self, groups: tuple[Any, ...], deriv: Any) -> tuple[Fitted, Floats, Process]:
@@ -149,7 +158,7 @@ class GroupedResults(Mapping[Any, PartitionResults]):
             raise ValueError(
                 f"compare from 2 to {MAX_COMPARED} different groups, not {len(groups)}"
             )
-        fits = [self[group].measured("correction") for group in groups]
+        fits = [self[group]._estimation.measured(correction) for group in groups]
         for group, fitted in zip(groups, fits, strict=True):
             if reason := fitted.provenance.incomparable:
                 raise ValueError(
@@ -166,7 +175,11 @@ class GroupedResults(Mapping[Any, PartitionResults]):
             for (a, b), block in self._covariances(groups).items()
             if a in groups and b in groups
         }
-        root = joint_root([fitted.corrected.symmetric for fitted in fits], cross) if cross else None
+        root = (
+            joint_root([correction_of(fitted).symmetric for fitted in fits], cross)
+            if cross
+            else None
+        )
         gaps = differences(Process.joined(curves, root), len(groups))
         if not len(gaps.usable):
             raise ValueError("the groups have no values of x in common at which both have an error")
@@ -266,20 +279,27 @@ class GroupedResults(Mapping[Any, PartitionResults]):
         Takes the arguments of ``PartitionResults.plot``. ``kind="difference"`` draws the band of
         ``difference``, with its options: by default for the first group less each of the others.
         """
-        return plot_kinds.plot_groups(self.by, self, ax, kind, **options)
+        overlaid, color = np.ndim(ax) == 0, options.pop("color", None)
+        frame = plot_kinds.group_plot_data(self, kind, options, overlaid)
+        return canvas.draw(self._scene(frame, overlaid), ax, color)
 
     def plot_data(self, kind: str | None = None, **options: Any) -> pd.DataFrame:
         """Return the frame that ``plot`` draws, given the same ``kind`` and options."""
-        return plot_kinds.group_plot_data(self.by, self, kind, **options)
+        return plot_kinds.group_plot_data(self, kind, options)
+
+    def _scene(self, frame: pd.DataFrame, overlaid: bool = True) -> Scene:
+        return kind_scene(plot_kinds.KINDS, frame, overlaid)
 
     def save(self, path: File, keep_data: bool = False) -> None:
         """Write all the groups' fits to one file. See ``PartitionResults.save``."""
         first = next(iter(self.values()))
-        fits = {group: fit.saved(keep_data) for group, fit in self.items()}
+        fits = {group: saved(fit._estimation, keep_data) for group, fit in self.items()}
         between = self._between
-        if first.has_rows:
+        if first._estimation.has_rows:
             comparable = [
-                g for g, (fitted, _) in fits.items() if not isinstance(fitted.correction, str)
+                g
+                for g, (fitted, _) in fits.items()
+                if not isinstance(fitted.parts["correction"], Unavailable)
             ]
             try:
                 between = self._covariances(tuple(comparable)) if len(comparable) > 1 else {}

@@ -1,23 +1,20 @@
 """What a fit's summary says."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from partreg.core.data.expression import count_rows
 from partreg.core.data.schema import Schema
-from partreg.core.data.variables import Variable
 from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.separation import describe_separations
 from partreg.fitting.cell_tables import cell_flags, cell_table
+from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Fitted, Provenance
 from partreg.fitting.parameters import Parameters
+from partreg.fitting.parts import estimate, has_copies
+from partreg.results.coefficients import CoefficientResults
 from partreg.results.conditions import conditions_note
 from partreg.results.summary import Summary
-
-if TYPE_CHECKING:
-    from partreg.results.results import PartitionResults
 
 _NAMES_SHOWN = 8
 # With fewer rows a level than this, absorbed effects bias a 0/1 fit by over 2%.
@@ -37,7 +34,7 @@ def _local_fit(fitted: Fitted) -> str:
     return f"Polynomial, degree {degree}" if degree else "Constant"
 
 
-def _facts(results: "PartitionResults", fitted: Fitted) -> list[tuple[str, str]]:
+def _facts(results: CoefficientResults, fitted: Fitted) -> list[tuple[str, str]]:
     errors = fitted.errors
     lags = f" ({errors.lags} lags)" if errors.name == "HAC" else ""
     return [
@@ -105,7 +102,7 @@ def _sample_notes(fitted: Fitted) -> list[str]:
             f"{name} ({count:,} cluster{'s' * (count > 1)})" for name, count in provenance.clusters
         )
         notes.append(f"Errors are clustered by {ways}.")
-    if fitted.has_copies:
+    if fitted.part("has_copies"):
         notes.append(
             "Rows with equal predictors look like copies of each other. The errors count them as "
             "independent, so if they are not separate cases, pass what they share as cluster=."
@@ -162,39 +159,6 @@ def _adjustment_notes(fitted: Fitted) -> list[str]:
     return notes
 
 
-def effect_notes(
-    treatment: Variable, found: pd.Series, alpha: float, given: str, without: str = ""
-) -> list[str]:
-    """Say what effects are estimated, what their average is, and what makes them causal."""
-    name, levels = treatment.name, treatment.levels
-    change = f"{name} = {levels[1]} against {levels[0]}" if levels else f"one unit of {name}"
-    return [
-        f"Estimates are effects of {change}. Their average is {found.estimate:.4g} (std err "
-        f"{found.se:.3g}; {1 - alpha:.0%} interval {found.ci_lower:.4g} to {found.ci_upper:.4g})"
-        + (f", without {without}." if without else "."),
-        f"They are causal only if {name} is as good as randomly assigned, given {given}, and one "
-        "row's treatment does not affect another's outcome.",
-    ]
-
-
-def _treatment_notes(results: "PartitionResults", fitted: Fitted, alpha: float) -> list[str]:
-    if (treatment := fitted.schema.treatment) is None:
-        return []
-    if not fitted.term:
-        return [f"This is the curve at {treatment.name} = {(treatment.levels or [0])[0]}."]
-    without = int(fitted.moments.count[fitted.occupied][np.isnan(results.cells.estimate)].sum())
-    given = "the cell and any controls and absorbed effects"
-    left_out = f"{count_rows(without)} in cells that have no effect" * bool(without)
-    return effect_notes(treatment, results.average(alpha), alpha, given, left_out)
-
-
-def _sort_notes(results: "PartitionResults", fitted: Fitted, alpha: float) -> list[str]:
-    if fitted.schema.within is None or len(fitted.occupied) < 2:
-        return []
-    found = results.spread(alpha)
-    return [f"The last cell less the first is {found.estimate:.4g} (std err {found.se:.3g})."]
-
-
 def _notes(fitted: Fitted) -> list[str]:
     if fitted.errors.name == "none":
         covers = (
@@ -203,7 +167,7 @@ def _notes(fitted: Fitted) -> list[str]:
         )
     elif fitted.schema.within is not None:
         covers = "Intervals cover the long-run average of each cell's mean."
-    elif fitted.is_polynomial:
+    elif fitted.provenance.is_polynomial:
         covers = "Intervals cover the coefficients of the population's best-fitting polynomial."
     else:
         where = ", at its mean of x" * bool(fitted.settings.degree)
@@ -219,7 +183,7 @@ def _notes(fitted: Fitted) -> list[str]:
     trouble = [f"Flagged cells: {', '.join(flagged)}. See diagnostics()."] if flagged else []
     remarks = [*fitted.provenance.remarks, *fitted.partition.remarks()]
     setting = [*_sample_notes(fitted), *_adjustment_notes(fitted)]
-    if fitted.is_polynomial:
+    if fitted.provenance.is_polynomial:
         return [covers, *remarks, *setting, *trouble]
     if fitted.settings.degree and not fitted.curve.basis.is_spline:
         remarks.insert(0, "Slopes are those of each cell's polynomial about its mean of x.")
@@ -227,9 +191,10 @@ def _notes(fitted: Fitted) -> list[str]:
 
 
 def summarise(
-    results: "PartitionResults", fitted: Fitted, alpha: float, max_rows: int | None
+    results: CoefficientResults, estimation: Estimation, alpha: float, max_rows: int | None
 ) -> Summary:
     """Return the summary of a fit."""
+    fitted = estimation.measured(estimate, has_copies)
     limits = f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"
     cells = cell_table(fitted, alpha).iloc[:, :6]
     tables = [cells.set_axis(["cell", "n", "estimate", "std err", *limits], axis=1)]
@@ -238,17 +203,13 @@ def summarise(
     slopes = np.flatnonzero(parameters.term * (not fitted.curve.basis.is_spline))
     controls = np.arange(len(parameters.term), len(parameters.columns))
     shown = {"slope": slopes, "control": controls}
-    if fitted.is_polynomial:
+    if fitted.provenance.is_polynomial:
         tables, shown = [], {"term": np.arange(len(parameters.columns))}
     for name, rows in shown.items():
         if len(rows):
             columns = [results.params, results.bse, results.tvalues, results.pvalues]
             table = pd.concat([*columns, results.conf_int(alpha)], axis=1).iloc[rows].reset_index()
             tables.append(table.set_axis([name, "coef", "std err", "t", "P>|t|", *limits], axis=1))
-    notes = [
-        *_treatment_notes(results, fitted, alpha),
-        *_sort_notes(results, fitted, alpha),
-        *_notes(fitted),
-    ]
-    title = f"{'Polynomial' if fitted.is_polynomial else 'Partition'} Regression Results"
+    notes = [*fitted.task.notes(estimation, alpha), *_notes(fitted)]
+    title = f"{'Polynomial' if fitted.provenance.is_polynomial else 'Partition'} Regression Results"
     return Summary(title, _facts(results, fitted), tables, notes, max_rows)

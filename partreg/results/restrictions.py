@@ -41,7 +41,7 @@ class Restrictions:
         """The errors of the means of cells without events, and 0 for any other parameter."""
         fitted = self.fitted
         is_means = not (
-            fitted.loss.has_link or fitted.curve.basis.is_spline or fitted.is_polynomial
+            fitted.loss.has_link or fitted.curve.basis.is_spline or fitted.provenance.is_polynomial
         )
         if not (is_means and np.isnan(self.errors.values).any()):
             return np.zeros(len(self.freedom))

@@ -1,53 +1,36 @@
 """What a file keeps of a fit, so that it can answer without the rows."""
 
-from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from partreg.bands.correcting import without_smoothing
 from partreg.core.data.sample import Sample
 from partreg.core.data.variables import is_line
 from partreg.core.solvers.glm import Glm
-from partreg.fitting.estimation import Measuring
-from partreg.fitting.fitted import NO_ROWS, Fitted
+from partreg.fitting.estimation import Estimation, or_reason
+from partreg.fitting.fitted import NO_ROWS, Fitted, Unavailable
 from partreg.fitting.polynomial import fit_polynomial
-from partreg.jumps.table import estimate_jumps
-
-_EVERY_PART = [field.name for field in fields(Fitted)]
-
-
-def _answer_or_reason(question: Callable[[Measuring], Any], results: Measuring) -> Any:
-    try:
-        return question(results)
-    except ValueError as error:
-        return str(error)
+from partreg.fitting.rows import SavedRows
+from partreg.jumps.table import jumps
+from partreg.results.tasks import SAVED_PARTS
 
 
-def _whole(results: Measuring, **given: Any) -> Fitted:
-    """Return the fitted value with every part measured or given, and its baseline likewise."""
-    fitted = results.measured()
-    if not results.has_rows:
-        return results.measured(*_EVERY_PART)
+def _whole(estimation: Estimation, **given: Any) -> Fitted:
+    """Return the fitted value with every part measured or given, and those inside it likewise."""
     if given:
-        results = Measuring(
-            results.model, fitted.having(**given), results.input_rows, results.solved
-        )
-    baseline = fitted.baseline
-    if baseline is not None:
-        baseline = _whole(
-            Measuring(results.model, baseline, results.input_rows, results.solved), **given
-        )
-    return results.measured(*_EVERY_PART).having(baseline=baseline)
+        estimation = estimation.of(estimation.fitted.with_parts(**given))
+    fitted = estimation.measured(*SAVED_PARTS)
+    return fitted.with_inner(lambda inner: _whole(estimation.of(inner), **given))
 
 
-def _line(results: Measuring) -> Fitted:
+def _line(estimation: Estimation) -> Fitted:
     # The line's correction is left out: it would cost as much as the fit's own, which is kept.
-    line = Measuring(results.model, *fit_polynomial(results, 1))
-    return _whole(line, correction=NO_ROWS, inner_extent=None)
+    left_out = {"correction": Unavailable(NO_ROWS), "inner_extent": None}
+    return _whole(fit_polynomial(estimation, 1), **left_out)
 
 
 def _without_telling_levels(fitted: Fitted, rows: Sample) -> Fitted:
@@ -66,24 +49,22 @@ def _without_telling_levels(fitted: Fitted, rows: Sample) -> Fitted:
     )
 
 
-def _without_rows(fitted: Fitted, results: Measuring) -> Fitted:
+def _without_rows(fitted: Fitted, estimation: Estimation) -> Fitted:
     """Leave out what would show a row's y, and what is of no use without the rows."""
-    fitted = fitted.with_inner(partial(_without_rows, results=results))
+    fitted = fitted.with_inner(partial(_without_rows, estimation=estimation))
     if fitted.effects is not None:
-        fitted = _without_telling_levels(fitted, results.solved.fit.design.sample)
-    if isinstance(found := fitted.correction, str) or (spline := found.spline) is None:
-        return fitted
-    if spline.smoothing is not None:
-        spline = replace(spline, smoothing=sparse.diags_array(spline.smoothing.diagonal()).tocsr())
-    return fitted.having(correction=replace(found, spline=spline))
+        fitted = _without_telling_levels(fitted, estimation.solved.fit.design.sample)
+    return without_smoothing(fitted)
 
 
-def complete(results: Measuring, keep_data: bool) -> Fitted:
-    """Return the fitted value with every part measured, and the answers that need the rows."""
-    fitted = _whole(results)
-    if keep_data or not results.has_rows:
-        return fitted
+def saved(estimation: Estimation, keep_data: bool) -> tuple[Fitted, SavedRows | None]:
+    """Return what a file holds: the fitted value with every part, and the rows if they are kept."""
+    if keep_data:
+        return _whole(estimation), SavedRows.of(estimation.rows)
+    if not estimation.has_rows:
+        return estimation.fitted, None
+    fitted = _whole(estimation)
     if is_line(fitted.variables):
-        jumps, line = (_answer_or_reason(question, results) for question in (estimate_jumps, _line))
-        fitted = fitted.having(jumps=jumps, line=line)
-    return _without_rows(fitted, results)
+        line = or_reason(_line, estimation)
+        fitted = fitted.with_parts(jumps=jumps.measure(estimation), line=line)
+    return _without_rows(fitted, estimation), None

@@ -15,8 +15,9 @@ from partreg.core.moments.isotonic import level_sets
 from partreg.core.moments.sorting import sorted_order
 from partreg.core.support.arrays import Floats
 from partreg.core.support.checks import fraction
-from partreg.fitting.estimation import Measuring
+from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import NO_ROWS, Fitted
+from partreg.fitting.parts import estimate
 from partreg.plots import marks
 from partreg.plots.curve import estimates, layers_of, stacked
 from partreg.plots.frames import labelled
@@ -104,7 +105,7 @@ def framed(layers: dict[str, pd.DataFrame], response: str) -> pd.DataFrame:
 
 
 def calibration_data(
-    results: Measuring,
+    estimation: Estimation,
     *,
     alpha: float = 0.05,
     dots: bool = True,
@@ -116,17 +117,17 @@ def calibration_data(
     The dots are the fit's cells, and the curve is the isotonic fit to all the rows. The band shows
     where that curve would lie under perfect calibration, for independent rows with a 0/1 response.
     """
-    fitted, alpha = results.measured("estimate"), fraction("alpha", alpha)
+    fitted, alpha = estimation.measured(estimate), fraction("alpha", alpha)
     _check(fitted)
     ends = [fitted.moments.low[0].min(), fitted.moments.high[0].max()]
     layers = {}
     if dots:
         table = estimates(fitted, alpha).assign(x=fitted.centers[0, fitted.occupied])
         layers["dots"] = table.dropna(subset="x")
-    if (curve or band) and not results.has_rows:
+    if (curve or band) and not estimation.has_rows:
         warnings.warn(f"the isotonic curve and its band are left out: {NO_ROWS}", stacklevel=2)
     elif curve or band:
-        sample = results.input_rows.data.in_memory("a calibration plot's curve or band")
+        sample = estimation.rows.data.in_memory("a calibration plot's curve or band")
         layers |= row_layers(sample, alpha, curve, band and is_binary(fitted), fitted.settings.seed)
     layers.setdefault("diagonal", _diagonal(*ends))
     return framed(layers, fitted.schema.response)

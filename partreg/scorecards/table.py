@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from partreg.core.data.sample import Sample
+from partreg.core.moments.grouping import group_sizes
 from partreg.core.partitions.categories import LevelPartition
 from partreg.core.support.arrays import Flags, Floats, Integers
 from partreg.fitting.cell_tables import cell_frame
+from partreg.fitting.estimation import Estimation, Part
 from partreg.fitting.fitted import Fitted
 
 # A rare cell has under this share of the rows, and is expected to hold under 1% of the rarer
@@ -14,12 +17,37 @@ from partreg.fitting.fitted import Fitted
 _RARE_SHARE, _RARE_EVENTS = 0.05, (5, 100)
 
 
+@Part
+def trials(estimation: Estimation) -> Integers | None:
+    """Return each cell's total of trials, if y counts successes."""
+    if not estimation.fitted.provenance.trials:
+        return None
+    design = estimation.solved.fit.design
+    return group_sizes(design.cell, design.basis.cells, design.sample.outcomes)
+
+
+@Part
+def events(estimation: Estimation) -> Integers | None:
+    """Count each cell's ones without their weights, if there are any and y lies from 0 to 1."""
+    if not estimation.fitted.provenance.weights:
+        return None
+    design = estimation.solved.fit.design
+    if design.moments.low[-1].min() < 0 or design.moments.high[-1].max() > 1:
+        return None
+
+    def count(rows: Sample) -> tuple[Floats]:
+        ones = rows.y * (1.0 if rows.outcomes is None else rows.outcomes)
+        return (np.bincount(design.part(rows).cell, ones, design.basis.cells),)
+
+    return np.rint(design.data.total(count)[0]).astype(int)
+
+
 def is_binary(fitted: Fitted) -> bool:
     """Tell whether y counts trials, or is 0 or 1, as its variance in each cell then shows."""
     moments = fitted.moments
     rate, squares = moments.mean[-1], moments.squares[-1]
     expected = moments.weight * rate * (1 - rate)
-    return fitted.trials is not None or bool(np.allclose(squares, expected, rtol=1e-8, atol=0))
+    return bool(fitted.provenance.trials or np.allclose(squares, expected, rtol=1e-8, atol=0))
 
 
 def _evidence(events: Floats, others: Floats, half_row: Floats) -> Floats:
@@ -71,24 +99,26 @@ def _pooled_rates(count: Integers, events: Integers, overall: float) -> Floats:
     return common + trust * (events / count - common)
 
 
-def scorecard(fitted: Fitted) -> pd.DataFrame:
+def scorecard(estimation: Estimation) -> pd.DataFrame:
     """Return the table that ``PartitionResults.scorecard`` describes."""
+    fitted = estimation.fitted
     name, cells, moments = fitted.schema.response, fitted.occupied, fitted.moments
     if not is_binary(fitted):
         raise ValueError(f"a scorecard needs a response of 0 and 1, and {name} has other values")
-    if fitted.is_adjusted or fitted.schema.treatment is not None:
+    if fitted.is_adjusted:
         raise ValueError(
             "a scorecard counts the events in each cell, which would ignore the controls, effects, "
             "exposure or treatment. Fit without them, or read the adjusted rates in cells"
         )
-    count = (moments.count if fitted.trials is None else fitted.trials)[cells]
+    tried, counted = trials(estimation), events(estimation)
+    count = (moments.count if tried is None else tried)[cells]
     weight, rate = moments.weight[cells], moments.mean[-1, cells]
-    events, others = weight * rate, weight * (1 - rate)
-    if not (events.any() and others.any()):
+    bad, good = weight * rate, weight * (1 - rate)
+    if not (bad.any() and good.any()):
         raise ValueError(f"a scorecard needs both 0 and 1, but {name} is always {rate[0]:g}")
-    woe = _evidence(events, others, weight / count / 2)
-    gaps = others / others.sum() - events / events.sum()
-    ones = np.rint(count * rate).astype(int) if fitted.events is None else fitted.events[cells]
+    woe = _evidence(bad, good, weight / count / 2)
+    gaps = good / good.sum() - bad / bad.sum()
+    ones = np.rint(count * rate).astype(int) if counted is None else counted[cells]
     cases = (hits := _distinct(ones)) + _distinct(count - ones)
     if 0 < (overall := hits.sum() / cases.sum()) < 1 and (rare := _rare(fitted, cases, hits)).any():
         pooled = _pooled_rates(cases[rare], hits[rare], overall)

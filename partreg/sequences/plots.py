@@ -1,29 +1,13 @@
 """A stable sequence: how its level was chosen, and its estimate."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from partreg.core.support.checks import one_of
-from partreg.plots import canvas, marks
-from partreg.plots.frames import labelled
+from partreg.plots import marks
 from partreg.plots.scales import Scale
 from partreg.plots.scene import Panel, Scene, axis_of, panel_of, scene_of
-
-if TYPE_CHECKING:
-    from partreg.sequences.sequence import StableSequence
-
-
-def sequence_plot_data(sequence: "StableSequence", kind: str | None = None) -> pd.DataFrame:
-    """Return the sequence's diagnostics for "levels" and "loss", or its cells for "curve"."""
-    kind = "levels" if kind is None else one_of("kind", kind, _PANELS)
-    if kind == "curve":
-        return labelled(sequence.cells.reset_index(), "x", "y", kind=kind)
-    if kind == "loss" and sequence.method == "stopping":
-        raise ValueError("kind='loss' needs method='adaptive'. Try kind='levels'")
-    name = "total variation" if kind == "levels" else "leave-one-out loss"
-    return labelled(sequence.diagnostics().reset_index(), "level", name, kind=kind)
 
 
 def _by_level(frame: pd.DataFrame, column: str, *more: marks.Mark, **up: Any) -> Panel:
@@ -64,8 +48,3 @@ _PANELS = {
 def sequence_scene(frame: pd.DataFrame) -> Scene:
     """Return the scene of a sequence's ``plot_data``."""
     return scene_of(frame, _PANELS[frame.attrs["kind"]])
-
-
-def plot_sequence(sequence: "StableSequence", ax: Any = None, kind: str | None = None) -> Any:
-    """Draw a sequence on the Axes, or on a new figure, and return the Axes."""
-    return canvas.draw(sequence_scene(sequence_plot_data(sequence, kind)), ax)

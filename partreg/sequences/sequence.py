@@ -22,13 +22,15 @@ from partreg.core.dyadic.variation import (
     stored_bound,
 )
 from partreg.core.storage.archive import File, write_archive
-from partreg.core.storage.values import Encoder, Records
+from partreg.core.storage.values import Encoder, Record, Records
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.checks import MAX_CELLS, one_of, positive_number, whole_number
+from partreg.plots import canvas
+from partreg.plots.frames import labelled
 from partreg.results.summary import Summary
-from partreg.sequences import plots
 from partreg.sequences.adaptive import AdaptiveEstimator
 from partreg.sequences.discrepancy import discrepancy
+from partreg.sequences.plots import _PANELS, sequence_scene
 from partreg.sequences.reporting import cell_table, predictions
 from partreg.sequences.snapshot import Snapshot
 from partreg.sequences.stopping import StoppingEstimator
@@ -36,8 +38,8 @@ from partreg.sequences.stopping import StoppingEstimator
 _NOTHING_RANDOM = "There are no standard errors, because nothing is assumed to be random."
 _Estimator = AdaptiveEstimator | StoppingEstimator | Snapshot
 SEQUENCE_RECORDS: Records = {
-    "Snapshot": (Snapshot, "level cells table notes stopping_times stalled lacks"),
-    "DyadicCells": (DyadicCells, "level rows"),
+    "Snapshot": Record(Snapshot, "level cells table notes stopping_times stalled lacks"),
+    "DyadicCells": Record(DyadicCells, "level rows"),
 }
 
 
@@ -328,11 +330,19 @@ class StableSequence:
 
     def plot(self, ax: Any = None, kind: str | None = None) -> Any:
         """Draw the variation at each level ("levels"), the "loss", or the "curve"."""
-        return plots.plot_sequence(self, ax, kind)
+        return canvas.draw(self._scene(self.plot_data(kind)), ax)
 
     def plot_data(self, kind: str | None = None) -> pd.DataFrame:
         """Return the frame that ``plot`` draws."""
-        return plots.sequence_plot_data(self, kind)
+        kind = "levels" if kind is None else one_of("kind", kind, _PANELS)
+        if kind == "curve":
+            return labelled(self.cells.reset_index(), "x", "y", kind=kind)
+        if kind == "loss" and self.method == "stopping":
+            raise ValueError("kind='loss' needs method='adaptive'. Try kind='levels'")
+        name = "total variation" if kind == "levels" else "leave-one-out loss"
+        return labelled(self.diagnostics().reset_index(), "level", name, kind=kind)
+
+    _scene = staticmethod(sequence_scene)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_state, (self.state(), self._variation)

@@ -55,7 +55,7 @@ def test_intervals_cover_after_neighbours_are_merged(slope):
         covered += [
             *((cells.ci_lower < truth[cells.index]) & (truth[cells.index] < cells.ci_upper))
         ]
-        merged += "were merged" in " ".join(results.measured().provenance.remarks)
+        merged += "were merged" in " ".join(results._estimation.fitted.provenance.remarks)
     assert merged > 75 and 0.92 < np.mean(covered) < 0.98
 
 

@@ -54,8 +54,8 @@ def test_no_salary_is_in_the_file_or_on_its_curve(firms, predictors, options):
     assert not np.isclose(salaries[:, None], numbers_in(file), 1e-10, 0).any()
     assert np.isclose(salaries[:, None], numbers_in(saved(results, True)), 1e-10, 0).any()
     # Whoever knows a firm's predictors can read the stored spline there, interval or not.
-    found = getattr(loaded, "baseline", loaded).measured().corrected
-    x = results.input_rows.data.in_memory().x
+    found = getattr(loaded, "baseline", loaded)._estimation.fitted.part("correction")
+    x = results._estimation.rows.data.in_memory().x
     curve, piece = found.uniform.curve, found.spline.mesh.assign_finite(x)
     assert not np.isclose(curve.rows(x, piece).times(curve.coefficients), salaries, 1e-8).any()
 

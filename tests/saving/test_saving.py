@@ -18,7 +18,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 import partreg as pr
 from partreg.core.storage import archive
 from partreg.core.storage.values import shapes_of
-from partreg.results.records import RECORDS
+from partreg.forests.saving import FOREST_RECORDS
 from partreg.sequences.sequence import SEQUENCE_RECORDS
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -189,7 +189,7 @@ def test_a_file_with_any_array_shortened_is_refused(name):
 
 
 def test_the_schema_lists_every_field_of_every_record():
-    for kind, stored in (RECORDS | SEQUENCE_RECORDS).values():
+    for kind, stored, _ in (FOREST_RECORDS | SEQUENCE_RECORDS).values():
         assert list(shapes_of(stored)) == [field.name for field in dataclasses.fields(kind)]
 
 

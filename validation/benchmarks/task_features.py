@@ -254,7 +254,6 @@ def first_run():
     for name in TASKS:
         code = f"""
 import time
-from validation.benchmarks.task_features import TASKS, loans, pr
 task, data = TASKS[{name!r}], loans(2000)
 for _ in range(2):
     start = time.process_time()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.core.solvers.base import Fit
+from partreg.core.solvers.base import Fit, Loss
 from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.quantile import Quantile
 from partreg.core.support.arrays import Floats, Integers
@@ -133,3 +133,17 @@ def cell_limits(
     mended = response.limits(value, np.nan_to_num(se), slope, t)
     lower, upper = (np.where(near, *pair) for pair in zip(mended, (lower, upper), strict=True))
     return response.clip(lower), response.clip(upper)
+
+
+def wald_limits(
+    loss: Loss, linear: Floats, se: Floats, margin: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return an estimate, its standard error and its Wald limits on the scale of y."""
+    if not loss.has_link:
+        return linear, se, linear - margin, linear + margin
+    centre, lower, upper = (
+        loss.response(linear + side * margin if side else linear) for side in (0, -1, 1)
+    )
+    if loss.is_reversed:
+        lower, upper = upper, lower
+    return centre, se * np.abs(loss.response(linear, 1)), lower, upper

@@ -1,5 +1,6 @@
 """Readable conditions on one predictor, from which the rules of cells are built."""
 
+import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -121,3 +122,16 @@ def describe_levels(variable: Variable, members: Integers) -> str:
 def join_conditions(conditions: Iterable[str]) -> str:
     """Return the rule of a cell in which all the conditions hold."""
     return " & ".join(filter(None, conditions)) or "all"
+
+
+def wrap_rule(rule: str, width: int) -> list[str]:
+    """Return a rule as lines, broken between its conditions where that is enough."""
+    first, *others = rule.split(" & ")
+    lines = [first]
+    for condition in others:
+        if len(lines[-1]) + len(condition) + 3 <= width:
+            lines[-1] += f" & {condition}"
+        else:
+            lines.append(f"& {condition}")
+    parts = (textwrap.wrap(line, width, break_on_hyphens=False) for line in lines)
+    return [part for line in parts for part in line] or [""]

@@ -5,7 +5,7 @@ import math
 import zoneinfo
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -97,8 +97,26 @@ _TYPES: dict[str, tuple[Any, Callable[[Any], Iterable[Any]], Callable[..., Any]]
 }
 
 
-# Each record's name in a file, its class, and its fields, as "name" or "name:shape".
-Records = Mapping[str, tuple[type, str]]
+class Record(NamedTuple):
+    """A class that a file can hold. A field that the file lacks takes the class's default.
+
+    Attributes
+    ----------
+    kind : type
+    fields : str
+        Each as "name" or "name:shape". In a shape, a letter stands for a size that must be the same
+        throughout a fit, ``_`` for any size, and ``r`` for one that belongs to this record.
+    has_own_sizes : bool
+        Whether its letters stand for other sizes than those of the record that holds it.
+    """
+
+    kind: Any
+    fields: str
+    has_own_sizes: bool = False
+
+
+# The records by their names in a file.
+Records = Mapping[str, Record]
 
 
 def shapes_of(fields: str) -> dict[str, str]:
@@ -116,7 +134,7 @@ class Encoder:
     """
 
     def __init__(self, records: Records | None = None) -> None:
-        self._records = {kind: (name, fields) for name, (kind, fields) in (records or {}).items()}
+        self._records = {own.kind: (name, own.fields) for name, own in (records or {}).items()}
         self._numbers: dict[int, int] = {}
         self._parts: dict[int, tuple[Any, list[Any]]] = {}
         self.arrays: list[np.ndarray] = []
@@ -162,7 +180,7 @@ def decode(value: Any, arrays: list[np.ndarray], records: Records) -> Any:
         if tag == "array":
             return arrays[parts]
         if tag in records:
-            return records[tag][0](**{name: restore(part) for name, part in parts.items()})
+            return records[tag].kind(**{name: restore(part) for name, part in parts.items()})
         return _TYPES[tag][2](*restore(parts))
 
     return restore(value)

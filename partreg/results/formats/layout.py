@@ -1,8 +1,9 @@
 """A report as rows of text, and the breaking of long entries into lines."""
 
-import textwrap
 import unicodedata
 from typing import NamedTuple
+
+from partreg.core.partitions.labels import wrap_rule
 
 Grid = list[list[str]]
 GUTTER = 2
@@ -37,19 +38,6 @@ def widths(rows: Grid) -> list[int]:
 def span(rows: Grid) -> int:
     """Return the width of a table."""
     return sum(width + GUTTER for width in widths(rows)) - GUTTER
-
-
-def wrap_rule(rule: str, width: int) -> list[str]:
-    """Return a rule as lines, broken between its conditions where that is enough."""
-    first, *others = rule.split(" & ")
-    lines = [first]
-    for condition in others:
-        if len(lines[-1]) + len(condition) + 3 <= width:
-            lines[-1] += f" & {condition}"
-        else:
-            lines.append(f"& {condition}")
-    parts = (textwrap.wrap(line, width, break_on_hyphens=False) for line in lines)
-    return [part for line in parts for part in line] or [""]
 
 
 def folded(rows: Grid, column: int, width: int) -> list[Grid]:

@@ -1,6 +1,6 @@
 """One group's curve less another's, with its band, as the layers of a curve."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,9 @@ from partreg.fitting.prediction import derivative_name, derivative_orders
 from partreg.plots import curve
 from partreg.plots.frames import axis_name
 
-if TYPE_CHECKING:
-    from partreg.results.groups import GroupedResults
-
 
 def difference_frames(
-    groups: "GroupedResults",
+    groups: Any,
     *,
     first: Any = None,
     second: Any = None,
@@ -27,7 +24,7 @@ def difference_frames(
     others = [group for group in groups if group != first] if second is None else [second]
     if not others:
         raise ValueError(f"a difference needs two groups, and {groups.by} has one")
-    fitted, frames = next(iter(groups.values())).measured(), {}
+    fitted, frames = next(iter(groups.values()))._estimation.fitted, {}
     variable, orders = curve.only_predictor(fitted, "difference"), derivative_orders(fitted, deriv)
     scale = " (link scale)" * (fitted.loss.has_link and orders is None)
     name = f"difference in {derivative_name(orders, fitted.estimand)}{scale}"
