@@ -199,6 +199,11 @@ def agreement(arguments: list[str]) -> None:
     run("python", "-m", "validation.agreement", *arguments, prefix=r_environment("test"))
 
 
+def limits(arguments: list[str]) -> None:
+    """Rewrite the manual's table of the options that do not combine."""
+    run("python", "-m", "validation.combinations", prefix=r_environment("test"))
+
+
 def mutation(arguments: list[str]) -> None:
     """Run mutation testing of the theory and the rules."""
     run("python", "-m", "validation.mutation", *arguments, prefix=r_environment("test"))
@@ -219,7 +224,20 @@ def docs(arguments: list[str]) -> None:
     run("mkdocs", "build", "--strict", *arguments, prefix=python_environment("docs"))
 
 
-TASKS = (demo, test, lowest, lint, bench, coverage, agreement, mutation, gallery, pictures, docs)
+TASKS = (
+    demo,
+    test,
+    lowest,
+    lint,
+    bench,
+    coverage,
+    agreement,
+    limits,
+    mutation,
+    gallery,
+    pictures,
+    docs,
+)
 COMMANDS = {task.__name__: task for task in TASKS}
 
 if __name__ == "__main__":

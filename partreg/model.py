@@ -15,13 +15,14 @@ from partreg.core.data.reading import read_dataset
 from partreg.core.data.sample import MOST_EXPANDED
 from partreg.core.data.tables import Table
 from partreg.core.data.variables import Variable
-from partreg.core.inference.error_types import choose_errors
+from partreg.core.inference.error_types import choose_errors, default_covariance
 from partreg.core.solvers.basis import polynomial_exponents
-from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.held_values import read_at
 from partreg.core.support.checks import one_of, whole_number
+from partreg.core.support.restriction import refuse
 from partreg.fitting.assembly import estimate_all
 from partreg.fitting.choosing import default_rule
+from partreg.fitting.combinations import DASK, RESTRICTIONS, errors_in_use, in_use
 from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.groups import estimate_groups
@@ -29,14 +30,14 @@ from partreg.fitting.inputs import Inputs, ModelData
 from partreg.fitting.options import read_loss, read_settings
 from partreg.fitting.parameters import Parameters
 from partreg.fitting.plan import Plan
-from partreg.forests.fitted import estimate_forest, require_forest_options
 from partreg.forests.options import Forest
 from partreg.forests.results import ForestResults
 from partreg.results.groups import GroupedResults
 from partreg.results.results import PartitionResults
 from partreg.results.tasks import task_of
-from partreg.rules.base import Rule
-from partreg.sorts.averaging import errors_of_sort, read_sort
+from partreg.rules.base import Rule, Traits
+from partreg.sorts.averaging import errors_of_sort
+from partreg.sorts.reading import with_sorting
 
 
 class PartitionRegression:
@@ -154,49 +155,31 @@ class PartitionRegression:
         if partition is not None and not isinstance(partition, Rule):
             raise TypeError(f"partition must be a rule such as EqualCount(20), not {partition!r}")
         settings = read_settings(degree, smoothness, truncate, empty, seed, correction)
-        loss = read_loss(family, quantile, absorb, exposure, settings)
+        loss = read_loss(family, quantile)
         if whole_number("deriv", deriv, least=0) > settings.degree:
             raise ValueError(f"deriv={deriv} needs degree={deriv} or more, not {degree}")
-        if treatment is not None and not loss.is_quadratic:
-            raise ValueError(
-                "treatment= works with least squares, which for a 0/1 response gives the effect on "
-                "its probability. Leave family= and quantile= out"
-            )
-        if trials is not None and not (isinstance(loss, Glm) and loss.family == "Binomial"):
-            raise ValueError(
-                "successes out of trials need a binomial family, such as family='logit'"
-            )
         at = read_at(at)
-        if at != "mean" and controls is None:
-            raise ValueError("at needs controls=")
-        if shared_cells and by is None:
-            raise ValueError("shared_cells needs by=")
         keep = one_of("missing", missing, ("drop", "raise", "keep")) == "keep"
         settings = replace(settings, keep_missing=keep)
 
         source = endog if isinstance(endog, Inputs) else Inputs.of_arrays(endog, exog)
+        traits = Traits() if partition is None else partition.traits()
         sides = {"weights": weights, "controls": controls, "absorb": absorb, "exposure": exposure}
-        dataset = read_dataset(
-            source.table,
-            source.response,
-            source.predictors,
-            source.scope,
-            **sides,
-            by=by,
-            treatment=treatment,
-            freq_weights=freq_weights,
-            trials=trials,
-            missing=missing,
-            cuts=() if partition is None else partition.traits().cuts,
-        )
+        sides |= {"by": by, "treatment": treatment, "freq_weights": freq_weights, "trials": trials}
+        given = {"family": family, "at": at, "shared_cells": shared_cells, "missing": missing}
+        given |= {"within": traits.within, "reference": traits.reference}
+        self._in_use = in_use(sides | given | vars(settings), loss)
+        self._in_use |= set() if source.on_dask is None else {DASK}
+        refuse(RESTRICTIONS, self._in_use)
+        model = source.table, source.response, source.predictors, source.scope
+        dataset = read_dataset(*model, **sides, missing=missing, cuts=traits.cuts)
         if source.positional:
             dataset = replace(dataset, schema=replace(dataset.schema, positional=True))
-        if partition is not None:
-            dataset = read_sort(dataset, source, partition.traits(), settings, loss, missing)
+        if traits.within is not None or traits.reference is not None:
+            dataset = with_sorting(dataset, source.table, traits.within, traits.reference, missing)
         variables = dataset.schema.predictors.variables
         polynomial_exponents(variables, settings.degree)
-        if isinstance(loss, Glm):
-            loss.check(dataset.schema.response, dataset.sample)
+        loss.check(dataset.schema.response, dataset.sample)
 
         self.formula, self.endog_names = source.formula, dataset.schema.response
         weighted = "" if weights is None else weights if isinstance(weights, str) else "an array"
@@ -349,13 +332,17 @@ class PartitionRegression:
         """
         plan, cov_type = self._plan, cov_type or self._cov_type
         maxlags = self._maxlags if maxlags is None else maxlags
-        data = self._data.depending(cluster, time, strata, cov_type=cov_type, maxlags=maxlags)
+        data = self._data.depending(cluster, time, strata)
         data, cov_type, maxlags = errors_of_sort(data, cov_type, maxlags)
         outline, run = data.open()
-        if isinstance(plan.rule, Forest):
-            require_forest_options(plan, data.dataset, outline, cov_type, maxlags)
-            return ForestResults(self, *run(partial(estimate_forest, plan)))
-        errors = choose_errors(cov_type, maxlags, outline, plan.loss, plan.weights)
+        traits, used = plan.rule.traits(), {"partition=", *self._in_use, *errors_in_use(outline)}
+        used |= in_use({"cov_type": cov_type, "maxlags": maxlags})
+        refuse(traits.restrictions, used)
+        used |= in_use({"cov_type": cov_type or default_covariance(outline, plan.loss)})
+        refuse(RESTRICTIONS, used)
+        if traits.estimator is not None:
+            return run(partial(traits.estimator, self, plan))
+        errors = choose_errors(cov_type, maxlags, outline, plan.loss)
         if (group := data.dataset.group) is None:
             return self._results(run(partial(estimate_all, plan, errors=errors)))
         found, set_aside = run(partial(estimate_groups, plan, errors=errors))

@@ -22,7 +22,6 @@ from partreg.core.partitions.base import Partition
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.checks import one_of
 from partreg.fitting.choosing import default_rule
-from partreg.forests.options import Forest
 from partreg.model import PartitionRegression
 from partreg.results.results import PartitionResults
 from partreg.rules.base import Rule
@@ -291,8 +290,8 @@ class PartitionTransformer(TransformerMixin, _PartitionEstimator):
     def fit(self, X: Any, y: Any, weights: Any = None, sample_weight: Any = None) -> Self:
         """Choose the cells. The arguments are those of ``PartitionRegressor.fit``."""
         one_of("output", self.output, ("cell", "woe"))
-        if isinstance(self.partition, Forest):
-            self.partition.choose(None)  # Raises the error that a forest has no cells.
+        if isinstance(self.partition, Rule) and self.partition.traits().estimator is not None:
+            raise TypeError(f"{self.partition} has no one set of cells to give. Use Tree")
         super().fit(X, y, weights, sample_weight)
         if self.output == "woe":
             self.woe_ = self.results_.scorecard()["woe"]

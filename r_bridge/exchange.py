@@ -10,7 +10,7 @@ from r_bridge import fits, sequences
 
 def as_parts(value: Any) -> dict[str, Any]:
     """Return the parts from which R builds a fit, a stable sequence or a frame."""
-    if isinstance(value, partreg.PartitionResults | partreg.GroupedResults | partreg.ForestResults):
+    if isinstance(value, partreg.Results | partreg.GroupedResults):
         return {"fit": fits.adopt(value)}
     if isinstance(value, partreg.StableSequence):
         if "variation" not in (state := value.state()):

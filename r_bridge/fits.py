@@ -31,9 +31,6 @@ _LINKS = {
     "power": "Power",
 }
 
-# About what a tree takes. R needs this to know when to look for discarded fits.
-_BYTES_A_ROW = 20
-
 _held: dict[str, Any] = {}
 
 
@@ -62,9 +59,14 @@ def each_group(fit: Any) -> list[Any]:
     return list(fit.values()) if isinstance(fit, partreg.GroupedResults) else [fit]
 
 
+def has_cells(fit: Any) -> bool:
+    """Tell whether a fit is on one partition, and so has coefficients."""
+    return isinstance(fit, partreg.PartitionResults)
+
+
 def stored_part(fit: Any) -> dict[str, Any]:
     """Return the little that an R object stores of one fit."""
-    if isinstance(fit, partreg.ForestResults):
+    if not has_cells(fit):
         return {"nobs": fit.nobs}
     params = fit.params
     return {"labels": params.index, "values": params, "nobs": fit.nobs, "df_resid": fit.df_resid}
@@ -77,9 +79,9 @@ def hold(fit: Any) -> dict[str, Any]:
     token = uuid.uuid4().hex
     _held[token] = fit
     made = {"token": token, "parts": parts}
-    if isinstance(fit, partreg.ForestResults):
-        return made | {"forest_bytes": float(_BYTES_A_ROW * fit.nobs * fit.settings.trees)}
-    return made | {"by": fit.by, "levels": pd.Series(list(fit))} if grouped else made
+    if grouped:
+        return made | {"by": fit.by, "levels": pd.Series(list(fit))}
+    return made | {"kind": fit._KIND, "bytes": float(fit._bytes)}
 
 
 def make_rule(name: str, options: dict[str, Any]) -> Any:

@@ -8,10 +8,9 @@ import pandas as pd
 
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Design
-from partreg.core.solvers.glm import Glm
-from partreg.core.solvers.quantile import Quantile
+from partreg.core.solvers.glm_rows import GlmRows
 from partreg.core.solvers.terms import Term
-from partreg.fitting.likelihood import GlmRows, likelihood
+from partreg.fitting.likelihood import likelihood
 from r_bridge.fits import each_group, find, single
 from r_bridge.linear import require_errors
 
@@ -19,8 +18,7 @@ from r_bridge.linear import require_errors
 def _log_likelihood(results: Any) -> float:
     """Return it as glm() does, with the mean deviance for the dispersion."""
     llf, fitted = results.llf, results._estimation.fitted
-    loss, record = fitted.loss, fitted.provenance
-    family = loss.family if isinstance(loss, Glm) and not loss.quasi else None
+    record, family = fitted.provenance, None if np.isnan(llf) else fitted.loss.distribution
     if family == "Binomial" and record.weights and not record.trials:
         rows = GlmRows.of(results._estimation.solved.fit)
         return replace(rows, trials=rows.weights, weights=rows.trials).log_likelihood(1.0)
@@ -37,7 +35,7 @@ def log_likelihood(handle: dict[str, Any]) -> dict[str, float]:
     """Return the total over any groups, and its parameters, among which R counts a dispersion."""
     groups = each_group(find(**handle))
     loss = groups[0]._estimation.fitted.loss
-    spread = not (loss.known_dispersion or isinstance(loss, Quantile))
+    spread = not (loss.known_dispersion or loss.kink is not None)
     count = sum(results.df_model + 1 + spread for results in groups)
     return {"value": sum(map(_log_likelihood, groups)), "df": count}
 
@@ -50,7 +48,7 @@ def deviance(handle: dict[str, Any]) -> float:
 def sigma(handle: dict[str, Any]) -> float:
     """Return the root of the dispersion."""
     results = single(handle, "sigma()")
-    if isinstance(results._estimation.fitted.loss, Quantile):
+    if results._estimation.fitted.loss.kink is not None:
         raise ValueError("a quantile fit has no residual variance")
     return results.scale**0.5
 
@@ -60,7 +58,7 @@ def tested(handle: dict[str, Any]) -> dict[str, Any]:
     require_errors(fitted := each_group(find(**handle))[0]._estimation.fitted)
     loss, basis = fitted.loss, fitted.curve.basis
     return {
-        "quantile": isinstance(loss, Quantile),
+        "quantile": loss.kink is not None,
         "link": loss.has_link,
         "known_dispersion": loss.known_dispersion,
         "method": loss.name,

@@ -11,7 +11,6 @@ from partreg.core.solvers.base import Fit
 from partreg.core.solvers.basis import MAX_ENTRIES, TooLargeError
 from partreg.core.solvers.design import Chunk
 from partreg.core.solvers.least_squares import LeastSquares
-from partreg.core.solvers.quantile import Quantile
 from partreg.core.solvers.rows import entry_matrix
 from partreg.core.support.arrays import Floats
 from partreg.fitting.fitted import Fitted
@@ -129,7 +128,7 @@ def working_weights(results: Any) -> pd.Series:
 
 def leverage(results: Any) -> pd.Series:
     """Return the diagonal of the hat matrix."""
-    if isinstance(results._estimation.fitted.loss, Quantile):
+    if results._estimation.fitted.loss.kink is not None:
         raise ValueError("a quantile fit is not linear in y, so it has no hat values")
     fit, chunk, labels = _rows(results)
     return pd.Series(fit.leverage(chunk, fit.curvature(chunk)), labels)

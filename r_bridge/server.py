@@ -6,6 +6,7 @@ from typing import Any
 
 import partreg
 from r_bridge import exchange
+from r_bridge.fits import has_cells
 from r_bridge.wire import Message, RFunctionError, decode, encode
 
 _ONE_PARTITION = (
@@ -27,7 +28,7 @@ def _problem(error: BaseException) -> str | bool:
     if isinstance(error, AttributeError):
         if error.name == "baseline":
             return str(error)
-        if isinstance(error.obj, partreg.ForestResults):
+        if isinstance(error.obj, partreg.Results) and not has_cells(error.obj):
             # Python's message names an attribute, which means nothing in R.
             return _ONE_PARTITION
     expected = isinstance(error, ValueError | TypeError | OSError | RFunctionError)

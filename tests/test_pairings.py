@@ -22,6 +22,8 @@ from scipy import optimize, special
 from scipy.interpolate import BSpline
 
 import partreg as pr
+from partreg.fitting.combinations import DASK, RESTRICTIONS, in_use
+from partreg.fitting.options import read_loss
 
 ROWS, LAGS, LEVEL = 480, 3, 0.4
 RULES = {
@@ -125,18 +127,20 @@ def fit(rule, options, data=DATA):
     return results[1] if "by" in options else results
 
 
+def restricted(rule, options):
+    """Return what the table of options says against these, as a pattern, or nothing."""
+    traits = (EVERY_RULE[rule][1] or pr.Rule()).traits()
+    options = options | {"within": traits.within, "reference": traits.reference}
+    used = in_use(options, read_loss(options.get("family"), options.get("quantile")))
+    used |= {DASK} if "blocks" in options else set()
+    return "|".join(re.escape(found) for row in RESTRICTIONS if (found := row.broken_by(used)))
+
+
 def refusal(rule, options):
     """Return what the error must say, if the pairing has no answer."""
-    name = options.get("cov_type")
-    if "absorb" in options and name in ("HC2", "HC3", "CR2"):
-        return "needs leverages"
-    if "quantile" in options and name in ("nonrobust", "HC2", "HC3", "CR2"):
-        return "not defined for quantile="
     if "smoothness" in options and ("Tree" in rule or rule in ("Gessaman", "Voronoi", "Levels")):
-        return "smoothness needs intervals or a grid"
-    if options.get("cov_type") == "nonrobust" and {"family", "weights"} <= set(options):
-        return "numbers of trials"
-    return None
+        return restricted(rule, options) or "smoothness needs intervals or a grid"
+    return restricted(rule, options)
 
 
 def curve_columns(results, rule, options, rows, at):
@@ -387,18 +391,12 @@ def test_every_method_answers_or_refuses(rule, kind):
 def refusals(rule, options):
     """Return the causes, one of which the error must name, if the options have no answer."""
     has, several = options.__contains__, "+" in EVERY_RULE[rule][0]
-    not_on_dask = "treatment", "missing", "family", "strata", "absorb", "by"
     causes = {
-        "works with least squares": has("treatment") and has("family"),
-        "need a binomial family": has("trials") and options["family"] != "logit",
         "orders the means of y": has("treatment") and re.search("monotone|Isotonic", rule),
         "lacks one of several": has("missing") and several and not re.search("Tree|auto", rule),
         "oblique splits": has("missing") and "oblique" in rule,
-        "within= has no cell": has("missing") and rule == "sort",
-        "Dask|in memory": has("blocks")
-        and (any(map(has, not_on_dask)) or rule in ("sort", "reference rows")),
     }
-    return "|".join(cause for cause, applies in causes.items() if applies)
+    return restricted(rule, options) or "|".join(cause for cause in causes if causes[cause])
 
 
 def check_options_against_reference(results, rule, options, data):

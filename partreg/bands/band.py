@@ -9,7 +9,6 @@ from partreg.bands.corrected import CorrectedPoints
 from partreg.bands.correction import correction_of, in_box
 from partreg.bands.process import Process
 from partreg.core.data.variables import is_line
-from partreg.core.solvers.quantile import Quantile
 from partreg.core.support.arrays import Floats, Integers
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.points import Points, place
@@ -69,7 +68,7 @@ def _process(fitted: Fitted, found: CorrectedPoints) -> Process:
         raise ValueError(correction_of(fitted).caveat)
     process, spline = Process.of(found.estimate, found.rows), correction_of(fitted).spline
     freedom = found.freedom
-    if isinstance(fitted.loss, Quantile):
+    if fitted.loss.kink:
         # An outer quantile's error is skewed, which matters as far out as a supremum reaches.
         count = (fitted.moments if spline is None else spline).count[found.rows.cell]
         beyond = fitted.loss.rows_beyond(count)

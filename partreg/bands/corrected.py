@@ -7,7 +7,7 @@ import numpy as np
 from partreg.bands.correction import correction_of, in_box
 from partreg.core.inference.estimate import Estimate
 from partreg.core.inference.limits import wald_limits
-from partreg.core.solvers.glm import Glm
+from partreg.core.solvers.base import Loss
 from partreg.core.support.arrays import Floats, Integers
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.points import Points
@@ -86,7 +86,7 @@ class CorrectedPoints:
             return found
         response, (centre, error) = fitted.response, found[:2]
         slope = self._level.within(spline.slope)
-        if isinstance(fitted.loss, Glm) and len(fitted.controls):
+        if fitted.loss.has_link and len(fitted.controls):
             lower, upper = self._through_link(fitted.loss, se, slope, t)
         else:
             lower, upper = self._score_limits(centre, error, slope, t)
@@ -106,7 +106,7 @@ class CorrectedPoints:
         response, se = self._fitted.response, np.where(self._eventless, 0, se)
         return response.limits(centre, se, slope * response.tilt(centre), t)
 
-    def _through_link(self, loss: Glm, se: Floats, slope: Floats, t: Floats) -> list[Floats]:
+    def _through_link(self, loss: Loss, se: Floats, slope: Floats, t: Floats) -> list[Floats]:
         """Return a GLM's limits: found at the mean controls, then moved on the link's scale."""
         fitted = self._fitted
         usual = self._held.moved(fitted.controls.mixed(fitted.controls.mean - fitted.at))

@@ -29,8 +29,6 @@ from partreg.core.partitions.product import ProductPartition
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.budget import most_coefficients, most_spline_coefficients
 from partreg.core.solvers.design import design_on
-from partreg.core.solvers.glm import Glm
-from partreg.core.solvers.quantile import Quantile
 from partreg.core.solvers.terms import coefficients_of
 from partreg.core.support.arrays import Flags, Floats
 from partreg.fitting.fitted import Fitted
@@ -70,14 +68,12 @@ def spline_correction(fitted: Fitted, solved: Solved) -> Correction | None:
     ) // len(main.design.terms)
     # Levels alone can be fitted exactly, but a spline needs rows to spare.
     room = (rows - 1) // len(main.design.terms) if layout.dimension else most
-    if isinstance(main.loss, Glm) and layout.dimension:
+    if main.loss.has_link and layout.dimension:
         room = min(room, *map(main.design.sample.tally, _events(fitted, main.design.sample)))
     if layout.coefficients(1) > min(most, room):
         return None
     mesh = choose_mesh(layout, _for_sizing(fitted, main, sample), rows, most)
-    step = 0.0
-    if isinstance(main.loss, Quantile):
-        step = tie_width(sample, mesh, main.loss.level, rows)
+    step = tie_width(sample, mesh, main.loss.kink, rows) if main.loss.kink else 0.0
     fit = fit_spline(main, mesh, layout.degrees, step, seed)
 
     support, reach = _boxes(layout, mesh)
@@ -162,7 +158,7 @@ def fit_spline(
         breaks = np.pad(mesh.axes[0].breaks, 1, constant_values=True)
         few = breaks[:-1] & breaks[1:] & (design.moments.count < _LEAST) & (mesh.n_cells > 1)
         pieces[few], pieces[few, 0, 0] = 0.0, 1.0
-    return loss.fit_roughly(design, seed) if isinstance(loss, Quantile) else loss.fit(design)
+    return loss.fit_roughly(design, seed)
 
 
 def _events(fitted: Fitted, sample: Sample) -> Flags:
@@ -173,9 +169,8 @@ def _events(fitted: Fitted, sample: Sample) -> Flags:
 def _layout(fitted: Fitted, sample: Sample, rows: int) -> Layout:
     loss, partition, shares = fitted.loss, fitted.partition.present, _unit_shares(sample)
     units, information = shares.sum() * rows / sample.n, np.minimum(_A_CLUSTER * shares, 1)
-    if isinstance(loss, Quantile):
-        information = np.minimum(information, min(loss.level, 1 - loss.level))
-    elif isinstance(loss, Glm):
+    information = np.minimum(information, loss.rows_beyond(1))
+    if loss.has_link:
         information = information * _events(fitted, sample)
     elif sample.treatment is not None:
         information = information * (sample.treatment != [[0], [1]])
@@ -210,7 +205,7 @@ def _for_sizing(fitted: Fitted, main: Fit, sample: Sample) -> Sample:
             y = y - (value * main.coefficients[main.design.basis.size :][index]).sum(axis=0)
         if fitted.effects is not None and sample.effects is not None and main.effects is not None:
             y = y - main.effects[fitted.effects.levels(sample.effects)].sum(axis=0)
-    if isinstance(fitted.loss, Quantile):
+    if fitted.loss.kink:
         y = pd.Series(y).rank().to_numpy(copy=True)
     clusters = sample.clusters
     if clusters is not None:

@@ -13,13 +13,12 @@ import numpy as np
 from scipy import sparse
 
 from partreg.core.inference.estimate import Estimate
-from partreg.core.inference.limits import Response, score_margin
 from partreg.core.partitions.product import ProductPartition
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import Chunk
 from partreg.core.solvers.matrices import block_sum, inverse_roots
 from partreg.core.solvers.normal_equations import COLLINEAR
-from partreg.core.solvers.quantile import Quantile
+from partreg.core.solvers.response_range import ResponseRange, score_margin
 from partreg.core.solvers.rows import cell_gram
 from partreg.core.solvers.terms import coefficients_of
 from partreg.core.support.arrays import Flags, Floats
@@ -48,7 +47,7 @@ class Noise:
     ----------
     fit : Fit
     mesh : ProductPartition
-    response : Response
+    response : ResponseRange
     term : int
         The term whose curve is wanted.
     observed, expected : ndarray, shape (A, K, q, q)
@@ -66,7 +65,7 @@ class Noise:
 
     fit: Fit
     mesh: ProductPartition
-    response: Response
+    response: ResponseRange
     term: int
     observed: Floats
     expected: Floats
@@ -77,7 +76,7 @@ class Noise:
     smooth: Callable[[Floats], Floats] | None = None
 
     @classmethod
-    def of(cls, fit: Fit, mesh: ProductPartition, response: Response, term: int) -> "Noise":
+    def of(cls, fit: Fit, mesh: ProductPartition, response: ResponseRange, term: int) -> "Noise":
         """Take the sums in one pass."""
         design, arms = fit.design, len(fit.design.terms)
         # A dose is split at its mean, where its rows' weights in the effect change sign.
@@ -95,7 +94,7 @@ class Noise:
     def pooled(self, estimate: Estimate, *, dependent: bool) -> tuple[Estimate, Floats]:
         """Return the estimate with stable variances, and how fast a row's rises with the curve."""
         ratio = self._variance_slopes()
-        if isinstance(self.fit.loss, Quantile):
+        if self.fit.loss.kink:
             return estimate, ratio
         if dependent:
             # Skewness and rare events count in clusters, so they grow by the design effect.
@@ -180,7 +179,7 @@ class Noise:
     def _variance_slopes(self) -> Floats:
         """Return how fast the variance of a row rises with its mean, in each arm and piece.
 
-        For a y with two values, this is yet to be multiplied by ``Response.tilt``.
+        For a y with two values, this is yet to be multiplied by ``ResponseRange.tilt``.
         """
         loss = self.fit.loss
 
@@ -188,34 +187,23 @@ class Noise:
             second = np.maximum(self._nearby(self.second, decay), 1e-300)
             return self._nearby(self.third, decay) / second
 
-        if isinstance(loss, Quantile):
-            assert loss.bandwidth is not None
-            # The error is long on the side where the density falls, and where few rows lie.
-            density = np.maximum(self.second, 1e-300) / np.maximum(self.count, 1)
-            falling = ratio(_DENSITY_DECAY) / loss.bandwidth * loss.level * (1 - loss.level)
-            return np.where(self.second > 0, falling / density + 2 * loss.level - 1, 0.0)
+        if loss.kink:
+            return loss.variance_slopes(ratio(_DENSITY_DECAY), self.second, self.count)
         if self.response.two_valued:
             return ratio(0.0)
         return _SKEWNESS * _unit(self.fit) * ratio(_DECAY)
 
 
-def _sums(fit: Fit, chunk: Chunk, response: Response, upper: Flags | None) -> tuple[Any, ...]:
+def _sums(fit: Fit, chunk: Chunk, response: ResponseRange, upper: Flags | None) -> tuple[Any, ...]:
     loss, local, group, groups = fit.loss, chunk.rows.local, chunk.rows.cell, fit.design.basis.cells
     if upper is not None:
         group, groups = group + np.int32(groups) * upper[chunk.where], 2 * groups
     linear = fit.linear(chunk)
     score, curvature = loss.derivatives(chunk, linear)
     squares, information = chunk.each(score) * score, curvature
-    if isinstance(loss, Quantile):
-        scaled = loss.in_bandwidths(chunk, linear)[0]
-        third, second = -scaled * curvature, curvature
-    elif loss.has_link:
-        residual = chunk.weights * (chunk.y - fit.fitted(chunk))
-        each = chunk.each(residual)
-        third, second = each * residual * (each / _unit(fit)), each * residual
+    third, second = loss.skew_terms(fit, chunk, score, _unit(fit))
+    if loss.has_link:
         information = chunk.weights * _sensitivity(fit, chunk, linear)
-    else:
-        third, second = squares * (chunk.each(score) / _unit(fit)), squares
     if response.two_valued:
         third, second = chunk.each(chunk.weights) * chunk.weights, chunk.weights
     observed, known = (cell_gram(group, groups, local, w) for w in (squares, information))

@@ -11,7 +11,6 @@ from partreg.core.data.sample import Sample
 from partreg.core.data.schema import Schema
 from partreg.core.inference.error_types import NO_ERRORS, ErrorType
 from partreg.core.inference.estimate import Curve
-from partreg.core.inference.limits import Response
 from partreg.core.moments.cells import cell_moments
 from partreg.core.moments.missing import filled
 from partreg.core.partitions.base import Partition
@@ -20,6 +19,7 @@ from partreg.core.solvers.clipping import clip_limits
 from partreg.core.solvers.design import Design
 from partreg.core.solvers.held_values import describe_at, held_values
 from partreg.core.solvers.identification import Confounding
+from partreg.core.solvers.response_range import ResponseRange
 from partreg.core.solvers.shared_values import HeldFit
 from partreg.core.support.arrays import Floats
 from partreg.core.support.parallel import serial_blas
@@ -145,7 +145,7 @@ def fitted_value(
         effects=None if absorber is None else absorber.effects,
         effect_values=fit.effects,
         effect_shares=None if absorber is None else absorber.shares,
-        response=Response.of(fit) if schema.treatment is None else Response(),
+        response=fit.loss.response_range(design) if schema.treatment is None else ResponseRange(),
         lacking=None if design.gaps is None else design.gaps.cells,
         extent=extent,
         task=task,

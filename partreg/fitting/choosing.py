@@ -17,7 +17,6 @@ from partreg.core.partitions.base import Partition
 from partreg.core.solvers.base import Fit, Loss
 from partreg.core.solvers.basis import MAX_TERMS
 from partreg.core.solvers.design import Chunk, arm_sizes, build_design
-from partreg.core.solvers.glm import Glm
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.checks import within_cell_limit
 from partreg.core.support.interrupts import plain_interrupts
@@ -113,7 +112,7 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
 def _family(loss: Loss, data: Backend) -> str:
     """Return the family whose deviance a rule can minimise directly, if there is one."""
     adjusted = data.has("controls") or data.has("effects")
-    return loss.family if isinstance(loss, Glm) and loss.family in FAMILIES and not adjusted else ""
+    return loss.distribution if loss.distribution in FAMILIES and not adjusted else ""
 
 
 def _smaller_arm(data: Backend) -> float:
@@ -167,7 +166,7 @@ def _adjusted(schema: Schema, plan: Plan, training: Training) -> Backend:
     if response is not None:
         return data.mapped(lambda sample: _with_response(sample, response))
     plain = not any(map(data.has, ("controls", "effects", "exposure")))
-    if plain and (loss.is_quadratic or loss.has_link):
+    if plain and loss.is_mean:
         return data
     pilot = loss.fit(build_design(schema, data, *_pilot_cells(training, loss), 0))
 

@@ -13,7 +13,6 @@ from partreg.core.data.schema import Schema
 from partreg.core.data.variables import Variable
 from partreg.core.inference.error_types import ErrorType
 from partreg.core.inference.estimate import Curve, Estimate
-from partreg.core.inference.limits import Response
 from partreg.core.moments.cells import CellMoments
 from partreg.core.partitions.base import Partition
 from partreg.core.partitions.labels import Observed
@@ -21,6 +20,7 @@ from partreg.core.solvers.base import Fit, Loss
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Design
 from partreg.core.solvers.fixed_effects import Effects
+from partreg.core.solvers.response_range import ResponseRange
 from partreg.core.support.arrays import Flags, Floats, Integers
 from partreg.fitting.options import Settings
 from partreg.rules.guarantees import Guarantee
@@ -159,10 +159,13 @@ class Fitted:
     effect_values: Floats | None = None
     effect_shares: Floats | None = None
     lacking: Flags | None = None
-    response: Response = Response()
+    response: ResponseRange = ResponseRange()
     term: int = 0
     parts: Mapping[str, Any] = field(default_factory=dict)
     task: Task = Task()
+
+    # A file does not hold the task, as the schema gives it.
+    derived = ("task",)
 
     def having(self, **changes: Any) -> "Fitted":
         """Do as ``dataclasses.replace`` does, but keep the cells' labels once they are made."""

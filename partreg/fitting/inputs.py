@@ -16,6 +16,8 @@ from partreg.core.data.reading import Dataset
 from partreg.core.data.sample import Sample
 from partreg.core.data.tables import Table, is_frame, named_columns
 from partreg.core.support.arrays import Integers
+from partreg.core.support.restriction import refuse
+from partreg.fitting.combinations import DASK, ON_DASK, in_use
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Inputs:
             return cls(table, *pick(table), scope, formula)
         from partreg.core.backends.on_dask.reading import Source
 
+        refuse([ON_DASK], {DASK, *in_use(options)})
         # The options are checked against a few rows, and fit() reads the rest.
         response, predictors = pick(Table(data._meta))
         on_dask = Source.open(data, response, predictors, scope, options)
@@ -98,11 +101,11 @@ class ModelData:
     periods: tuple[str, Integers] | None = None
     strata: Strata | None = None
 
-    def depending(self, cluster: Any, time: Any, strata: Any, **errors: Any) -> "ModelData":
+    def depending(self, cluster: Any, time: Any, strata: Any) -> "ModelData":
         """Return the data with its clusters, periods and strata replaced by any that are given."""
         if self.on_dask is not None:
-            on_dask = self.on_dask.clustered(cluster, time=time, strata=strata, **errors)
-            return replace(self, on_dask=on_dask)
+            refuse([ON_DASK], {DASK, *in_use({"time": time, "strata": strata})})
+            return replace(self, on_dask=self.on_dask.clustered(cluster))
         if cluster is None and time is None and strata is None:
             return self
         if self.table is None:

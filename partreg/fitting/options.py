@@ -43,22 +43,10 @@ def read_settings(
     return Settings(degree, smoothness, truncate, empty, seed, correction)
 
 
-def read_loss(family: Any, quantile: Any, absorb: Any, exposure: Any, settings: Settings) -> Loss:
-    """Return what the options ask to minimise, unless they conflict."""
-    if family is not None and quantile is not None:
-        raise ValueError("give family= or quantile=, not both")
-    if exposure is not None and family is None:
-        raise ValueError("exposure needs a count family, such as family='poisson'")
-    if family is None and quantile is None:
-        return LeastSquares()
-    if absorb is not None and family is None:
-        raise ValueError(
-            "absorb= does not work with quantile=. Pass the effects as controls='C(name)'"
-        )
-    if family is None:
+def read_loss(family: Any, quantile: Any) -> Loss:
+    """Return what the options ask to minimise."""
+    if quantile is not None:
         return Quantile(fraction("quantile", quantile))
-    if isinstance(settings.truncate, float):
-        raise ValueError(
-            "a number for truncate does not apply to family=, whose link bounds the fit"
-        )
-    return Glm.of(family)
+    if family is None:
+        return LeastSquares()
+    return family if isinstance(family, Loss) else Glm.of(family)

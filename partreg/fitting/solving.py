@@ -19,7 +19,6 @@ from partreg.core.solvers.budget import most_cells
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Design, build_design
 from partreg.core.solvers.fixed_effects import Unvarying, fitted_exactly
-from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.identification import Confounding
 from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.solvers.ordering import edges_in_order
@@ -33,6 +32,8 @@ from partreg.fitting.plan import Plan
 from partreg.fitting.rows import InputRows, Solved
 
 _SMALLER_SIZES = 6
+# With fewer rows beyond a quantile, a cell gives only their extreme.
+_LEAST_BEYOND = 3
 _MERGED = "Neighbouring cells whose estimates fell out of order were merged."
 
 _Solved = tuple[Dataset[Backend], Cells, InputRows, Solved]
@@ -51,12 +52,12 @@ def without_unvarying(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]
 def noting_unvarying(plan: Plan, dataset: Dataset[Backend], group: float | None = None) -> Plan:
     """Record in the plan's loss the levels that ``without_unvarying`` will drop, or a group's."""
     loss = plan.loss
-    if not (isinstance(loss, Glm) and loss.exact_levels and dataset.sample.has("effects")):
+    if not (loss.exact_levels and dataset.sample.has("effects")):
         return plan
     sample = dataset.sample.in_memory()
     sample = sample if group is None else sample.take(np.asarray(sample.groups) == group)
-    found = Unvarying.of(dataset.schema.effects, sample, loss.on_bound(sample.y))
-    return replace(plan, loss=replace(loss, unvarying=found))
+    found = Unvarying.of(dataset.schema.effects, sample, np.asarray(loss.on_bound(sample.y)))
+    return replace(plan, loss=loss.with_unvarying(found))
 
 
 def _without_exact_fits(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]:
@@ -99,7 +100,7 @@ def choose(
     """Run the rule. An automatic size keeps to the limits, and to ``most`` cells."""
     schema, data, settings = dataset.schema, dataset.sample, plan.settings
     sizes = settings.degree, settings.smoothness
-    most = min(max(int(data.n / plan.loss.rows_for_a_cell()), 2), most)
+    most = int(np.clip(plan.loss.rows_beyond(data.n) / _LEAST_BEYOND, min(2, most), most))
     most = min(most_cells(schema, data, *sizes, dependent=errors.dependent), most)
     return choose_cells(plan, schema, data, most)
 
@@ -107,7 +108,7 @@ def choose(
 def choose_and_solve(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> _Solved:
     """Choose the cells and fit. An automatic size shrinks if effects or controls hide cells."""
     fitting = plan
-    if isinstance(plan.loss, Glm):
+    if plan.loss.exact_levels:
         sample = dataset.sample.in_memory()
         loss, aside = plan.loss.screen(Controls.of(dataset.schema.controls, sample), sample)
         fitting = replace(plan, loss=loss)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,8 +13,6 @@ from partreg.core.data.reading import Dataset
 from partreg.core.data.sample import MOST_EXPANDED, Sample
 from partreg.core.data.schema import Schema
 from partreg.core.moments.copies import pattern_numbers
-from partreg.core.solvers.glm import Glm
-from partreg.core.solvers.quantile import Quantile
 from partreg.core.support.arrays import Floats
 from partreg.core.support.interrupts import plain_interrupts
 from partreg.core.support.parallel import serial_blas
@@ -43,36 +40,6 @@ _ENLARGED = (
     "The leaves were enlarged, as smaller ones gave the heavily weighted rows too little say."
 )
 _NO_THEOREM = "Nobel's theorems cover one partition, and not the average of many that a forest is."
-
-
-def require_forest_options(
-    plan: Plan, dataset: Dataset[Any], rows: Sample, cov_type: str | None, maxlags: int | None
-) -> None:
-    """Refuse the options that concern one partition's fit. ``rows`` shows the model's columns."""
-    settings, loss, as_predictors = plan.settings, plan.loss, "Make them predictors, or use"
-    refusals = [
-        ("degree=", settings.degree, "Use"),
-        ("truncate=", settings.truncate not in ("range", None), "Use"),
-        ("empty=", settings.empty != "nearest", "Use"),
-        ("correction=", settings.correction, "Use"),
-        ("controls=", rows.controls is not None, as_predictors),
-        ("absorb=", rows.effects is not None, as_predictors),
-        ("by=", dataset.group, "Make it a predictor, or use"),
-        ("quantile=", isinstance(loss, Quantile), "Call the results' quantile() instead, or use"),
-        ("cov_type=", cov_type is not None, "Use"),
-        ("maxlags=", maxlags is not None, "Use"),
-        ("time=", rows.periods is not None, "Use"),
-        ("strata=", rows.strata is not None, "Use"),
-        ("two ways of cluster=", rows.clusters is not None and len(rows.clusters) > 1, "Use"),
-        (
-            "a family= other than binomial or Poisson",
-            isinstance(loss, Glm) and loss.family not in (*FAMILIES, "Gaussian"),
-            "It estimates the mean without one. Leave it out, or use",
-        ),
-    ]
-    for option, given, advice in refusals:
-        if given:
-            raise ValueError(f"Forest does not take {option}. {advice} Tree")
 
 
 @dataclass(frozen=True, eq=False)
@@ -253,7 +220,7 @@ def estimate_forest(plan: Plan, dataset: Dataset[Backend]) -> tuple[FittedForest
         clusters=tuple(clusters),
         **dataset.names,  # type: ignore[arg-type]
     )
-    family = plan.loss.family if isinstance(plan.loss, Glm) else ""
+    family = plan.loss.distribution
     options = settings.keep_missing, family * (family in FAMILIES), settings.seed
     fitted = _grown(plan.rule, dataset.schema, provenance, sample, *options)
     return fitted, InputRows(data, None, dataset.index)

@@ -4,9 +4,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from partreg.core.support.checks import one_of, set_whole_number, whole_number
+from partreg.core.support.restriction import Restriction
+from partreg.fitting.combinations import TWO_WAY
 from partreg.rules.base import Choice, Rule, Traits
 
 MAX_TREES = 100_000
+_RESTRICTIONS = tuple(
+    Restriction(options, "partition=", f"Forest does not take {{option}}. {advice} Tree")
+    for options, advice in {
+        "degree= | truncate= | empty= | correction= | cov_type= | maxlags= | time= | strata= | "
+        + TWO_WAY: "Use",
+        "controls= | absorb= | by=": "Make them predictors, or use",
+        "quantile=": "Call the results' quantile() instead, or use",
+        "a family= other than binomial or Poisson | a loss of your own": (
+            "It estimates the mean without one. Leave it out, or use"
+        ),
+    }.items()
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +68,10 @@ class Forest(Rule):
 
     def traits(self) -> Traits:
         """Return what the rule supports and needs."""
-        return Traits(keeps_missing=True)
+        # The results report their settings as a Forest, so they import this module.
+        from partreg.forests.results import forest_results
+
+        return Traits(keeps_missing=True, restrictions=_RESTRICTIONS, estimator=forest_results)
 
     def choose(self, training: Any) -> Choice:
         """Refuse, as there is no one partition to return."""

@@ -8,16 +8,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from partreg.core.backends.base import Backend
 from partreg.core.backends.lazy import is_lazy
 from partreg.core.backends.memory import InMemory
+from partreg.core.data.reading import Dataset
 from partreg.core.data.schema import Schema
 from partreg.core.storage.archive import File
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.checks import fraction
 from partreg.fitting import row_wise
 from partreg.fitting.cell_tables import one_estimate
+from partreg.fitting.plan import Plan
 from partreg.fitting.rows import InputRows, SavedRows
-from partreg.forests.fitted import FittedForest
+from partreg.forests.fitted import FittedForest, estimate_forest
 from partreg.forests.options import Forest
 from partreg.forests.plots import FOREST_PLOTS
 from partreg.forests.prediction import ForestPrediction, ForestReader
@@ -29,6 +32,8 @@ from partreg.results.base import ModelNames, Results
 from partreg.results.conditions import DELTA, Conditions
 from partreg.results.results import PartitionResults
 from partreg.results.summary import Summary
+
+_TREE_BYTES_A_ROW = 20
 
 
 def _lacking(name: str) -> str:
@@ -62,7 +67,7 @@ class ForestResults(Results):
     (3, 2)
     """
 
-    _PLOTS = FOREST_PLOTS
+    _PLOTS, _KIND = FOREST_PLOTS, "forest"
 
     def __init__(self, model: Any, fitted: FittedForest, rows: InputRows) -> None:
         super().__init__(model)
@@ -79,6 +84,10 @@ class ForestResults(Results):
     @property
     def _rows(self) -> InputRows:
         return self._given
+
+    @property
+    def _bytes(self) -> int:
+        return _TREE_BYTES_A_ROW * self.nobs * self._fitted.growth.trees
 
     def __repr__(self) -> str:
         fitted = self._fitted
@@ -335,3 +344,8 @@ class ForestResults(Results):
         if is_lazy(row_wise.own_rows(rows)):
             rows = InputRows(InMemory(fitted.sample), None, pd.RangeIndex(self.nobs))
         write_forest(path, self.model.formula, fitted, SavedRows.of(rows))
+
+
+def forest_results(model: Any, plan: Plan, dataset: Dataset[Backend]) -> ForestResults:
+    """Grow the forest of a model."""
+    return ForestResults(model, *estimate_forest(plan, dataset))

@@ -39,7 +39,7 @@ def _require_supported(fitted: Fitted) -> None:
             f"jump cannot absorb effects from the few rows beside a cutoff. Leave absorb= out, or "
             f"pass controls={names!r}"
         )
-    if fitted.has_exposure or not (fitted.loss.is_quadratic or fitted.loss.has_link):
+    if fitted.has_exposure or not fitted.loss.is_mean:
         raise ValueError("jump concerns the mean of y, so it cannot go with quantile= or exposure=")
     if fitted.provenance.strata:
         raise ValueError("jump has no errors for strata=. Leave it out, and keep cluster=")

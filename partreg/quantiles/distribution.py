@@ -10,7 +10,6 @@ from partreg.core.data.variables import is_line, numbers
 from partreg.core.inference.estimate import t_quantile
 from partreg.core.moments.cells import CellMoments
 from partreg.core.solvers.design import Chunk, Groups
-from partreg.core.solvers.glm import Glm
 from partreg.core.support.arrays import Floats, Integers
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.points import Points
@@ -54,7 +53,7 @@ class Outcomes:
         self._design = solved.fit.design
         self._is_curved = self._design.basis.terms > 1
         self._is_constant = not (self._is_curved or fitted.is_adjusted)
-        family = loss.family if isinstance(loss, Glm) else "Gaussian"
+        family = loss.distribution or "Gaussian"
         # A positive y spreads out as its mean grows, so its residuals are shares of the mean.
         self._is_relative = family not in ("Gaussian", "Binomial") and not self._is_constant
         support = -np.inf if family == "Gaussian" else 0.0, 1.0 if family == "Binomial" else np.inf

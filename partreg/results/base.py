@@ -39,6 +39,8 @@ class Results(ABC):
     """
 
     _PLOTS: ClassVar[Mapping[str, Kind]]
+    # What ends the name of their class in R, if they have one of their own.
+    _KIND = ""
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -70,6 +72,11 @@ class Results(ABC):
     @abstractmethod
     def _importance_shares(self) -> Floats:
         """Return each predictor's importance, or raise AttributeError."""
+
+    @property
+    def _bytes(self) -> int:
+        """About the memory taken beyond the rows. R needs it to know when to collect old fits."""
+        return 0
 
     def _rows_of(self, new: Any) -> Any:
         return row_wise.own_rows(self._rows) if new is None else new

@@ -12,7 +12,6 @@ from partreg.core.backends.memory import InMemory
 from partreg.core.data.variables import Variable
 from partreg.core.moments.cells import cell_moments
 from partreg.core.moments.sorting import median, order_statistics
-from partreg.core.solvers.quantile import Quantile
 from partreg.core.support.arrays import Floats
 from partreg.core.support.checks import positive_number
 from partreg.fitting.estimation import Estimation, Part
@@ -203,11 +202,12 @@ def _gamma_note(variables: tuple[Variable, ...], lengths: Floats) -> str:
 def _departures(fitted: Fitted) -> list[str]:
     """Return the features of a fit that the theorems do not allow for."""
     settings, provenance = fitted.settings, fitted.provenance
-    quantile, polynomial = isinstance(fitted.loss, Quantile), settings.degree > 0
+    quantile, polynomial = fitted.loss.kink is not None, settings.degree > 0
     found = {
         "weights": bool(provenance.weights),
         "controls, effects or exposure": fitted.is_adjusted,
         "dependent rows": bool(provenance.clusters) or fitted.errors.name == "HAC",
+        "loss": not (fitted.loss.is_mean or quantile),
         "splines": settings.smoothness > 0,
         "unclipped polynomials": polynomial and settings.truncate is None,
         "polynomials under a link": polynomial and fitted.loss.has_link,
@@ -235,6 +235,6 @@ def _theorem_notes(fitted: Fitted) -> list[str]:
         notes.append(f"The theory does not allow for this fit's {'; '.join(departures)}.")
     elif fitted.settings.degree:
         notes.append("Lemma 4 carries that over to clipped polynomials, as in Theorem 2.")
-    elif isinstance(fitted.loss, Quantile):
+    elif fitted.loss.kink:
         notes.append("Theorem 3 carries that over to a quantile if the CDF rises just past it.")
     return notes

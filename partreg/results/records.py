@@ -21,7 +21,6 @@ from partreg.core.inference.covariance import Uncertainty
 from partreg.core.inference.error_types import ErrorType
 from partreg.core.inference.estimate import Curve, Estimate
 from partreg.core.inference.freedom import Freedom
-from partreg.core.inference.limits import Response
 from partreg.core.moments.cells import CellMoments
 from partreg.core.partitions.categories import LevelPartition
 from partreg.core.partitions.grid import GridPartition
@@ -39,6 +38,7 @@ from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.solvers.matrices import Symmetric
 from partreg.core.solvers.quantile import Quantile
+from partreg.core.solvers.response_range import ResponseRange
 from partreg.core.solvers.separation import Separation
 from partreg.core.storage.archive import DamagedFileError
 from partreg.core.storage.values import Record, Records, shapes_of
@@ -56,7 +56,7 @@ RECORDS: Records = {
         Fitted,
         "schema partition settings errors provenance loss controls has_exposure moments curve at:c "
         "rank clip:2K extent:2dK effects effect_values:L effect_shares:L lacking:dK response "
-        "term parts",
+        "term parts task",
     ),
     "Likelihood": Record(Likelihood, "log scale weight_unit"),
     "Schema": Record(
@@ -99,7 +99,7 @@ RECORDS: Records = {
     "Basis": Record(Basis, "exponents:qd center:dK scale:dK columns:Kq pieces:Kqq owner:q factors"),
     "Curve": Record(Curve, "basis coefficients:N kept:N null:N_ separated:K"),
     "Estimate": Record(Estimate, "curve uncertainty"),
-    "Response": Record(Response, "low high two_valued confined whole exposure:K"),
+    "Response": Record(ResponseRange, "low high two_valued confined whole exposure:K"),
     "Uncertainty": Record(Uncertainty, "covariance freedom supported:K skewness:K"),
     "Symmetric": Record(Symmetric, "local:NN left:Nr right:Nr"),
     "Freedom": Record(Freedom, "most sums:Krr spare:K leverage:Kqq constant:q"),

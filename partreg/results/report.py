@@ -5,7 +5,6 @@ import pandas as pd
 
 from partreg.core.data.expression import count_rows
 from partreg.core.data.schema import Schema
-from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.separation import describe_separations
 from partreg.fitting.cell_tables import cell_flags, cell_table
 from partreg.fitting.estimation import Estimation
@@ -144,7 +143,7 @@ def _adjustment_notes(fitted: Fitted) -> list[str]:
         named = ", ".join(f"{name} ({levels:,} levels)" for name, levels in terms)
         averaged = not fitted.term and not fitted.loss.has_link
         notes.append(f"Absorbed effects{', held at their average' * averaged}: {named}.")
-        notes += _effects_under_a_link(fitted) if isinstance(fitted.loss, Glm) else []
+        notes += _effects_under_a_link(fitted) if fitted.loss.has_link else []
         is_explained = any("not identified" in remark for remark in fitted.provenance.remarks)
         if not is_explained and cell_flags(fitted)["not identified"].any():
             notes.append(

@@ -10,7 +10,6 @@ import pandas as pd
 from partreg.bands.correcting import without_smoothing
 from partreg.core.data.sample import Sample
 from partreg.core.data.variables import is_line
-from partreg.core.solvers.glm import Glm
 from partreg.fitting.estimation import Estimation, or_reason
 from partreg.fitting.fitted import NO_ROWS, Fitted, Unavailable
 from partreg.fitting.polynomial import fit_polynomial
@@ -45,7 +44,7 @@ def _without_telling_levels(fitted: Fitted, rows: Sample) -> Fitted:
         schema=replace(fitted.schema, effects=terms),
         effects=replace(effects, terms=terms),
         effect_values=np.where(varies, np.asarray(fitted.effect_values), np.nan),
-        loss=replace(loss, unvarying=None) if isinstance(loss, Glm) else loss,
+        loss=loss.with_unvarying(None),
     )
 
 

@@ -1,11 +1,12 @@
 """What a rule is, what it declares, and what it returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
 from partreg.core.data.schema import Cuts
 from partreg.core.partitions.base import Partition
+from partreg.core.support.restriction import Restriction
 from partreg.rules.guarantees import UNKNOWN, Theorem
 from partreg.rules.training import Training, TrainingSet
 
@@ -38,6 +39,11 @@ class Traits:
     cuts : sequence or dict
         The cut points that the user gave, for the one predictor or for each by name. A float32
         that equals one, as pandas compares them, is read as exactly that number.
+    restrictions : tuple
+        The model's options that it does not take, as rows of the table in the manual's limits.
+    estimator : callable, optional
+        For what is not one partition, such as a forest. It takes the model, its plan and its
+        dataset, and returns the results.
 
     Examples
     --------
@@ -55,6 +61,8 @@ class Traits:
     reference: str | None = None
     counts: bool = False
     cuts: Cuts = ()
+    restrictions: tuple[Restriction, ...] = ()
+    estimator: Callable[..., Any] | None = None
 
     def check(self, rule: "Rule", training: Training) -> None:
         """Refuse predictors that the rule does not support."""

@@ -33,7 +33,7 @@ _GROUPS = 1000
 def _check(fitted: Fitted) -> None:
     name, variables = fitted.schema.response, fitted.variables
     advice = f"Fit '{name} ~ predicted', where that column holds a model's predictions"
-    if not (fitted.loss.is_quadratic or fitted.loss.has_link) or fitted.schema.treatment:
+    if not fitted.loss.is_mean or fitted.schema.treatment:
         raise ValueError("kind='calibration' compares means of y, not quantiles or effects")
     if len(variables) > 1 or variables[0].kind != "number" or fitted.is_adjusted:
         raise ValueError(

@@ -13,40 +13,14 @@ from partreg.core.backends.base import Backend
 from partreg.core.backends.memory import InMemory
 from partreg.core.backends.sorted_rows import SortedRows
 from partreg.core.data.expression import count_rows
-from partreg.core.data.reading import Dataset
-from partreg.core.data.sample import Sample
 from partreg.core.data.schema import Schema
 from partreg.core.partitions.base import Partition
 from partreg.core.partitions.sorts import SortPartition
-from partreg.core.solvers.base import Loss
 from partreg.core.solvers.design import Design
 from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Task
-from partreg.fitting.inputs import Inputs, ModelData
-from partreg.fitting.options import Settings
-from partreg.rules.base import Traits
-from partreg.sorts.reading import with_sorting
+from partreg.fitting.inputs import ModelData
 from partreg.sorts.spread import spread
-
-
-def read_sort(
-    dataset: Dataset[Sample],
-    source: Inputs,
-    traits: Traits,
-    settings: Settings,
-    loss: Loss,
-    missing: str,
-) -> Dataset[Sample]:
-    """Add any columns that a rule sorts by to a dataset, unless other options rule a sort out."""
-    if traits.within is None and traits.reference is None:
-        return dataset
-    if source.on_dask is not None:
-        raise ValueError("within= and reference= need all the rows in memory, and they are on Dask")
-    if traits.within is not None and (settings.degree or not (loss.is_quadratic or loss.has_link)):
-        raise ValueError("within= averages means, so it cannot go with degree= or quantile=")
-    if traits.within is not None and settings.keep_missing:
-        raise ValueError("within= has no cell for a missing predictor. Leave missing='keep' out")
-    return with_sorting(dataset, source.table, traits.within, traits.reference, missing)
 
 
 def errors_of_sort(
@@ -72,7 +46,7 @@ class Sort(Task):
     """Each cell's mean in each period, averaged over the periods."""
 
     def rows_to_fit(self, schema: Schema, data: Backend, partition: Partition) -> Backend:
-        """Return the rows to fit. In a sort, every cell of every period has the same total weight."""
+        """Return rows in which every cell of every period has the same total weight."""
         if not isinstance(partition, SortPartition) or schema.within is None:
             return data
         rows = SortedRows(data.in_memory(), partition)
@@ -86,7 +60,7 @@ class Sort(Task):
         """Leave out any rows that would put one period's level into the spread.
 
         The first and the last cell must be averaged over the same periods. So a period that
-        lacks either loses its rows in the other, and one with a single cell loses them all.
+        lacks either loses its rows in the other. One with a single cell loses them all.
         """
         cells = np.flatnonzero(design.moments.count)
         if not isinstance(design.data, SortedRows) or len(cells) < 2:

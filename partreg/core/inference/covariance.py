@@ -25,7 +25,6 @@ from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import Chunk
 from partreg.core.solvers.matrices import Blocks, Symmetric, plus_transpose
 from partreg.core.solvers.projection import Netting
-from partreg.core.solvers.quantile import Quantile
 from partreg.core.support.arrays import Flags, Floats, Integers
 from partreg.core.support.parallel import add_up, in_order, shared_out
 
@@ -66,8 +65,7 @@ def uncertainties(
     supported = design.moments.count > 0
     if fit.separated is not None:
         supported &= ~fit.separated
-    if isinstance(fit.loss, Quantile):
-        supported &= fit.loss.rows_beyond(design.moments.count) >= _FEWEST_BEYOND
+    supported &= fit.loss.rows_beyond(design.moments.count) >= _FEWEST_BEYOND
     if name == "none" or residual <= 0:
         return [Uncertainty(fit.inverse.symmetric(0.0), Freedom(1.0), np.zeros_like(supported))]
     if name == "nonrobust":
@@ -150,8 +148,8 @@ def _independent(fit: Fit, names: list[str], builder: FreedomBuilder) -> tuple[A
             np.zeros(cells, dtype=np.int64),
         )
         sums = builder.row_sums(chunk, curvature)
-        if names == ["density"] and isinstance(fit.loss, Quantile):
-            squares = chunk.each(chunk.weights**2) * (fit.loss.level * (1 - fit.loss.level))
+        if names == ["density"] and (level := fit.loss.kink):
+            squares = chunk.each(chunk.weights**2) * (level * (1 - level))
         if not powers[0]:
             return saturated, sums, chunk.rows.gram(squares)
         spare = 1 - fit.leverage(chunk, curvature)

@@ -19,7 +19,6 @@ from partreg.core.solvers.absorber import effects_at
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.basis import Basis
 from partreg.core.solvers.design import Chunk
-from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.rows import cell_gram
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import in_pieces, serial_blas
@@ -51,15 +50,10 @@ def spare_events(fit: Fit) -> Floats:
 
     A GLM's slope places its events along x, so its robust variance comes from those few rows.
     """
-    basis, moments, loss = fit.design.basis, fit.design.moments, fit.loss
+    basis = fit.design.basis
     has_slopes = basis.terms > len(fit.design.terms) and not basis.is_spline
-    if not (has_slopes and isinstance(loss, Glm) and loss.has_zeros):
+    if not has_slopes or (events := fit.loss.events(fit.design.moments)) is None:
         return np.full(basis.cells, np.inf)
-    mean = moments.mean[-1]
-    rarer = np.minimum(mean, 1 - mean) if loss.family == "Binomial" else mean
-    # This counts the rows of the rarer outcome, or the equal rows that would match uneven counts.
-    squares = rarer**2 + moments.squares[-1] / np.maximum(moments.weight, 1e-300)
-    events = moments.count * rarer**2 / np.maximum(squares, 1e-300)
     slopes = fit.inverse.cell_rank - len(fit.design.terms)
     return np.where(slopes > 0, (events - slopes).round(6), np.inf)
 

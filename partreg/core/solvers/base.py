@@ -3,28 +3,47 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from partreg.core.backends.memory import InMemory
 from partreg.core.data.sample import Sample
+from partreg.core.data.schema import Schema, Terms
+from partreg.core.data.variables import Variable
+from partreg.core.moments.cells import CellMoments
+from partreg.core.partitions.intervals import IntervalPartition
 from partreg.core.solvers.absorber import Absorber, effects_at
-from partreg.core.solvers.design import Chunk, Design
+from partreg.core.solvers.controls import Controls
+from partreg.core.solvers.design import Chunk, Design, build_design
 from partreg.core.solvers.fixed_effects import Unvarying
 from partreg.core.solvers.matrices import Blocks
-from partreg.core.solvers.normal_equations import Inverse
+from partreg.core.solvers.normal_equations import Inverse, invert
 from partreg.core.solvers.projection import Netting
+from partreg.core.solvers.response_range import ResponseRange
 from partreg.core.solvers.separation import Separation
 from partreg.core.support.arrays import Flags, Floats, Integers
 
+_MOST_STEPS, _TOLERANCE = 100, 1e-13
+
 
 class Loss(ABC):
-    """What a fit minimises."""
+    """What a fit minimises. A smooth loss needs only ``name``, ``derivatives`` and ``deviance``.
+
+    Other code never asks which loss it has, but reads these attributes and calls these methods.
+    """
 
     # The method's name in summaries.
     name: str
-    # Whether this is squared error.
-    is_quadratic = False
+    # What it counts as in the table of options that combine.
+    options: tuple[str, ...] = ("a loss of your own",)
+    # Whether it estimates the mean of y, and whether it is squared error.
+    is_mean = is_quadratic = False
+    # The family of y whose deviance it is, as statsmodels names it.
+    distribution = ""
+    # If the loss has a kink at the fit, the share of y that lies below that. The score is then a
+    # sign: its variance is known, ties in y matter, and there are no leverages.
+    kink: float | None = None
     # Whether the coefficients are on another scale than y.
     has_link = False
     # Whether the mean falls as the linear predictor rises.
@@ -38,9 +57,26 @@ class Loss(ABC):
     # Once fitted, the controls whose rows a GLM set aside.
     separations: tuple[Separation, ...] = ()
 
-    @abstractmethod
     def fit(self, design: Design) -> "Fit":
-        """Minimise the loss."""
+        """Minimise the loss by Newton's method, halving any step that would raise it."""
+        coefficients = level_start(design, design.moments.mean[-1], design.mean_y)
+
+        def value(at: Floats) -> float:
+            return design.total(lambda c: (c.weights @ self.deviance(c.y, c.rows.times(at)),))[0]
+
+        for _ in range(_MOST_STEPS):
+            gram, score = newton_system(design, self, coefficients)
+            inverse, now = invert(design, gram), value(coefficients)
+            if (step := inverse @ score) @ score <= _TOLERANCE * now:
+                return Fit(design, self, coefficients + step, inverse)
+            while value(coefficients + step) > now:
+                step /= 2
+            coefficients = coefficients + step
+        raise ValueError(f"the {self.name} fit did not converge. Try fewer cells")
+
+    def fit_roughly(self, design: Design, seed: int) -> "Fit":
+        """Fit to within a small part of a standard error, if that is quicker."""
+        return self.fit(design)
 
     @abstractmethod
     def derivatives(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
@@ -50,13 +86,60 @@ class Loss(ABC):
     def deviance(self, y: Floats, fitted: Floats) -> Floats:
         """Return each row's loss."""
 
-    def rows_for_a_cell(self) -> float:
-        """Return the fewest rows that a cell of an automatic size should have on average."""
-        return 1.0
+    def check(self, name: str, sample: Sample) -> None:  # noqa: B027
+        """Refuse a response or an exposure that the loss cannot take."""
+
+    def rows_beyond(self, count: Any) -> Any:
+        """Return how many of some rows lie on the thinner side of a kink, or infinity."""
+        return (
+            count * min(self.kink, 1 - self.kink) if self.kink else np.full(np.shape(count), np.inf)
+        )
+
+    def events(self, moments: CellMoments) -> Floats | None:
+        """Return the rows of each cell that bear on a slope, if y is 0 in many others."""
+        return None
+
+    def response_range(self, design: Design) -> ResponseRange:
+        """Return what the rows and the loss say about the values of y."""
+        return ResponseRange()
+
+    def skew_terms(
+        self, fit: "Fit", chunk: Chunk, score: Floats, unit: float
+    ) -> tuple[Floats, Floats]:
+        """Return each row's third and second powers, whose sums give the skewness of errors.
+
+        The third is in the ``unit`` of y, lest it overflow.
+        """
+        squares = chunk.each(score) * score
+        return squares * (chunk.each(score) / unit), squares
+
+    def variance_slopes(self, skew: Floats, second: Floats, count: Floats) -> Floats:
+        """At a kink, return how fast the errors' variance rises with the fit in each cell."""
+        raise NotImplementedError
+
+    def likelihood(self, fit: "Fit", log_loss: float, dispersion: float) -> tuple[float, float]:
+        """Return the log-likelihood and the scale.
+
+        ``log_loss`` is the log of the mean loss, less the mean log of the weights. ``dispersion``
+        is the loss over the residual degrees of freedom.
+        """
+        return np.nan, np.nan
 
     def null_fit(self, design: Design) -> Floats | float:
         """Return the fitted values of the model with one cell."""
-        return design.mean_y
+        data = InMemory(Sample(design.sample.y, design.sample.x[:1] * 0, design.sample.weights))
+        schema = Schema("", Terms(variables=(Variable(""),)))
+        return float(
+            self.fit(build_design(schema, data, IntervalPartition([]), 0, 0)).coefficients[0]
+        )
+
+    def screen(self, controls: Controls, sample: Sample) -> tuple[Self, Flags | None]:
+        """Find the rows that single controls separate. Return the loss that records them too."""
+        return self, None
+
+    def with_unvarying(self, levels: Unvarying | None) -> Self:
+        """Return the loss that records which absorbed levels were dropped, if it drops any."""
+        return self
 
     def on_bound(self, y: Floats) -> Flags | None:
         """Find the values of y that the mean approaches only as the linear predictor runs off."""

@@ -1,24 +1,19 @@
 """Generalised linear models: their families and links, and the rows that have no finite fit."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from partreg.core.data.sample import Sample
 from partreg.core.solvers.absorber import Absorber
-from partreg.core.solvers.base import Fit, Loss, level_start
+from partreg.core.solvers.base import Fit, level_start
 from partreg.core.solvers.controls import Controls
-from partreg.core.solvers.design import Chunk, Design
-from partreg.core.solvers.families import (
-    BinomialVariance,
-    NegativeBinomialVariance,
-    PowerVariance,
-    Variance,
-)
-from partreg.core.solvers.fixed_effects import Unvarying
+from partreg.core.solvers.design import Design
+from partreg.core.solvers.deviance import Deviance
 from partreg.core.solvers.glm_fixed_effects import held_over, starting_effects, with_effects
+from partreg.core.solvers.glm_rows import GlmRows
+from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.solvers.matrices import Blocks
 from partreg.core.solvers.normal_equations import invert
 from partreg.core.solvers.run_off import separated_rows
@@ -26,24 +21,6 @@ from partreg.core.solvers.scoring import Scoring, System
 from partreg.core.solvers.separation import Separation, find_separations
 from partreg.core.support.arrays import Flags, Floats
 
-_NAMED: dict[str, dict[str, Any]] = {
-    "logit": {"family": "Binomial", "link": "Logit"},
-    "binomial": {"family": "Binomial", "link": "Logit"},
-    "probit": {"family": "Binomial", "link": "Probit"},
-    "poisson": {"family": "Poisson", "link": "Log"},
-    "quasibinomial": {"family": "Binomial", "link": "Logit", "quasi": True},
-    "quasipoisson": {"family": "Poisson", "link": "Log", "quasi": True},
-}
-_VARIANCE_POWERS = {"Gaussian": 0.0, "Poisson": 1.0, "Gamma": 2.0, "InverseGaussian": 3.0}
-_FAMILIES = ("Binomial", "NegativeBinomial", *_VARIANCE_POWERS, "Tweedie")
-_LINK_POWERS = {
-    "Log": 0.0,
-    "Identity": 1.0,
-    "Sqrt": 0.5,
-    "InversePower": -1.0,
-    "InverseSquared": -2.0,
-}
-_LINKS = ("Logit", "Probit", "CLogLog", "LogLog", "Cauchy", *_LINK_POWERS, "Power")
 # Once converged, the loss of a row whose fit runs off to a bound of y is within this many
 # tolerances of its least.
 _AT_BOUND = 1e4
@@ -51,220 +28,22 @@ _SHORT_OF_BOUND = 1e-15
 
 
 @dataclass(frozen=True)
-class Glm(Loss):
-    """The deviance of a statsmodels family.
+class Glm(Deviance):
+    """The deviance of a statsmodels family, minimised by Fisher scoring."""
 
-    Attributes
-    ----------
-    family, link : str
-        The names of statsmodels' classes.
-    alpha : float, optional
-        The negative binomial's ancillary parameter.
-    bound_margin : float
-        Rows on a bound of y carry no weight once their loss is below this.
-    var_power, link_power : float, optional
-        The exponents of a Tweedie variance and of a Power link.
-    quasi : bool
-        Whether a binomial or Poisson dispersion is estimated.
-    separations : tuple of Separation
-        Once fitted, the controls whose rows were set aside.
-    unvarying : Unvarying, optional
-        While fitting, the absorbed levels that were dropped.
-    """
-
-    family: str
-    link: str
-    alpha: float | None = None
-    bound_margin: float = 0.0
-    var_power: float | None = None
-    link_power: float | None = None
-    quasi: bool = False
-    separations: tuple[Separation, ...] = ()
-    unvarying: Unvarying | None = field(default=None, compare=False)
-
-    has_link = True
-
-    def __post_init__(self) -> None:
-        if self.family not in _FAMILIES or self.link not in _LINKS:
-            raise ValueError(
-                f"family must be one of {', '.join(_FAMILIES)} with a link among "
-                f"{', '.join(_LINKS)}, not {self.family} with {self.link}"
-            )
-        if self.alpha is not None and not 0 < self.alpha < np.inf:
-            raise ValueError(f"the negative binomial's alpha must be positive, not {self.alpha}")
-        if self.var_power is not None and not 0 <= self.var_power < np.inf:
-            raise ValueError(f"Tweedie's var_power must be 0 or more, not {self.var_power}")
-
-    @classmethod
-    def of(cls, family: Any) -> "Glm":
-        """Return the loss for a statsmodels family, or for the name of a common one."""
-        if isinstance(family, str) and family.lower() in _NAMED:
-            return cls(**_NAMED[family.lower()])
-        family = family() if isinstance(family, type) else family
-        if not hasattr(family, "link"):
-            raise ValueError(
-                f"family must be a statsmodels family or one of {list(_NAMED)}, not {family!r}"
-            )
-        link, power = type(family.link).__name__, getattr(family.link, "power", None)
-        if power is None:
-            link = {name.lower(): name for name in _LINKS}.get(link, link)
-        else:
-            link = {each: name for name, each in _LINK_POWERS.items()}.get(power, "Power")
-        return cls(
-            type(family).__name__,
-            link,
-            getattr(family, "alpha", None),
-            var_power=getattr(family, "var_power", None),
-            link_power=float(power) if power and link == "Power" else None,
-            # statsmodels has no quasi families, so R's are marked with this attribute.
-            quasi=getattr(family, "quasi", False),
-        )
-
-    @cached_property
-    def _link(self) -> Any:
-        from statsmodels.genmod.families import links
-
-        return links.Power(self._power) if self._power else getattr(links, self.link)()
-
-    @property
-    def _power(self) -> float | None:
-        """The link's exponent: 0 for the log, and None for the links of probabilities."""
-        return _LINK_POWERS.get(self.link, self.link_power)
-
-    @cached_property
-    def variance(self) -> Variance:
-        """The variance of y as a function of its mean, up to the dispersion."""
-        if self.family == "Binomial":
-            return BinomialVariance()
-        if self.family == "NegativeBinomial":
-            return NegativeBinomialVariance(self.alpha or 1.0)
-        return PowerVariance(_VARIANCE_POWERS.get(self.family, self.var_power or 0.0))
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        """The method's name in summaries."""
-        family = "Quasi-" * self.quasi + self.family
-        family += "" if self.var_power is None else f"({self.var_power:g})"
-        link = self.link.lower().replace("inversepower", "inverse")
-        link += "" if self.link_power is None else f"({self.link_power:g})"
-        return f"{family}, {link.replace('inversesquared', 'inverse squared')} link"
-
-    @property
-    def is_reversed(self) -> bool:  # type: ignore[override]
-        """Whether the mean falls as the linear predictor rises."""
-        return (self._power or 0.0) < 0
-
-    @property
-    def is_canonical(self) -> bool:
-        """Whether the loss's second derivative equals its expectation."""
-        if isinstance(self.variance, PowerVariance):
-            return self._power == 1 - self.variance.power
-        return (self.family, self.link) == ("Binomial", "Logit")
-
-    @property
-    def known_dispersion(self) -> bool:  # type: ignore[override]
-        """Whether the model fixes the variance of y given its mean."""
-        return self.family in ("Binomial", "Poisson", "NegativeBinomial") and not self.quasi
-
-    @property
-    def has_zeros(self) -> bool:
-        """Whether 0 is the least y, and y can equal it."""
-        return not isinstance(self.variance, PowerVariance) or 0 < self.variance.power < 2
-
-    @property
-    def exact_levels(self) -> str:  # type: ignore[override]
-        """Which absorbed levels fit exactly besides those of one row, as the end of a sentence."""
-        bounds = " or ".join(f"always {y}" for y in np.flatnonzero(self.on_bound(np.arange(2.0))))
-        return f", or in one where y is {bounds}" * bool(bounds)
-
-    def check(self, name: str, sample: Sample) -> None:
-        """Refuse a response or an exposure that the family cannot take."""
-        low, high = sample.y.min(), sample.y.max()
-        if self.family == "Binomial" and (low < 0 or high > 1):
-            allowed = "from 0 to 1"
-        elif self.has_zeros and low < 0:
-            allowed = "of 0 or more"
-        elif not self.has_zeros and low <= 0 and self.variance != PowerVariance(0.0):
-            allowed = "above 0"
-        elif sample.exposure is not None and self.link != "Log":
-            raise ValueError(f"exposure needs a log link, not {self.link}")
-        else:
-            return
-        raise ValueError(
-            f"the {self.family} family needs values {allowed}, but {name} runs from {low:g} to "
-            f"{high:g}"
-        )
-
-    def response(self, linear: Floats, deriv: int = 0) -> Floats:
-        """Return the inverse link, or its first or second derivative."""
-        link = self._link
-        if self._power:
-            # A power reaches the end of its range at 0, and stays there.
-            linear = linear if self._power == 1 else np.maximum(linear, 0.0)
-        elif self.link != "Cauchy":
-            linear = np.clip(linear, -300, 300)
-        with np.errstate(all="ignore"):
-            if self.link == "Log":
-                return np.exp(linear)
-            return (link.inverse, link.inverse_deriv, link.inverse_deriv2)[deriv](linear)
-
-    def linear(self, mean: Floats) -> Floats:
-        """Return the link of some means."""
-        with np.errstate(all="ignore"):
-            return np.log(mean) if self.link == "Log" else self._link(mean)
-
-    def derivatives(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
-        """Return the weighted scores, and the loss's expected second derivatives."""
-        return self.derivatives_at(chunk, *self.with_exposure(chunk, linear))
-
-    def with_exposure(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
-        """Return the linear predictor with any log of exposure added, and the means."""
-        if chunk.exposure is not None:
-            linear = linear + np.log(chunk.exposure)
-        return linear, self.response(linear)
-
-    def derivatives_at(
-        self, chunk: Chunk, linear: Floats, mean: Floats, *, observed: bool = False
-    ) -> tuple[Floats, Floats]:
-        """Return the weighted scores, and the loss's expected or observed second derivatives."""
-        slope = mean if self.link == "Log" else self.response(linear, 1)
-        residual, weights = chunk.y - mean, chunk.weights / self.variance(mean)
-        if self.bound_margin:
-            with np.errstate(all="ignore"):
-                # On a bound of y, the least loss is 0.
-                near = self.variance.loss(chunk.y, mean) < self.bound_margin
-            weights[near & self.on_bound(chunk.y)] = 0.0
-        gain = weights * slope
-        curvature = gain * slope
-        if observed:
-            curvature += residual * (gain * (slope * self.variance.log_slope(mean)))
-            curvature -= residual * weights * np.nan_to_num(self.response(linear, 2))
-        return gain * residual, curvature
-
-    def on_bound(self, y: Floats) -> Flags:
-        """Find the values of y that the mean approaches only as the linear predictor runs off."""
-        at_zero = self.has_zeros and (self._power or 0.0) <= 0
-        return ((y == 0) & at_zero) | (
-            (y == 1) & (self.family == "Binomial" and self._power is None)
-        )
-
-    def deviance(self, y: Floats, fitted: Floats) -> Floats:
-        """Return each row's deviance."""
-        with np.errstate(all="ignore"):
-            return 2 * (self.variance.loss(y, fitted) - self.variance.loss(y, y))
-
-    def null_fit(self, design: Design) -> Floats | float:
-        """Return the fitted values of the model with one cell."""
-        exposure, weights = design.sample.exposure, design.sample.weights
-        if exposure is None:
-            return design.mean_y
-        return exposure * (design.mean_y / np.average(exposure, weights=weights))
+    def likelihood(self, fit: Fit, log_loss: float, dispersion: float) -> tuple[float, float]:
+        """Return the family's log-likelihood and dispersion."""
+        if (self.family, self.link) == ("Gaussian", "Identity"):
+            return LeastSquares().likelihood(fit, log_loss, dispersion)
+        rows, spare = GlmRows.of(fit), fit.design.n - fit.rank or np.nan
+        scale = 1.0 if self.known_dispersion else rows.pearson() / spare
+        return rows.log_likelihood(scale), scale
 
     def averaging(self, absorber: Absorber, effects: Floats, rows: Sample) -> Absorber:
         """Return the absorber that holds these effects where they keep some rows' mean of y."""
         return held_over(self, absorber, effects, rows)
 
-    def screen(self, controls: Controls, sample: Sample) -> tuple["Glm", Flags | None]:
+    def screen(self, controls: Controls, sample: Sample) -> tuple[Self, Flags | None]:
         """Find the rows that single controls separate. Return the loss that records them too."""
         if not len(controls) or not (on_bound := self.on_bound(sample.y)).any():
             return self, None

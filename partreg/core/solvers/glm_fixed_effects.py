@@ -7,7 +7,6 @@ at every x. The rows of levels that were dropped for lack of variation count in 
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,19 +14,17 @@ from partreg.core.data.sample import Sample
 from partreg.core.solvers.absorber import Absorber, effects_at
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import Chunk, Design
+from partreg.core.solvers.deviance import Deviance
 from partreg.core.solvers.fixed_effects import mean_rate
 from partreg.core.solvers.scoring import Scoring, System, linear_at
 from partreg.core.solvers.tables import tally
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import chunks, in_order
 
-if TYPE_CHECKING:
-    from partreg.core.solvers.glm import Glm
-
 _NEAR_BOUND = 1e-16
 
 
-def starting_effects(loss: "Glm", design: Design, coefficients: Floats) -> Floats:
+def starting_effects(loss: Deviance, design: Design, coefficients: Floats) -> Floats:
     """Return effects that bring each level's fitted mean near its own, one term after another."""
     if (absorber := design.absorber) is None:
         return np.empty(0)
@@ -48,7 +45,7 @@ def starting_effects(loss: "Glm", design: Design, coefficients: Floats) -> Float
     return position[design.size :]
 
 
-def _gap(held: float, loss: "Glm", linear: Floats, weights: Floats, target: float) -> float:
+def _gap(held: float, loss: Deviance, linear: Floats, weights: Floats, target: float) -> float:
     """Return how far the link of the average mean is from a target, once effects are lowered."""
 
     def part(some: slice) -> Floats:
@@ -59,7 +56,7 @@ def _gap(held: float, loss: "Glm", linear: Floats, weights: Floats, target: floa
 
 
 def _anchored(
-    loss: "Glm",
+    loss: Deviance,
     absorber: Absorber,
     effects: Floats,
     rows: tuple[Integers, Floats],
@@ -91,7 +88,7 @@ def _exposed(rows: Sample) -> Floats:
     return weights if rows.exposure is None else weights * rows.exposure
 
 
-def held_over(loss: "Glm", absorber: Absorber, effects: Floats, rows: Sample) -> Absorber:
+def held_over(loss: Deviance, absorber: Absorber, effects: Floats, rows: Sample) -> Absorber:
     """Return the absorber that keeps the mean of other rows, some perhaps in dropped levels."""
     assert rows.effects is not None
     weights, overall = _exposed(rows), mean_rate(rows)
@@ -108,7 +105,7 @@ def held_over(loss: "Glm", absorber: Absorber, effects: Floats, rows: Sample) ->
     return _anchored(loss, absorber, effects, own, (mean, overall))
 
 
-def with_effects(loss: "Glm", fit: Fit, scoring: Scoring) -> Fit:
+def with_effects(loss: Deviance, fit: Fit, scoring: Scoring) -> Fit:
     """Finish a converged fit whose inverse ignores the effects: hold them, and absorb them."""
     design, absorber, effects, plain = fit.design, fit.design.absorber, fit.effects, fit.inverse
     assert absorber is not None and effects is not None

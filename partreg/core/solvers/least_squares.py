@@ -9,6 +9,7 @@ from partreg.core.solvers.base import Fit, Loss, level_start, newton_system
 from partreg.core.solvers.design import Chunk, Design
 from partreg.core.solvers.matrices import Blocks
 from partreg.core.solvers.normal_equations import Inverse, absorb, invert, linked_rows, regress
+from partreg.core.solvers.response_range import ResponseRange, extremes
 from partreg.core.support.arrays import Floats
 
 # Below this pivot the normal equations lose enough digits to be worth a second step.
@@ -20,7 +21,8 @@ class LeastSquares(Loss):
     """Squared error."""
 
     name = "Least squares"
-    is_quadratic = True
+    options = ("least squares",)
+    is_mean = is_quadratic = True
 
     def derivatives(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
         """Return the weighted residuals and the weights."""
@@ -31,6 +33,25 @@ class LeastSquares(Loss):
     def deviance(self, y: Floats, fitted: Floats) -> Floats:
         """Return the squared residuals."""
         return (y - fitted) ** 2
+
+    def null_fit(self, design: Design) -> float:
+        """Return the mean of y."""
+        return design.mean_y
+
+    def response_range(self, design: Design) -> ResponseRange:
+        """Return the two values of y if it has only two, or its bound if that is 0."""
+        low, high, two_valued = extremes(design.moments)
+        if two_valued:
+            return ResponseRange(low, high, two_valued=True, confined=True)
+        return (
+            ResponseRange(0.0, confined=not design.is_adjusted)
+            if low == 0 < high
+            else ResponseRange()
+        )
+
+    def likelihood(self, fit: Fit, log_loss: float, dispersion: float) -> tuple[float, float]:
+        """Return the normal log-likelihood and the residual variance."""
+        return -fit.design.n / 2 * (np.log(2 * np.pi) + 1 + log_loss), dispersion
 
     def fit(self, design: Design) -> Fit:
         """Take a Newton step from the cell means, so that an offset in y costs no precision."""

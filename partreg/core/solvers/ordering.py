@@ -18,7 +18,7 @@ def edges_in_order(fit: Fit, trend: int, intervals: int) -> Flags:
     weights, values = design.moments.weight, loss.response(fit.coefficients)
     if design.data.has("exposure"):
         weights = weights * design.cell_moments(lambda chunk: [np.asarray(chunk.exposure)]).mean[0]
-    elif design.is_cell_means and (loss.is_quadratic or loss.has_link):
+    elif design.is_cell_means and loss.is_mean:
         # An iterative fit leaves equal means unequal in their last digits.
         values = design.moments.mean[-1]
     kept = np.zeros(intervals - 1, dtype=bool)

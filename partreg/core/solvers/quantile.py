@@ -12,6 +12,7 @@ from partreg.core.solvers.design import Chunk, Design
 from partreg.core.solvers.interior_point import InteriorPoint
 from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.solvers.normal_equations import invert
+from partreg.core.solvers.response_range import ResponseRange
 from partreg.core.support.arrays import Flags, Floats, Integers
 
 # The fit passes through some rows by construction, so they count for little in the density at it.
@@ -44,18 +45,42 @@ class Quantile(Loss):
     level: float
     bandwidth: Floats | None = None
 
+    options = ("quantile=",)
+
     @property
     def name(self) -> str:  # type: ignore[override]
         """The method's name in summaries."""
         return f"Quantile {self.level:g}"
 
-    def rows_beyond(self, count: Integers) -> Floats:
-        """Return how many rows lie on the quantile's thinner side, which limits what is known."""
-        return count.astype(np.float64) * min(self.level, 1 - self.level)
+    @property
+    def kink(self) -> float:  # type: ignore[override]
+        """The share of y that lies below the fit."""
+        return self.level
 
-    def rows_for_a_cell(self) -> float:
-        """Return the rows that leave three beyond the quantile. Fewer give only their extreme."""
-        return 3 / min(self.level, 1 - self.level)
+    def response_range(self, design: Design) -> ResponseRange:
+        """Return any bound of 0, and whether the quantiles are whole numbers."""
+        y, plain = design.sample.y, not design.is_adjusted
+        whole = plain and bool((y == np.rint(y)).all())
+        return ResponseRange(0.0 if y.min() == 0 else -np.inf, confined=plain, whole=whole)
+
+    def skew_terms(
+        self, fit: Fit, chunk: Chunk, score: Floats, unit: float
+    ) -> tuple[Floats, Floats]:
+        """Return each row's part in the slope of the density at the fit, and in the density."""
+        linear = fit.linear(chunk)
+        density = self.derivatives(chunk, linear)[1]
+        return -self.in_bandwidths(chunk, linear)[0] * density, density
+
+    def variance_slopes(self, skew: Floats, second: Floats, count: Floats) -> Floats:
+        """Return slopes that lengthen errors where the density falls, and where few rows lie."""
+        assert self.bandwidth is not None
+        density = np.maximum(second, 1e-300) / np.maximum(count, 1)
+        falling = skew / self.bandwidth * self.level * (1 - self.level)
+        return np.where(second > 0, falling / density + 2 * self.level - 1, 0.0)
+
+    def likelihood(self, fit: Fit, log_loss: float, dispersion: float) -> tuple[float, float]:
+        """Return the asymmetric Laplace log-likelihood. There is no scale."""
+        return fit.design.n * (np.log(self.level * (1 - self.level)) - 1 - log_loss), np.nan
 
     def in_bandwidths(self, chunk: Chunk, linear: Floats) -> tuple[Floats, Floats]:
         """Return the residuals in units of their cells' bandwidths, and those bandwidths."""

@@ -6,17 +6,13 @@ supplies both the suspects and a direction. What is left of that direction once 
 have been held still proves which suspects are separated, and which only have an extreme mean.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from partreg.core.solvers.design import Design
+from partreg.core.solvers.deviance import Deviance
 from partreg.core.solvers.normal_equations import absorb, invert, regress
 from partreg.core.solvers.scoring import LEAST_WEIGHT, Scoring, linear_at
 from partreg.core.support.arrays import Flags, Floats
-
-if TYPE_CHECKING:
-    from partreg.core.solvers.glm import Glm
 
 # Shares of all the rows' curvature. Unless the search lost a column to rounding, it takes a
 # separated row below the first. Rounding can stop it earlier, but well below the second.
@@ -28,7 +24,7 @@ _SUSPECT_AMONG_MANY = 0.01
 _STILL = 1e-6
 
 
-def separated_rows(design: Design, loss: "Glm", scoring: Scoring) -> Flags:
+def separated_rows(design: Design, loss: Deviance, scoring: Scoring) -> Flags:
     """Find the rows whose means run off to a bound of y, given a finished search."""
     sample, mean = design.sample, np.array([design.mean_y])
     weights = np.ones(sample.n) if sample.weights is None else sample.weights

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from partreg.core.solvers.absorber import Absorber, effects_at
 from partreg.core.solvers.design import Chunk, Design
+from partreg.core.solvers.deviance import Deviance
 from partreg.core.solvers.matrices import Blocks
 from partreg.core.solvers.normal_equations import (
     Inverse,
@@ -19,9 +19,6 @@ from partreg.core.solvers.normal_equations import (
     linked_rows,
 )
 from partreg.core.support.arrays import Flags, Floats
-
-if TYPE_CHECKING:
-    from partreg.core.solvers.glm import Glm
 
 _MAX_ITERATIONS = 200
 _MAX_HALVINGS = 60
@@ -62,7 +59,7 @@ class System:
 
     @classmethod
     def of(
-        cls, design: Design, loss: "Glm", position: Floats, *, observed: bool = False
+        cls, design: Design, loss: Deviance, position: Floats, *, observed: bool = False
     ) -> "System":
         """Return the system at a position, with the expected or the observed curvature."""
         rows = (
@@ -139,7 +136,7 @@ class Scoring:
         The search ends when a step promises to lower the deviance by less than this.
     """
 
-    def __init__(self, design: Design, loss: "Glm", start: Floats, allowed: Flags) -> None:
+    def __init__(self, design: Design, loss: Deviance, start: Floats, allowed: Flags) -> None:
         self._design, self._loss, self.start, self.position = design, loss, start, start
         self.lost = np.zeros(design.size, dtype=bool)
         system = System.of(design, loss, start)
@@ -160,7 +157,7 @@ class Scoring:
         dispersion = min(misfit / design.n, 1.0 if loss.has_zeros else np.inf)
         self.tolerance = float(_CONVERGED * dispersion + _ROUNDING**2 * size)
 
-    def _move(self, loss: "Glm", steps: Iterable[Floats]) -> System | None:
+    def _move(self, loss: Deviance, steps: Iterable[Floats]) -> System | None:
         """Take the first step that does not raise the loss, and return the system there."""
         for step in steps:
             system = System.of(self._design, loss, self.position + step)
@@ -185,7 +182,7 @@ class Scoring:
         observed = system.definite_inverse(plain.kept, inverse)
         return step, gain, [] if observed is None else [system.step(observed)[0]]
 
-    def solve(self, finished: "Glm") -> tuple[Floats, Blocks]:
+    def solve(self, finished: Deviance) -> tuple[Floats, Blocks]:
         """Return the position at the minimum, and the curvature there of the ``finished`` loss."""
         loss, (step, gain) = self._loss, self._first_step
         newton: list[Floats] = []

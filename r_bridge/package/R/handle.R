@@ -121,8 +121,8 @@ control_names <- function(source, calls) {
 
 new_fit <- function(source, made, fields) {
   save_when_serialised(source)
-  session$unswept <- session$unswept + sum(made$forest_bytes)
-  class <- c(if (!is.null(made$forest_bytes)) "partreg_forest", "partreg")
+  session$unswept <- session$unswept + sum(made$bytes)
+  class <- c(if (isTRUE(nzchar(made$kind))) paste0("partreg_", made$kind), "partreg")
   structure(c(own_fields(source, made, fields$replay), fields, source = source), class = class)
 }
 

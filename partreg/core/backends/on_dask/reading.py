@@ -20,18 +20,6 @@ from partreg.core.data.variables import factorize, numbers
 
 PROBE_ROWS = 1 << 15
 _WEIGHTS = ("weights", "freq_weights")
-_UNSUPPORTED = (
-    "absorb",
-    "family",
-    "quantile",
-    "exposure",
-    "treatment",
-    "by",
-    "time",
-    "maxlags",
-    "trials",
-    "strata",
-)
 
 
 def cluster_names(cluster: Any) -> list[str]:
@@ -42,16 +30,7 @@ def cluster_names(cluster: Any) -> list[str]:
     return list(names)
 
 
-def refuse_unsupported(options: Mapping[str, Any]) -> None:
-    """Raise an error for any option that would need all the rows in one place."""
-    refused = [f"{name}=" for name in _UNSUPPORTED if options.get(name) is not None]
-    refused += ["cov_type='HAC'"] * (str(options.get("cov_type")).upper() == "HAC")
-    refused += ["at='median'"] * (isinstance(at := options.get("at"), str) and at == "median")
-    if refused:
-        raise ValueError(
-            f"{refused[0]} is not supported on a Dask DataFrame. Call .compute() on the columns "
-            "that the model uses, if they fit in memory"
-        )
+def _require_names(options: Mapping[str, Any]) -> None:
     named = all(isinstance(options.get(option), str | None) for option in _WEIGHTS)
     if not named or not isinstance(options.get("controls"), str | list | None):
         raise TypeError("on a Dask DataFrame, weights and controls must name columns")
@@ -134,7 +113,7 @@ class Source:
         options: Mapping[str, Any],
     ) -> "Source":
         """Check that a model can be fitted on Dask, reading as little as possible."""
-        refuse_unsupported(options)
+        _require_names(options)
         header, controls = Table(frame._meta), options.get("controls") or []
         weights, counts = map(options.get, _WEIGHTS)
         factors = [name for name in (weights, counts) if name]
@@ -153,17 +132,14 @@ class Source:
 
         sides = Parsed(learnt(*term) for term in terms)
         missing = options.get("missing", "drop")
-        if missing == "keep":
-            raise ValueError("missing='keep' needs the rows in memory. Call compute() on the frame")
         rule: Any = options.get("partition")
         cuts = rule.traits().cuts if hasattr(rule, "traits") else ()
         model = learnt(response)[0], learnt(*predictors)
         reader = Reader(*model, weights, counts, sides, missing, cuts)
         return cls(Frame(frame), columns, probe, reader).clustered(options.get("cluster"))
 
-    def clustered(self, cluster: Any, **options: Any) -> "Source":
-        """Return the source with these clusters in place of its own, if the options allow."""
-        refuse_unsupported(options)
+    def clustered(self, cluster: Any) -> "Source":
+        """Return the source with these clusters in place of its own."""
         names = list(self.reader.clusters) if cluster is None else cluster_names(cluster)
         if len(names) > 2:
             raise ValueError(f"cluster takes one or two columns, not {len(names)}")
