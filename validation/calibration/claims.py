@@ -64,7 +64,8 @@ class Intervals:
             figures["width"] = found.width.mean(), found.width.sem()
         if "needed" in found:
             # Without a textbook interval, the yardstick is this one, scaled to cover exactly 0.95.
-            needed, step = np.concatenate(list(found.needed.dropna())), np.sqrt(0.05 * 0.95 / len(found))
+            needed = np.concatenate(list(found.needed.dropna()))
+            step = np.sqrt(0.05 * 0.95 / len(found))
             less, exact = 1 / np.quantile(needed, [max(0.95 - step, 0), 0.95])
             figures["excess"] = exact, less - exact
         return figures
