@@ -9,7 +9,7 @@ import pandas as pd
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Design
 from partreg.core.solvers.glm_rows import GlmRows
-from partreg.core.solvers.terms import Term
+from partreg.core.solvers.terms import CurveTerm
 from partreg.fitting.likelihood import likelihood
 from r_bridge.fits import each_group, find, single
 from r_bridge.linear import require_errors
@@ -20,11 +20,11 @@ def _log_likelihood(results: Any) -> float:
     llf, fitted = results.llf, results._estimation.fitted
     record, family = fitted.provenance, None if np.isnan(llf) else fitted.loss.distribution
     if family == "Binomial" and record.weights and not record.trials:
-        rows = GlmRows.of(results._estimation.solved.fit)
+        rows = GlmRows.of(results._estimation.fit)
         return replace(rows, trials=rows.weights, weights=rows.trials).log_likelihood(1.0)
     if family not in ("Gaussian", "Gamma", "InverseGaussian"):
         return llf
-    rows = GlmRows.of(results._estimation.solved.fit)
+    rows = GlmRows.of(results._estimation.fit)
     if family != "Gaussian":
         # For these two, glm() takes weights as counts.
         rows = replace(rows, copies=rows.copies * rows.weights, weights=np.ones(len(rows.y)))
@@ -79,7 +79,7 @@ def _growing(whole: Design, variables: dict[str, str], treatment: str) -> list[t
     )
     bare = whole.data.mapped(lambda rows: replace(rows, controls=None))
     cells = replace(whole, data=bare, terms=whole.terms[:1], controls=Controls.none())
-    constant = replace(cells, terms=(Term(one),))
+    constant = replace(cells, terms=(CurveTerm(one),))
     steps = [("NULL", replace(constant, absorber=None))]
     steps += [("(absorbed)", constant)] * (whole.absorber is not None) + [("(cells)", cells)]
     # R's poly(age, 2) is one term, though it is two columns here.
@@ -98,7 +98,7 @@ def sequential(handle: dict[str, Any], variables: dict[str, str] | None) -> dict
     unit, treatment = likelihood(results._estimation).weight_unit, fitted.schema.treatment
     rows = []
     for name, design in _growing(
-        results._estimation.solved.fit.design, variables or {}, treatment.name if treatment else ""
+        results._estimation.fit.design, variables or {}, treatment.name if treatment else ""
     ):
         fit = fitted.loss.fit(design)
         rows.append((name, results.nobs - fit.rank, unit * fit.deviances()[0]))

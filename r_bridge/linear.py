@@ -62,7 +62,7 @@ def _rows(results: Any, width: int = 1) -> tuple[Fit, Chunk, pd.Index]:
             f"{results.nobs:,} rows by {width:,} columns need {entries:,} numbers, and the limit "
             f"is {MAX_ENTRIES:,}. {_OWN_ERRORS}"
         )
-    fit = results._estimation.solved.fit
+    fit = results._estimation.fit
     sample = fit.design.sample
     rows = sample.origins
     places = rows if sample.positions is None else sample.positions[rows]

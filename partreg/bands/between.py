@@ -74,7 +74,7 @@ def cross_covariances(
     size = sum(fit.design.basis.size for fit in fits)
     require_joint_size(size, "comparing groups that share clusters or periods")
     influences, steps = [*map(_influence, fits, ats)], np.arange(-errors.lags, errors.lags + 1)
-    nettings = [fit.netting() for fit in fits]
+    partiallings = [fit.partialling() for fit in fits]
     for sign, codes in _ways(fits):
         count = max(*(int(own.max()) for own in codes), errors.lags) + 1
         scores = [
@@ -84,9 +84,9 @@ def cross_covariances(
         bartlett = sparse.diags_array(list(weights), offsets=steps, shape=(count, count))
         for a, b in combinations(range(len(fits)), 2):
             if (meat := scores[a].T @ (bartlett @ scores[b])).nnz:
-                for netting in (nettings[a], nettings[b]):
+                for partialling in (partiallings[a], partiallings[b]):
                     meat = meat.T.tocsr()
-                    meat = meat if netting is None else netting.demeaned(meat)
+                    meat = meat if partialling is None else partialling.demeaned(meat)
                 found[a, b] = found.get((a, b), 0) + sign * (influences[a] @ meat @ influences[b].T)
     return found
 

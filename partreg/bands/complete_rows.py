@@ -6,11 +6,11 @@ import numpy as np
 
 from partreg.core.backends.selection import Selection
 from partreg.core.solvers.absorber import Absorber
+from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import build_design
 from partreg.core.support.arrays import Flags
 from partreg.core.support.parallel import serial_blas
 from partreg.fitting.fitted import Fitted
-from partreg.fitting.rows import Solved
 
 
 def _held_as(absorber: Absorber, whole: Absorber, rows: Flags) -> Absorber:
@@ -23,11 +23,11 @@ def _held_as(absorber: Absorber, whole: Absorber, rows: Flags) -> Absorber:
 
 
 @serial_blas
-def complete_fit(fitted: Fitted, solved: Solved) -> Solved:
+def complete_fit(fitted: Fitted, fit: Fit) -> Fit:
     """Fit the same cells to the rows without gaps, holding controls and effects as before."""
-    whole = solved.fit.design
+    whole = fit.design
     if whole.gaps is None:
-        return solved
+        return fit
     if not (complete := ~whole.gaps.rows).any():
         raise ValueError("bands and tests need rows that have every predictor, and there are none")
     sizes = fitted.settings.degree, fitted.settings.smoothness
@@ -38,12 +38,12 @@ def complete_fit(fitted: Fitted, solved: Solved) -> Solved:
     absorber = design.absorber
     if absorber is not None and whole.absorber is not None:
         absorber = _held_as(absorber, whole.absorber, complete)
-    return Solved.of(fitted.loss.fit(replace(design, absorber=absorber)))
+    return fitted.loss.fit(replace(design, absorber=absorber))
 
 
-def fitted_to(fitted: Fitted, complete: Solved) -> Fitted:
+def fitted_to(fitted: Fitted, fit: Fit) -> Fitted:
     """Return the fitted value with the cells' moments and the effects of the complete rows."""
-    fit, design = complete.fit, complete.fit.design
+    design = fit.design
     effects = None if design.absorber is None else design.absorber.effects
     return replace(
         fitted, moments=design.moments, effects=effects, effect_values=fit.effects, lacking=None

@@ -14,7 +14,6 @@ from partreg.core.partitions.sorts import NO_CURVE
 from partreg.core.solvers.base import Fit
 from partreg.fitting.estimation import Estimation, Part, or_reason
 from partreg.fitting.fitted import Fitted, Unavailable
-from partreg.fitting.rows import Solved
 
 _NOT_IDENTIFIED = (
     "there is no band, interval or test of a curve that is not identified. summary() says what it "
@@ -40,24 +39,24 @@ def is_identified(fitted: Fitted) -> bool:
     return bool(known.all() or (known.any() and not curve.null[curve.basis.size :].any()))
 
 
-def read_correction(fitted: Fitted, fit: Fit, solved: Solved, caveat: str = "") -> Correction:
-    """Return the correction that a fit gives, when its rows and cells are those of ``solved``."""
-    found = estimates(fit, fitted.at, fitted.errors, solved.clusters, fitted.term)
+def read_correction(fitted: Fitted, fit: Fit, caveat: str = "") -> Correction:
+    """Return the correction that a fit gives, when its rows and cells are those of ``fit``."""
+    found = estimates(fit, fitted.at, fitted.errors, fitted.term)
     return Correction(found[0], found[-1], caveat=caveat)
 
 
 def _corrected(estimation: Estimation) -> Correction:
-    fitted = fitted_to(estimation.fitted, solved := estimation.remembered(complete_fit))
+    fitted = fitted_to(estimation.fitted, fit := estimation.remembered(complete_fit))
     sizes, errors = (fitted.settings.degree, fitted.settings.smoothness), fitted.errors
     if fitted.settings.correction == "cells" or errors.name == "none":
-        design = solved.fit.design
+        design = fit.design
         basis = corrective_basis(design, fitted.partition, fitted.variables, sizes, errors)
-        return read_correction(fitted, solved.refit(basis), solved)
-    if found := spline_correction(fitted, solved):
+        return read_correction(fitted, fit.refit(basis))
+    if found := spline_correction(fitted, fit):
         return found
     # A cell that holds one value of x has no bias to correct.
     exact = (fitted.moments.low == fitted.moments.high)[:-1, fitted.occupied].all()
-    return read_correction(fitted, solved.fit, solved, "" if exact else _NO_SPLINE)
+    return read_correction(fitted, fit, "" if exact else _NO_SPLINE)
 
 
 @Part
@@ -77,7 +76,7 @@ def correcting_fit(estimation: Estimation) -> Fit:
     if spline is None:
         return complete.refit(basis)
     degrees, seed = basis.exponents.max(axis=0).tolist(), estimation.fitted.settings.seed
-    return fit_spline(complete.fit, spline.mesh, degrees, spline.step, seed)
+    return fit_spline(complete, spline.mesh, degrees, spline.step, seed)
 
 
 def without_smoothing(fitted: Fitted) -> Fitted:

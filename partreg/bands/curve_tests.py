@@ -36,9 +36,9 @@ def _freer_than(estimation: Estimation, degree: int) -> tuple[Floats, Process]:
     if degree and fitted.settings.correction == "cells":
         null_size = len(polynomial_exponents(variables, degree)) * (len(fitted.breaks) + 1)
         if correction_of(fitted).uniform.curve.basis.size <= null_size:
-            solved = estimation.remembered(complete_fit)
-            fit = solved.refit(cell_polynomials(solved.fit.design.moments, variables, degree + 2))
-            fitted = fitted.with_parts(correction=read_correction(fitted, fit, solved))
+            fit = estimation.remembered(complete_fit)
+            fit = fit.refit(cell_polynomials(fit.design.moments, variables, degree + 2))
+            fitted = fitted.with_parts(correction=read_correction(fitted, fit))
     return np.array(points.x), bands.tested_process(fitted, points)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partreg.bands.knots import Axis
+from partreg.bands.knots import KnotAxis
 from partreg.bands.sizing import Layout
 from partreg.core.data.sample import Sample
 from partreg.core.inference.estimate import Estimate
@@ -58,7 +58,7 @@ def supported_points(
 
 
 def without_wide_ends(
-    x: Floats, axis: Axis, mesh: ProductPartition, estimate: Estimate, loss: Loss
+    x: Floats, axis: KnotAxis, mesh: ProductPartition, estimate: Estimate, loss: Loss
 ) -> Floats:
     """Cut a line's grid short where, beyond the central 95% of x, the band would say little.
 

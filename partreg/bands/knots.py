@@ -18,7 +18,7 @@ _RARE = 1 / 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class KnotAxis:
     """One predictor's distribution in a sample. Gap j lies just below ``values[j]``.
 
     Attributes
@@ -60,7 +60,7 @@ class Axis:
     @classmethod
     def of(
         cls, x: Floats, information: Floats, limits: Floats, declared: list[tuple[float, bool]]
-    ) -> "Axis":
+    ) -> "KnotAxis":
         """Describe a sample of x, given what each row tells and the declared breaks."""
         values, inverse, counts = np.unique(x, return_inverse=True, return_counts=True)
         rows, below = len(x), np.cumsum(counts)

@@ -10,7 +10,7 @@ import pandas as pd
 from partreg.bands.compact import compacted, interpolated, shortened
 from partreg.bands.correction import Correction, OwnSpline, in_box
 from partreg.bands.grid import supported_points, without_wide_ends
-from partreg.bands.knots import Axis
+from partreg.bands.knots import KnotAxis
 from partreg.bands.sizing import Layout, choose_mesh
 from partreg.bands.smoothing import Smoother
 from partreg.bands.ties import jittered, tie_width
@@ -22,7 +22,6 @@ from partreg.core.inference.covariance import stands_alone
 from partreg.core.inference.error_types import ErrorType
 from partreg.core.inference.estimate import Curve, Estimate, pointwise
 from partreg.core.inference.freedom import AMPLE_ROWS
-from partreg.core.inference.units import Clustering
 from partreg.core.moments.copies import pattern_numbers
 from partreg.core.partitions.intervals import IntervalPartition
 from partreg.core.partitions.product import ProductPartition
@@ -32,7 +31,6 @@ from partreg.core.solvers.design import design_on
 from partreg.core.solvers.terms import coefficients_of
 from partreg.core.support.arrays import Flags, Floats
 from partreg.fitting.fitted import Fitted
-from partreg.fitting.rows import Solved
 
 _SAMPLED_ROWS = 20_000
 _MOST_NUMERIC = 3
@@ -50,10 +48,9 @@ _USUAL_RESOLUTION = 1.4
 _OVERHANG = 0.5
 
 
-def spline_correction(fitted: Fitted, solved: Solved) -> Correction | None:
+def spline_correction(fitted: Fitted, main: Fit) -> Correction | None:
     """Return the correction, or None if the predictors need too many coefficients."""
-    main, seed = solved.fit, fitted.settings.seed
-    rows = main.design.n
+    rows, seed = main.design.n, fitted.settings.seed
     if sum(not variable.categorical for variable in fitted.variables) > _MOST_NUMERIC:
         return None
     sample = main.design.data.draw(Selection(share=min(_SAMPLED_ROWS / rows, 1.0), seed=seed))
@@ -77,8 +74,7 @@ def spline_correction(fitted: Fitted, solved: Solved) -> Correction | None:
     fit = fit_spline(main, mesh, layout.degrees, step, seed)
 
     support, reach = _boxes(layout, mesh)
-    clusters = Clustering.ways_of(fit.design.data) if step else solved.clusters
-    estimate, cautious, slope, smoothing = _estimates(fitted, fit, clusters, layout, mesh, reach)
+    estimate, cautious, slope, smoothing = _estimates(fitted, fit, layout, mesh, reach)
     grid = supported_points(layout, mesh, fit, fitted.term, sample)
     if axis := layout.line:
         grid = without_wide_ends(grid, axis, mesh, estimate, fitted.loss)
@@ -102,7 +98,6 @@ def spline_correction(fitted: Fitted, solved: Solved) -> Correction | None:
 def _estimates(
     fitted: Fitted,
     fit: Fit,
-    clusters: list[Clustering],
     layout: Layout,
     mesh: ProductPartition,
     reach: Floats,
@@ -119,7 +114,7 @@ def _estimates(
         loadings = loadings.copy()
         loadings[own] = smoother.at(_USUAL_RESOLUTION * least) @ loadings[own]
     for_freedom = replace(fit, inverse=replace(fit.inverse, curve_only=loadings))
-    found = _with_support(pointwise(for_freedom, usual, errors, clusters, term), fit, reach)
+    found = _with_support(pointwise(for_freedom, usual, errors, term), fit, reach)
     noise = Noise.of(fit, mesh, fitted.response, term)
     estimate, ratio = noise.pooled(found, dependent=errors.dependent)
     if smoother:
@@ -180,7 +175,7 @@ def _layout(fitted: Fitted, sample: Sample, rows: int) -> Layout:
         breaks = list(zip(partition.edges[declared], partition.goes_right[declared], strict=True))
     limits = np.array([fitted.moments.low.min(axis=1), fitted.moments.high.max(axis=1)]).T
     axes = [
-        None if variable.categorical else Axis.of(x, np.atleast_2d(information), ends, breaks)
+        None if variable.categorical else KnotAxis.of(x, np.atleast_2d(information), ends, breaks)
         for variable, x, ends in zip(fitted.variables, sample.x, limits, strict=False)
     ]
     # The spline must have every derivative that the fit offers.

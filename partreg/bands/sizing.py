@@ -9,7 +9,7 @@ from math import prod
 
 import numpy as np
 
-from partreg.bands.knots import Axis
+from partreg.bands.knots import KnotAxis
 from partreg.core.backends.memory import InMemory
 from partreg.core.data.sample import Sample
 from partreg.core.data.variables import Variable
@@ -41,7 +41,7 @@ class Layout:
     Attributes
     ----------
     variables : sequence of Variable
-    axes : list of Axis or None
+    axes : list of KnotAxis or None
         None for a category, each of whose levels gets a curve of its own.
     degree : int
     least : float
@@ -51,7 +51,7 @@ class Layout:
     """
 
     variables: Sequence[Variable]
-    axes: list[Axis | None]
+    axes: list[KnotAxis | None]
     degree: int
     least: float
     units: float
@@ -62,7 +62,7 @@ class Layout:
         return sum(axis is not None for axis in self.axes)
 
     @property
-    def line(self) -> Axis | None:
+    def line(self) -> KnotAxis | None:
         """The only predictor, if there is one and it is numeric."""
         return self.axes[0] if len(self.axes) == 1 else None
 

@@ -4,14 +4,14 @@ A penalty on the jumps of the highest derivative leaves polynomials alone, and c
 to knot (Ruppert and Carroll 2000). Its effect is a linear map of the unpenalised coefficients, so
 it takes no pass over the rows and suits every loss and covariance.
 
-A resolution is a number of effective pieces over the whole of ``Axis.position``.
+A resolution is a number of effective pieces over the whole of ``KnotAxis.position``.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from partreg.bands.knots import Axis
+from partreg.bands.knots import KnotAxis
 from partreg.core.inference.estimate import Curve, Estimate
 from partreg.core.partitions.intervals import IntervalPartition
 from partreg.core.support.arrays import Floats, Integers
@@ -66,7 +66,12 @@ class Smoother:
 
     @classmethod
     def of(
-        cls, curve: Curve, inverse: Floats, axis: Axis, pieces: IntervalPartition, count: Integers
+        cls,
+        curve: Curve,
+        inverse: Floats,
+        axis: KnotAxis,
+        pieces: IntervalPartition,
+        count: Integers,
     ) -> "Smoother | None":
         """Return the smoother, or None if the data determine the jump at no knot."""
         basis, degree = curve.basis, curve.basis.terms - 1

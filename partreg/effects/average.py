@@ -12,7 +12,6 @@ from partreg.core.inference.error_types import ErrorType
 from partreg.core.inference.estimate import pointwise
 from partreg.core.inference.freedom import combination_freedom
 from partreg.core.inference.one_term import columns_of
-from partreg.core.inference.units import Clustering
 from partreg.core.partitions.intervals import IntervalPartition
 from partreg.core.solvers.design import Chunk, build_design
 from partreg.core.solvers.least_squares import LeastSquares
@@ -26,8 +25,7 @@ def average(estimation: Estimation) -> tuple[float, float, float] | None:
     """Return the mean effect over the rows that have one, its error and its degrees of freedom."""
     if not estimation.fitted.term:
         return None
-    fit, clusters = estimation.solved.fit, estimation.solved.clusters
-    effect, errors = estimate(estimation), estimation.fitted.errors
+    fit, effect, errors = estimation.fit, estimate(estimation), estimation.fitted.errors
     design, curve, uncertainty = fit.design, effect.curve, effect.uncertainty
 
     def at_rows(chunk: Chunk) -> Floats:
@@ -47,7 +45,7 @@ def average(estimation: Estimation) -> tuple[float, float, float] | None:
     given_x = shares @ (uncertainty.covariance @ shares)
     freedom = uncertainty.freedom.most
     if uncertainty.freedom.sums is not None:
-        freedom = combination_freedom(fit, clusters, freedom, (fit.inverse @ whole)[np.newaxis])[0]
+        freedom = combination_freedom(fit, freedom, (fit.inverse @ whole)[np.newaxis])[0]
     variance = given_x + _variance_of_mean(design.sample.take(known), effects[known], errors)
     usable = given_x > 0 and uncertainty.supported[design.cell[known]].any()
     return float(shares @ curve.coefficients), np.sqrt(variance) if usable else np.nan, freedom
@@ -60,5 +58,5 @@ def _variance_of_mean(rows: Sample, values: Floats, errors: ErrorType) -> float:
     )
     line = Schema("", Terms(variables=(Variable(""),)))
     fit = LeastSquares().fit(build_design(line, data, IntervalPartition([]), 0, 0))
-    found = pointwise(fit, np.empty(0), errors, Clustering.ways_of(data)).uncertainty
+    found = pointwise(fit, np.empty(0), errors).uncertainty
     return max(float(found.covariance.diagonal()[0]), 0.0)

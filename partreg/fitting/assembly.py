@@ -11,6 +11,7 @@ from partreg.core.data.sample import Sample
 from partreg.core.data.schema import Schema
 from partreg.core.inference.error_types import NO_ERRORS, ErrorType
 from partreg.core.inference.estimate import Curve
+from partreg.core.inference.units import Clustering
 from partreg.core.moments.cells import cell_moments
 from partreg.core.moments.missing import filled
 from partreg.core.partitions.base import Partition
@@ -20,7 +21,7 @@ from partreg.core.solvers.design import Design
 from partreg.core.solvers.held_values import describe_at, held_values
 from partreg.core.solvers.identification import Confounding
 from partreg.core.solvers.response_range import ResponseRange
-from partreg.core.solvers.shared_values import HeldFit
+from partreg.core.solvers.shared_values import GroupFit
 from partreg.core.support.arrays import Floats
 from partreg.core.support.parallel import serial_blas
 from partreg.fitting.choosing import Cells
@@ -28,12 +29,12 @@ from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Fitted, Provenance, Task
 from partreg.fitting.options import Settings
 from partreg.fitting.plan import Plan
-from partreg.fitting.rows import InputRows, Solved
+from partreg.fitting.rows import InputRows
 from partreg.fitting.solving import (
     choose_and_solve,
-    noting_unvarying,
+    noting_separated_levels,
+    without_separated_levels,
     without_singletons,
-    without_unvarying,
 )
 
 
@@ -41,7 +42,10 @@ from partreg.fitting.solving import (
 def estimate_all(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> Estimation:
     """Fit all of a dataset."""
     dataset = without_singletons(dataset)
-    plan, dataset = noting_unvarying(plan, dataset), without_unvarying(dataset, plan.loss)
+    plan, dataset = (
+        noting_separated_levels(plan, dataset),
+        without_separated_levels(dataset, plan.loss),
+    )
     return assemble(plan, *choose_and_solve(plan, dataset, errors), errors)
 
 
@@ -50,9 +54,9 @@ def assemble(
     dataset: Dataset[Backend],
     choice: Cells,
     rows: InputRows,
-    solved: Solved,
+    solved: Fit,
     errors: ErrorType,
-    held: HeldFit | None = None,
+    held: GroupFit | None = None,
     where: str = "",
 ) -> Estimation:
     """Return a finished solve as results read it.
@@ -60,11 +64,11 @@ def assemble(
     For one group of ``by``, ``held`` is its fit at the controls and effects that all groups share,
     and ``where`` says, for the summary, over which rows those were averaged.
     """
-    schema, design, partition = dataset.schema, solved.fit.design, choice.partition
-    confounding = Confounding.of(solved.fit if held is None else held.fit, _own_axes(schema))
+    schema, design, partition = dataset.schema, solved.design, choice.partition
+    confounding = Confounding.of(solved if held is None else held.fit, _own_axes(schema))
     if held is None:
         controls = confounding.linked_controls(design)
-        held = HeldFit(solved.fit, held_values(plan.at, controls, design.data))
+        held = GroupFit(solved, held_values(plan.at, controls, design.data))
         where = " in the cells that have an estimate" * (controls is not design.controls)
     fit, design = confounding.marked(held.fit, held.at), held.fit.design
     # Rows that were not fitted either chose the cells, or were then alone in an absorbed level.
@@ -73,6 +77,7 @@ def assemble(
         choosing = int((~choice.estimating).kept(rows.data.in_memory()).sum())
     automatic = plan.rule.traits().automatic
     held_at = describe_at(plan.at, design.controls, design.data.has("exposure"))
+    clusters = [way.count for way in Clustering.ways_of(design.data)]
     provenance = Provenance(
         str(plan.rule),
         choice.theorem.guarantee(partition, schema.predictors.variables, automatic),
@@ -83,7 +88,7 @@ def assemble(
         choosing,
         plan.weights,
         held_at + where * (plan.at in ("mean", "median")),
-        tuple(zip(dataset.cluster_names, (way.count for way in solved.clusters), strict=True)),
+        tuple(zip(dataset.cluster_names, clusters, strict=True)),
         dataset.separated,
         dataset.singletons + spent - choosing,
         held.incomparable,
@@ -96,7 +101,7 @@ def assemble(
     extent = None if rows.estimating is None else _extent(partition, rows.data)
     described = schema, partition, plan.settings, errors, provenance
     fitted = fitted_value(plan.task, *described, fit, held.at, extent)
-    return Estimation(fitted, rows, replace(solved, fit=fit))
+    return Estimation(fitted, rows, fit)
 
 
 def _own_axes(schema: Schema) -> list[int]:

@@ -9,6 +9,7 @@ from scipy.special import fdtrc, ndtri
 from partreg.core.inference.estimate import pointwise, t_quantile, two_sided_pvalues
 from partreg.core.inference.limits import cell_limits, wald_limits
 from partreg.core.inference.skewness import skewed_freedom
+from partreg.core.solvers.base import Fit
 from partreg.core.solvers.basis import TooLargeError, cell_polynomials
 from partreg.core.solvers.design import Chunk
 from partreg.core.solvers.matrices import inverse_roots
@@ -16,7 +17,6 @@ from partreg.core.support.arrays import Flags, Floats
 from partreg.fitting import parts
 from partreg.fitting.estimation import Estimation, Part
 from partreg.fitting.fitted import Fitted
-from partreg.fitting.rows import Solved
 
 _HIGH_LEVERAGE = 0.5
 
@@ -86,14 +86,12 @@ def eventless_errors(table: pd.DataFrame) -> pd.Series:
     return ((table.ci_upper - table.ci_lower) / ndtri(0.975)).where(table.se.isna())
 
 
-def _lack_of_fit(fitted: Fitted, solved: Solved) -> Floats:
+def _lack_of_fit(fitted: Fitted, fit: Fit) -> Floats:
     """Test, in each cell, that the terms of the next degree are all 0."""
     degree, pvalues = fitted.settings.degree + 1, np.full(fitted.partition.n_cells, np.nan)
     try:
         basis = cell_polynomials(fitted.moments, fitted.variables, degree)
-        estimate = pointwise(
-            solved.refit(basis), fitted.at, fitted.errors, solved.clusters, fitted.term
-        )
+        estimate = pointwise(fit.refit(basis), fitted.at, fitted.errors, fitted.term)
     except TooLargeError:
         return pvalues
     top = np.flatnonzero(basis.exponents.sum(axis=1) == degree)
@@ -134,8 +132,8 @@ def cell_flags(fitted: Fitted) -> dict[str, Any]:
 @Part
 def diagnostics(estimation: Estimation) -> pd.DataFrame:
     """Return what may make each cell's estimate unreliable."""
-    fitted, solved = estimation.measured(parts.estimate), estimation.solved
-    fit, cells, moments = solved.fit, fitted.occupied, fitted.moments
+    fitted, fit = estimation.measured(parts.estimate), estimation.fit
+    cells, moments = fitted.occupied, fitted.moments
     design, curve, clip = fit.design, fitted.curve, fitted.clip
 
     def measure(chunk: Chunk) -> list[Floats]:
@@ -169,7 +167,7 @@ def diagnostics(estimation: Estimation) -> pd.DataFrame:
         "max_leverage": leverage,
         "rank": rank,
         "share_clipped": clipped,
-        "lack_of_fit_p": _lack_of_fit(fitted, solved)[cells],
+        "lack_of_fit_p": _lack_of_fit(fitted, fit)[cells],
         "flags": [", ".join(names[row]) for row in np.transpose(list(flags.values()))],
     }
     return cell_frame(fitted, columns)

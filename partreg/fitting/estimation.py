@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from partreg.core.solvers.base import Fit
 from partreg.core.support.parallel import serial_blas
 from partreg.fitting.fitted import NO_ROWS, Fitted, Unavailable
-from partreg.fitting.rows import InputRows, Solved
+from partreg.fitting.rows import InputRows
 from partreg.fitting.solving import solve_again
 
 Value = TypeVar("Value")
@@ -21,17 +22,17 @@ class Estimation:
     """
 
     def __init__(
-        self, fitted: Fitted, rows: InputRows | None = None, solved: Solved | None = None
+        self, fitted: Fitted, rows: InputRows | None = None, fit: Fit | None = None
     ) -> None:
-        self.fitted, self._rows, self._solved = fitted, rows, solved
+        self.fitted, self._rows, self._fit = fitted, rows, fit
         self._remembered: dict[Any, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Estimation, (self.fitted, self._rows, self._solved)
+        return Estimation, (self.fitted, self._rows, self._fit)
 
     def of(self, fitted: Fitted) -> "Estimation":
         """Return the estimation of another fitted value from the same solve."""
-        return Estimation(fitted, self._rows, self._solved)
+        return Estimation(fitted, self._rows, self._fit)
 
     def measured(self, *parts: "Part[Any]") -> Fitted:
         """Return the fitted value, measuring these parts on the rows if need be."""
@@ -41,10 +42,10 @@ class Estimation:
                 self.fitted = self.fitted.with_parts(**{wanted.name: found})
         return self.fitted
 
-    def remembered(self, find: Callable[[Fitted, Solved], Value]) -> Value:
+    def remembered(self, find: Callable[[Fitted, Fit], Value]) -> Value:
         """Return what a function finds from the solved fit, calling it once. No file keeps that."""
         if find not in self._remembered:
-            self._remembered[find] = find(self.fitted, self.solved)
+            self._remembered[find] = find(self.fitted, self.fit)
         return self._remembered[find]
 
     @property
@@ -60,11 +61,11 @@ class Estimation:
         return self._rows
 
     @property
-    def solved(self) -> Solved:
+    def fit(self) -> Fit:
         """The fit to the estimation rows. After loading, it is found again in the stored cells."""
-        if self._solved is None:
-            self._solved = solve_again(self.fitted, self.rows)
-        return self._solved
+        if self._fit is None:
+            self._fit = solve_again(self.fitted, self.rows)
+        return self._fit
 
 
 class Part(Generic[Value]):

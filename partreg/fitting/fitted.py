@@ -19,7 +19,7 @@ from partreg.core.partitions.labels import Observed
 from partreg.core.solvers.base import Fit, Loss
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Design
-from partreg.core.solvers.fixed_effects import Effects
+from partreg.core.solvers.fixed_effects import FixedEffects
 from partreg.core.solvers.response_range import ResponseRange
 from partreg.core.support.arrays import Flags, Floats, Integers
 from partreg.fitting.options import Settings
@@ -155,7 +155,7 @@ class Fitted:
     rank: int
     clip: Floats | None = None
     extent: Floats | None = None
-    effects: Effects | None = None
+    effects: FixedEffects | None = None
     effect_values: Floats | None = None
     effect_shares: Floats | None = None
     lacking: Flags | None = None

@@ -18,12 +18,12 @@ from partreg.fitting.plan import Plan
 from partreg.fitting.solving import (
     choose,
     choose_and_solve,
-    noting_unvarying,
+    noting_separated_levels,
     require_rows,
     restrict,
     solve,
+    without_separated_levels,
     without_singletons,
-    without_unvarying,
 )
 
 MAX_GROUPS = 1_000
@@ -42,7 +42,7 @@ def estimate_groups(
             f"by={group.name!r} has {len(codes):,} groups; the limit is {MAX_GROUPS:,}"
         )
     whole = without_singletons(dataset)
-    pooled, dataset = whole.sample.in_memory(), without_unvarying(whole, plan.loss)
+    pooled, dataset = whole.sample.in_memory(), without_separated_levels(whole, plan.loss)
     sample = dataset.sample.in_memory()
     shared = choose(plan, dataset, errors) if plan.shared_cells else None
     if shared is not None and shared.trend:
@@ -56,7 +56,7 @@ def estimate_groups(
         try:
             kept = Selection(require_rows(members, dataset, plan.loss))
             own = replace(dataset, sample=dataset.sample.where(kept))
-            own_plan = noting_unvarying(plan, whole, code)
+            own_plan = noting_separated_levels(plan, whole, code)
             if shared is None:
                 fitted[level] = choose_and_solve(own_plan, own, errors)
             else:
@@ -68,7 +68,7 @@ def estimate_groups(
     if not fitted:
         level, reason = next(iter(failed.items()))
         raise ValueError(f"in the group {group.name} = {level!r}: {reason}")
-    fits = {level: solved.fit for level, (*_, solved) in fitted.items()}
+    fits = {level: fit for level, (*_, fit) in fitted.items()}
     held, rows = hold_alike(fits, pooled, plan.at)
     where = (
         " over all groups" if rows == pooled.nobs else f" over the {rows:,} rows that suit them all"

@@ -37,10 +37,10 @@ def _weighting(fit: Fit) -> tuple[float, float]:
 @Part
 def likelihood(estimation: Estimation) -> Likelihood | Unavailable:
     """Return the likelihood as statsmodels defines it, or the reason that there is none."""
-    fitted, solved = estimation.fitted, estimation.solved
+    fitted, fit = estimation.fitted, estimation.fit
     if fitted.schema.within is not None:
         return Unavailable(f"there is no likelihood or deviance: {NOT_A_MODEL}")
-    fit, n = solved.fit, solved.fit.design.n
+    n = fit.design.n
     left, record = deviances(estimation)[0], fitted.provenance
     unit, logs = _weighting(fit) if record.weights or record.trials else (1.0, 0.0)
     spare = n - fitted.rank or np.nan

@@ -16,30 +16,30 @@ from partreg.fitting.estimation import Estimation, Part
 @Part
 def estimate(estimation: Estimation) -> Estimate:
     """Return the curve with its uncertainty."""
-    fitted, solved = estimation.fitted, estimation.solved
-    found = pointwise(solved.fit, fitted.at, fitted.errors, solved.clusters, fitted.term)
-    skewness = cell_skewness(solved.fit, fitted.errors)
+    fitted, fit = estimation.fitted, estimation.fit
+    found = pointwise(fit, fitted.at, fitted.errors, fitted.term)
+    skewness = cell_skewness(fit, fitted.errors)
     return replace(found, uncertainty=replace(found.uncertainty, skewness=skewness))
 
 
 @Part
 def control_freedom(estimation: Estimation) -> Floats:
     """Return the degrees of freedom of each control's coefficient."""
-    solved, of_cells = estimation.solved, estimate(estimation).uncertainty.freedom
-    return freedom.control_freedom(solved.fit, solved.clusters, of_cells)
+    fit, of_cells = estimation.fit, estimate(estimation).uncertainty.freedom
+    return freedom.control_freedom(fit, of_cells)
 
 
 @Part
 def aliases(estimation: Estimation) -> Floats:
     """Return the changes in the coefficients and the fixed effects that move no fitted value."""
-    design, found = estimation.solved.fit.design, find_aliases(estimation.solved.fit)
+    design, found = estimation.fit.design, find_aliases(estimation.fit)
     return np.vstack([found[columns_of(design, estimation.fitted.term)], found[design.size :]])
 
 
 @Part
 def deviances(estimation: Estimation) -> tuple[float, float]:
     """Return the weighted loss of the fit, and of the model with one cell."""
-    return estimation.solved.fit.deviances()
+    return estimation.fit.deviances()
 
 
 @Part

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from partreg.core.backends.selection import Selection
+from partreg.core.inference.units import Clustering
 from partreg.core.partitions.base import Partition
 from partreg.core.partitions.intervals import IntervalPartition
 from partreg.core.partitions.product import ProductPartition
@@ -51,11 +52,11 @@ def fit_polynomial(estimation: Estimation, degree: int) -> Estimation:
     outline = fitted.having(
         schema=schema, partition=partition, settings=settings, effect_shares=shares
     )
-    solved = solve_again(outline, rows)
-    fit, before, confounding = solved.fit, fitted.provenance, Confounding.of(solved.fit)
+    fit = solve_again(outline, rows)
+    before, confounding = fitted.provenance, Confounding.of(fit)
     # Rows that only the honest split left alone in an absorbed level are fitted again here.
     alone_in_half = given - before.choosing - int(fitted.moments.count.sum())
-    counts = (way.count for way in solved.clusters)
+    counts = (way.count for way in Clustering.ways_of(fit.design.data))
     provenance = replace(
         before,
         rule="None" if partition.n_cells == 1 else "Breaks",
@@ -70,7 +71,7 @@ def fit_polynomial(estimation: Estimation, degree: int) -> Estimation:
     )
     # Controls are measured from their means, which differ if an honest split kept rows out.
     at = fitted.at + (fitted.controls.origin - fit.design.controls.origin)
-    solved = replace(solved, fit=(fit := confounding.marked(fit, at)))
+    fit = confounding.marked(fit, at)
     errors = fitted.errors.withheld or fitted.errors
     found = fitted_value(fitted.task, schema, partition, settings, errors, provenance, fit, at)
-    return Estimation(found if found.term == fitted.term else found.part("baseline"), rows, solved)
+    return Estimation(found if found.term == fitted.term else found.part("baseline"), rows, fit)

@@ -1,4 +1,4 @@
-"""The rows behind a fit: as they were given, as they were solved, and as a file holds them."""
+"""The rows behind a fit: as they were given, and as a file holds them."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,7 @@ from partreg.core.backends.base import Backend
 from partreg.core.backends.memory import InMemory
 from partreg.core.backends.selection import Selection
 from partreg.core.data.sample import Sample
-from partreg.core.inference.units import Clustering
-from partreg.core.solvers.base import Fit
-from partreg.core.solvers.basis import Basis
 from partreg.core.support.arrays import Flags, Integers
-from partreg.core.support.parallel import serial_blas
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,24 +32,6 @@ class InputRows:
         """The labels of the rows in memory."""
         positions = self.data.in_memory().positions
         return self.index.copy() if positions is None else self.index[positions]
-
-
-@dataclass(frozen=True, eq=False)
-class Solved:
-    """The fit to the estimation rows, and their clusters, from which the rest is measured."""
-
-    fit: Fit
-    clusters: list[Clustering]
-
-    @classmethod
-    def of(cls, fit: Fit) -> "Solved":
-        """Return a fit with the clusters of its rows."""
-        return cls(fit, Clustering.ways_of(fit.design.data))
-
-    @serial_blas
-    def refit(self, basis: Basis) -> Fit:
-        """Fit other functions of x on the same cells."""
-        return self.fit.loss.fit(self.fit.design.with_basis(basis))
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from partreg.core.solvers.base import Fit, Loss
 from partreg.core.solvers.budget import most_cells
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Design, build_design
-from partreg.core.solvers.fixed_effects import Unvarying, fitted_exactly
+from partreg.core.solvers.fixed_effects import SeparatedLevels, fitted_exactly
 from partreg.core.solvers.identification import Confounding
 from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.solvers.ordering import edges_in_order
@@ -29,14 +29,14 @@ from partreg.fitting.choosing import Cells, choose_cells
 from partreg.fitting.fitted import Fitted, Task
 from partreg.fitting.options import Settings
 from partreg.fitting.plan import Plan
-from partreg.fitting.rows import InputRows, Solved
+from partreg.fitting.rows import InputRows
 
 _SMALLER_SIZES = 6
 # With fewer rows beyond a quantile, a cell gives only their extreme.
 _LEAST_BEYOND = 3
 _MERGED = "Neighbouring cells whose estimates fell out of order were merged."
 
-_Solved = tuple[Dataset[Backend], Cells, InputRows, Solved]
+_Solution = tuple[Dataset[Backend], Cells, InputRows, Fit]
 
 
 def without_singletons(dataset: Dataset[Backend]) -> Dataset[Backend]:
@@ -44,20 +44,22 @@ def without_singletons(dataset: Dataset[Backend]) -> Dataset[Backend]:
     return _without_exact_fits(dataset, LeastSquares())
 
 
-def without_unvarying(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]:
+def without_separated_levels(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]:
     """Drop the absorbed levels in which a GLM's y stays on one bound."""
     return _without_exact_fits(dataset, loss) if loss.exact_levels else dataset
 
 
-def noting_unvarying(plan: Plan, dataset: Dataset[Backend], group: float | None = None) -> Plan:
-    """Record in the plan's loss the levels that ``without_unvarying`` will drop, or a group's."""
+def noting_separated_levels(
+    plan: Plan, dataset: Dataset[Backend], group: float | None = None
+) -> Plan:
+    """Record in the plan's loss the separated levels that will be dropped, or a group's."""
     loss = plan.loss
     if not (loss.exact_levels and dataset.sample.has("effects")):
         return plan
     sample = dataset.sample.in_memory()
     sample = sample if group is None else sample.take(np.asarray(sample.groups) == group)
-    found = Unvarying.of(dataset.schema.effects, sample, np.asarray(loss.on_bound(sample.y)))
-    return replace(plan, loss=loss.with_unvarying(found))
+    found = SeparatedLevels.of(dataset.schema.effects, sample, np.asarray(loss.on_bound(sample.y)))
+    return replace(plan, loss=loss.with_separated_levels(found))
 
 
 def _without_exact_fits(dataset: Dataset[Backend], loss: Loss) -> Dataset[Backend]:
@@ -105,7 +107,7 @@ def choose(
     return choose_cells(plan, schema, data, most)
 
 
-def choose_and_solve(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> _Solved:
+def choose_and_solve(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> _Solution:
     """Choose the cells and fit. An automatic size shrinks if effects or controls hide cells."""
     fitting = plan
     if plan.loss.exact_levels:
@@ -114,13 +116,13 @@ def choose_and_solve(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -
         fitting = replace(plan, loss=loss)
         dataset = dataset if aside is None else _without_separated(dataset, aside, loss)[0]
     first = solve(fitting, dataset, choose(plan, dataset, errors))
-    fit = first[-1].fit
+    fit = first[-1]
     if plan.rule.traits().automatic and _hides_cells(fit):
         cells = np.count_nonzero(fit.design.moments.count)
         for budget in np.geomspace(cells, 2, _SMALLER_SIZES + 1).round().astype(int).tolist():
             if 2 <= budget < cells:
                 smaller = solve(fitting, dataset, choose(plan, dataset, errors, budget))
-                fit = smaller[-1].fit
+                fit = smaller[-1]
                 cells = min(np.count_nonzero(fit.design.moments.count), budget)
                 if cells > 1 and not _hides_cells(fit):
                     return smaller
@@ -131,7 +133,7 @@ def _hides_cells(fit: Fit) -> bool:
     return bool(fit.confounded.any() or Confounding.of(fit).exact)
 
 
-def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
+def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solution:
     """Fit in the chosen cells, less any rows that say nothing."""
     schema, everything, estimating = dataset.schema, dataset.sample, choice.estimating
     if estimating is not None and everything.has("effects"):
@@ -156,7 +158,7 @@ def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solved:
         kept = edges_in_order(fit, choice.trend, choice.partition.present.n_cells)
         if not kept.all():
             return solve(plan, dataset, _merged(choice, kept))
-    return dataset, choice, rows, Solved.of(fit)
+    return dataset, choice, rows, fit
 
 
 def _design(
@@ -173,13 +175,13 @@ def _merged(choice: Cells, kept: Flags) -> Cells:
 
 
 @serial_blas
-def solve_again(fitted: Fitted, rows: InputRows) -> Solved:
+def solve_again(fitted: Fitted, rows: InputRows) -> Fit:
     """Fit a loaded model's rows in its stored cells."""
     design = _design(fitted.task, fitted.schema, rows, fitted.partition, fitted.settings)
     if design.absorber is not None and fitted.effect_shares is not None:
         absorber = design.absorber.averaged_over(fitted.effect_shares, fitted.effect_values)
         design = replace(design, absorber=absorber)
-    return Solved.of(fitted.loss.fit(design))
+    return fitted.loss.fit(design)
 
 
 def _without_separated(

@@ -23,7 +23,7 @@ from partreg.forests.growing import SHARE, Grower, Growth, Response
 from partreg.forests.importance import importances, partial_means
 from partreg.forests.options import Forest
 from partreg.forests.treatment import Centred, mean_given_x, variation_pvalue
-from partreg.forests.trees import Trees
+from partreg.forests.trees import Ensemble
 from partreg.forests.tuning import slights_heavy_rows, tuned
 from partreg.rules.guarantees import Guarantee
 from partreg.trees.search.deviance_cost import FAMILIES
@@ -59,7 +59,7 @@ class FittedForest:
         y less its fit out of bag, given each row's treatment or exposure.
     centred : Centred, optional
         With a treatment.
-    correction : Trees, optional
+    correction : Ensemble, optional
         An honest forest's second forest, in a file. Otherwise it is grown when first needed.
     """
 
@@ -69,11 +69,11 @@ class FittedForest:
     keep_missing: bool
     family: str
     sample: Sample
-    trees: Trees
+    trees: Ensemble
     out_of_bag: Floats
     errors: Floats
     centred: Centred | None = None
-    correction: Trees | None = None
+    correction: Ensemble | None = None
 
     @property
     def response(self) -> Response:
@@ -163,7 +163,7 @@ class FittedForest:
         frame = pd.DataFrame({0: variable.decode(values), 1: means})
         return frame.set_axis([predictor, "estimate" + "_" * (predictor == "estimate")], axis=1)
 
-    def grow_correction(self) -> Trees:
+    def grow_correction(self) -> Ensemble:
         """Grow an honest forest's second forest, on its residuals."""
         growth = replace(self.growth, min_leaf=_correction_leaf(self.growth.min_leaf), stream=1)
         left = Response(self.residuals, self.response.weights)

@@ -16,12 +16,12 @@ from partreg.forests.level_order import score_levels
 from partreg.forests.one_tree import (
     Predictors,
     Sapling,
-    Search,
+    SplitSearch,
     fill_leaves,
     grow_by_deviance,
     grow_by_squares,
 )
-from partreg.forests.trees import Trees, level_starts
+from partreg.forests.trees import Ensemble, level_starts
 from partreg.trees.search.missing import Completed
 from partreg.trees.search.ordering import kept_in_order
 from partreg.trees.search.problem import deviance_cost, leaf_cost, sorted_along_axes
@@ -106,7 +106,7 @@ class Grower:
             return units
         return int(np.sort(np.bincount(self.clusters))[-units:].sum())
 
-    def grow(self, response: Response, growth: Growth, task: str = "Growing trees") -> Trees:
+    def grow(self, response: Response, growth: Growth, task: str = "Growing trees") -> Ensemble:
         """Grow a forest, and show the progress of a long one under the name of its ``task``."""
         from tqdm.auto import tqdm
 
@@ -127,7 +127,7 @@ class Grower:
             random = np.random.default_rng([growth.seed, 7, growth.stream, tree])
             # Random cuts (Geurts, Ernst and Wehenkel 2006) smooth the fit, and the best ones find
             # its sharp features. On the tuning tables, half of each beat either alone.
-            search, role = Search(*settings, tree % 2 == 1), random.permutation(roles)
+            search, role = SplitSearch(*settings, tree % 2 == 1), random.permutation(roles)
             role = role if clusters is None else role[clusters]
             bags[tree] = np.packbits(role != _OUT)
             own = kept_in_order(order, role == _CHOOSES)
@@ -147,4 +147,4 @@ class Grower:
         bar = {"unit": "tree", "disable": None, "delay": 1, "leave": False}
         grown = list(tqdm(in_order(grow_one, range(count)), task, count, **bar))
         nodes, masses = map(list, zip(*grown, strict=True))
-        return Trees(nodes, masses, predictors.levels, scores, rows, bags)
+        return Ensemble(nodes, masses, predictors.levels, scores, rows, bags)

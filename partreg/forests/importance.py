@@ -5,7 +5,7 @@ import numpy as np
 from partreg.core.support.arrays import Floats, Integers, scattered_rows
 from partreg.forests.growing import Response
 from partreg.forests.treatment import sum_error
-from partreg.forests.trees import Trees
+from partreg.forests.trees import Ensemble
 
 _MOST_ROWS, _PARTIAL_ROWS, _PARTIAL_VALUES = 10_000, 500, 40
 # The values that are shuffled in all, and the fewest and most for one predictor.
@@ -13,7 +13,7 @@ _ALL_SHUFFLED, _EACH_SHUFFLED = 600_000, (5000, 30_000)
 
 
 def importances(
-    trees: Trees, x: Floats, response: Response, clusters: Integers | None, seed: int
+    trees: Ensemble, x: Floats, response: Response, clusters: Integers | None, seed: int
 ) -> tuple[Floats, Floats]:
     """Return each predictor's share of the rise in error when it is shuffled, and its error.
 
@@ -48,7 +48,7 @@ def importances(
 
 
 def partial_means(
-    trees: Trees, x: Floats, weights: Floats | None, axis: int, categorical: bool
+    trees: Ensemble, x: Floats, weights: Floats | None, axis: int, categorical: bool
 ) -> tuple[Floats, Floats]:
     """Return some values of a predictor, and the mean prediction if every row had each of them."""
     known, rows = x[axis][~np.isnan(x[axis])], scattered_rows(x.shape[1], _PARTIAL_ROWS)

@@ -12,7 +12,7 @@ from partreg.core.solvers.absorber import is_nested
 from partreg.core.support.arrays import Floats, Integers, scattered_rows
 from partreg.forests.growing import Response
 from partreg.forests.plane import fit_plane
-from partreg.forests.trees import Trees
+from partreg.forests.trees import Ensemble
 from partreg.forests.weights import Weighting
 
 # The share of the curve's variance among a point's neighbours that is allowed for as squared bias.
@@ -46,7 +46,7 @@ class CurveErrors:
     ----------
     weighting : Weighting
         That of the forest.
-    correction : Trees
+    correction : Ensemble
     x : ndarray, shape (d, n)
     residuals : ndarray, shape (n,)
         The forest's, out of bag.
@@ -56,7 +56,7 @@ class CurveErrors:
     """
 
     weighting: Weighting
-    correction: Trees
+    correction: Ensemble
     x: Floats
     residuals: Floats
     clusters: Integers | None

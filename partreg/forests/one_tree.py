@@ -19,7 +19,7 @@ class Predictors(NamedTuple):
     ----------
     x : ndarray, shape (d, n)
     levels : ndarray of int, shape (d + 1,)
-        As in ``Trees``.
+        As in ``Ensemble``.
     features : ndarray, shape (f, n)
     starts : ndarray of int, shape (d + 1,)
         Where each predictor's features start. A number with gaps has two.
@@ -33,7 +33,7 @@ class Predictors(NamedTuple):
     tied: Flags
 
 
-class Search(NamedTuple):
+class SplitSearch(NamedTuple):
     """How splits are chosen: a cost's response, weights and family, and the forest's settings.
 
     With ``at_random``, each predictor that is tried offers one random cut, and not its best.
@@ -57,7 +57,7 @@ class Sapling(NamedTuple):
     filling : ndarray of uint32
         The rows that fill an honest tree's leaves, or none.
     scores, nodes : ndarray
-        As in ``Trees``.
+        As in ``Ensemble``.
     state, axes : ndarray of int
         The random generator, and the predictors that it shuffles.
     goes_left, spare, stack : ndarray
@@ -114,7 +114,12 @@ def _random_cut(
 
 @borrowing
 def _best_split(
-    family: int | None, predictors: Predictors, search: Search, tree: Sapling, start: int, stop: int
+    family: int | None,
+    predictors: Predictors,
+    search: SplitSearch,
+    tree: Sapling,
+    start: int,
+    stop: int,
 ) -> tuple[int, int, int]:
     """Return the predictor, feature and cut that gain most, of some drawn at random.
 
@@ -174,7 +179,7 @@ def _grow(
     stopped: Integers,
     family: int | None,
     predictors: Predictors,
-    search: Search,
+    search: SplitSearch,
     tree: Sapling,
 ) -> int:
     """Fill a tree's nodes, less the leaves' values, and return how many there are."""
@@ -217,7 +222,7 @@ def _grow(
 
 @kernel
 def grow_by_squares(
-    stopped: Integers, predictors: Predictors, search: Search, tree: Sapling
+    stopped: Integers, predictors: Predictors, search: SplitSearch, tree: Sapling
 ) -> int:
     """Grow a tree that lowers squared error. It is apart so as not to compile the deviance."""
     return _grow(stopped, None, predictors, search, tree)
@@ -225,7 +230,7 @@ def grow_by_squares(
 
 @kernel
 def grow_by_deviance(
-    stopped: Integers, predictors: Predictors, search: Search, tree: Sapling
+    stopped: Integers, predictors: Predictors, search: SplitSearch, tree: Sapling
 ) -> int:
     """Grow a tree that lowers a family's deviance."""
     return _grow(stopped, search.family, predictors, search, tree)

@@ -13,7 +13,7 @@ from partreg.fitting.rows import SavedRows
 from partreg.forests.fitted import FittedForest
 from partreg.forests.growing import Growth
 from partreg.forests.treatment import Centred
-from partreg.forests.trees import Trees
+from partreg.forests.trees import Ensemble
 from partreg.results.records import RECORDS, require_shapes
 
 FOREST_RECORDS: Records = {
@@ -24,7 +24,7 @@ FOREST_RECORDS: Records = {
         "centred correction",
     ),
     "Growth": Record(Growth, "trees features min_leaf honest seed stream"),
-    "Trees": Record(Trees, "nodes masses levels scores rows bags"),
+    "Trees": Record(Ensemble, "nodes masses levels scores rows bags"),
     "Centred": Record(Centred, "y:n treatment:n variance:n least"),
 }
 

@@ -91,7 +91,7 @@ def over_points(function: Callable[[slice], Any], points: int, most: int) -> lis
 
 
 @dataclass(frozen=True, eq=False)
-class Trees:
+class Ensemble:
     """B trees that were grown on n rows of d predictors.
 
     Attributes
@@ -120,11 +120,11 @@ class Trees:
     def __len__(self) -> int:
         return len(self.nodes)
 
-    def __getitem__(self, trees: slice) -> "Trees":
+    def __getitem__(self, trees: slice) -> "Ensemble":
         parts = {name: part[trees] for name, part in vars(self).items() if name != "levels"}
         return replace(self, **parts)
 
-    def for_rows(self, rows: Integers) -> "Trees":
+    def for_rows(self, rows: Integers) -> "Ensemble":
         """Return the trees with only these training rows' bags, to read them out of bag."""
         seen = self.bags[:, rows >> 3] & (128 >> (rows & 7)).astype(np.uint8)
         return replace(self, bags=np.ascontiguousarray(np.packbits(seen, axis=1)))

@@ -13,7 +13,7 @@ from partreg.core.moments.sorting import sorted_order
 from partreg.core.support.arrays import Floats, Integers, read_only, weights_or_empty
 from partreg.core.support.instructions import lowest_bit, prefetch
 from partreg.core.support.parallel import kernel
-from partreg.forests.trees import Trees, over_points
+from partreg.forests.trees import Ensemble, over_points
 
 _ENTRIES, _LARGE_LEAF = 1 << 19, 20
 # A sum of weights this close to a level counts as reaching it.
@@ -74,7 +74,7 @@ class Weighting:
     the leaf that it shares with the point. They are scaled to sum to 1.
     """
 
-    trees: Trees
+    trees: Ensemble
     y: Floats
     weights: Floats | None
 

@@ -12,7 +12,7 @@ from partreg.core.partitions.tree import LEAF, OBLIQUE, TreePartition
 from partreg.core.partitions.voronoi import VoronoiPartition
 from partreg.core.support.arrays import Floats
 from partreg.fitting.fitted import Fitted
-from partreg.maps.region import Footprint, pixel_edges
+from partreg.maps.region import DataRegion, pixel_edges
 
 Polygon = list[tuple[float, float]]
 Outlines = Iterator[tuple[int, Polygon]]
@@ -121,9 +121,9 @@ def _blocks(land: Any) -> Iterator[tuple[int, int, int, int]]:
                 yield left, right, bottom, top
 
 
-def _on_land(found: Outlines, footprint: Footprint) -> Outlines:
-    """Cut polygons down to their parts within the footprint."""
-    across, up, land = footprint[0].tolist(), footprint[1].tolist(), footprint[2]
+def _on_land(found: Outlines, data_region: DataRegion) -> Outlines:
+    """Cut polygons down to their parts within the region."""
+    across, up, land = data_region[0].tolist(), data_region[1].tolist(), data_region[2]
     for cell, polygon in found:
         xs, ys = zip(*polygon, strict=True)
         i, j = max(bisect_right(across, min(xs)) - 1, 0), max(bisect_right(up, min(ys)) - 1, 0)
@@ -156,8 +156,8 @@ def _traced(polygon: Polygon, across: list[float], up: list[float]) -> Polygon:
 
 def outlines(fitted: Fitted) -> list[tuple[int, Polygon]]:
     """Return (cell, polygon) pairs that make up the occupied cells. A level is a unit strip."""
-    partition, footprint = fitted.partition, fitted.part("footprint")
-    edges = footprint[:2] if footprint else (pixel_edges(fitted, 0), pixel_edges(fitted, 1))
+    partition, data_region = fitted.partition, fitted.part("data_region")
+    edges = data_region[:2] if data_region else (pixel_edges(fitted, 0), pixel_edges(fitted, 1))
     extent = np.array([axis[[0, -1]] for axis in edges])
     if isinstance(partition, TreePartition):
         found = _leaves(partition, extent)
@@ -170,4 +170,4 @@ def outlines(fitted: Fitted) -> list[tuple[int, Polygon]]:
     else:
         found = _rasterised(fitted, extent)
     found = (pair for pair in found if fitted.moments.count[pair[0]] and len(pair[1]) > 2)
-    return sorted(_on_land(found, footprint) if footprint else found, key=lambda pair: pair[0])
+    return sorted(_on_land(found, data_region) if data_region else found, key=lambda pair: pair[0])

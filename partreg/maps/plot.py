@@ -7,7 +7,7 @@ from partreg.core.support.checks import one_of
 from partreg.fitting.estimation import Estimation
 from partreg.fitting.parts import estimate
 from partreg.maps.outlines import outlines
-from partreg.maps.region import footprint
+from partreg.maps.region import data_region
 from partreg.plots import marks
 from partreg.plots.curve import estimates
 from partreg.plots.frames import axis_name, labelled, shown
@@ -16,7 +16,7 @@ from partreg.plots.scene import Axis, Panel, axis_of, panel_of
 
 def map_data(estimation: Estimation, *, value: str = "estimate") -> pd.DataFrame:
     """Return a row for each corner of each polygon, in order, with its cell's value and mean."""
-    fitted = estimation.measured(estimate, footprint)
+    fitted = estimation.measured(estimate, data_region)
     variables, response = fitted.variables, fitted.estimand
     if len(variables) != 2:
         raise ValueError(f"kind='map' needs two predictors, not {len(variables)}")

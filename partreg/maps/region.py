@@ -10,12 +10,12 @@ from partreg.fitting.fitted import Fitted
 from partreg.plots.scales import Scale, choose_scale
 
 # The edges of a raster's pixels across and up, and whether each pixel has rows in it or nearby.
-Footprint = tuple[Floats, Floats, Flags]
+DataRegion = tuple[Floats, Floats, Flags]
 _PIXELS = 128
 # A gap is left blank if rows spread evenly would put this many in a disc that fits inside it.
 # Chance alone then seldom leaves a hole.
 _EXPECTED_ROWS = 14
-# The footprint, or land, reaches this share of that disc's radius beyond the outermost rows.
+# The region, or land, reaches this share of that disc's radius beyond the outermost rows.
 _SHORE = 0.45
 
 
@@ -38,7 +38,7 @@ def pixel_edges(fitted: Fitted, axis: int) -> Floats:
 
 
 @Part
-def footprint(estimation: Estimation) -> Footprint | None:
+def data_region(estimation: Estimation) -> DataRegion | None:
     """Return the part of the plane to colour, if there are two predictors and one is a number."""
     fitted = estimation.fitted
     variables = fitted.variables

@@ -9,12 +9,12 @@ import pandas as pd
 from partreg.core.data.variables import is_line, numbers
 from partreg.core.inference.estimate import t_quantile
 from partreg.core.moments.cells import CellMoments
+from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import Chunk, Groups
 from partreg.core.support.arrays import Floats, Integers
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.points import Points
 from partreg.fitting.prediction import Reader
-from partreg.fitting.rows import Solved
 from partreg.quantiles.strips import Strips
 
 # The share of alpha that keeping limits for a new y within the range of y may cost at most.
@@ -48,9 +48,8 @@ class Outcomes:
     ``quantiles``, ``cdf`` and ``limits`` pass over the rows, and return a function that does not.
     """
 
-    def __init__(self, fitted: Fitted, solved: Solved) -> None:
-        self._fitted, self._fit, loss = fitted, solved.fit, fitted.loss
-        self._design = solved.fit.design
+    def __init__(self, fitted: Fitted, fit: Fit) -> None:
+        self._fitted, self._fit, self._design, loss = fitted, fit, fit.design, fitted.loss
         self._is_curved = self._design.basis.terms > 1
         self._is_constant = not (self._is_curved or fitted.is_adjusted)
         family = loss.distribution or "Gaussian"

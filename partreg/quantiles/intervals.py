@@ -5,13 +5,12 @@ import pandas as pd
 
 from partreg.core.inference.error_types import ErrorType
 from partreg.core.inference.estimate import pointwise, t_quantile
-from partreg.core.inference.units import Clustering
 from partreg.core.moments.distributions import CellDistributions, within_ranks
+from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import Design
 from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.support.arrays import Floats, Integers
 from partreg.fitting.fitted import Fitted
-from partreg.fitting.rows import Solved
 
 
 def binomial_limits(
@@ -42,7 +41,6 @@ def woodruff_limits(
     alpha: float,
     design: Design,
     errors: ErrorType,
-    clusters: list[Clustering],
 ) -> tuple[Floats, Floats]:
     """Return the quantiles at the ends of a robust interval for the CDF."""
     if errors.name in ("density", "nonrobust"):
@@ -53,7 +51,7 @@ def woodruff_limits(
         # At a cell's maximum every row is at or below the quantile, so count those below it.
         limit = np.where(quantile < tops, quantile, np.nextafter(quantile, -np.inf))
         indicator = design.with_response(lambda y, cell, limit=limit: 1.0 * (y <= limit[cell]))  # type: ignore[misc]
-        share = pointwise(LeastSquares().fit(indicator), np.empty(0), errors, clusters)
+        share = pointwise(LeastSquares().fit(indicator), np.empty(0), errors)
         means = indicator.basis
         se, freedom = share.at(share.curve.rows(means.center, means.columns[:, 0]))
         if squared is not None:
@@ -72,9 +70,9 @@ def woodruff_limits(
     return lower, upper
 
 
-def quantile_table(fitted: Fitted, solved: Solved, q: Floats, alpha: float) -> pd.DataFrame:
+def quantile_table(fitted: Fitted, fit: Fit, q: Floats, alpha: float) -> pd.DataFrame:
     """Return quantiles of y in each cell, with their intervals."""
-    design, errors = solved.fit.design, fitted.errors
+    design, errors = fit.design, fitted.errors
     cells = design.distributions()
     estimates = cells.quantiles(q)
     if errors.name == "none":
@@ -82,7 +80,7 @@ def quantile_table(fitted: Fitted, solved: Solved, q: Floats, alpha: float) -> p
     elif not (design.data.is_weighted or errors.dependent):
         lower, upper = binomial_limits(cells, design.moments.count, q, alpha)
     else:
-        lower, upper = woodruff_limits(cells, q, alpha, design, errors, solved.clusters)
+        lower, upper = woodruff_limits(cells, q, alpha, design, errors)
     occupied = fitted.occupied.astype(np.int64)
     found = {"estimate": estimates, "ci_lower": lower, "ci_upper": upper}
     labels = {"cell": np.repeat(occupied, len(q)), "q": np.tile(q, len(occupied))}

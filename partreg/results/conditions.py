@@ -12,12 +12,12 @@ from partreg.core.backends.memory import InMemory
 from partreg.core.data.variables import Variable
 from partreg.core.moments.cells import cell_moments
 from partreg.core.moments.sorting import median, order_statistics
+from partreg.core.solvers.base import Fit
 from partreg.core.support.arrays import Floats
 from partreg.core.support.checks import positive_number
 from partreg.fitting.estimation import Estimation, Part
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.neighbours import standard_deviations
-from partreg.fitting.rows import Solved
 from partreg.results.summary import Summary
 from partreg.rules.guarantees import OPTIMAL_TREES
 from partreg.theory import Family, ShiftedCubes
@@ -158,9 +158,9 @@ def _counts(fitted: Fitted, delta: float) -> tuple[int, int, float, float]:
     return n, cells, cells_per_row, family.log_partitioning_bound(n) / n if family else math.nan
 
 
-def extent_within(fitted: Fitted, solved: Solved, delta: float) -> Floats | None:
+def extent_within(fitted: Fitted, fit: Fit, delta: float) -> Floats | None:
     """Return the cells' extents within a box about the medians that leaves out at most delta."""
-    design, spread = solved.fit.design, standard_deviations(fitted.moments)
+    design, spread = fit.design, standard_deviations(fitted.moments)
     if not isinstance(design.data, InMemory):
         return None
     x, n, counts = design.sample.x, design.sample.n, design.sample.counts
@@ -177,7 +177,7 @@ def extent_within(fitted: Fitted, solved: Solved, delta: float) -> Floats | None
 @Part
 def inner_extent(estimation: Estimation) -> Floats | None:
     """Return each cell's least and greatest x, without the outer rows of the default delta."""
-    return extent_within(estimation.fitted, estimation.solved, DELTA)
+    return extent_within(estimation.fitted, estimation.fit, DELTA)
 
 
 def _wide_share(fitted: Fitted, inner: Floats, lengths: Floats) -> float:

@@ -139,7 +139,7 @@ class GroupedResults(Mapping[Any, PartitionResults]):
             message = f"the groups are taken to share no clusters or periods. To check, {NO_ROWS}"
             warnings.warn(message, stacklevel=4)
             return {}
-        if not share_units([each.remembered(complete_fit).fit for each in results], fits[0].errors):
+        if not share_units([each.remembered(complete_fit) for each in results], fits[0].errors):
             return {}
         if len(groups) > MAX_COMPARED:
             raise TooLargeError(f"covariances are kept for up to {MAX_COMPARED} groups")

@@ -25,6 +25,8 @@ _NO_LIKELIHOOD = (
 def _from_fields(is_polynomial: bool = False, **stored: Any) -> Fitted:
     """Return a fitted value from format 2, where its parts were fields, and reasons were text."""
     own = {each.name: stored.pop(each.name) for each in fields(Fitted) if each.name in stored}
+    if "footprint" in stored:
+        stored["data_region"] = stored.pop("footprint")
     parts = {
         name: Unavailable(part) if isinstance(part, str) else part
         for name, part in stored.items()
@@ -65,5 +67,7 @@ def _fit(stored: dict[str, Any]) -> tuple[Fitted, SavedRows | None]:
         fitted = fitted.with_parts(likelihood=Unavailable(_NO_LIKELIHOOD))
     if rows is None:
         # With the rows, these are measured when they are needed.
-        return fitted.with_parts(aliases=np.empty((0, 0)), inner_extent=None, footprint=None), None
+        return fitted.with_parts(
+            aliases=np.empty((0, 0)), inner_extent=None, data_region=None
+        ), None
     return fitted, SavedRows(*rows)

@@ -33,7 +33,7 @@ from partreg.core.partitions.tree import TreePartition
 from partreg.core.partitions.voronoi import VoronoiPartition
 from partreg.core.solvers.basis import Basis
 from partreg.core.solvers.controls import Controls
-from partreg.core.solvers.fixed_effects import Effects, Unvarying
+from partreg.core.solvers.fixed_effects import FixedEffects, SeparatedLevels
 from partreg.core.solvers.glm import Glm
 from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.solvers.matrices import Symmetric
@@ -90,11 +90,11 @@ RECORDS: Records = {
     "Glm": Record(
         Glm, "family link alpha bound_margin var_power link_power quasi separations unvarying"
     ),
-    "Unvarying": Record(Unvarying, "keys:L starts values:L mean", has_own_sizes=True),
+    "Unvarying": Record(SeparatedLevels, "keys:L starts values:L mean", has_own_sizes=True),
     "Separation": Record(Separation, "column pivot below above"),
     "Quantile": Record(Quantile, "level bandwidth:K"),
     "Controls": Record(Controls, "terms origin:c mean:c count:c mixing:rr"),
-    "Effects": Record(Effects, "terms keys:L starts"),
+    "Effects": Record(FixedEffects, "terms keys:L starts"),
     "CellMoments": Record(CellMoments, "count:K weight:K mean:vK squares:vK low:vK high:vK"),
     "Basis": Record(Basis, "exponents:qd center:dK scale:dK columns:Kq pieces:Kqq owner:q factors"),
     "Curve": Record(Curve, "basis coefficients:N kept:N null:N_ separated:K"),

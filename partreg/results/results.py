@@ -267,7 +267,7 @@ class PartitionResults(CoefficientResults):
             raise ValueError(f"delta must be at least 0 and below 1, not {delta!r}")
         inner = inner_extent(self._estimation)
         if delta != DELTA and inner is not None:
-            inner = extent_within(self._fitted, self._estimation.solved, delta)
+            inner = extent_within(self._fitted, self._estimation.fit, delta)
         return conditions(self._fitted, inner, gamma, delta)
 
     def predict(self, new: Any = None, deriv: Any = 0, smooth: bool = False) -> Any:
@@ -459,7 +459,7 @@ class PartitionResults(CoefficientResults):
         """
         self._require_unadjusted("cell_quantiles")
         return quantile_table(
-            self._fitted, self._estimation.solved, read_levels(q), fraction("alpha", alpha)
+            self._fitted, self._estimation.fit, read_levels(q), fraction("alpha", alpha)
         )
 
     def conf_band(self, alpha: float = 0.05, deriv: Any = 0, new: Any = None) -> pd.DataFrame:

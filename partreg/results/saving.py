@@ -44,7 +44,7 @@ def _without_telling_levels(fitted: Fitted, rows: Sample) -> Fitted:
         schema=replace(fitted.schema, effects=terms),
         effects=replace(effects, terms=terms),
         effect_values=np.where(varies, np.asarray(fitted.effect_values), np.nan),
-        loss=loss.with_unvarying(None),
+        loss=loss.with_separated_levels(None),
     )
 
 
@@ -52,7 +52,7 @@ def _without_rows(fitted: Fitted, estimation: Estimation) -> Fitted:
     """Leave out what would show a row's y, and what is of no use without the rows."""
     fitted = fitted.with_inner(partial(_without_rows, estimation=estimation))
     if fitted.effects is not None:
-        fitted = _without_telling_levels(fitted, estimation.solved.fit.design.sample)
+        fitted = _without_telling_levels(fitted, estimation.fit.design.sample)
     return without_smoothing(fitted)
 
 

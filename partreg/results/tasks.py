@@ -12,14 +12,14 @@ from partreg.fitting.cell_tables import diagnostics
 from partreg.fitting.estimation import Part
 from partreg.fitting.fitted import Task
 from partreg.fitting.likelihood import likelihood
-from partreg.maps.region import footprint
+from partreg.maps.region import data_region
 from partreg.results.conditions import inner_extent
 from partreg.scorecards.table import events, trials
 from partreg.sorts.averaging import Sort
 
 SAVED_PARTS: tuple[Part[Any], ...] = (
     *(parts.estimate, parts.control_freedom, parts.aliases, parts.deviances, parts.has_copies),
-    *(likelihood, diagnostics, inner_extent, correction, average, footprint, events, trials),
+    *(likelihood, diagnostics, inner_extent, correction, average, data_region, events, trials),
 )
 # The shapes of the parts that are arrays, in the letters of ``Record``.
 PART_SHAPES = shapes_of("control_freedom:c inner_extent:2dK treated:K events:K trials:K jumps:__")

@@ -22,7 +22,7 @@ def trials(estimation: Estimation) -> Integers | None:
     """Return each cell's total of trials, if y counts successes."""
     if not estimation.fitted.provenance.trials:
         return None
-    design = estimation.solved.fit.design
+    design = estimation.fit.design
     return group_sizes(design.cell, design.basis.cells, design.sample.outcomes)
 
 
@@ -31,7 +31,7 @@ def events(estimation: Estimation) -> Integers | None:
     """Count each cell's ones without their weights, if there are any and y lies from 0 to 1."""
     if not estimation.fitted.provenance.weights:
         return None
-    design = estimation.solved.fit.design
+    design = estimation.fit.design
     if design.moments.low[-1].min() < 0 or design.moments.high[-1].max() > 1:
         return None
 

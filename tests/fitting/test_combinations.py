@@ -59,6 +59,8 @@ def options_for(name):
 @pytest.mark.parametrize(("row", "option", "other"), CASES, ids=[f"{a} {b}" for _, a, b in CASES])
 def test_each_restriction_is_refused_in_its_own_words(row, option, other):
     options = {"data": DATA} | options_for(option) | options_for(other)
+    if option == "cov_type='CR2'" and not row.needs:
+        options = {"cluster": "h"} | options
     with pytest.raises(ValueError, match=re.escape(row.broken_by({option, other}))):
         pr.fit("y ~ x", **options)
     assert row.broken_by({option, other})

@@ -79,7 +79,7 @@ def test_absorbed_effects_and_a_baseline_count_as_parameters(data):
 def test_groups_and_honest_trees_keep_the_scale_of_their_own_weights(data):
     grouped = pr.fit("y ~ x", data, partition=CELLS, controls="z", weights="w", by="treated")
     honest = pr.fit("y ~ x", data, partition=pr.Tree(leaves=3), controls="z", weights="w")
-    halves = honest._estimation.solved.fit.design.sample.positions
+    halves = honest._estimation.fit.design.sample.positions
     assert len(halves) == 150
     for res, rows in [(grouped[1], data[data["treated"] == 1]), (honest, data.loc[halves])]:
         peer = sm.WLS(rows["y"], design(rows, res), rows["w"]).fit()

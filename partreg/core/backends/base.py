@@ -133,6 +133,11 @@ class Backend(ABC):
         return self.total(count)
 
     @cached_property
+    def found(self) -> dict[str, Any]:
+        """What has been worked out from these rows alone, for every fit to them to share."""
+        return {}
+
+    @cached_property
     def _patterns(self) -> Patterns:
         return self.total(Patterns.of, Patterns.__add__)
 

@@ -24,7 +24,7 @@ from partreg.core.solvers.absorber import is_nested
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import Chunk
 from partreg.core.solvers.matrices import Blocks, Symmetric, plus_transpose
-from partreg.core.solvers.projection import Netting
+from partreg.core.solvers.projection import Partialling
 from partreg.core.support.arrays import Flags, Floats, Integers
 from partreg.core.support.parallel import add_up, in_order, shared_out
 
@@ -56,9 +56,7 @@ class Uncertainty:
         return np.zeros(len(cells)) if self.skewness is None else self.skewness[cells]
 
 
-def uncertainties(
-    fit: Fit, names: list[str], lags: int, clusters: list[Clustering]
-) -> list[Uncertainty]:
+def uncertainties(fit: Fit, names: list[str], lags: int) -> list[Uncertainty]:
     """Return a covariance of each given type. Only HC2 and HC3 come together, and share a pass."""
     design, name = fit.design, names[0]
     residual = design.n - fit.rank
@@ -76,6 +74,7 @@ def uncertainties(
         return [Uncertainty(fit.inverse.symmetric(dispersion), Freedom(residual), supported)]
 
     supported &= spare_events(fit) > 0
+    clusters = Clustering.ways_of(design.data)
     alone, nested = stands_alone(fit), _nested_levels(fit, clusters)
     builder = FreedomBuilder(fit, clustered=bool(clusters))
     if clusters or name == "stratified":
@@ -184,7 +183,7 @@ def _period_means(fit: Fit) -> Fit:
 def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
     """Return Newey and West's meat, the periods in each cell, and its degrees of freedom."""
     design, periods = fit.design, Units(fit.design.sample.periods)
-    rows, netting = design.sample.n, fit.netting()
+    rows, partialling = design.sample.n, fit.partialling()
     # A run must outweigh the earlier periods that it reads.
     earlier = lags * (1 if periods.codes is None else rows // periods.count)
     runs = periods.runs(rows, max(design.slices[0].stop, 4 * earlier))
@@ -194,13 +193,13 @@ def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
         for run in some:
             lead = min(lags, run.start)
             scores = periods.batch(fit, slice(run.start - lead, run.stop)).scores()
-            half = lagged_products(fit, netting, scores, lead, lags, len(runs), half)
+            half = lagged_products(fit, partialling, scores, lead, lags, len(runs), half)
             under += _units_under(fit, own := scores[lead:])
             present += int(np.count_nonzero(np.diff(own.indptr)))
         return half, under, present
 
     half, under, present = add_up(in_order(collect, shared_out(runs, rows, design.size**2)))
-    meat = plus_transpose(net_of_effects(netting, half))
+    meat = plus_transpose(net_of_effects(partialling, half))
     # Each lag's squared Bartlett weight adds to the meat's variance.
     span = 1 + lags * (2 * lags + 1) / (3 * (lags + 1))
     return meat, under[design.basis.columns].min(axis=1), max((present - 1) / span, 1.0)
@@ -220,18 +219,20 @@ def _clustered(
     meat: Any = 0
     in_cells, moments = [], np.empty(0)
     for way in parts:
-        netting = None if fit.effects is None else fit.netting(way.units(fit.design.sample).codes)
+        partialling = (
+            None if fit.effects is None else fit.partialling(way.units(fit.design.sample).codes)
+        )
 
         def collect(
-            batch: Batch, way: Clustering = way, netting: Netting | None = netting
+            batch: Batch, way: Clustering = way, partialling: Partialling | None = partialling
         ) -> tuple[Any, Integers, Any]:
             scores = batch.scores(corrected=name == "CR2", scale=way.scale)
             powers = builder.cluster_sums(batch) if way is fewest else 0
-            return outer_products(fit, netting, scores), _units_under(fit, scores), powers
+            return outer_products(fit, partialling, scores), _units_under(fit, scores), powers
 
         products, units, powers = total_over_units(fit, way, collect)
         factor = cluster_factor(name, way.count)
-        meat = meat + net_of_effects(netting, products) * (factor if way in ways else -factor)
+        meat = meat + net_of_effects(partialling, products) * (factor if way in ways else -factor)
         in_cells.append(units[fit.design.basis.columns].min(axis=1))
         moments = powers if way is fewest else moments
     if name == "CR1":

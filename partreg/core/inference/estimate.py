@@ -11,7 +11,6 @@ from scipy.special import stdtr, stdtrit
 from partreg.core.inference.covariance import Uncertainty, uncertainties
 from partreg.core.inference.error_types import ErrorType
 from partreg.core.inference.one_term import columns_of, null_of, uncertainty_of
-from partreg.core.inference.units import Clustering
 from partreg.core.solvers.base import Fit, Loss
 from partreg.core.solvers.basis import Basis
 from partreg.core.solvers.design import Chunk
@@ -161,23 +160,19 @@ class Estimate:
 
 
 @serial_blas
-def estimates(
-    fit: Fit, at: Floats, errors: ErrorType, clusters: list[Clustering], term: int = -1
-) -> list[Estimate]:
+def estimates(fit: Fit, at: Floats, errors: ErrorType, term: int = -1) -> list[Estimate]:
     """Return a term's curve at ``at``: first with the covariance for intervals, last for bands."""
     design, curve, found = fit.design, Curve.of(fit, at, term), []
     level = np.append(design.basis.constant, np.zeros(len(at)))
     held = np.append(np.zeros(design.basis.size), design.controls.mixed(at))
     names = list(dict.fromkeys([errors.name, errors.band]))
-    for whole in uncertainties(fit, names, errors.lags, clusters):
+    for whole in uncertainties(fit, names, errors.lags):
         whole = replace(whole, covariance=whole.covariance.shifted(level, held))
         own = whole if len(design.terms) == 1 else uncertainty_of(fit, whole, term)
         found.append(Estimate(curve, own))
     return found
 
 
-def pointwise(
-    fit: Fit, at: Floats, errors: ErrorType, clusters: list[Clustering], term: int = -1
-) -> Estimate:
+def pointwise(fit: Fit, at: Floats, errors: ErrorType, term: int = -1) -> Estimate:
     """Return a term's curve at ``at``, with the covariance for single intervals alone."""
-    return estimates(fit, at, replace(errors, band=errors.name), clusters, term)[0]
+    return estimates(fit, at, replace(errors, band=errors.name), term)[0]

@@ -246,19 +246,18 @@ class FreedomBuilder:
 
 
 @serial_blas
-def control_freedom(fit: Fit, clusters: list[Clustering], freedom: Freedom) -> Floats:
+def control_freedom(fit: Fit, freedom: Freedom) -> Floats:
     """Return the degrees of freedom of each control's coefficient."""
     if freedom.sums is None or not len(fit.design.controls):
         return np.full(len(fit.design.controls), freedom.most)
     factor = fit.inverse.factor
     written = fit.design.controls.as_written(factor[fit.design.basis.size :])
-    return combination_freedom(fit, clusters, freedom.most, written @ factor.T)
+    return combination_freedom(fit, freedom.most, written @ factor.T)
 
 
-def combination_freedom(
-    fit: Fit, clusters: list[Clustering], most: float, influences: Floats
-) -> Floats:
+def combination_freedom(fit: Fit, most: float, influences: Floats) -> Floats:
     """Return the degrees of freedom of combinations of coefficients, given as ``c @ inverse``."""
+    clusters = Clustering.ways_of(fit.design.data)
     inverse, units = fit.inverse, min(clusters, key=lambda way: way.count, default=None)
     influences = influences / np.maximum(np.abs(influences).max(axis=1, keepdims=True), 1e-300)
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.basis import TooLargeError
 from partreg.core.solvers.matrices import MAX_DENSE
-from partreg.core.solvers.projection import Netting
+from partreg.core.solvers.projection import Partialling
 from partreg.core.solvers.tables import DENSE_SPEEDUP, Table, compressed, dense
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import in_order, in_pieces, kernel
@@ -52,11 +52,11 @@ def _lagged(
 
 
 def _layout(
-    fit: Fit, netting: Netting | None, scores: sparse.csr_array, lags: int, runs: int = 1
+    fit: Fit, partialling: Partialling | None, scores: sparse.csr_array, lags: int, runs: int = 1
 ) -> tuple[bool, int]:
     """Return whether dense products are quicker, and a unit's width. Refuse too many parameters."""
     size = fit.design.size
-    entries = np.diff(scores.indptr) if netting is None else netting.entries(scores)
+    entries = np.diff(scores.indptr) if partialling is None else partialling.entries(scores)
     reach = np.minimum(entries * (2.0 * lags + 1), size) @ entries
     if min(reach * runs, size**2) > MAX_DENSE**2:
         raise TooLargeError(
@@ -66,43 +66,43 @@ def _layout(
     # However many the lags, an entry costs no more than one pass along its row.
     work = min(reach, entries.sum() * size / _LANES) if lags else reach
     is_dense = DENSE_SPEEDUP * work > len(entries) * size**2
-    is_dense = bool(is_dense or (netting is not None and not netting.is_narrow))
+    is_dense = bool(is_dense or (partialling is not None and not partialling.is_narrow))
     return is_dense, int(max(size * is_dense, entries.sum() // max(len(entries), 1)))
 
 
-def _factors(netting: Netting | None, scores: sparse.csr_array, is_dense: bool) -> Table:
+def _factors(partialling: Partialling | None, scores: sparse.csr_array, is_dense: bool) -> Table:
     """Return the scores in the form in which they are multiplied."""
-    if netting is not None:
-        scores = netting.demeaned(scores)
-        if not netting.is_narrow:
-            return netting.net(scores)
+    if partialling is not None:
+        scores = partialling.demeaned(scores)
+        if not partialling.is_narrow:
+            return partialling.net(scores)
     return dense(scores) if is_dense else scores
 
 
-def net_of_effects(netting: Netting | None, products: Table) -> Table:
+def net_of_effects(partialling: Partialling | None, products: Table) -> Table:
     """Return the meat of the fitted columns, given the total of the products below."""
-    if netting is None or not netting.is_narrow:
+    if partialling is None or not partialling.is_narrow:
         return products
-    return netting.net(netting.net(dense(products)).T).T
+    return partialling.net(partialling.net(dense(products)).T).T
 
 
-def outer_products(fit: Fit, netting: Netting | None, scores: sparse.csr_array) -> Any:
+def outer_products(fit: Fit, partialling: Partialling | None, scores: sparse.csr_array) -> Any:
     """Return the sum of each unit's products of scores."""
-    is_dense, width = _layout(fit, netting, scores, 0)
+    is_dense, width = _layout(fit, partialling, scores, 0)
     pieces = in_pieces(scores.shape[0], width)
 
     def product(piece: slice) -> Any:
-        own = _factors(netting, scores if len(pieces) == 1 else scores[piece], is_dense)
+        own = _factors(partialling, scores if len(pieces) == 1 else scores[piece], is_dense)
         return own.T @ own
 
-    if netting is None and not is_dense:
+    if partialling is None and not is_dense:
         return scores.T @ scores
     return sum(in_order(product, pieces))
 
 
 def lagged_products(
     fit: Fit,
-    netting: Netting | None,
+    partialling: Partialling | None,
     scores: sparse.csr_array,
     lead: int,
     lags: int,
@@ -113,18 +113,18 @@ def lagged_products(
 
     The other half is its transpose. The first ``lead`` periods come before the run.
     """
-    is_dense, width = _layout(fit, netting, scores, lags, runs)
+    is_dense, width = _layout(fit, partialling, scores, lags, runs)
     pieces = in_pieces(scores.shape[0] - lead, max(width, lags + 1))
 
     def window(piece: slice) -> tuple[Any, int]:
         first = max(lead + piece.start - lags, 0)
-        own = _factors(netting, scores[first : lead + piece.stop], is_dense)
+        own = _factors(partialling, scores[first : lead + piece.stop], is_dense)
         return own, lead + piece.start - first
 
     size = fit.design.size
     small = size**2 <= min(max(_SMALL_TABLE, _ENTRIES_A_ROW * fit.design.data.stored), MAX_DENSE**2)
-    if not is_dense and (small or netting is not None):
-        size += 0 if netting is None else len(netting.projection.slopes)
+    if not is_dense and (small or partialling is not None):
+        size += 0 if partialling is None else len(partialling.projection.slopes)
         table = np.ascontiguousarray(dense(total)) if np.ndim(total) else np.zeros((size, size))
         for own, earlier in map(window, pieces):
             _lagged(*compressed(own), earlier, lags, table)

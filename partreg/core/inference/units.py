@@ -105,10 +105,12 @@ class Clustering:
     @classmethod
     def ways_of(cls, data: Backend) -> list["Clustering"]:
         """Return the rows' ways of clustering."""
-        return [
-            cls(way, data.remember(partial(_clusters, way)), int(present.sum()))
-            for way, present in enumerate(data.clusters_present)
-        ]
+        if "clusterings" not in data.found:
+            data.found["clusterings"] = [
+                cls(way, data.remember(partial(_clusters, way)), int(present.sum()))
+                for way, present in enumerate(data.clusters_present)
+            ]
+        return data.found["clusterings"]
 
     def intersect(self, other: "Clustering", data: Backend) -> "Clustering":
         """Return the clusters whose rows share both ways."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from partreg.core.moments.grouping import Grouping
-from partreg.core.solvers.fixed_effects import Effects
+from partreg.core.solvers.fixed_effects import FixedEffects
 from partreg.core.solvers.tables import add_products, scaled, tally
 from partreg.core.support.arrays import Flags, Floats, Integers
 from partreg.core.support.parallel import kernel, run_all, slices_of
@@ -47,7 +47,7 @@ class Absorber:
 
     Attributes
     ----------
-    effects : Effects
+    effects : FixedEffects
     levels : ndarray of int32, shape (f, n)
     first : slice
     rest : ndarray of int
@@ -65,7 +65,7 @@ class Absorber:
         Effects whose average a GLM's are made to match, in place of 0.
     """
 
-    def __init__(self, effects: Effects, levels: Integers, weights: Floats | None) -> None:
+    def __init__(self, effects: FixedEffects, levels: Integers, weights: Floats | None) -> None:
         self.effects, self.levels = effects, levels
         self._by_size = np.argsort(-np.diff(effects.starts), kind="stable")
         self.first_term = int(self._by_size[0])

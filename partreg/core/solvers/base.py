@@ -14,15 +14,17 @@ from partreg.core.data.variables import Variable
 from partreg.core.moments.cells import CellMoments
 from partreg.core.partitions.intervals import IntervalPartition
 from partreg.core.solvers.absorber import Absorber, effects_at
+from partreg.core.solvers.basis import Basis
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Chunk, Design, build_design
-from partreg.core.solvers.fixed_effects import Unvarying
+from partreg.core.solvers.fixed_effects import SeparatedLevels
 from partreg.core.solvers.matrices import Blocks
 from partreg.core.solvers.normal_equations import Inverse, invert
-from partreg.core.solvers.projection import Netting
+from partreg.core.solvers.projection import Partialling
 from partreg.core.solvers.response_range import ResponseRange
 from partreg.core.solvers.separation import Separation
 from partreg.core.support.arrays import Flags, Floats, Integers
+from partreg.core.support.parallel import serial_blas
 
 _MOST_STEPS, _TOLERANCE = 100, 1e-13
 
@@ -53,7 +55,7 @@ class Loss(ABC):
     # Which absorbed levels fit exactly besides those of one row, as the end of a sentence.
     exact_levels = ""
     # The absorbed levels that a GLM dropped.
-    unvarying: Unvarying | None = None
+    unvarying: SeparatedLevels | None = None
     # Once fitted, the controls whose rows a GLM set aside.
     separations: tuple[Separation, ...] = ()
 
@@ -137,7 +139,7 @@ class Loss(ABC):
         """Find the rows that single controls separate. Return the loss that records them too."""
         return self, None
 
-    def with_unvarying(self, levels: Unvarying | None) -> Self:
+    def with_separated_levels(self, levels: SeparatedLevels | None) -> Self:
         """Return the loss that records which absorbed levels were dropped, if it drops any."""
         return self
 
@@ -226,10 +228,15 @@ class Fit:
         """The entries of the inverse that leverages need."""
         return self.inverse.blocks()
 
-    def netting(self, clusters: Integers | None = None) -> Netting | None:
+    @serial_blas
+    def refit(self, basis: Basis) -> "Fit":
+        """Fit other functions of x on the same cells."""
+        return self.loss.fit(self.design.with_basis(basis))
+
+    def partialling(self, clusters: Integers | None = None) -> Partialling | None:
         """Return what takes any absorbed effects out of scores, which may be these clusters'."""
         projection = self.robust_inverse.projection
-        return None if projection is None else projection.netting(clusters)
+        return None if projection is None else projection.partialling(clusters)
 
     def linear(self, chunk: Chunk) -> Floats:
         """Return the linear predictor."""

@@ -8,7 +8,7 @@ from partreg.core.backends.base import Backend
 from partreg.core.data.schema import Schema, Terms
 from partreg.core.solvers.basis import MAX_ENTRIES, MAX_TERMS, Basis
 from partreg.core.solvers.design import Design
-from partreg.core.solvers.fixed_effects import Effects
+from partreg.core.solvers.fixed_effects import FixedEffects
 from partreg.core.solvers.matrices import MAX_DENSE, MAX_JOINT
 from partreg.core.solvers.normal_equations import MAX_ABSORBED_ENTRIES
 from partreg.core.support.checks import MAX_CELLS
@@ -33,7 +33,7 @@ def most_cells(
     crowded = sum(sorted(levels)[:-1]) * MAX_JOINT > MAX_ABSORBED_ENTRIES
     if crowded and (rows := data.in_memory().effects) is not None:
         # Only the levels that occur count, and finding them takes a pass over the rows.
-        levels = np.diff(Effects.of(schema.effects, rows).starts).tolist()
+        levels = np.diff(FixedEffects.of(schema.effects, rows).starts).tolist()
     parameters = [MAX_ENTRIES // max(terms, controls), _most_joint(controls, levels, dependent)]
     if smoothness:
         parameters.append(MAX_JOINT)

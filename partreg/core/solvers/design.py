@@ -20,10 +20,10 @@ from partreg.core.partitions.base import Partition
 from partreg.core.solvers.absorber import Absorber
 from partreg.core.solvers.basis import MAX_ENTRIES, Basis, TooLargeError, cell_polynomials
 from partreg.core.solvers.controls import Controls
-from partreg.core.solvers.fixed_effects import Effects
+from partreg.core.solvers.fixed_effects import FixedEffects
 from partreg.core.solvers.rows import Rows
 from partreg.core.solvers.splines import splines, tensor_splines
-from partreg.core.solvers.terms import Term, side_by_side
+from partreg.core.solvers.terms import CurveTerm, side_by_side
 from partreg.core.support.arrays import Flags, Floats, Integers, scattered_rows
 from partreg.core.support.parallel import add_up, chunks, in_order, kernel, run_all
 
@@ -99,7 +99,7 @@ class Design:
         Gives the cells of one part of the rows, as int32.
     moments : CellMoments
         Of the predictors and then y.
-    terms : tuple of Term
+    terms : tuple of CurveTerm
     controls : Controls
     absorber : Absorber, optional
     gaps : Gaps, optional
@@ -111,7 +111,7 @@ class Design:
     data: Backend
     locate: Callable[[Sample], Integers]
     moments: CellMoments
-    terms: tuple[Term, ...]
+    terms: tuple[CurveTerm, ...]
     controls: Controls
     absorber: Absorber | None = None
     gaps: Gaps | None = None
@@ -251,7 +251,7 @@ class Design:
         data = self.data.mapped(lambda rows: replace(rows, y=response(rows.y, locate(rows))))
         (moments,) = data.total(lambda rows: (_measure(rows, locate(rows), cells),))
         basis = cell_polynomials(moments, [Variable("")] * len(self.basis.center), 0)
-        return replace(self, data=data, moments=moments, terms=(Term(basis),))
+        return replace(self, data=data, moments=moments, terms=(CurveTerm(basis),))
 
     def reweighted(self, weights: Floats) -> "Design":
         """Return the rows in memory under other weights, with the same moments and absorber."""
@@ -303,8 +303,12 @@ def _examples(sample: Sample) -> Sample:
     return sample.at(scattered_rows(sample.n, _EXAMPLES))
 
 
-def _terms(basis: Basis, data: Backend) -> tuple[Term, ...]:
-    return (Term(basis), Term(basis, "treatment")) if data.has("treatment") else (Term(basis),)
+def _terms(basis: Basis, data: Backend) -> tuple[CurveTerm, ...]:
+    return (
+        (CurveTerm(basis), CurveTerm(basis, "treatment"))
+        if data.has("treatment")
+        else (CurveTerm(basis),)
+    )
 
 
 def design_on(data: Backend, partition: Partition, degrees: list[int]) -> Design:
@@ -342,6 +346,6 @@ def build_design(
         controls = Controls.from_sums(schema.controls, *sums[1:])
         controls = controls.over_exposure(data.in_memory()) if data.has("exposure") else controls
     if data.has("effects") and (sample := data.in_memory()).effects is not None:
-        effects, examples = Effects.of(schema.effects, sample.effects), _examples(sample)
+        effects, examples = FixedEffects.of(schema.effects, sample.effects), _examples(sample)
         absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
     return Design(data, locate, moments, _terms(basis, data), controls, absorber, gaps, examples)

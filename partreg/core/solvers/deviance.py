@@ -16,7 +16,7 @@ from partreg.core.solvers.families import (
     PowerVariance,
     Variance,
 )
-from partreg.core.solvers.fixed_effects import Unvarying
+from partreg.core.solvers.fixed_effects import SeparatedLevels
 from partreg.core.solvers.response_range import ResponseRange, extremes
 from partreg.core.solvers.separation import Separation
 from partreg.core.support.arrays import Flags, Floats
@@ -59,7 +59,7 @@ class Deviance(Loss):
         Whether a binomial or Poisson dispersion is estimated.
     separations : tuple of Separation
         Once fitted, the controls whose rows were set aside.
-    unvarying : Unvarying, optional
+    unvarying : SeparatedLevels, optional
         While fitting, the absorbed levels that were dropped.
     """
 
@@ -71,7 +71,7 @@ class Deviance(Loss):
     link_power: float | None = None
     quasi: bool = False
     separations: tuple[Separation, ...] = ()
-    unvarying: Unvarying | None = field(default=None, compare=False)
+    unvarying: SeparatedLevels | None = field(default=None, compare=False)
 
     has_link = is_mean = True
 
@@ -262,7 +262,7 @@ class Deviance(Loss):
             return design.mean_y
         return exposure * (design.mean_y / np.average(exposure, weights=weights))
 
-    def with_unvarying(self, levels: Unvarying | None) -> Self:
+    def with_separated_levels(self, levels: SeparatedLevels | None) -> Self:
         """Return the loss that records which absorbed levels were dropped."""
         return replace(self, unvarying=levels)
 

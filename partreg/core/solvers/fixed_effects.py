@@ -22,7 +22,7 @@ def _keys(terms: Terms, term: tuple[int, ...], values: Floats | Mapping[int, Flo
 
 
 @dataclass(frozen=True, eq=False)
-class Effects:
+class FixedEffects:
     """The levels of all the absorbed terms, numbered in one sequence from 0 to L - 1.
 
     Attributes
@@ -43,7 +43,7 @@ class Effects:
             raise ValueError("the terms' levels do not add up")
 
     @classmethod
-    def of(cls, terms: Terms, values: Floats) -> "Effects":
+    def of(cls, terms: Terms, values: Floats) -> "FixedEffects":
         """Find the levels that occur."""
         keys = [np.sort(pd.unique(_keys(terms, term, values))) for term in terms.products]
         return cls(terms, np.concatenate(keys), np.cumsum([0, *map(len, keys)]))
@@ -92,7 +92,7 @@ class Effects:
 
 
 @dataclass(frozen=True, eq=False)
-class Unvarying:
+class SeparatedLevels:
     """The levels whose every y is on one bound of a GLM.
 
     Their effects are infinite, so their rows are dropped. They were picked out by y, though, and
@@ -101,7 +101,7 @@ class Unvarying:
     Attributes
     ----------
     keys, starts : ndarray of int
-        Those of the ``Effects`` of all the levels.
+        Those of the ``FixedEffects`` of all the levels.
     values : ndarray, shape (L,)
         That bound, or NaN for the other levels.
     mean : float
@@ -114,10 +114,10 @@ class Unvarying:
     mean: float
 
     @classmethod
-    def of(cls, terms: Terms, sample: Sample, on_bound: Flags) -> "Unvarying":
+    def of(cls, terms: Terms, sample: Sample, on_bound: Flags) -> "SeparatedLevels":
         """Find them in a sample without singletons."""
         assert sample.effects is not None
-        effects = Effects.of(terms, sample.effects)
+        effects = FixedEffects.of(terms, sample.effects)
         levels, values = effects.levels(sample.effects), np.full(len(effects), np.nan)
         for bound in (0, 1):
             values[tally(levels, 1.0 - (on_bound & (sample.y == bound)), len(effects)) == 0] = bound
@@ -126,7 +126,7 @@ class Unvarying:
     def at(self, terms: Terms, rows: Sample) -> Floats:
         """Return the bound at which each row's levels fix its mean, or NaN."""
         assert rows.effects is not None
-        levels = Effects(terms, self.keys, self.starts).levels(rows.effects)
+        levels = FixedEffects(terms, self.keys, self.starts).levels(rows.effects)
         values = np.append(self.values, np.nan)[levels]
         return (np.fmin.reduce(values) + np.fmax.reduce(values)) / 2
 

@@ -187,12 +187,12 @@ class Projection:
         np.add.at(plus_transpose(half), own.coords, own.data)
         return half
 
-    def netting(self, clusters: Integers | None) -> "Netting":
+    def partialling(self, clusters: Integers | None) -> "Partialling":
         """Return the map for units' scores, given each row's cluster if they are clusters."""
         design, absorber = self.design, self.absorber
         if clusters is not None and is_nested(absorber.levels[absorber.first_term], clusters):
             # The scores add up to 0 in each level, so its means drop out.
-            return Netting(self, None)
+            return Partialling(self, None)
         mass, (runs, read) = absorber.first_mass, _level_sums(design, absorber)
 
         def means(run: slice) -> sparse.csr_array:
@@ -200,11 +200,11 @@ class Projection:
             sums = sparse.hstack([sparse.csr_array(sums), absorber.links[run]], format="csr")
             return scaled(1 / mass[run], sums)
 
-        return Netting(self, sparse.vstack(list(in_order(means, runs))))
+        return Partialling(self, sparse.vstack(list(in_order(means, runs))))
 
 
 @dataclass(frozen=True, eq=False)
-class Netting:
+class Partialling:
     """Turns units' scores for the columns and indicators into those for the net columns.
 
     Demeaning keeps scores sparse, and ``slopes`` would not. So they are best applied last, to the

@@ -24,7 +24,7 @@ _COST_TO_OTHERS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class HeldFit:
+class GroupFit:
     """One group's fit, whose effects average 0 over the reference rows.
 
     Attributes
@@ -43,7 +43,7 @@ class HeldFit:
 
 def hold_alike(
     fits: Mapping[Any, Fit], sample: Sample, at: str | Mapping[str, Any]
-) -> tuple[dict[Any, HeldFit], int]:
+) -> tuple[dict[Any, GroupFit], int]:
     """Return each group's fit held at common values, and the number of reference rows."""
     aliases = {group: _level_aliases(fit) for group, fit in fits.items()}
     reference, members = sample, []
@@ -100,7 +100,7 @@ def _identified(fit: Fit, aliases: Floats, rows: Sample) -> Flags:
     return known & (np.abs(moves) <= MOVED).all(axis=1)
 
 
-def _held(fit: Fit, aliases: Floats, values: Floats, reference: Sample | None) -> HeldFit:
+def _held(fit: Fit, aliases: Floats, values: Floats, reference: Sample | None) -> GroupFit:
     """Hold a fit at the common values, or as nearly as it can be."""
     design, controls, absorber = fit.design, fit.design.controls, fit.design.absorber
     at = values - controls.origin
@@ -118,4 +118,4 @@ def _held(fit: Fit, aliases: Floats, values: Floats, reference: Sample | None) -
         absorber = fit.loss.averaging(absorber, fit.effects, reference)
         fit = fit.loss.fit(replace(design, absorber=absorber))
     reason = f"it has too little of {', '.join(names)} in common with them, and is held at its own"
-    return HeldFit(fit, at, f"{reason} average" * bool(names))
+    return GroupFit(fit, at, f"{reason} average" * bool(names))

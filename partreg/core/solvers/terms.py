@@ -11,14 +11,14 @@ from partreg.core.support.arrays import Integers
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class CurveTerm:
     """Functions of x, each multiplied by the column of the sample that ``times`` names, if any."""
 
     basis: Basis
     times: str | None = None
 
 
-def side_by_side(terms: Sequence[Term]) -> Basis:
+def side_by_side(terms: Sequence[CurveTerm]) -> Basis:
     """Return one basis that has every term's functions on each cell.
 
     Separate cells stay separate, so several terms are solved cell by cell just as one is.
@@ -40,7 +40,7 @@ def side_by_side(terms: Sequence[Term]) -> Basis:
     return Basis(exponents, first.center, first.scale, columns.astype(np.int32), pieces, owner)
 
 
-def coefficients_of(terms: Sequence[Term], number: int) -> Integers:
+def coefficients_of(terms: Sequence[CurveTerm], number: int) -> Integers:
     """Return where one term's coefficients stand among those of ``side_by_side``."""
     number, basis = number % len(terms), terms[number].basis
     if basis.is_spline:

@@ -16,10 +16,10 @@ from partreg.core.data.sample import Sample
 from partreg.core.solvers.absorber import Absorber
 from partreg.core.solvers.basis import Basis
 from partreg.core.solvers.design import Design
-from partreg.core.solvers.fixed_effects import Effects
+from partreg.core.solvers.fixed_effects import FixedEffects
 from partreg.core.solvers.normal_equations import absorb, invert, regress
 from partreg.core.solvers.scoring import LEAST_WEIGHT, linear_at
-from partreg.core.solvers.terms import Term
+from partreg.core.solvers.terms import CurveTerm
 from partreg.core.support.arrays import Flags, Floats, Integers, scattered_rows
 
 # Nearly every search ends on this many rows.
@@ -93,7 +93,9 @@ def _adjustment(design: Design) -> Design:
     """Return the design of a constant, the controls and the effects, on rows that have every x."""
     size, column = (len(design.basis.center), 1), np.zeros((1, 1), dtype=np.int32)
     basis = Basis(np.zeros(size[::-1], dtype=np.int64), np.zeros(size), np.ones(size), column)
-    design = replace(design, locate=lambda rows: np.zeros(rows.n, np.int32), terms=(Term(basis),))
+    design = replace(
+        design, locate=lambda rows: np.zeros(rows.n, np.int32), terms=(CurveTerm(basis),)
+    )
     return design if design.gaps is None else _on_rows(design, np.flatnonzero(~design.gaps.rows))
 
 
@@ -110,7 +112,7 @@ def _some_rows(design: Design) -> Design:
 def _on_rows(design: Design, rows: Integers) -> Design:
     sample, absorber = design.sample.at(rows), design.absorber
     if absorber is not None and sample.effects is not None:
-        effects = Effects.of(absorber.effects.terms, sample.effects)
+        effects = FixedEffects.of(absorber.effects.terms, sample.effects)
         absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
     return replace(design, data=InMemory(sample), absorber=absorber)
 
