@@ -3,8 +3,9 @@
 The size is chosen by least squares on a bounded sample, whatever the loss and however many rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from math import prod
 
 import numpy as np
@@ -18,6 +19,7 @@ from partreg.core.partitions.product import ProductPartition
 from partreg.core.solvers.design import Design, design_on
 from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.support.arrays import Floats
+from partreg.rules.size_search.ladder import Rung, climb
 
 # These were tuned on the tuning designs of validation/calibration. No selector sees a bump near the
 # level of the noise, so one predictor gets at least _FLOOR n ** (1/5) pieces.
@@ -149,19 +151,23 @@ def _best_size(layout: Layout, sample: Sample, start: float, most: int) -> float
     sums = (np.bincount(design.cell, values, mesh.n_cells) for values in (errors, inside))
     variance = np.divide(*(mesh.neighbourhood_sums(each) for each in sums))
     weights = inside / (variance[design.cell] + errors.mean() / 100)
-    best, least, size, misses = start, errors @ weights, start, 0
-    while misses < (3 if layout.dimension == 1 else 2):
-        size *= _LADDER ** (1 / layout.dimension)
-        if layout.coefficients(size) > min(sample.n / _ROWS_A_COEFFICIENT, _MOST_SEARCHED):
-            break
-        previous, mesh, misses = mesh, layout.mesh(round(size)), misses + 1
-        if layout.size(mesh) > most:
-            break
-        if mesh != previous:
-            risk = _left_out_errors(layout, sample, mesh)[0] @ weights
-            if risk < least * np.exp(-_GAIN / sample.n):
-                best, least, misses = round(size), risk, 0
-    return best
+
+    def scored(mesh: ProductPartition, size: float) -> Iterator[Rung]:
+        yield Rung(size, 0, float(errors @ weights))
+        for step in count(1):
+            size *= _LADDER ** (1 / layout.dimension)
+            if layout.coefficients(size) > min(sample.n / _ROWS_A_COEFFICIENT, _MOST_SEARCHED):
+                return
+            previous, mesh = mesh, layout.mesh(round(size))
+            if layout.size(mesh) > most:
+                return
+            is_new = mesh != previous
+            risk = _left_out_errors(layout, sample, mesh)[0] @ weights if is_new else np.inf
+            yield Rung(round(size), step, float(risk))
+
+    misses = 2 if layout.dimension == 1 else 1
+    _, best = climb(scored(mesh, start), lambda step: step + misses, np.exp(-_GAIN / sample.n))
+    return best.size
 
 
 def _left_out_errors(

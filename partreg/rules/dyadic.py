@@ -66,12 +66,12 @@ class Dyadic(Rule):
     def choose(self, training: Training) -> Choice:
         """Cut the line at the edges of the occupied intervals."""
         if self.level is None:
-            found, size = search_level(training, self.variation)
+            found, curve = search_level(training, self.variation)
             level = found.chosen.level
             remark = f"The cells are those of dyadic level {level}, of width {2.0**-level:g}."
             theorem = CHOSEN_CUBES if self.variation is None else _BOUNDED
             partition = as_intervals(found.chosen.edges, level)
-            return Choice(partition, theorem, size.curve, (remark, *found.remarks()))
+            return Choice(partition, theorem, curve, (remark, *found.remarks()))
         level = self.level
 
         def intervals(*edges: Floats) -> Floats:

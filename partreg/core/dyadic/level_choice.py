@@ -109,7 +109,7 @@ class LevelChoice:
 
 
 def choose_level(
-    finest: DyadicCells, levels: Integers, losses: Floats, variation: Variation | None
+    finest: DyadicCells, levels: Integers, losses: Floats, variation: Variation
 ) -> LevelChoice:
     """Take the admissible level of least loss, the coarser on a tie, or else the coarsest."""
 
@@ -120,7 +120,7 @@ def choose_level(
     while True:
         best = least(untried)
         cells = finest.coarsened(int(levels[best]))
-        if variation is None or compare(cells, variation).admissible or np.isinf(untried[best]):
+        if compare(cells, variation).admissible or np.isinf(untried[best]):
             preferred = int(levels[least(losses)])
             return LevelChoice(finest, levels, losses, variation, cells, preferred)
         untried[best] = np.inf

@@ -1,16 +1,15 @@
 """The automatic size of rules that have no plug-in formula, by cross-validation."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from partreg.core.backends.selection import Selection
 from partreg.core.moments.sorting import sorted_order
 from partreg.core.partitions.base import Partition
-from partreg.core.support.arrays import Floats, Integers
-from partreg.rules.size_search.ladder import Ladder, Size, rungs
+from partreg.core.support.arrays import Integers
+from partreg.rules.size_search.ladder import Ladder, Rung, Size, climb, geometric_sizes
 from partreg.rules.size_search.leave_out import CellFit
 from partreg.rules.training import MOST_DRAWN, Training, TrainingSet
 
@@ -20,13 +19,6 @@ _THINNING = 32
 _IDLE_RUNGS = 12
 
 Builder = Callable[[TrainingSet, int], Partition]
-
-
-class _Rung(NamedTuple):
-    size: int
-    cells: int
-    risk: float
-    counts: Floats | Integers
 
 
 def search_size(training: Training, build: Builder, *, per_axis: bool = False) -> Size:
@@ -57,7 +49,8 @@ def search_size(training: Training, build: Builder, *, per_axis: bool = False) -
     # Each rung is about as far from the next in risk, whatever the dimension and degree.
     steps = 1 + int(math.log(rows.n) * power / (0.35 * math.sqrt(dimension / order)))
     ladder = Ladder.of(rows)
-    tried = _climb(ladder, rows, build, rungs(1, rows.n, steps))
+    scored = _scored(ladder, rows, build, geometric_sizes(1, rows.n, steps))
+    tried, _ = climb(scored, ladder.horizon)
     sizes, cells, risks = (np.array([rung[item] for rung in tried]) for item in range(3))
     best = tried[ladder.settle(sizes, cells, risks)]
     growth = (training.n / training.portion / rows.n) ** (dimension / (order + dimension) / power)
@@ -102,26 +95,22 @@ def _canonical_order(training: TrainingSet) -> Integers:
     return sorted_order(key)
 
 
-def _climb(ladder: Ladder, rows: TrainingSet, build: Builder, sizes: Integers) -> list[_Rung]:
-    """Score sizes in turn, up to the limits or until they are well past the best."""
+def _scored(ladder: Ladder, rows: TrainingSet, build: Builder, sizes: Integers) -> Iterator[Rung]:
+    """Yield the sizes that give new cells, with their leave-out risks, up to the limits."""
     errors = rows.adjusted_y - np.average(rows.adjusted_y, weights=rows.weights)
-    tried: list[_Rung] = []
-    idle = 0
+    last, idle = None, 0
     for size in sizes.tolist():
         partition = build(rows, size)
         cell = partition.assign_columns(rows.x)
         counts = np.bincount(cell, rows.counts)
-        if tried and ladder.room(counts) < 1:
-            break
+        if last and ladder.room(counts) < 1:
+            return
         risk = CellFit.of(rows, cell, partition.n_cells).leave_out(rows, cell, errors) / rows.n
         cells = int(np.count_nonzero(counts))
         # With few distinct values of x, a greater size may change nothing.
-        if tried and cells == tried[-1].cells and math.isclose(risk, tried[-1].risk, rel_tol=1e-12):
-            idle += 1
+        if last and cells == last.height and math.isclose(risk, last.risk, rel_tol=1e-12):
+            if (idle := idle + 1) == _IDLE_RUNGS:
+                return
         else:
-            tried.append(_Rung(size, cells, risk, counts))
-            idle = 0
-        best = min(tried, key=lambda rung: rung.risk)
-        if idle == _IDLE_RUNGS or cells > ladder.horizon(best.cells):
-            break
-    return tried
+            last, idle = Rung(size, cells, risk, counts), 0
+            yield last

@@ -18,7 +18,7 @@ from partreg.core.dyadic.variation import Variation
 from partreg.core.moments.cells import CellMoments, cell_moments
 from partreg.core.partitions.intervals import IntervalPartition
 from partreg.core.support.arrays import Floats, Integers
-from partreg.rules.size_search.ladder import Ladder, Size
+from partreg.rules.size_search.ladder import Ladder, Rung, climb
 from partreg.rules.size_search.leave_out import fit_cells
 from partreg.rules.training import Training, TrainingSet
 
@@ -42,8 +42,10 @@ def _weighted(training: Training, cells: DyadicCells, column: str = "weights") -
     return DyadicCells(cells.level, np.column_stack(columns))
 
 
-def search_level(training: Training, variation: Variation | None) -> tuple[LevelChoice, Size]:
-    """Return the chosen level, and its number of cells."""
+def search_level(
+    training: Training, variation: Variation | None
+) -> tuple[LevelChoice, dict[float, float]]:
+    """Return the chosen level, and the loss at each number of cells that was tried."""
     finest = training.total(_finest_cells, lambda a, b: a.merge(b).limited_to(DEFAULT_MAX_CELLS))
     if training.data.has("counts"):
         finest = _weighted(training, finest, "counts")
@@ -60,7 +62,8 @@ def search_level(training: Training, variation: Variation | None) -> tuple[Level
     if training.data.is_weighted:
         finest = _weighted(training, finest)
     if training.data.is_weighted or training.cluster_count or training.degree:
-        losses = _losses_from_rows(ladder, finest, levels, counts[: len(levels)])
+        tried, _ = climb(_scored(ladder, finest, levels, counts[: len(levels)]), ladder.horizon)
+        losses = np.array([rung.risk for rung in tried])
     else:
         losses = leave_one_out(finest, levels)
     levels, counts = levels[: len(losses)], counts[: len(losses)]
@@ -69,19 +72,21 @@ def search_level(training: Training, variation: Variation | None) -> tuple[Level
         choice = LevelChoice(finest, levels, losses, None, finest.coarsened(level), level)
     else:
         choice = choose_level(finest, levels, losses, variation)
-    return choice, Size(len(choice.chosen), counts, losses)
+    return choice, dict(zip(counts.tolist(), losses.tolist(), strict=True))
 
 
-def _losses_from_rows(
+def _scored(
     ladder: Ladder, finest: DyadicCells, levels: Integers, counts: Integers
-) -> Floats:
-    """Return the losses that cell moments cannot give, until they are well past their least."""
-    losses, horizon = np.empty(0), ladder.horizon(0)
-    # Many levels share a pass, which on Dask is most of the cost.
-    while len(losses) < len(tried := levels[: np.searchsorted(counts, horizon, "right") + 1]):
-        losses = _leave_out_losses(ladder.rows, finest, tried)
-        horizon = ladder.horizon(counts[np.argmin(losses)])
-    return losses
+) -> Iterator[Rung]:
+    """Yield the levels with the losses that cell moments cannot give."""
+    losses = np.empty(0)
+    for step, level in enumerate(levels):
+        if step == len(losses):
+            # All the levels up to the horizon share a pass, which on Dask is most of the cost.
+            horizon = ladder.horizon(counts[np.argmin(losses)] if step else 0)
+            ahead = levels[: np.searchsorted(counts, horizon, "right") + 1]
+            losses = _leave_out_losses(ladder.rows, finest, ahead)
+        yield Rung(level, counts[step], losses[step])
 
 
 def _leave_out_losses(training: Training, finest: DyadicCells, levels: Integers) -> Floats:

@@ -1,8 +1,9 @@
 """What every search for a size shares: its rungs, its limits, when to stop, and which to take."""
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,50 @@ class Size(int):
         return self
 
 
-def rungs(first: int, last: float, steps: int) -> Integers:
+class Rung(NamedTuple):
+    """A size that has been scored.
+
+    Attributes
+    ----------
+    size, risk : float
+    height : int
+        How far up the ladder it is, in cells or in steps.
+    counts : ndarray, optional
+        The rows in each cell.
+    """
+
+    size: float
+    height: int
+    risk: float
+    counts: Any = None
+
+
+def climb(
+    rungs: Iterable[Rung], horizon: Callable[[int], float], factor: float = 1.0
+) -> tuple[list[Rung], Rung]:
+    """Take rungs until one is well past the best. Return those taken, and the best.
+
+    Parameters
+    ----------
+    rungs : iterable of Rung
+        In increasing order. A generator spares the work of scoring those that are not reached.
+    horizon : callable
+        Maps the height of the best rung so far to the height past which to stop.
+    factor : float, default 1
+        A rung becomes the best if its risk is below this multiple of the best one's.
+    """
+    tried: list[Rung] = []
+    best = 0
+    for rung in rungs:
+        tried.append(rung)
+        if rung.risk < tried[best].risk * factor:
+            best = len(tried) - 1
+        if rung.height > horizon(tried[best].height):
+            break
+    return tried, tried[best]
+
+
+def geometric_sizes(first: int, last: float, steps: int) -> Integers:
     """Return the distinct whole sizes on a geometric ladder."""
     sizes = first * (last / first) ** (np.arange(steps + 1) / steps)
     return np.array(sorted({*sizes.round().tolist()}), dtype=np.int64)

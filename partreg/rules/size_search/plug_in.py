@@ -13,7 +13,7 @@ from scipy.special import bernoulli
 
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import kernel, subroutine
-from partreg.rules.size_search.ladder import Ladder, Size, rungs
+from partreg.rules.size_search.ladder import Ladder, Size, geometric_sizes
 from partreg.rules.size_search.pilot import design_effect, narrow_bins, pilot_curve
 from partreg.rules.training import Training
 
@@ -119,7 +119,7 @@ def interval_count(training: Training) -> Size:
         noise = bins.noise * inflation
         distinct = len(bins.x) if len(bins.x) < count else n
         # With ties, many quantiles fall on one value, so it takes more of them to make a cell.
-        sizes = rungs(least, max(min(1.01 / bins.share.min(), most), least), _STEPS)
+        sizes = geometric_sizes(least, max(min(1.01 / bins.share.min(), most), least), _STEPS)
         curve = pilot_curve(bins, degree, noise.mean())
         cells, bias, variance = found = np.zeros((3, len(sizes)))
         _risks(bins.share, bins.x, curve, noise, degree + 1, sizes, found)
