@@ -29,7 +29,7 @@ from partreg.rules.equal_count import EqualCount
 from partreg.rules.gessaman import Gessaman
 from partreg.rules.size_search.skewness import most_filled
 from partreg.rules.training import AdjustedSample, Training
-from partreg.trees.missing import without_gaps
+from partreg.trees.missing import without_missing
 from partreg.trees.search.deviance_cost import FAMILIES
 from partreg.trees.tree import Tree
 
@@ -85,7 +85,7 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
     with_gaps = None
     if settings.keep_missing:
         any_gaps = bool(np.isnan(data.in_memory().x).any())
-        training, with_gaps = without_gaps(rule, training, any_gaps)
+        training, with_gaps = without_missing(rule, training, any_gaps)
         schema = replace(schema, predictors=Terms(variables=training.variables))
     if traits.reads_y or traits.automatic:
         training = replace(training, data=_adjusted(schema, plan.loss, training))

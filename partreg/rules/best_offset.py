@@ -88,8 +88,8 @@ def _gains(source: Integers, below: Integers, y: Floats, weights: Floats) -> Flo
         for cell, sign in ((source[i], 1.0), (below[source[i]], -1.0)):
             weight = waiting[cell, 0] + arrived[cell, 0]
             if weight > 0:
-                gap = y[i] - (waiting[cell, 1] + arrived[cell, 1]) / weight
-                gain += sign * gap * gap * weight * own / (weight + own)
+                residual = y[i] - (waiting[cell, 1] + arrived[cell, 1]) / weight
+                gain += sign * residual * residual * weight * own / (weight + own)
         arrived[below[source[i]], 0] += own
         arrived[below[source[i]], 1] += own * y[i]
         gains[i] = gain

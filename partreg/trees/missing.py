@@ -1,4 +1,4 @@
-"""Running a rule, which sees only finite values, on rows whose predictors have gaps."""
+"""Running a rule, which sees only finite values, on rows with missing predictors."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,16 +14,16 @@ from partreg.rules.training import Training, UnsupportedError
 from partreg.trees.search.missing import Completed
 
 
-def without_gaps(
-    rule: Rule, training: Training, any_gaps: bool
+def without_missing(
+    rule: Rule, training: Training, any_missing: bool
 ) -> tuple[Training, Callable[[Partition], Partition]]:
-    """Return rows for the rule to see, and what gives the gaps a place in the cells that it makes.
+    """Return rows for the rule to see, and what gives missing values a place in its cells.
 
-    ``any_gaps`` says whether the model's rows have one, though these may have none.
+    ``any_missing`` says whether the model's rows have a missing value, though these may have none.
     """
     sample, variables = training.data.in_memory("missing='keep'"), training.variables
     learns_sides = len(variables) > 1 and rule.traits().keeps_missing
-    if not (any_gaps or learns_sides):
+    if not (any_missing or learns_sides):
         return training, lambda partition: partition
     if len(variables) == 1:
         if not (present := ~np.isnan(sample.x[0])).any():
@@ -34,7 +34,7 @@ def without_gaps(
             f"{type(rule).__name__} has no cell for a row that lacks one of several predictors. "
             "With missing='keep', use Tree or OptimalTree"
         )
-    if any_gaps and (training.degree or getattr(rule, "oblique", False)):
+    if any_missing and (training.degree or getattr(rule, "oblique", False)):
         raise ValueError(
             "oblique splits and degree= combine the predictors, so they need them all. Leave "
             "those options out, or use missing='drop'"

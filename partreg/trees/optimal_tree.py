@@ -23,7 +23,7 @@ from partreg.trees.search.clock import Clock, running
 from partreg.trees.search.features import restate
 from partreg.trees.search.folds import held_out_folds
 from partreg.trees.search.greedy import grow
-from partreg.trees.search.interval_count import cross_validated_count, monotone_count
+from partreg.trees.search.leaf_count import cross_validated_count, monotone_count
 from partreg.trees.search.monotone import best_monotone
 from partreg.trees.search.optimal import Outcome, exact_search, oblique_search
 from partreg.trees.search.problem import Problem

@@ -39,7 +39,7 @@ def test_the_fit_is_the_sequences_estimate(variation):
     sequence = StableSequence(variation).update(data.x, data.y)
     results = fit(data, Dyadic(variation=variation))
     np.testing.assert_allclose(results.cells[["n", "estimate"]], sequence.cells[["n", "estimate"]])
-    new = np.append(np.linspace(-1, 2, 300), np.linspace(3, 5, 200))  # Not the gap's middle.
+    new = np.append(np.linspace(-1, 2, 300), np.linspace(3, 5, 200))  # Not the empty middle.
     np.testing.assert_allclose(results.predict({"x": new}), sequence.predict(new))
 
 

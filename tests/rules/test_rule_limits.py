@@ -177,8 +177,8 @@ def test_a_subsamples_size_is_scaled_by_the_best_rate_within_limits(
 
 
 def test_sizes_within_sampling_error_of_the_least_share_the_choice():
-    def settled(gap, weights=None):
-        sizes, risks = np.array([1, 4, 16, 64]), 2 * np.array([9, 1, 1 + gap, 1 + gap])
+    def settled(rise, weights=None):
+        sizes, risks = np.array([1, 4, 16, 64]), 2 * np.array([9, 1, 1 + rise, 1 + rise])
         return Ladder.of(plane(600, weights=weights)).settle(sizes, sizes, risks)
 
     # Sampling error is 3 sqrt(4) / 600 of the risk, and the choice moves below log(4) times that.

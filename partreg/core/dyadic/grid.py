@@ -56,5 +56,5 @@ def parting_levels(values: Floats) -> Integers:
 
 
 def as_intervals(edges: Floats, level: int) -> IntervalPartition:
-    """Return cells as a partition, with one interval for each gap and end cells that run on."""
+    """Return cells as a partition, in which each empty run is one interval and the ends run on."""
     return IntervalPartition(np.union1d(edges[:-1], left_edges(edges[1:], level)))

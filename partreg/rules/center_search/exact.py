@@ -122,8 +122,8 @@ def _best_at_price(values: Floats, mass: Floats, price: float) -> Integers:
             left, right = mass[last] - mass[last - 1], mass[last + 1] - mass[last]
             if left * right / (left + right) * (values[last] - values[last - 1]) ** 2 <= price:
                 continue
-        # This gap is worth a cut whatever else happens. Solving the stretch before it about an
-        # origin of its own keeps outliers and distant groups from costing precision.
+        # This spacing is worth a cut whatever else happens. Solving the stretch before it about
+        # an origin of its own keeps outliers and distant groups from costing precision.
         origin = values[(first + last) // 2]
         sums[first] = 0.0
         for i in range(first, last):

@@ -67,9 +67,9 @@ def _assign(cloud: Cloud, centers: Floats) -> Clusters:
 
     def assign_run(run: slice) -> None:
         found = cell[run.start * size : run.stop * size]
-        gaps = np.empty(len(found))
-        search_tiles(cloud, run.start * size, centers, found, gaps)
-        _tally(cloud.points, cloud.weights, run.start, size, centers, found, gaps, tables)
+        distance = np.empty(len(found))
+        search_tiles(cloud, run.start * size, centers, found, distance)
+        _tally(cloud.points, cloud.weights, run.start, size, centers, found, distance, tables)
 
     # Each chunk has its own sums, so the number of threads may decide how chunks are shared out.
     run_all(assign_run, slices_of(len(tables), math.ceil(len(tables) / (2 * thread_count()))))
@@ -99,5 +99,5 @@ def _tally(
             table[c, 0] += weight
             table[c, 1] += weight * distance[i]
             for axis in range(np.uint64(len(points))):
-                gap = points[axis, offset + i] - centers[axis, c]
-                table[c, axis + np.uint64(2)] += weight * gap
+                difference = points[axis, offset + i] - centers[axis, c]
+                table[c, axis + np.uint64(2)] += weight * difference

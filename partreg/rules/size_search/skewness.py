@@ -61,11 +61,13 @@ def _skewness(training: Training, partition: Partition | None) -> Floats:
         return np.where(low < high, skewness, np.nan)[:, 0]
     with np.errstate(divide="ignore", invalid="ignore"):
         share = weight / weight.sum(axis=1, keepdims=True)
-        gap = np.where(share > 0, mean - (share * mean).sum(axis=1, keepdims=True), 0)
-        unit = (deviation + np.abs(gap)).max(axis=1, keepdims=True)
-        gap, deviation = gap / unit, deviation / unit
-        second = (share * (deviation**2 + gap**2)).sum(axis=1)
-        third = (share * (skewness * deviation**3 + 3 * gap * deviation**2 + gap**3)).sum(axis=1)
+        shift = np.where(share > 0, mean - (share * mean).sum(axis=1, keepdims=True), 0)
+        unit = (deviation + np.abs(shift)).max(axis=1, keepdims=True)
+        shift, deviation = shift / unit, deviation / unit
+        second = (share * (deviation**2 + shift**2)).sum(axis=1)
+        third = (share * (skewness * deviation**3 + 3 * shift * deviation**2 + shift**3)).sum(
+            axis=1
+        )
         return np.where(low.min(axis=1) < high.max(axis=1), third / second**1.5, np.nan)
 
 

@@ -11,10 +11,11 @@ import numpy as np
 from partreg.core.moments.atoms import midpoints
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import run_all
-from partreg.trees.search import binned_levels, two_levels
+from partreg.trees.search import depth_two, histograms
 from partreg.trees.search.branches import Branch, join
 from partreg.trees.search.clock import Clock, OutOfTime
 from partreg.trees.search.cost import TOLERANCE
+from partreg.trees.search.depth_two import SOLVED_FLOOR
 from partreg.trees.search.frontier import (
     AXIS,
     CUT,
@@ -26,7 +27,6 @@ from partreg.trees.search.frontier import (
 )
 from partreg.trees.search.ordering import divided
 from partreg.trees.search.problem import Problem
-from partreg.trees.search.two_levels import SOLVED_FLOOR
 
 # The root solves this many cuts at a time, on threads.
 _ROOT_BATCH = 4
@@ -47,7 +47,7 @@ class Solution(NamedTuple):
     branch: Branch | None
 
 
-class Search:
+class BranchAndBound:
     """Solves the nodes of one problem, each given as its rows sorted along every axis."""
 
     def __init__(self, problem: Problem, clock: Clock) -> None:
@@ -95,7 +95,7 @@ class Search:
         if known := self.remembered.get(key):
             return known
         if depth == 2 and self.problem.cost.is_squared_mean:
-            best = self._two_levels(order, leaves, slack, best.risk)
+            best = self._depth_two(order, leaves, slack, best.risk)
         else:
             for found in self._bisect(order, leaves, depth, slack, best, root=False):
                 best = found
@@ -168,26 +168,26 @@ class Search:
         return Solution(max(risk - gains[axis, 0], 0.0), floor, branch)
 
     def _suits_histograms(self, order: Integers) -> bool:
-        """Tell whether one sweep of histograms is the quickest way to solve two levels."""
+        """Tell whether one sweep of histograms is the quickest way to solve depth two."""
         bins = self.problem.cost.is_squared_mean and self.problem.bins
         return bool(bins and bins[1] ** 2 <= _BIN_PAIRS_A_ROW * order.shape[1])
 
-    def _two_levels(self, order: Integers, leaves: int, slack: float, risk: float) -> Solution:
+    def _depth_two(self, order: Integers, leaves: int, slack: float, risk: float) -> Solution:
         problem, cost = self.problem, self.problem.cost
         state, limits = np.array([risk, risk, risk, 0, 0, 0]), (leaves, problem.min_leaf)
         if problem.bins and self._suits_histograms(order):
             node = cost.y, cost.weights, cost.counts, *problem.bins, order
-            step = 1 + two_levels.ENTRIES_A_CALL // order.size
+            step = 1 + depth_two.ENTRIES_A_CALL // order.size
             for first in range(0, len(order), step):
                 self.clock.check()
-                binned_levels.sweep(*node, first, min(first + step, len(order)), *limits, state)
+                histograms.sweep(*node, first, min(first + step, len(order)), *limits, state)
         else:
             data = cost.y, cost.weights, cost.counts, problem.x, problem.tied
             arguments = data, order, *limits, slack
             (table, size), over = open_ranges(order, problem.x, leaves, 2), False
             while not over:
                 self.clock.check()
-                table, size, over = two_levels.advance(*arguments, table, size, state)
+                table, size, over = depth_two.advance(*arguments, table, size, state)
             state[SOLVED_FLOOR] = min(state[SOLVED_FLOOR], lowest(table, size))
         _, risk, floor, axis, share, cut = state
         branch = None

@@ -16,7 +16,7 @@ FAMILIES = {"Poisson": POISSON, "Binomial": BINOMIAL}
 _LEFT, _TOTAL, _LEFT_AFTER, _LOW, _HIGH = range(5)
 # The first pass lowers its best gain by this share of the risk, so that rounding cannot keep the
 # second pass from finding that cut again.
-_SLACK = 1e-6
+_ALLOWANCE = 1e-6
 
 
 @subroutine(inline="always")
@@ -139,7 +139,7 @@ def best_cut(
             low, high = min(low, total), max(high, total)
         tile[_LEFT_AFTER], tile[_LOW], tile[_HIGH] = left, low, high
         if stop >= first and not (tied and values[rows[stop - 1]] == values[rows[stop]]):
-            bar = max(bar, _gain(family, mean, mass, left, total, bar) - _SLACK * risk)
+            bar = max(bar, _gain(family, mean, mass, left, total, bar) - _ALLOWANCE * risk)
     best, cut = -np.inf, 0
     for start in range(0, last, TILE):
         if not _may_beat(family, mean, mass, tiles[start // TILE], bar):

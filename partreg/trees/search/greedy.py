@@ -19,17 +19,17 @@ def grow(problem: Problem) -> tuple[TreePartition, Floats]:
 
     Return the tree, and the cost's fit at each of its nodes.
     """
-    growth = _Growth(problem)
+    table = _NodeTable(problem)
     splits = problem.leaves - 1
     room = min(problem.cost.size(problem.rows) // problem.min_leaf, 2 ** min(problem.depth, 62))
     limited = problem.leaves < room
     # Leaves are split in batches, which is quick, but may split a few that best-first would not.
-    while (spare := splits - len(growth.nodes) // 2) > 0 and len(batch := growth.splittable()):
+    while (spare := splits - len(table.nodes) // 2) > 0 and len(batch := table.splittable()):
         if limited:
-            batch = batch[np.argsort(-growth.nodes["gain"][batch])[: 1 + spare // 3]]
-        growth.split(batch)
-    left = _best_first(growth, splits) if limited else growth.nodes["left"]
-    nodes = growth.nodes
+            batch = batch[np.argsort(-table.nodes["gain"][batch])[: 1 + spare // 3]]
+        table.split(batch)
+    left = _best_first(table, splits) if limited else table.nodes["left"]
+    nodes = table.nodes
     axis = np.where(nodes["axis"] == len(problem.x), OBLIQUE, nodes["axis"])
     tree, source = TreePartition.from_nodes(
         len(problem.x), axis, nodes["threshold"], left, left + 1, nodes["normal"], nodes["bits"]
@@ -37,28 +37,28 @@ def grow(problem: Problem) -> tuple[TreePartition, Floats]:
     return tree, nodes["fit"][source]
 
 
-def _best_first(growth: "_Growth", splits: int) -> Integers:
+def _best_first(table: "_NodeTable", splits: int) -> Integers:
     """Return each node's left child after the given number of splits, made strictly best first."""
     heap: list[tuple[float, int, int]] = []
     chosen, children = [], range(1)
     for _ in range(splits):
         for child in children:
-            if (gain := growth.nodes["gain"][child]) > -np.inf:
+            if (gain := table.nodes["gain"][child]) > -np.inf:
                 # Rounded, so that of two equal gains the one on the left always comes first.
-                share = np.float32(gain / growth.nodes["fit"][0, 0])
-                heapq.heappush(heap, (-float(share), int(growth.nodes["start"][child]), child))
+                share = np.float32(gain / table.nodes["fit"][0, 0])
+                heapq.heappush(heap, (-float(share), int(table.nodes["start"][child]), child))
         if not heap:
             break
         chosen.append(node := heapq.heappop(heap)[2])
-        if growth.nodes["left"][node] < 0:
-            growth.split(np.array([node]))
-        children = range(growth.nodes["left"][node], growth.nodes["left"][node] + 2)
-    left = np.full(len(growth.nodes), -1)
-    left[chosen] = growth.nodes["left"][chosen]
+        if table.nodes["left"][node] < 0:
+            table.split(np.array([node]))
+        children = range(table.nodes["left"][node], table.nodes["left"][node] + 2)
+    left = np.full(len(table.nodes), -1)
+    left[chosen] = table.nodes["left"][chosen]
     return left
 
 
-class _Growth:
+class _NodeTable:
     """A table of nodes, each with its best split. Siblings are adjacent in it."""
 
     def __init__(self, problem: Problem) -> None:

@@ -24,10 +24,10 @@ def summarise(y: Floats, weights: Floats, rows: Integers) -> tuple[float, float,
         look_ahead(y, rows, start)
         tile, total = rows[start : start + TILE], 0.0
         for i in range(len(tile)):
-            weight, gap = weights[tile[i]] if len(weights) else 1.0, y[tile[i]] - mean
+            weight, residual = weights[tile[i]] if len(weights) else 1.0, y[tile[i]] - mean
             mass += weight
-            total += weight * gap
-            risk += weight * gap * gap
+            total += weight * residual
+            risk += weight * residual * residual
         mean += total / mass
         risk -= total * total / mass
     return max(risk, 0.0), mean, mass

@@ -1,7 +1,7 @@
 """Missing predictors as complete features, so that any tree search learns their side.
 
-A numeric predictor with gaps becomes two features: in one the gaps lie below every value, and in
-the other above. A categorical one gains a level.
+A numeric predictor with missing values becomes two features: in one they lie below every value,
+and in the other above. A categorical one gains a level.
 """
 
 from collections.abc import Sequence
@@ -14,12 +14,12 @@ from partreg.core.data.variables import Variable
 from partreg.core.partitions.tree import TreePartition
 from partreg.core.support.arrays import Floats, Integers
 
-_GAP = "(missing)"
+_MISSING_LEVEL = "(missing)"
 
 
 @dataclass(frozen=True, eq=False)
 class Completed:
-    """Predictors with gaps, and their features.
+    """Predictors with missing values, and their features.
 
     Attributes
     ----------
@@ -40,24 +40,24 @@ class Completed:
         """Return the features of some predictors."""
         found = []
         for axis, (values, variable) in enumerate(zip(x, variables, strict=True)):
-            if not (gaps := np.isnan(values)).any():
+            if not (missing := np.isnan(values)).any():
                 found.append((values, variable, axis))
             elif variable.unordered_levels:
-                wider = replace(variable, levels=(*variable.levels, _GAP))
-                found.append((np.where(gaps, len(variable.levels), values), wider, axis))
+                wider = replace(variable, levels=(*variable.levels, _MISSING_LEVEL))
+                found.append((np.where(missing, len(variable.levels), values), wider, axis))
             else:
-                known = np.zeros(1) if gaps.all() else values[~gaps]
-                # So far out, a threshold that parts the gaps from a node's rows is beyond all rows.
+                known = np.zeros(1) if missing.all() else values[~missing]
+                # So far out, a threshold that parts off only the missing is beyond all the others.
                 reach = 4 * np.ptp(known) or max(abs(known[0]), 1.0)
                 for fill in known.min() - reach, known.max() + reach:
-                    found.append((np.where(gaps, fill, values), variable, axis))
+                    found.append((np.where(missing, fill, values), variable, axis))
         features, named, source = zip(*found, strict=True)
         return cls(x, np.array(features) if np.isnan(x).any() else x, named, np.array(source))
 
     def translate(self, tree: TreePartition, counts: Floats | None) -> TreePartition:
-        """Return a tree on the features as one on the predictors, with a side for every gap.
+        """Return a tree on the features as one on the predictors, with sides for missing values.
 
-        Where no row of a node lacked the predictor, a gap goes to the side with more rows.
+        Where no row of a node lacked the predictor, a missing value goes to the larger side.
         """
         cell = tree.assign_finite(self.features)
         axis = np.where(tree.axis < 0, tree.axis, self.source[tree.axis.clip(0)])
@@ -65,9 +65,9 @@ class Completed:
         goes_left, learnt = tree.missing_left.copy(), tree.missing_learnt.copy()
         threshold = tree.threshold.copy()
         for predictor, values in enumerate(self.x):
-            gaps = np.isnan(values)
-            if gaps.any() and (splits := axis == predictor).any():
-                lacking = tree.below_each_node(np.bincount(cell[gaps], minlength=tree.n_cells))
+            missing = np.isnan(values)
+            if missing.any() and (splits := axis == predictor).any():
+                lacking = tree.below_each_node(np.bincount(cell[missing], minlength=tree.n_cells))
                 learnt |= (seen := splits & (lacking > 0))
                 goes_left[seen] = lacking[tree.left[seen]] > 0
                 threshold[splits & (threshold < np.nanmin(values))] = -np.inf

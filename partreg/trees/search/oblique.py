@@ -48,7 +48,9 @@ def axis_units(problem: Problem, rows: Integers) -> Floats:
     return usable / np.where(usable, spread, 1.0)
 
 
-def climb(score: Callable[[Floats], Floats], starts: list[Floats], units: Floats) -> Floats:
+def coordinate_ascent(
+    score: Callable[[Floats], Floats], starts: list[Floats], units: Floats
+) -> Floats:
     """Turn each node's best starting normal towards one axis after another, by shrinking steps.
 
     Parameters
@@ -100,7 +102,7 @@ def best_normals(problem: Problem, nodes: list[Integers], values: Floats) -> Flo
 
     slopes = np.array([_slope(problem, *pair) for pair in zip(samples, units, strict=True)])
     axes = [(units > 0) * axis for axis in np.eye(len(problem.x))[problem.numeric]]
-    return climb(score, [slopes, *axes], units)
+    return coordinate_ascent(score, [slopes, *axes], units)
 
 
 def _slope(problem: Problem, rows: Integers, units: Floats) -> Any:

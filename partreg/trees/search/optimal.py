@@ -10,7 +10,7 @@ import numpy as np
 from partreg.core.partitions.tree import TreePartition
 from partreg.core.support.arrays import Floats
 from partreg.trees.search import half_spaces
-from partreg.trees.search.branch_and_bound import Search, Solution
+from partreg.trees.search.branch_and_bound import BranchAndBound, Solution
 from partreg.trees.search.branches import Branch, flattened, nested
 from partreg.trees.search.clock import Clock
 from partreg.trees.search.cost import TOLERANCE
@@ -23,7 +23,7 @@ from partreg.trees.search.tilting import tilted
 
 _POLISHING_SHARE = 1 / 3
 _AXIS_PARALLEL_SHARE = 0.7
-_COLLAPSED_LEVELS = 3
+_COLLAPSED_DEPTH = 3
 
 # Gives the tree that a search starts from, and the problem with the limits that it must keep.
 Start = Callable[[Problem], tuple[TreePartition, Problem]]
@@ -67,18 +67,19 @@ def exact_search(
 
 
 def _full_search(problem: Problem, branch: Branch | None, clock: Clock) -> Solution:
-    polisher = Search(problem, clock.portion(_POLISHING_SHARE))
+    polisher = BranchAndBound(problem, clock.portion(_POLISHING_SHARE))
     for height in range(2, branch.height if branch else 0):
         branch = polished(polisher, branch, problem.order, height)
-    return Search(problem, clock).prove(branch, problem.risk(flattened(branch, len(problem.x))))
+    risk = problem.risk(flattened(branch, len(problem.x)))
+    return BranchAndBound(problem, clock).prove(branch, risk)
 
 
 def _quick_search(problem: Problem, branch: Branch | None, clock: Clock) -> Solution:
     if problem.leaves <= 3:
         return _full_search(problem, branch, clock)
-    search = Search(problem, clock)
-    branch = collapsed(search, branch, problem.order, _COLLAPSED_LEVELS)
-    return Solution(math.inf, 0.0, polished(search, branch, problem.order, 2))
+    solver = BranchAndBound(problem, clock)
+    branch = collapsed(solver, branch, problem.order, _COLLAPSED_DEPTH)
+    return Solution(math.inf, 0.0, polished(solver, branch, problem.order, 2))
 
 
 def oblique_search(

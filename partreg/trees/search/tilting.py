@@ -9,7 +9,13 @@ from partreg.core.moments.atoms import midpoints
 from partreg.core.partitions.tree import OBLIQUE, TreePartition
 from partreg.core.support.arrays import Floats, Integers
 from partreg.trees.search.clock import Clock, OutOfTime
-from partreg.trees.search.oblique import LEAST_GAIN, axis_units, climb, sort_along, thinned
+from partreg.trees.search.oblique import (
+    LEAST_GAIN,
+    axis_units,
+    coordinate_ascent,
+    sort_along,
+    thinned,
+)
 from partreg.trees.search.problem import Problem
 
 _MOST_SWEEPS = 20
@@ -60,7 +66,9 @@ def _tilt(problem: Problem, tree: TreePartition, node: int, cells: Integers) -> 
     if tree.axis[node] != OBLIQUE:
         normals[node, tree.axis[node]] = 1.0
     start = normals[node] / np.where(units > 0, units, np.inf)
-    normal = climb(lambda trial: np.array(best_threshold(trial, sample)[:1]), [start], units)
+    normal = coordinate_ascent(
+        lambda trial: np.array(best_threshold(trial, sample)[:1]), [start], units
+    )
     normals[node] = normal[0]
     axis, threshold = tree.axis.copy(), tree.threshold.copy()
     axis[node], threshold[node] = OBLIQUE, best_threshold(normal, rows.copy())[1]

@@ -1,4 +1,4 @@
-"""Branch and bound for the last two levels of a tree of means, where nearly all time goes."""
+"""Branch and bound for subtrees of means of depth two, where nearly all time goes."""
 
 import numpy as np
 

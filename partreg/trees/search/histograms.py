@@ -1,4 +1,4 @@
-"""The last two levels of a tree of means, on axes that have few distinct values.
+"""Trees of means of depth two, on axes that have few distinct values.
 
 One pass along an axis keeps a histogram of every axis for the rows passed so far. Each cut is
 then scored from the histograms, without another look at the rows.
@@ -9,8 +9,8 @@ import numpy as np
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import kernel, subroutine
 from partreg.trees.search.cost import TOLERANCE
+from partreg.trees.search.depth_two import BEST_RISK, SOLVED_FLOOR
 from partreg.trees.search.mean_cost import summarise
-from partreg.trees.search.two_levels import BEST_RISK, SOLVED_FLOOR
 
 _COUNT, _MASS, _TOTAL = range(3)
 
@@ -28,12 +28,12 @@ def _add(
     """Add rows to a histogram of shape (axes, bins, 3)."""
     for row in rows:
         weight = weights[row] if len(weights) else 1.0
-        gap, count = weight * (y[row] - mean), counts[row] if len(counts) else 1.0
+        residual, count = weight * (y[row] - mean), counts[row] if len(counts) else 1.0
         for axis in range(bins.shape[1]):
             place = bins[row, axis]
             histogram[axis, place, _COUNT] += count
             histogram[axis, place, _MASS] += weight
-            histogram[axis, place, _TOTAL] += gap
+            histogram[axis, place, _TOTAL] += residual
 
 
 @subroutine
@@ -81,7 +81,7 @@ def sweep(
     min_leaf: int,
     state: Floats,
 ) -> None:
-    """Try every cut of a range of axes. ``state`` is that of ``two_levels.advance``."""
+    """Try every cut of a range of axes. ``state`` is that of ``depth_two.advance``."""
     axes, size = order.shape
     risk, mean, mass = summarise(y, weights, order[0])
     least_mass, margin, one = TOLERANCE * mass, TOLERANCE * risk, min(min_leaf, 1)
