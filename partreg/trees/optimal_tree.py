@@ -27,7 +27,6 @@ from partreg.trees.search.leaf_count import cross_validated_count, monotone_coun
 from partreg.trees.search.monotone import best_monotone
 from partreg.trees.search.optimal import Outcome, exact_search, oblique_search
 from partreg.trees.search.problem import Problem
-from partreg.trees.search.segments import balanced
 from partreg.trees.tree import CROSS_VALIDATED, TreeRule
 
 _THEOREM = Theorem(
@@ -122,12 +121,12 @@ class OptimalTree(TreeRule):
                 most = replace(line, leaves=self._most_leaves(training))
                 count = monotone_count(most, trends, held_out_folds(training), clock)
                 line = replace(line, leaves=count)
-            best = best_monotone(line, trends, clock, self.automatic)
-        found = restated.translate(flattened(balanced(line, best.bounds), 1))
-        outcome = Outcome(found, best.floor, best.floor >= best.risk, [])
+            best, trend = best_monotone(line, trends, clock, self.automatic)
+        found = restated.translate(flattened(best.branch, 1))
+        outcome = Outcome(found, best.floor, best.floor >= best.risk)
         tree = self._judged(outcome, best.risk, problem, training)
-        way = f"The estimates are constrained to {'rise' if best.trend > 0 else 'fall'}."
-        return Choice(tree, _MONOTONE, remarks=(way,), trend=best.trend)
+        way = f"The estimates are constrained to {'rise' if trend > 0 else 'fall'}."
+        return Choice(tree, _MONOTONE, remarks=(way,), trend=trend)
 
     def _judged(
         self, outcome: Outcome, risk: float, problem: Problem, training: TrainingSet

@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partreg.core.moments.atoms import midpoints
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import run_all
 from partreg.trees.search import depth_two, histograms
-from partreg.trees.search.branches import Branch, join
+from partreg.trees.search.branches import Branch, join_at
 from partreg.trees.search.clock import Clock, OutOfTime
 from partreg.trees.search.cost import TOLERANCE
-from partreg.trees.search.depth_two import SOLVED_FLOOR
+from partreg.trees.search.depth_two import BEST_AXIS, BEST_RISK, SOLVED_FLOOR
 from partreg.trees.search.frontier import (
     AXIS,
     CUT,
@@ -40,7 +39,7 @@ _SLACKS = (0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1, 0.0)
 
 
 class Solution(NamedTuple):
-    """A subtree, its risk, and a lower bound on the risk of any subtree, ignoring min_leaf."""
+    """A tree, its risk, and a lower bound on any other's. That of a subtree ignores min_leaf."""
 
     risk: float
     floor: float
@@ -63,8 +62,9 @@ class BranchAndBound:
             return best._replace(floor=best.risk)
         if depth == 2 and self._suits_histograms(order):
             with suppress(OutOfTime):
-                found, whole = self.solve(order, leaves, depth, 0.0), self.solve(order, 1, 0, 0.0)
-                best = found if found.risk < risk - TOLERANCE * whole.risk else best
+                found = self.solve(order, leaves, depth, 0.0)
+                if found.risk < risk - TOLERANCE * self.problem.cost.risk(order[0]):
+                    best = found
                 return best._replace(floor=best.risk)
             return best
         clock = self.clock
@@ -108,7 +108,7 @@ class BranchAndBound:
         self, order: Integers, leaves: int, depth: int, slack: float, best: Solution, root: bool
     ) -> Iterator[Solution]:
         """Yield ever better solutions, until no open range can beat the last by ``slack``."""
-        x, margin = self.problem.x, TOLERANCE * self.problem.cost.fit_one(order[0])[0, 0]
+        x, margin = self.problem.x, TOLERANCE * self.problem.cost.risk(order[0])
         table, size = open_ranges(order, x, leaves, min(2 ** (depth - 1), leaves))
         solve = partial(self._split, order, leaves, depth, slack * (depth - 2) / (depth - 1))
         solved_floor = np.inf
@@ -130,7 +130,8 @@ class BranchAndBound:
                 if slack or not root:
                     solved_floor = min(solved_floor, max(left.floor + right.floor, entry[FLOOR]))
                 if left.risk + right.risk < best.risk - margin:
-                    branch = self._join(order, entry[AXIS], entry[CUT], left.branch, right.branch)
+                    axis, cut = int(entry[AXIS]), int(entry[CUT])
+                    branch = join_at(x, order, axis, cut, left.branch, right.branch)
                     best = Solution(left.risk + right.risk, 0.0, branch)
                 table, size = put_halves(table, size, entry, left.floor, right.floor, order, x)
 
@@ -164,7 +165,7 @@ class BranchAndBound:
             axis = int(np.argmax(gains >= gains.max() - TOLERANCE * risk))
         if gains[axis, 0] <= TOLERANCE * risk:
             return Solution(risk, floor, None)
-        branch = self._join(order, axis, cuts[axis, 0], None, None)
+        branch = join_at(problem.x, order, axis, cuts[axis, 0], None, None)
         return Solution(max(risk - gains[axis, 0], 0.0), floor, branch)
 
     def _suits_histograms(self, order: Integers) -> bool:
@@ -189,22 +190,18 @@ class BranchAndBound:
                 self.clock.check()
                 table, size, over = depth_two.advance(*arguments, table, size, state)
             state[SOLVED_FLOOR] = min(state[SOLVED_FLOOR], lowest(table, size))
-        _, risk, floor, axis, share, cut = state
+        axis, share, cut = state[BEST_AXIS:].astype(int).tolist()
         branch = None
         if cut:
-            left, right = self.sides(order, int(axis), int(cut))
-            pairs = (left, int(share)), (right, leaves - int(share))
+            left, right = self.sides(order, axis, cut)
+            pairs = (left, share), (right, leaves - share)
             stumps = [self.solve(side, allowed, 1, 0.0).branch for side, allowed in pairs]
-            branch = self._join(order, axis, cut, *stumps)
-        return Solution(risk, floor, branch)
+            branch = join_at(problem.x, order, axis, cut, *stumps)
+        return Solution(state[BEST_RISK], state[SOLVED_FLOOR], branch)
 
     def sides(self, order: Integers, axis: int, cut: int) -> tuple[Integers, Integers]:
         """Return the sorted rows on each side of a cut."""
         return divided(order, axis, cut, np.empty(self.problem.x.shape[1], dtype=bool))
-
-    def _join(self, order: Integers, axis: float, cut: float, *sides: Branch | None) -> Branch:
-        beside = self.problem.x[int(axis), order[int(axis), int(cut) - 1 : int(cut) + 1]]
-        return join(int(axis), float(midpoints(*beside)), *sides)
 
 
 def _tightened(leaves: int, depth: int, rows: int) -> tuple[int, int]:

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from partreg.core.moments.atoms import midpoints
 from partreg.core.partitions.tree import LEAF, TreePartition
+from partreg.core.support.arrays import Floats, Integers
 
 
 class Branch(NamedTuple):
@@ -23,6 +25,11 @@ def join(axis: int, threshold: float, left: Branch | None, right: Branch | None)
     leaves = sum(side.leaves if side else 1 for side in (left, right))
     height = max(side.height if side else 0 for side in (left, right))
     return Branch(axis, threshold, left, right, leaves, height + 1)
+
+
+def join_at(x: Floats, order: Integers, axis: int, cut: int, *sides: Branch | None) -> Branch:
+    """Return the split that has the first ``cut`` rows along an axis on its left."""
+    return join(axis, float(midpoints(*x[axis, order[axis, cut - 1 : cut + 1]])), *sides)
 
 
 def nested(tree: TreePartition) -> Branch | None:

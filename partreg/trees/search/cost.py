@@ -159,6 +159,10 @@ class Cost(ABC):
         """Return the fit to all of the rows, as a table with one row."""
         return self.fit(rows, np.array([0]), np.array([len(rows)]))
 
+    def risk(self, rows: Integers) -> float:
+        """Return the risk of one leaf that holds all of the rows."""
+        return self.fit_one(rows)[0, 0]
+
 
 def by_group(rows: Integers, group: Integers, groups: int) -> tuple[Integers, Integers, Integers]:
     """Return the rows in order of their groups, and where each group starts and stops."""

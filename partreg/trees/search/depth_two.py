@@ -13,7 +13,7 @@ from partreg.trees.search.ordering import divided
 ENTRIES_A_CALL = 10_000_000
 # The entries of a search's state: the node's own risk, the best risk so far, and the lowest floor
 # of a solved cut. The axis, share and cut of the best split come last.
-OWN_RISK, BEST_RISK, SOLVED_FLOOR = range(3)
+OWN_RISK, BEST_RISK, SOLVED_FLOOR, BEST_AXIS, BEST_SHARE, BEST_CUT = range(6)
 # y, the weights, the counts, x, and whether each axis has ties.
 Data = tuple[Floats, Floats, Floats, Floats, Flags]
 
@@ -63,6 +63,7 @@ def advance(
                 risk = _best_stump(data, left, share, min_leaf)[0]
                 risk += _best_stump(data, right, leaves - share, min_leaf)[0]
             if risk < state[BEST_RISK] - margin:
-                state[BEST_RISK], state[3], state[4], state[5] = risk, entry[AXIS], share, cut
+                state[BEST_RISK], state[BEST_AXIS] = risk, entry[AXIS]
+                state[BEST_SHARE], state[BEST_CUT] = share, cut
         table, size = put_halves(table, size - 1, entry, left_floor, right_floor, order, x)
     return table, size, False

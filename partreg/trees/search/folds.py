@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from partreg.core.data.sample import MOST_EXPANDED
-from partreg.core.support.arrays import Flags, Integers
+from partreg.core.support.arrays import Flags, Floats, Integers
 from partreg.rules.training import TrainingSet
 
 FOLDS = 5
@@ -51,3 +51,8 @@ def held_out_folds(training: TrainingSet) -> Iterator[Flags]:
         if used < _ENOUGH_HELD_OUT and 0 < size < training.n:
             used += size
             yield fold == number
+
+
+def tied_for_least(loss: Floats) -> Flags:
+    """Flag the held-out losses that are least but for rounding. The first is that of one leaf."""
+    return loss <= loss.min() + 1e-9 * loss[0]

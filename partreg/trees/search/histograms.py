@@ -9,7 +9,7 @@ import numpy as np
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import kernel, subroutine
 from partreg.trees.search.cost import TOLERANCE
-from partreg.trees.search.depth_two import BEST_RISK, SOLVED_FLOOR
+from partreg.trees.search.depth_two import BEST_AXIS, BEST_CUT, BEST_RISK, BEST_SHARE, SOLVED_FLOOR
 from partreg.trees.search.mean_cost import summarise
 
 _COUNT, _MASS, _TOTAL = range(3)
@@ -107,4 +107,4 @@ def sweep(
                     found -= _explained(right, leaves - share, min_leaf, least_mass)
                     if found < state[BEST_RISK] - margin:
                         state[BEST_RISK] = max(found, 0.0)
-                        state[3], state[4], state[5] = axis, share, cut
+                        state[BEST_AXIS], state[BEST_SHARE], state[BEST_CUT] = axis, share, cut

@@ -9,6 +9,7 @@ import numpy as np
 from partreg.core.moments.atoms import midpoints
 from partreg.core.support.arrays import Flags
 from partreg.trees.search.clock import Clock, OutOfTime
+from partreg.trees.search.folds import tied_for_least
 from partreg.trees.search.monotone import isotonic_steps, thinned
 from partreg.trees.search.problem import Problem
 from partreg.trees.search.segments import (
@@ -50,7 +51,7 @@ def cross_validated_count(
                 fits = cost.fit(kept.rows, bounds[:-1], bounds[1:])
                 loss[size] += (total := cost.losses(fits, tests, ends[:-1], ends[1:]).sum())
             loss[len(divisions) :] += total
-        return 1 + int(np.argmax(loss <= loss.min() + 1e-9 * loss[0]))
+        return 1 + int(tied_for_least(loss).argmax())
     return None
 
 

@@ -8,31 +8,22 @@ outer leaves alone. It is the answer if all its leaves are large enough, and oth
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
 from partreg.core.moments.isotonic import level_sets
 from partreg.core.support.arrays import Flags, Integers
+from partreg.trees.search.branch_and_bound import Solution
 from partreg.trees.search.clock import Clock, OutOfTime
 from partreg.trees.search.problem import Problem
 from partreg.trees.search.rising import best_rising
-from partreg.trees.search.segments import COARSE_CUTS, Sums, mean_divisions
+from partreg.trees.search.segments import COARSE_CUTS, Sums, balanced, mean_divisions
 
 # The search over every threshold takes time in the square of their number: seconds at the first
 # of these limits, and a tenth of that at the second, which is for quick searches.
 _MOST_CUTS, _MOST_QUICK_CUTS = 6000, 2000
 # Beyond, it starts from this many even cuts, and then tries ever smaller moves of the best ones.
 _GRID_CUTS, _ZOOM = 200, 4
-
-
-class Division(NamedTuple):
-    """Intervals with monotone means, their risk, and a floor for the risk of any others."""
-
-    bounds: Integers
-    trend: int
-    risk: float
-    floor: float
 
 
 def _may_cut(problem: Problem) -> Flags:
@@ -61,22 +52,26 @@ def thinned(bounds: Integers, most: int) -> Integers:
     return np.append(bounds[: -1 : math.ceil(len(bounds) / most)], bounds[-1])
 
 
-def best_monotone(problem: Problem, trends: Sequence[int], clock: Clock, quick: bool) -> Division:
-    """Return the best division that follows one of the trends: 1 to rise, and -1 to fall."""
+def best_monotone(
+    problem: Problem, trends: Sequence[int], clock: Clock, quick: bool
+) -> tuple[Solution, int]:
+    """Return the best intervals that follow one of the trends, 1 or -1, and that trend."""
     sums = Sums.of(problem)
-    first, *others = steps = isotonic_steps(problem, sums, trends)
-    best = _search(problem, sums, steps[first], first, clock, quick)
-    for trend in others:
-        if sums.risk(steps[trend]) < best.risk:
-            found = _search(problem, sums, steps[trend], trend, clock, quick)
-            floor = min(best.floor, found.floor)
-            best = (found if found.risk < best.risk - sums.margin else best)._replace(floor=floor)
-    return best._replace(floor=best.risk) if best.floor >= best.risk - sums.margin else best
+    trend, *others = steps = isotonic_steps(problem, sums, trends)
+    best = _search(problem, sums, steps[trend], trend, clock, quick)
+    floor = best.floor
+    for other in others:
+        if sums.risk(steps[other]) < best.risk:
+            found = _search(problem, sums, steps[other], other, clock, quick)
+            floor = min(floor, found.floor)
+            if found.risk < best.risk - sums.margin:
+                best, trend = found, other
+    return best._replace(floor=best.risk if floor >= best.risk - sums.margin else floor), trend
 
 
 def _search(
     problem: Problem, sums: Sums, steps: Integers, trend: int, clock: Clock, quick: bool
-) -> Division:
+) -> Solution:
     min_leaf, leaves = problem.min_leaf, problem.leaves
 
     def among(bounds: Integers) -> Integers:
@@ -90,7 +85,7 @@ def _search(
             relaxed = mean_divisions(sums, steps, 1, leaves, clock)[-1]
         floor = sums.risk(relaxed)
         if np.diff(sums.before(relaxed)).min() >= min_leaf:
-            return Division(relaxed, trend, floor, floor)
+            return Solution(floor, floor, balanced(problem, relaxed))
         best = mean_divisions(sums, steps, min_leaf, leaves, clock)[-1]
         every = np.flatnonzero(np.r_[True, _may_cut(problem), True])
         if len(every) > max(len(steps), COARSE_CUTS):
@@ -110,7 +105,7 @@ def _search(
         elif len(every) <= (_MOST_QUICK_CUTS if quick else _MOST_CUTS):
             best, floor = among(every), math.inf
     risk = sums.risk(best)
-    return Division(best, trend, risk, min(floor, risk))
+    return Solution(risk, min(floor, risk), balanced(problem, best))
 
 
 def _nearest(every: Integers, wanted: Integers) -> Integers:

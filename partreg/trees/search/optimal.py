@@ -1,7 +1,7 @@
 """Choosing the exact search that suits a problem, and saying what it proved."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,9 +33,9 @@ class Outcome(NamedTuple):
     """A tree, a floor for the risk of any other, and ``Restated.ranked``."""
 
     tree: TreePartition
-    floor: float
-    proved: bool
-    ranked: list[int]
+    floor: float = 0.0
+    proved: bool = False
+    ranked: Sequence[int] = ()
 
 
 def exact_search(
@@ -48,7 +48,7 @@ def exact_search(
         tree, limited = start(problem)
         if grids:
             tree = restated.translate(grow(replace(restated.problem, leaves=limited.leaves))[0])
-        return Outcome(tree, 0.0, False, restated.ranked)
+        return Outcome(tree, ranked=restated.ranked)
     greedy, features = start(restated.problem)
     if len(features.x) == 1:
         best = best_intervals(features, greedy, clock, quick)
@@ -62,8 +62,8 @@ def exact_search(
     )
     if restated.ranked:
         rivals = [] if grids else [start(problem)[0]]
-        return Outcome(least_risky(problem, [tree, *rivals]), 0.0, False, restated.ranked)
-    return Outcome(tree, best.floor, best.floor >= best.risk and faithful, [])
+        return Outcome(least_risky(problem, [tree, *rivals]), ranked=restated.ranked)
+    return Outcome(tree, best.floor, best.floor >= best.risk and faithful)
 
 
 def _full_search(problem: Problem, branch: Branch | None, clock: Clock) -> Solution:
@@ -88,7 +88,7 @@ def oblique_search(
     """Search locally from the greedy and axis-parallel trees, then exactly if the rows are few."""
     greedy, limited = start(problem)
     if quick:
-        return Outcome(tilted(problem, greedy, clock), 0.0, False, [])
+        return Outcome(tilted(problem, greedy, clock))
     depth = min(problem.depth, problem.leaves - 1)
     small = not grids and half_spaces.few_enough(problem.x[problem.numeric].T, depth)
     parallel = replace(limited, oblique=False)
@@ -96,7 +96,7 @@ def oblique_search(
     trees = [exact_search(parallel, grids, start, time, quick).tree, greedy]
     tree = least_risky(problem, [tilted(problem, tree, clock) for tree in trees])
     if not small or clock.expired:
-        return Outcome(tree, 0.0, False, [])
+        return Outcome(tree)
     exact = exact_search(limited, grids, start, clock, quick)
     return exact._replace(tree=least_risky(problem, [tree, exact.tree]))
 
@@ -104,5 +104,5 @@ def oblique_search(
 def least_risky(problem: Problem, trees: list[TreePartition]) -> TreePartition:
     """Return the first of the trees that has the least risk."""
     risks = [problem.risk(tree) for tree in trees]
-    ceiling = min(risks) + TOLERANCE * problem.cost.fit_one(problem.rows)[0, 0]
+    ceiling = min(risks) + TOLERANCE * problem.cost.risk(problem.rows)
     return next(tree for tree, risk in zip(trees, risks, strict=True) if risk <= ceiling)

@@ -9,6 +9,7 @@ from partreg.core.partitions.tree import TreePartition
 from partreg.core.support.arrays import Flags, Floats, Integers
 from partreg.core.support.parallel import kernel
 from partreg.trees.search.cost import by_group
+from partreg.trees.search.folds import tied_for_least
 from partreg.trees.search.greedy import grow
 from partreg.trees.search.problem import Problem
 
@@ -52,7 +53,7 @@ def cross_validated(
 
     This shuffles ``problem.order``.
     """
-    prices = _PRICES * problem.cost.fit_one(problem.rows)[0, 0]
+    prices = _PRICES * problem.cost.risk(problem.rows)
     loss = np.zeros(len(prices))
     for held in folds:
         loss += _held_out_loss(problem, held, prices)
@@ -68,6 +69,6 @@ def cross_validated(
 
 def _best_step(loss: Floats) -> int:
     """Return the middle of the first run of least losses."""
-    least = loss <= loss.min() + 1e-9 * loss[0]
+    least = tied_for_least(loss)
     first = int(least.argmax())
     return first and first + int(np.append(least[first:], False).argmin()) // 2

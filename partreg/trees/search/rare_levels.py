@@ -40,7 +40,7 @@ def pooling_rare_levels(training: TrainingSet) -> tuple[TrainingSet, dict[int, I
 
 def with_pooled_levels(tree: TreePartition, stand_ins: dict[int, Integers]) -> TreePartition:
     """Return a tree in which each pooled level goes where its stand-in does."""
-    if not (stand_ins and tree.level_bits.size):
+    if not tree.level_bits.size:
         return tree
     left = np.unpackbits(tree.level_bits.astype(np.uint8), axis=1)
     for axis, own in stand_ins.items():

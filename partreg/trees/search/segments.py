@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partreg.core.moments.atoms import midpoints, running_total
+from partreg.core.moments.atoms import running_total
 from partreg.core.partitions.tree import TreePartition
 from partreg.core.support.arrays import Floats, Integers, read_only
 from partreg.core.support.parallel import kernel, run_all, subroutine
 from partreg.trees.search.branch_and_bound import Solution
-from partreg.trees.search.branches import Branch, join
+from partreg.trees.search.branches import Branch, join_at
 from partreg.trees.search.clock import Clock, OutOfTime
 from partreg.trees.search.deviance_cost import divergence
 from partreg.trees.search.mean_cost import SQUARED, MeanCost
@@ -71,7 +71,7 @@ class Sums(NamedTuple):
         sums = cls(mass, running_total(weighted), cost, 0.0, sizes)
         if cost.is_squared_mean:
             return sums._replace(whole=float(weighted @ y))
-        about_mean = cost.fit_one(np.arange(len(y), dtype=np.uint32))[0, 0]
+        about_mean = cost.risk(np.arange(len(y), dtype=np.uint32))
         return sums._replace(whole=about_mean - sums.risk(np.array([0, len(y)])))
 
     @property
@@ -183,7 +183,7 @@ def _polynomial_layers(
     """Return each size's last cut before each bound and its least risk, trying every segment."""
     least = np.full((min(problem.leaves, len(bounds) - 1) + 1, len(bounds)), np.inf)
     least[0, 0], last_cuts = 0.0, np.zeros(least.shape, dtype=np.int32)
-    margin = _ROUNDING * cost.fit_one(problem.rows)[0, 0]
+    margin = _ROUNDING * cost.risk(problem.rows)
     sizes = bounds if (before := cost.sizes_before(problem.rows)) is None else before[bounds]
     for start, row in enumerate(bounds[:-1]):
         clock.check()
@@ -231,9 +231,8 @@ def balanced(problem: Problem, bounds: Integers) -> Branch | None:
     if len(bounds) <= 2:
         return None
     middle = len(bounds) // 2
-    beside = problem.x[0, problem.rows[bounds[middle] - 1 : bounds[middle] + 1]]
     sides = balanced(problem, bounds[: middle + 1]), balanced(problem, bounds[middle:])
-    return join(0, float(midpoints(*beside)), *sides)
+    return join_at(problem.x, problem.order, 0, bounds[middle], *sides)
 
 
 def affordable_cuts(problem: Problem, quick: bool) -> float:
