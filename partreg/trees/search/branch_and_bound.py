@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partreg.core.moments.atoms import midpoints
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import run_all
-from partreg.trees.search import binned_levels, two_levels
-from partreg.trees.search.branches import Branch, join
+from partreg.trees.search import depth_two, histograms
+from partreg.trees.search.branches import Branch, join_at
 from partreg.trees.search.clock import Clock, OutOfTime
 from partreg.trees.search.cost import TOLERANCE
+from partreg.trees.search.depth_two import BEST_AXIS, BEST_RISK, SOLVED_FLOOR
 from partreg.trees.search.frontier import (
     AXIS,
     CUT,
@@ -26,7 +26,6 @@ from partreg.trees.search.frontier import (
 )
 from partreg.trees.search.ordering import divided
 from partreg.trees.search.problem import Problem
-from partreg.trees.search.two_levels import SOLVED_FLOOR
 
 # The root solves this many cuts at a time, on threads.
 _ROOT_BATCH = 4
@@ -40,14 +39,14 @@ _SLACKS = (0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1, 0.0)
 
 
 class Solution(NamedTuple):
-    """A subtree, its risk, and a lower bound on the risk of any subtree, ignoring min_leaf."""
+    """A tree, its risk, and a lower bound on any other's. That of a subtree ignores min_leaf."""
 
     risk: float
     floor: float
     branch: Branch | None
 
 
-class Search:
+class BranchAndBound:
     """Solves the nodes of one problem, each given as its rows sorted along every axis."""
 
     def __init__(self, problem: Problem, clock: Clock) -> None:
@@ -63,8 +62,9 @@ class Search:
             return best._replace(floor=best.risk)
         if depth == 2 and self._suits_histograms(order):
             with suppress(OutOfTime):
-                found, whole = self.solve(order, leaves, depth, 0.0), self.solve(order, 1, 0, 0.0)
-                best = found if found.risk < risk - TOLERANCE * whole.risk else best
+                found = self.solve(order, leaves, depth, 0.0)
+                if found.risk < risk - TOLERANCE * self.problem.cost.risk(order[0]):
+                    best = found
                 return best._replace(floor=best.risk)
             return best
         clock = self.clock
@@ -95,7 +95,7 @@ class Search:
         if known := self.remembered.get(key):
             return known
         if depth == 2 and self.problem.cost.is_squared_mean:
-            best = self._two_levels(order, leaves, slack, best.risk)
+            best = self._depth_two(order, leaves, slack, best.risk)
         else:
             for found in self._bisect(order, leaves, depth, slack, best, root=False):
                 best = found
@@ -108,7 +108,7 @@ class Search:
         self, order: Integers, leaves: int, depth: int, slack: float, best: Solution, root: bool
     ) -> Iterator[Solution]:
         """Yield ever better solutions, until no open range can beat the last by ``slack``."""
-        x, margin = self.problem.x, TOLERANCE * self.problem.cost.fit_one(order[0])[0, 0]
+        x, margin = self.problem.x, TOLERANCE * self.problem.cost.risk(order[0])
         table, size = open_ranges(order, x, leaves, min(2 ** (depth - 1), leaves))
         solve = partial(self._split, order, leaves, depth, slack * (depth - 2) / (depth - 1))
         solved_floor = np.inf
@@ -130,7 +130,8 @@ class Search:
                 if slack or not root:
                     solved_floor = min(solved_floor, max(left.floor + right.floor, entry[FLOOR]))
                 if left.risk + right.risk < best.risk - margin:
-                    branch = self._join(order, entry[AXIS], entry[CUT], left.branch, right.branch)
+                    axis, cut = int(entry[AXIS]), int(entry[CUT])
+                    branch = join_at(x, order, axis, cut, left.branch, right.branch)
                     best = Solution(left.risk + right.risk, 0.0, branch)
                 table, size = put_halves(table, size, entry, left.floor, right.floor, order, x)
 
@@ -164,47 +165,43 @@ class Search:
             axis = int(np.argmax(gains >= gains.max() - TOLERANCE * risk))
         if gains[axis, 0] <= TOLERANCE * risk:
             return Solution(risk, floor, None)
-        branch = self._join(order, axis, cuts[axis, 0], None, None)
+        branch = join_at(problem.x, order, axis, cuts[axis, 0], None, None)
         return Solution(max(risk - gains[axis, 0], 0.0), floor, branch)
 
     def _suits_histograms(self, order: Integers) -> bool:
-        """Tell whether one sweep of histograms is the quickest way to solve two levels."""
+        """Tell whether one sweep of histograms is the quickest way to solve depth two."""
         bins = self.problem.cost.is_squared_mean and self.problem.bins
         return bool(bins and bins[1] ** 2 <= _BIN_PAIRS_A_ROW * order.shape[1])
 
-    def _two_levels(self, order: Integers, leaves: int, slack: float, risk: float) -> Solution:
+    def _depth_two(self, order: Integers, leaves: int, slack: float, risk: float) -> Solution:
         problem, cost = self.problem, self.problem.cost
         state, limits = np.array([risk, risk, risk, 0, 0, 0]), (leaves, problem.min_leaf)
         if problem.bins and self._suits_histograms(order):
             node = cost.y, cost.weights, cost.counts, *problem.bins, order
-            step = 1 + two_levels.ENTRIES_A_CALL // order.size
+            step = 1 + depth_two.ENTRIES_A_CALL // order.size
             for first in range(0, len(order), step):
                 self.clock.check()
-                binned_levels.sweep(*node, first, min(first + step, len(order)), *limits, state)
+                histograms.sweep(*node, first, min(first + step, len(order)), *limits, state)
         else:
             data = cost.y, cost.weights, cost.counts, problem.x, problem.tied
             arguments = data, order, *limits, slack
             (table, size), over = open_ranges(order, problem.x, leaves, 2), False
             while not over:
                 self.clock.check()
-                table, size, over = two_levels.advance(*arguments, table, size, state)
+                table, size, over = depth_two.advance(*arguments, table, size, state)
             state[SOLVED_FLOOR] = min(state[SOLVED_FLOOR], lowest(table, size))
-        _, risk, floor, axis, share, cut = state
+        axis, share, cut = state[BEST_AXIS:].astype(int).tolist()
         branch = None
         if cut:
-            left, right = self.sides(order, int(axis), int(cut))
-            pairs = (left, int(share)), (right, leaves - int(share))
+            left, right = self.sides(order, axis, cut)
+            pairs = (left, share), (right, leaves - share)
             stumps = [self.solve(side, allowed, 1, 0.0).branch for side, allowed in pairs]
-            branch = self._join(order, axis, cut, *stumps)
-        return Solution(risk, floor, branch)
+            branch = join_at(problem.x, order, axis, cut, *stumps)
+        return Solution(state[BEST_RISK], state[SOLVED_FLOOR], branch)
 
     def sides(self, order: Integers, axis: int, cut: int) -> tuple[Integers, Integers]:
         """Return the sorted rows on each side of a cut."""
         return divided(order, axis, cut, np.empty(self.problem.x.shape[1], dtype=bool))
-
-    def _join(self, order: Integers, axis: float, cut: float, *sides: Branch | None) -> Branch:
-        beside = self.problem.x[int(axis), order[int(axis), int(cut) - 1 : int(cut) + 1]]
-        return join(int(axis), float(midpoints(*beside)), *sides)
 
 
 def _tightened(leaves: int, depth: int, rows: int) -> tuple[int, int]:

@@ -16,6 +16,8 @@ from partreg.core.support.parallel import kernel, subroutine
 # Risks within this fraction of a node's count as equal, and the first candidate wins. Rounding,
 # which varies with row order and the units of y, then cannot choose between tied splits.
 TOLERANCE = 1e-12
+# A scan bounds the gain over this many rows at a time, to pass over most of their cuts.
+TILE = 64
 
 
 @subroutine(inline="always")
@@ -156,6 +158,10 @@ class Cost(ABC):
     def fit_one(self, rows: Integers) -> Floats:
         """Return the fit to all of the rows, as a table with one row."""
         return self.fit(rows, np.array([0]), np.array([len(rows)]))
+
+    def risk(self, rows: Integers) -> float:
+        """Return the risk of one leaf that holds all of the rows."""
+        return self.fit_one(rows)[0, 0]
 
 
 def by_group(rows: Integers, group: Integers, groups: int) -> tuple[Integers, Integers, Integers]:

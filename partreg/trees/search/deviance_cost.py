@@ -7,16 +7,15 @@ import numpy as np
 
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import kernel, subroutine
-from partreg.trees.search.cost import TOLERANCE, scanning
+from partreg.trees.search.cost import TILE, TOLERANCE, scanning
 from partreg.trees.search.mean_cost import SQUARED, MeanCost
-from partreg.trees.search.prefetch import TILE, look_ahead
 
 POISSON, BINOMIAL = 1, 2
 FAMILIES = {"Poisson": POISSON, "Binomial": BINOMIAL}
 _LEFT, _TOTAL, _LEFT_AFTER, _LOW, _HIGH = range(5)
 # The first pass lowers its best gain by this share of the risk, so that rounding cannot keep the
 # second pass from finding that cut again.
-_SLACK = 1e-6
+_ALLOWANCE = 1e-6
 
 
 @subroutine(inline="always")
@@ -129,7 +128,6 @@ def best_cut(
     tiles, bar, left, total = np.empty((-(-last // TILE), 5)), -1.0, 0.0, 0.0
     # A first pass sums each tile, and tries the cuts between tiles to rule most of them out.
     for start in range(0, last, TILE):
-        look_ahead(y, rows, start)
         stop, tile, low, high = min(start + TILE, last), tiles[start // TILE], np.inf, -np.inf
         tile[_LEFT], tile[_TOTAL] = left, total
         for row in rows[start:stop]:
@@ -139,7 +137,7 @@ def best_cut(
             low, high = min(low, total), max(high, total)
         tile[_LEFT_AFTER], tile[_LOW], tile[_HIGH] = left, low, high
         if stop >= first and not (tied and values[rows[stop - 1]] == values[rows[stop]]):
-            bar = max(bar, _gain(family, mean, mass, left, total, bar) - _SLACK * risk)
+            bar = max(bar, _gain(family, mean, mass, left, total, bar) - _ALLOWANCE * risk)
     best, cut = -np.inf, 0
     for start in range(0, last, TILE):
         if not _may_beat(family, mean, mass, tiles[start // TILE], bar):
