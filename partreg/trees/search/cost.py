@@ -16,8 +16,6 @@ from partreg.core.support.parallel import kernel, subroutine
 # Risks within this fraction of a node's count as equal, and the first candidate wins. Rounding,
 # which varies with row order and the units of y, then cannot choose between tied splits.
 TOLERANCE = 1e-12
-# A scan bounds the gain over this many rows at a time, to pass over most of their cuts.
-TILE = 64
 
 
 @subroutine(inline="always")

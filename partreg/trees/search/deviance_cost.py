@@ -7,8 +7,9 @@ import numpy as np
 
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import kernel, subroutine
-from partreg.trees.search.cost import TILE, TOLERANCE, scanning
+from partreg.trees.search.cost import TOLERANCE, scanning
 from partreg.trees.search.mean_cost import SQUARED, MeanCost
+from partreg.trees.search.prefetch import TILE, look_ahead
 
 POISSON, BINOMIAL = 1, 2
 FAMILIES = {"Poisson": POISSON, "Binomial": BINOMIAL}
@@ -128,6 +129,7 @@ def best_cut(
     tiles, bar, left, total = np.empty((-(-last // TILE), 5)), -1.0, 0.0, 0.0
     # A first pass sums each tile, and tries the cuts between tiles to rule most of them out.
     for start in range(0, last, TILE):
+        look_ahead(y, rows, start)
         stop, tile, low, high = min(start + TILE, last), tiles[start // TILE], np.inf, -np.inf
         tile[_LEFT], tile[_TOTAL] = left, total
         for row in rows[start:stop]:

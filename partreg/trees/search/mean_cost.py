@@ -7,7 +7,8 @@ import numpy as np
 
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import borrowing, kernel
-from partreg.trees.search.cost import TILE, TOLERANCE, Cost, scanning
+from partreg.trees.search.cost import TOLERANCE, Cost, scanning
+from partreg.trees.search.prefetch import TILE, look_ahead
 
 SQUARED = 0
 
@@ -20,6 +21,7 @@ def summarise(y: Floats, weights: Floats, rows: Integers) -> tuple[float, float,
     # Sums are taken about the mean so far, so that a constant y has a risk of exactly 0.
     risk, mean, mass = 0.0, y[rows[0]], 0.0
     for start in range(0, len(rows), TILE):
+        look_ahead(y, rows, start)
         tile, total = rows[start : start + TILE], 0.0
         for i in range(len(tile)):
             weight, residual = weights[tile[i]] if len(weights) else 1.0, y[tile[i]] - mean
@@ -50,6 +52,7 @@ def best_cut(
     first, last = allowed
     for start in range(0, last, TILE):
         tile = rows[start : min(start + TILE, last)]
+        look_ahead(y, rows, start)
         # A pass with no branches bounds the gain within the tile, and rules most tiles out.
         left_after, total_after, peak = left, total, 0.0
         if len(weights):

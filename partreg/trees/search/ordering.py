@@ -4,15 +4,18 @@ import numpy as np
 
 from partreg.core.support.arrays import Flags, Integers
 from partreg.core.support.parallel import borrowing, kernel
+from partreg.trees.search.prefetch import TILE, look_ahead
 
 
 @borrowing
 def divide(rows: Integers, goes_left: Flags, left: Integers, right: Integers) -> int:
     """Deal rows to two arrays that have room for all of them. Return how many went left."""
     lefts = np.uint64(0)
-    for i in range(np.uint64(len(rows))):
-        left[lefts] = right[i - lefts] = row = rows[i]
-        lefts += np.uint64(goes_left[row])
+    for start in range(0, len(rows), TILE):
+        look_ahead(goes_left, rows, start)
+        for i in range(np.uint64(start), np.uint64(min(start + TILE, len(rows)))):
+            left[lefts] = right[i - lefts] = row = rows[i]
+            lefts += np.uint64(goes_left[row])
     return np.int64(lefts)  # type: ignore[return-value]
 
 
