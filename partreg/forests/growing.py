@@ -14,9 +14,9 @@ from partreg.core.support.interrupts import stoppable
 from partreg.core.support.parallel import in_order
 from partreg.forests.level_order import score_levels
 from partreg.forests.one_tree import (
+    GrowingTree,
     Predictors,
-    Sapling,
-    SplitSearch,
+    SplitSettings,
     fill_leaves,
     grow_by_deviance,
     grow_by_squares,
@@ -127,7 +127,7 @@ class Grower:
             random = np.random.default_rng([growth.seed, 7, growth.stream, tree])
             # Random cuts (Geurts, Ernst and Wehenkel 2006) smooth the fit, and the best ones find
             # its sharp features. On the tuning tables, half of each beat either alone.
-            search, role = SplitSearch(*settings, tree % 2 == 1), random.permutation(roles)
+            search, role = SplitSettings(*settings, tree % 2 == 1), random.permutation(roles)
             role = role if clusters is None else role[clusters]
             bags[tree] = np.packbits(role != _OUT)
             own = kept_in_order(order, role == _CHOOSES)
@@ -135,7 +135,7 @@ class Grower:
             if scores.size:
                 score_levels(predictors, search, own, random.standard_normal(out=scores[tree]))
             leaves, seed = max(own.shape[1] // growth.min_leaf, 1), int(random.integers(1 << 63))
-            sapling = Sapling.of(predictors.x, own, filling, scores[tree], leaves, seed)
+            sapling = GrowingTree.of(predictors.x, own, filling, scores[tree], leaves, seed)
             size = stoppable(kernel, 50 * own.size, predictors, search, sapling)
             nodes = sapling.nodes[:size].copy()
             filled = filling if growth.honest else own[0]

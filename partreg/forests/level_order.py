@@ -10,14 +10,14 @@ import numpy as np
 
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import kernel
-from partreg.forests.one_tree import Predictors, SplitSearch
+from partreg.forests.one_tree import Predictors, SplitSettings
 from partreg.trees.search.categories import level_runs, rearrange
 from partreg.trees.search.mean_cost import summarise
 
 
 @kernel
 def score_levels(
-    predictors: Predictors, search: SplitSearch, order: Integers, scores: Floats
+    predictors: Predictors, search: SplitSettings, order: Integers, scores: Floats
 ) -> None:
     """Turn standard normal ``scores`` into posterior draws, and put the rows in their order."""
     y, weights = search.y, search.weights

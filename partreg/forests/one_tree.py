@@ -33,7 +33,7 @@ class Predictors(NamedTuple):
     tied: Flags
 
 
-class SplitSearch(NamedTuple):
+class SplitSettings(NamedTuple):
     """How splits are chosen: a cost's response, weights and family, and the forest's settings.
 
     With ``at_random``, each predictor that is tried offers one random cut, and not its best.
@@ -47,7 +47,7 @@ class SplitSearch(NamedTuple):
     at_random: bool
 
 
-class Sapling(NamedTuple):
+class GrowingTree(NamedTuple):
     """One tree as it grows. Its rows end up arranged leaf by leaf.
 
     Attributes
@@ -77,7 +77,7 @@ class Sapling(NamedTuple):
     @classmethod
     def of(
         cls, x: Floats, order: Integers, filling: Integers, scores: Floats, leaves: int, seed: int
-    ) -> "Sapling":
+    ) -> "GrowingTree":
         """Return a tree with room for so many leaves."""
         return cls(
             *(order, filling, scores, np.empty(2 * leaves, dtype=NODE)),
@@ -116,8 +116,8 @@ def _random_cut(
 def _best_split(
     family: int | None,
     predictors: Predictors,
-    search: SplitSearch,
-    tree: Sapling,
+    search: SplitSettings,
+    tree: GrowingTree,
     start: int,
     stop: int,
 ) -> tuple[int, int, int]:
@@ -179,8 +179,8 @@ def _grow(
     stopped: Integers,
     family: int | None,
     predictors: Predictors,
-    search: SplitSearch,
-    tree: Sapling,
+    search: SplitSettings,
+    tree: GrowingTree,
 ) -> int:
     """Fill a tree's nodes, less the leaves' values, and return how many there are."""
     order, filling, scores, nodes, _, _, goes_left, spare, stack = tree
@@ -222,7 +222,7 @@ def _grow(
 
 @kernel
 def grow_by_squares(
-    stopped: Integers, predictors: Predictors, search: SplitSearch, tree: Sapling
+    stopped: Integers, predictors: Predictors, search: SplitSettings, tree: GrowingTree
 ) -> int:
     """Grow a tree that lowers squared error. It is apart so as not to compile the deviance."""
     return _grow(stopped, None, predictors, search, tree)
@@ -230,7 +230,7 @@ def grow_by_squares(
 
 @kernel
 def grow_by_deviance(
-    stopped: Integers, predictors: Predictors, search: SplitSearch, tree: Sapling
+    stopped: Integers, predictors: Predictors, search: SplitSettings, tree: GrowingTree
 ) -> int:
     """Grow a tree that lowers a family's deviance."""
     return _grow(stopped, search.family, predictors, search, tree)
