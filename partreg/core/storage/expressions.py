@@ -76,7 +76,8 @@ class _Checker:
 
     def is_constant(self, node: ast.expr) -> bool:
         """Tell whether a part is never run, because its value was stored."""
-        return not isinstance(node, ast.Name | ast.Constant) and ast.unparse(node) in self.constants
+        is_always_run = isinstance(node, ast.Name | ast.Constant | ast.Starred)
+        return not is_always_run and ast.unparse(node) in self.constants
 
     def value(self, node: ast.expr) -> bool:
         if self.is_constant(node):
