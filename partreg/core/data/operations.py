@@ -183,7 +183,8 @@ def handles_gaps(value: Any, helpers: int = 3) -> bool:
             return True
         # A library's own code checks for gaps in order to pass them on.
         value = getattr(value, "__func__", value)
-        if not (isinstance(value, FunctionType) and is_users_own(value)):
+        # A lambda in a term belongs to no module.
+        if not isinstance(value, FunctionType) or (value.__module__ and not is_users_own(value)):
             return False
         called = {**(found := inspect.getclosurevars(value)).globals, **found.nonlocals}.values()
         return handles_gaps(value.__code__) or any(

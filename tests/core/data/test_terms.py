@@ -100,6 +100,8 @@ HIGH = [1, 1, NAN, NAN, 1, 0]
         ("I(pay.apply(lambda v: 1 if v > 5 else 0))", HIGH),
         ("I([v > 5 for v in pay])", HIGH),
         ("high(pay)", HIGH),
+        ("I(pay.apply(lambda v: 0 if np.isnan(v) else int(v > 5)))", [1, 1, 0, 0, 1, 0]),
+        ("I([0 if pd.isna(v) else int(v > 5) for v in pay])", [1, 1, 0, 0, 1, 0]),
         ("I(zscore(pay) > 0)", HIGH),
         ("I(pay.fillna(0) > 5)", [1, 1, 0, 0, 1, 0]),
         ("I((pay > 5).fillna(False))", [1, 1, 0, 0, 1, 0]),
@@ -440,6 +442,16 @@ def test_a_lookup_of_rows_is_passed_again_and_a_code_book_is_stored(data):
     assert_allclose(loaded.predict(data), results.fittedvalues)
     whole = pr.load(io.BytesIO(saved(results, keep_data=True)), trusted=True)
     assert_allclose(whole.predict(data), results.fittedvalues)
+
+
+def test_code_that_a_file_passes_off_as_a_stored_statistic_is_refused(data):
+    file, edited = saved(pr.fit("y ~ np.abs(x - x.mean())", data)), io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(file)) as source, zipfile.ZipFile(edited, "w") as target:
+        for name in source.namelist():
+            text = source.read(name).replace(b"x - x.mean()", b"*[x.abs()]")
+            target.writestr(name, text.replace(b"x.mean()", b"*[x.abs()]"))
+    with pytest.raises(ValueError, match="trusted=True"):
+        pr.load(io.BytesIO(edited.getvalue()))
 
 
 def test_one_pair_of_rows_that_share_a_group_is_noticed(data):
