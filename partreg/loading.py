@@ -13,6 +13,7 @@ from partreg.core.storage.values import decode
 from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.rows import SavedRows
+from partreg.forests.fitted import ForestEstimation
 from partreg.forests.results import ForestResults, forest_names
 from partreg.forests.saving import FOREST_RECORDS, read_forest
 from partreg.results.files import read_fits
@@ -94,7 +95,8 @@ def load(
         prepare = partial(_runnable, trusted=trusted, context=context or {})
         if kind == "forest":
             formula, forest, rows = read_forest(saved, prepare)
-            return ForestResults(forest_names(formula, forest), forest, rows.opened())
+            source = ForestEstimation(forest, rows.opened())
+            return ForestResults(forest_names(formula, forest), source)
         saved = read_fits(upgrade(saved) if version == 1 else saved, prepare)
         fits = {group: _results(saved.formula, *fit) for group, fit in saved.fits.items()}
         if saved.by is None:

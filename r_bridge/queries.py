@@ -70,7 +70,7 @@ def reading(handle: Handle) -> dict[str, Any]:
     if isinstance(fit, partreg.GroupedResults):
         levels[fit.by] = tuple(fit)
     logical = [name for name, found in levels.items() if found and {*found} <= {"FALSE", "TRUE"}]
-    schema = each_group(fit)[0]._schema
+    schema = each_group(fit)[0]._fitted.schema
     columns = [*schema.predictors.columns, *schema.controls.columns, *schema.effects.columns]
     columns += [schema.within.name] if schema.within else []
     return {"names": list(dict.fromkeys([*levels, *columns])), "categories": logical}

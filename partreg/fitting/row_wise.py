@@ -7,8 +7,6 @@ import pandas as pd
 
 from partreg.core.backends.lazy import is_lazy, map_rows
 from partreg.core.support.arrays import Floats
-from partreg.fitting.fitted import Fitted
-from partreg.fitting.points import Points, read_points
 from partreg.fitting.rows import InputRows
 
 _RESPONSE = "__partreg_response__"
@@ -33,17 +31,6 @@ def labelled(values: Any, index: pd.Index | None, columns: Any = None) -> Any:
     return values if index is None else pd.Series(values, index, copy=False)
 
 
-def for_each_row(
-    fitted: Fitted,
-    new: Any,
-    read: Callable[[Points, Any], Any],
-    columns: Floats | None = None,
-    **options: bool,
-) -> Any:
-    """Return what a function reads from the points of some rows, and from those rows."""
-
-    def compute(rows: Any) -> Any:
-        points = read_points(fitted, rows, **options)
-        return labelled(read(points, rows), points.index, columns)
-
-    return map_rows(new, compute) if is_lazy(new) else compute(new)
+def applied(compute: Callable[[Any], Any], rows: Any) -> Any:
+    """Return a function of some rows, block by block if they are on Dask."""
+    return map_rows(rows, compute) if is_lazy(rows) else compute(rows)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -91,11 +92,6 @@ class FittedForest:
         return np.nan_to_num(self.out_of_bag, nan=self.response.mean)
 
     @property
-    def estimand(self) -> str:
-        """The name of what the forest estimates."""
-        return self.schema.estimand
-
-    @property
     def residuals(self) -> Floats:
         """The response that the trees average, less ``estimates``."""
         return self.response.y - self.estimates
@@ -112,12 +108,6 @@ class FittedForest:
         left = np.average(self.residuals**2, weights=weights) / (np.cov(y, aweights=weights) or 1.0)
         # A few dozen rows cannot give a very small p-value, however well they are predicted.
         return self.variation_pvalue < (0.05 if left < 0.7 else 0.002)
-
-    @property
-    def rule(self) -> Forest:
-        """The options that the trees were grown with."""
-        growth = self.growth
-        return Forest(growth.trees, growth.features, growth.min_leaf, growth.honest)
 
     @property
     def mean_squared_error(self) -> float:
@@ -145,10 +135,10 @@ class FittedForest:
         columns = dict(zip(("importance", "se"), found, strict=True))
         return pd.DataFrame(columns, pd.Index(names, name="predictor"))
 
-    def average(self) -> tuple[float, float, float]:
-        """Return the average effect, its standard error and its degrees of freedom."""
+    def average(self) -> tuple[float, float, float] | None:
+        """Return any average effect, its standard error and its degrees of freedom."""
         if self.centred is None:
-            raise ValueError("average() is of a treatment's effect. Fit with treatment=")
+            return None
         rows = self.sample.weights, self.grower.clusters
         return self.centred.average(self.estimates, self.errors, *rows)
 
@@ -178,6 +168,13 @@ class FittedForest:
         return _grown(rule, schema, replace(self.provenance, rule=str(rule)), sample, *settings)
 
 
+class ForestEstimation(NamedTuple):
+    """A forest, with the rows that the model was given."""
+
+    fitted: FittedForest
+    rows: InputRows
+
+
 def _correction_leaf(leaf: int) -> int:
     """Return a smaller leaf, with which a second forest finds what the first smoothed away."""
     return max(leaf // 6, 2)
@@ -190,7 +187,7 @@ def _response(sample: Sample, family: str, arms: Centred | None) -> Response:
     return Response(y, None if weights is None else weights / weights.mean(), family)
 
 
-def estimate_forest(plan: Plan, dataset: Dataset[Backend]) -> tuple[FittedForest, InputRows]:
+def estimate_forest(plan: Plan, dataset: Dataset[Backend]) -> ForestEstimation:
     """Grow a forest on all the rows, or on a sample of them if they are on Dask and many."""
     data, settings, remarks = dataset.sample, plan.settings, []
     assert isinstance(plan.rule, Forest)
@@ -223,7 +220,7 @@ def estimate_forest(plan: Plan, dataset: Dataset[Backend]) -> tuple[FittedForest
     family = plan.loss.distribution
     options = settings.keep_missing, family * (family in FAMILIES), settings.seed
     fitted = _grown(plan.rule, dataset.schema, provenance, sample, *options)
-    return fitted, InputRows(data, None, dataset.index)
+    return ForestEstimation(fitted, InputRows(data, None, dataset.index))
 
 
 @serial_blas

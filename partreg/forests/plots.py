@@ -53,7 +53,7 @@ def partial_data(fitted: FittedForest, *, predictor: str | None = None) -> pd.Da
     frame = fitted.partial_dependence(predictor).set_axis(["x", "estimate"], axis=1)
     variables = fitted.schema.predictors.variables
     axis = [variable.name for variable in variables].index(predictor)
-    variable, name = variables[axis], f"mean predicted {fitted.estimand}"
+    variable, name = variables[axis], f"mean predicted {fitted.schema.estimand}"
     name += " per unit of exposure" * (fitted.sample.exposure is not None)
     if variable.categorical:
         if len(frame) > _MOST_IN_ORDER:

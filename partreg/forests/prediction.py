@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from partreg.core.backends.lazy import is_lazy, map_rows
+from partreg.core.backends.lazy import is_lazy
 from partreg.core.data.new_rows import NewRows
 from partreg.core.inference.estimate import t_quantile
 from partreg.core.support.arrays import Flags, Floats
 from partreg.core.support.checks import fraction
-from partreg.fitting.row_wise import labelled
+from partreg.fitting.row_wise import applied, labelled
 from partreg.fitting.rows import InputRows
 from partreg.forests.fitted import FittedForest
 from partreg.forests.intervals import CurveErrors, OutcomeLimits, bounds_of
@@ -27,6 +27,15 @@ class _Points(NamedTuple):
     beyond: Flags
     exposure: Floats | None
     labels: Any
+
+    def values(self, read: Callable[[Floats], Floats]) -> Floats:
+        """Return what is read at the usable points, times any exposure, and NaN at the others."""
+        x, usable = self.x, self.usable
+        found = values = read(x if usable.all() else x.compress(usable, axis=1))
+        if not usable.all():
+            values = np.full((len(usable), *found.shape[1:]), np.nan)
+            values[usable] = found
+        return values if self.exposure is None else (values.T * self.exposure).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,20 +77,14 @@ class ForestReader:
         usable = self.fitted.keep_missing | new.lacks_only_new_levels(schema.predictors)
         return _Points(np.array(new.x), usable, new.beyond, new.exposure, new.table.index)
 
-    def for_each_row(
-        self, new: Any, read: Callable[[Floats], Floats], finish: Callable[..., Any] = labelled
-    ) -> Any:
-        """Return ``finish(values, labels)`` for what is read at the usable rows' predictors."""
+    def for_each_row(self, new: Any, read: Callable[[Floats], Floats], columns: Any = None) -> Any:
+        """Return what is read at the predictors of some rows, with their labels."""
 
         def compute(rows: Any) -> Any:
-            x, usable, _, exposure, index = self.points(rows)
-            found = values = read(x if usable.all() else x.compress(usable, axis=1))
-            if not usable.all():
-                values = np.full((len(usable), *found.shape[1:]), np.nan)
-                values[usable] = found
-            return finish(values if exposure is None else (values.T * exposure).T, index)
+            points = self.points(rows)
+            return labelled(points.values(read), points.labels, columns)
 
-        return map_rows(new, compute) if is_lazy(new) else compute(new)
+        return applied(compute, new)
 
     def curve(self, x: Floats, alpha: float) -> Floats:
         """Return the mean, the corrected mean, its error and its limits, as columns."""
@@ -114,7 +117,7 @@ class ForestPrediction:
     def _values(self, read: Callable[[Floats], Floats]) -> Floats:
         if is_lazy(self._new):
             raise ValueError("for rows on Dask, use summary_frame(), which is lazy")
-        return self._reader.for_each_row(self._new, read, lambda values, _: values)
+        return self._new.values(read)
 
     @property
     def predicted_mean(self) -> Floats:
@@ -175,8 +178,8 @@ class ForestPrediction:
 
         def summarise(rows: Any) -> Any:
             points = reader.points(rows)
-            frame = reader.for_each_row(points, read, partial(labelled, columns=_COLUMNS.split()))
+            frame = reader.for_each_row(points, read, _COLUMNS.split())
             outside = ((points.x < low) | (points.x > high)).any(axis=0)
             return frame.assign(extrapolated=points.beyond | outside)
 
-        return map_rows(self._new, summarise) if is_lazy(self._new) else summarise(self._new)
+        return applied(summarise, self._new)

@@ -1,6 +1,7 @@
 """What a forest's summary says."""
 
 import numpy as np
+import pandas as pd
 
 from partreg.core.data.expression import count_rows
 from partreg.effects.task import effect_notes
@@ -10,12 +11,9 @@ from partreg.results.report import data_notes, listed
 from partreg.results.summary import Summary
 
 
-def _effect_notes(fitted: FittedForest, alpha: float) -> list[str]:
+def _effect_notes(fitted: FittedForest, found: pd.Series, alpha: float) -> list[str]:
     assert fitted.centred is not None and fitted.schema.treatment is not None
-    certain, found = (
-        np.count_nonzero(~fitted.centred.overlap),
-        one_estimate(*fitted.average(), alpha),
-    )
+    certain = np.count_nonzero(~fitted.centred.overlap)
     without = f"{count_rows(int(certain))} whose treatment the predictors all but decide"
     given = "the predictors", without if certain else ""
     notes = effect_notes(fitted.schema.treatment, found, alpha, *given)
@@ -33,10 +31,9 @@ def _effect_notes(fitted: FittedForest, alpha: float) -> list[str]:
     ]
 
 
-def _notes(fitted: FittedForest, alpha: float) -> list[str]:
+def _notes(fitted: FittedForest) -> list[str]:
     schema, record = fitted.schema, fitted.provenance
     notes = [
-        *(_effect_notes(fitted, alpha) if fitted.centred else []),
         "Errors are out of bag: each row is predicted by the trees that did not see it. Importance "
         "is a predictor's share of the rise in that error when its values are shuffled.",
     ]
@@ -71,11 +68,13 @@ def summarise_forest(fitted: FittedForest, alpha: float, max_rows: int | None) -
         ("Out-of-bag RMSE", f"{np.sqrt(fitted.mean_squared_error):,.6g}"),
         ("Out-of-bag R-squared", f"{fitted.rsquared:.3f}"),
     ]
-    if (treatment := fitted.schema.treatment) is not None:
-        found = one_estimate(*fitted.average(), alpha)
+    notes = _notes(fitted)
+    if (treatment := fitted.schema.treatment) and (average := fitted.average()):
+        found = one_estimate(*average, alpha)
+        notes = _effect_notes(fitted, found, alpha) + notes
         facts.insert(1, ("Treatment", treatment.name))
         facts.insert(7, ("Average effect", f"{found.estimate:,.4g} ({found.se:,.3g})"))
     table = fitted.importances.rename(columns={"se": "std err"})
     table = table.sort_values("importance", ascending=False, kind="stable").dropna(axis=1)
     table = table.map("{:.1%}".format).reset_index()
-    return Summary("Random Forest Results", facts, [table], _notes(fitted, alpha), max_rows)
+    return Summary("Random Forest Results", facts, [table], notes, max_rows)

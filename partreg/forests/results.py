@@ -12,22 +12,18 @@ from partreg.core.backends.base import Backend
 from partreg.core.backends.lazy import is_lazy
 from partreg.core.backends.memory import InMemory
 from partreg.core.data.reading import Dataset
-from partreg.core.data.schema import Schema
 from partreg.core.storage.archive import File
-from partreg.core.support.arrays import Floats, Integers
-from partreg.core.support.checks import fraction
+from partreg.core.support.arrays import Floats
 from partreg.fitting import row_wise
-from partreg.fitting.cell_tables import one_estimate
 from partreg.fitting.plan import Plan
 from partreg.fitting.rows import InputRows, SavedRows
-from partreg.forests.fitted import FittedForest, estimate_forest
+from partreg.forests.fitted import FittedForest, ForestEstimation, estimate_forest
 from partreg.forests.options import Forest
 from partreg.forests.plots import FOREST_PLOTS
 from partreg.forests.prediction import ForestPrediction, ForestReader
 from partreg.forests.report import summarise_forest
 from partreg.forests.saving import write_forest
 from partreg.plots.kinds import plot_frame, with_view
-from partreg.quantiles.distribution import read_levels, read_values
 from partreg.results.base import ModelNames, Results
 from partreg.results.conditions import DELTA, Conditions
 from partreg.results.results import PartitionResults
@@ -68,30 +64,23 @@ class ForestResults(Results):
     """
 
     _PLOTS, _KIND = FOREST_PLOTS, "forest"
-
-    def __init__(self, model: Any, fitted: FittedForest, rows: InputRows) -> None:
-        super().__init__(model)
-        self._fitted, self._given, self._reader = fitted, rows, ForestReader(fitted)
+    _source: ForestEstimation
 
     @property
-    def _contents(self) -> tuple[FittedForest, InputRows]:
-        return self._fitted, self._given
+    def _fitted(self) -> FittedForest:
+        return self._source.fitted
 
-    @property
-    def _schema(self) -> Schema:
-        return self._fitted.schema
-
-    @property
-    def _rows(self) -> InputRows:
-        return self._given
+    @cached_property
+    def _reader(self) -> ForestReader:
+        return ForestReader(self._fitted)
 
     @property
     def _bytes(self) -> int:
         return _TREE_BYTES_A_ROW * self.nobs * self._fitted.growth.trees
 
     def __repr__(self) -> str:
-        fitted = self._fitted
-        return f"<ForestResults: {fitted.estimand} by {fitted.provenance.rule}, nobs={self.nobs:,}>"
+        estimand, rule = self._fitted.schema.estimand, self._fitted.provenance.rule
+        return f"<ForestResults: {estimand} by {rule}, nobs={self.nobs:,}>"
 
     def __getattr__(self, name: str) -> Any:
         if isinstance(own := getattr(type(self), name, None), property | cached_property):
@@ -109,16 +98,14 @@ class ForestResults(Results):
     @property
     def settings(self) -> Forest:
         """The ``Forest`` that was grown, with the options that were chosen filled in."""
-        return self._fitted.rule
-
-    def _stored_rows(self, purpose: str) -> Integers:
-        """Return the input row that each of the forest's rows is a copy of."""
-        return self._rows.data.in_memory(purpose).origins
+        growth = self._fitted.growth
+        return Forest(growth.trees, growth.features, growth.min_leaf, growth.honest)
 
     def _by_row(self, name: str, values: Floats) -> pd.Series:
-        if len(origin := self._stored_rows(name)) > self._rows.data.stored:
+        rows = self._source.rows
+        if len(origin := rows.data.in_memory(name).origins) > rows.data.stored:
             values = pd.Series(values).groupby(origin).mean().to_numpy()
-        return pd.Series(values, self._rows.labels, copy=True)
+        return pd.Series(values, rows.labels, copy=True)
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -147,28 +134,12 @@ class ForestResults(Results):
         """The share of the variance of y that is predicted out of bag."""
         return self._fitted.rsquared
 
-    @cached_property
-    def baseline(self) -> "ForestResults":
-        """With a ``treatment``, the results of a forest for the curve without it."""
-        if self._fitted.centred is None:
-            raise AttributeError("only the results for a treatment's effect have a baseline")
-        return ForestResults(self.model, self._fitted.without_treatment(), self._rows)
+    def _baseline(self) -> ForestEstimation | None:
+        fitted = self._fitted
+        return fitted.centred and ForestEstimation(fitted.without_treatment(), self._source.rows)
 
-    def average(self, alpha: float = 0.05) -> pd.Series:
-        """Return the doubly robust estimate of the treatment's effect, averaged over the rows.
-
-        It leaves out any rows whose treatment the predictors all but decide.
-
-        Parameters
-        ----------
-        alpha : float, default 0.05
-
-        Returns
-        -------
-        Series
-            ``estimate``, ``se``, ``ci_lower``, ``ci_upper`` and ``pvalue``.
-        """
-        return one_estimate(*self._fitted.average(), fraction("alpha", alpha))
+    def _average(self) -> tuple[float, float, float] | None:
+        return self._fitted.average()
 
     def importance(self) -> pd.Series:
         """Return each predictor's share of the rise in error, out of bag, when it is shuffled.
@@ -221,21 +192,7 @@ class ForestResults(Results):
         readings = self.nobs, leaves, leaves / self.nobs, np.nan, np.nan
         return Conditions(record.rule, *readings, (), delta, None, None, notes)
 
-    def predict(self, new: Any = None, deriv: Any = 0, smooth: bool = False) -> Any:
-        """Return the mean of y, or the treatment's effect, at each row of ``new``.
-
-        Parameters
-        ----------
-        new : DataFrame or array_like, optional
-            By default the training rows, which all the trees then predict. Most have seen each
-            row, so judge the fit by ``fittedvalues`` or ``oob_prediction``.
-        deriv, smooth
-            Refused, as they are for one partition.
-
-        Returns
-        -------
-        Series or ndarray
-        """
+    def _predict(self, new: Any, deriv: Any, smooth: bool) -> Any:
         if deriv or smooth:
             raise ValueError(_lacking("derivatives" if deriv else "smooth="))
         return self._reader.for_each_row(self._rows_of(new), self._fitted.trees.means)
@@ -258,46 +215,16 @@ class ForestResults(Results):
             raise ValueError(_lacking("derivatives"))
         return ForestPrediction(self._reader, self._rows_of(new))
 
-    def _distribution(self, method: str, new: Any, read: Any, columns: Floats) -> pd.DataFrame:
+    def _distribution(self, method: str, columns: Floats, new: Any) -> pd.DataFrame:
         if self._fitted.centred or self._fitted.sample.exposure is not None:
             raise ValueError(
                 f"{method} reads the distribution of y given the predictors, which would ignore "
                 "the treatment or exposure. Fit a forest with that as a predictor"
             )
-        at_points = partial(self._reader.weighting.read, lambda matrix, _: read(matrix, columns))
-        finish = partial(row_wise.labelled, columns=columns)
-        return self._reader.for_each_row(self._rows_of(new), at_points, finish)
-
-    def quantile(self, q: Any, new: Any = None) -> pd.DataFrame:
-        """Return quantiles of y at each point: the least y at which ``cdf`` reaches q.
-
-        Parameters
-        ----------
-        q : float or sequence of float
-        new : DataFrame or array_like, optional
-
-        Returns
-        -------
-        DataFrame
-            A row for each row of ``new`` and a column for each level.
-        """
-        return self._distribution("quantile", new, self._reader.weighting.quantiles, read_levels(q))
-
-    def cdf(self, values: Any, new: Any = None) -> pd.DataFrame:
-        """Return the sum of the ``weights`` of the rows whose y is at or below each value.
-
-        Parameters
-        ----------
-        values : float or sequence of float
-        new : DataFrame or array_like, optional
-
-        Returns
-        -------
-        DataFrame
-            A row for each row of ``new`` and a column for each value.
-        """
-        values = read_values("values", values)
-        return self._distribution("cdf", new, self._reader.weighting.cdf, values)
+        weighting = self._reader.weighting
+        read = weighting.cdf if method == "cdf" else weighting.quantiles
+        at_points = partial(weighting.read, lambda matrix, _: read(matrix, columns))
+        return self._reader.for_each_row(self._rows_of(new), at_points, columns)
 
     def weights(self, new: Any) -> sparse.csr_array:
         """Return the weight of each training row at each point.
@@ -318,7 +245,10 @@ class ForestResults(Results):
             raise ValueError("weights are those of y, and an effect is no weighted mean of y")
         if is_lazy(new) or not (points := self._reader.points(new)).usable.all():
             raise ValueError("weights needs rows in memory that have every predictor")
-        weighting, origin = self._reader.weighting, self._stored_rows("weights")
+        weighting, origin = (
+            self._reader.weighting,
+            self._source.rows.data.in_memory("weights").origins,
+        )
         places = np.arange(self.nobs), origin[weighting.order]
         return weighting.read(lambda m, _: m, points.x) @ sparse.csr_array(
             (np.ones(self.nobs), places)
@@ -338,7 +268,7 @@ class ForestResults(Results):
                 "a forest's leaves are so small that they are nearly its rows, so its file would "
                 "disclose them. Save with keep_data=True if that is acceptable, or use Tree"
             )
-        fitted, rows = self._fitted, self._rows
+        fitted, rows = self._source
         if fitted.growth.honest:
             fitted = replace(fitted, correction=self._reader.curve_errors.correction)
         if is_lazy(row_wise.own_rows(rows)):
@@ -348,4 +278,4 @@ class ForestResults(Results):
 
 def forest_results(model: Any, plan: Plan, dataset: Dataset[Backend]) -> ForestResults:
     """Grow the forest of a model."""
-    return ForestResults(model, *estimate_forest(plan, dataset))
+    return ForestResults(model, estimate_forest(plan, dataset))

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from partreg.core.data.schema import Schema
 from partreg.core.inference.estimate import t_quantile, two_sided_pvalues
 from partreg.core.inference.skewness import skewed_freedom
 from partreg.core.support.arrays import Floats
@@ -16,7 +15,6 @@ from partreg.fitting.fitted import Fitted
 from partreg.fitting.likelihood import likelihood
 from partreg.fitting.parameters import ParameterErrors, Parameters
 from partreg.fitting.parts import control_freedom, deviances, estimate
-from partreg.fitting.rows import InputRows
 from partreg.results.base import Results
 from partreg.results.restrictions import Restrictions
 
@@ -24,25 +22,13 @@ from partreg.results.restrictions import Restrictions
 class CoefficientResults(Results):
     """Coefficients, their covariance, and measures of fit. Every access returns a fresh copy."""
 
-    def __init__(self, model: Any, estimation: Estimation) -> None:
-        super().__init__(model)
-        self._estimation = estimation
-
     @property
-    def _contents(self) -> tuple[Estimation]:
-        return (self._estimation,)
+    def _estimation(self) -> Estimation:
+        return self._source
 
     @property
     def _fitted(self) -> Fitted:
-        return self._estimation.fitted
-
-    @property
-    def _schema(self) -> Schema:
-        return self._fitted.schema
-
-    @property
-    def _rows(self) -> InputRows:
-        return self._estimation.rows
+        return self._source.fitted
 
     @cached_property
     def _parameters(self) -> Parameters:
