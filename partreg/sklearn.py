@@ -37,7 +37,7 @@ def _using_all_rows(rule: Rule) -> Rule:
     return rule
 
 
-def _refuse_gaps(columns: Any) -> None:
+def _refuse_missing(columns: Any) -> None:
     for name, column in columns.items():
         if pd.isna(column).any():
             raise ValueError(
@@ -59,7 +59,7 @@ def _weight_options(weights: Any, sample_weight: Any) -> dict[str, Any]:
 
 
 def _default_rule(columns: pd.DataFrame) -> Rule:
-    """Return the rule that ``partreg.fit`` would take, or a tree if gaps call for one."""
+    """Return the rule that ``partreg.fit`` would take, or a tree if missing values call for one."""
     variables = tuple(read_variable(n, c, flags="category")[0] for n, c in columns.items())
     return default_rule(variables, keep_missing=bool(columns.isna().any(axis=None)))
 
@@ -117,7 +117,7 @@ class _PartitionEstimator(BaseEstimator):
         check_is_fitted(self)
         columns = self._columns(X, reset=False)
         if not (len(columns) == 1 or get_tags(self).input_tags.allow_nan):
-            _refuse_gaps(columns)
+            _refuse_missing(columns)
         return columns
 
     def fit(self, X: Any, y: Any, weights: Any = None, sample_weight: Any = None) -> Self:
@@ -126,8 +126,8 @@ class _PartitionEstimator(BaseEstimator):
         Parameters
         ----------
         X : array_like or DataFrame, shape (n, d)
-            A frame may hold dates and categories. Gaps are kept, as by ``missing="keep"``, if
-            there is one predictor or the rule is a tree.
+            A frame may hold dates and categories. Missing values are kept, as by
+            ``missing="keep"``, if there is one predictor or the rule is a tree.
         y : array_like, shape (n,)
         weights : array_like, shape (n,), optional
             Relative weights, whose scale does not matter.
@@ -148,7 +148,7 @@ class _PartitionEstimator(BaseEstimator):
         options = self._model_options()
         rule = options.pop("partition") or _default_rule(columns)
         if columns.shape[1] > 1 and not (isinstance(rule, Rule) and rule.traits().keeps_missing):
-            _refuse_gaps(columns)
+            _refuse_missing(columns)
         model = PartitionRegression(y, columns, partition=rule, missing="keep", **options, **sides)
         self.results_ = cast(PartitionResults, model.with_rule(_using_all_rows(rule)).fit())
         return self

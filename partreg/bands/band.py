@@ -132,7 +132,7 @@ def confidence_band(
     correction = correction_of(fitted)
     used = correction.uniform if deriv is None else correction.symmetric
     found = CorrectedPoints(fitted, used, points, deriv)
-    found.values[points.gaps] = np.nan
+    found.values[points.missing] = np.nan
     process = _process(fitted, found)
     estimate, _, lower, upper = found.limits(
         process.critical(alpha, fitted.settings.seed), process.se

@@ -43,11 +43,11 @@ class CorrectedPoints:
             cell = spline.mesh.assign_finite(x)
             self.beyond = ~in_box(x, spline.reach) | (spline.count[cell] == 0)
             x[:, self.beyond] = curve.basis.center[:, cell[self.beyond]]
-            self.beyond[points.unknown] = self.beyond[points.gaps] = False
+            self.beyond[points.unknown] = self.beyond[points.missing] = False
         self.beyond[points.borrowed] = True
         absent = self.beyond | bool(correction_of(fitted).caveat)
         absent[points.unknown] = True
-        absent[points.gaps] |= spline is not None
+        absent[points.missing] |= spline is not None
         self._level = curve.rows(x, cell)
         self.rows = level = points.with_controls(self._level)
         if deriv is not None:

@@ -58,7 +58,7 @@ class Prediction:
         self.df = self._corrected.freedom
         self.corrected_mean, self.se_mean = self._intervals(np.zeros_like(self.df))[:2]
         self._in_gaps: Prediction | None = None
-        if len(gaps := points.gaps) and correction_of(fitted).pointwise is not fitted.estimate:
+        if len(gaps := points.missing) and correction_of(fitted).pointwise is not fitted.estimate:
             # A point that lacks a predictor is not on the curve, and has its cell's own interval.
             uncorrected = fitted.with_parts(correction=Correction(fitted.estimate, fitted.estimate))
             self._in_gaps = Prediction(uncorrected, points, deriv, None)
@@ -87,7 +87,7 @@ class Prediction:
         if obs:
             return self._observation_limits(alpha)
         t = t_quantile(self.df, 1 - alpha / 2)
-        limits, gaps = np.column_stack(self._intervals(t)[2:]), self._points.gaps
+        limits, gaps = np.column_stack(self._intervals(t)[2:]), self._points.missing
         if self._in_gaps is not None:
             limits[gaps] = self._in_gaps.conf_int(alpha=alpha)[gaps]
             limits[gaps[np.isnan(self.corrected_mean[gaps])]] = np.nan

@@ -42,10 +42,8 @@ from partreg.fitting.solving import (
 def estimate_all(plan: Plan, dataset: Dataset[Backend], errors: ErrorType) -> Estimation:
     """Fit all of a dataset."""
     dataset = without_singletons(dataset)
-    plan, dataset = (
-        noting_separated_levels(plan, dataset),
-        without_separated_levels(dataset, plan.loss),
-    )
+    plan = noting_separated_levels(plan, dataset)
+    dataset = without_separated_levels(dataset, plan.loss)
     return assemble(plan, *choose_and_solve(plan, dataset, errors), errors)
 
 

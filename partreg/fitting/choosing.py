@@ -80,10 +80,10 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
         smaller_arm=_smaller_arm(data),
         family=_family(plan.loss, data),
     )
-    with_gaps = None
+    with_missing = None
     if settings.keep_missing:
-        any_gaps = bool(np.isnan(data.in_memory().x).any())
-        training, with_gaps = without_gaps(rule, training, any_gaps)
+        any_missing = bool(np.isnan(data.in_memory().x).any())
+        training, with_missing = without_gaps(rule, training, any_missing)
         schema = replace(schema, predictors=Terms(variables=training.variables))
     if traits.reads_y or traits.automatic:
         training = replace(training, data=_adjusted(schema, plan, training))
@@ -99,7 +99,7 @@ def choose_cells(plan: Plan, schema: Schema, data: Backend, most_cells: int) -> 
     partition, remarks = _checked(rule, choice.partition, training), tuple(choice.remarks)
     if choice.trend and data.has("treatment"):
         raise ValueError(f"{rule} orders the means of y, and not a treatment's effects. Use Tree")
-    partition = partition if with_gaps is None else with_gaps(partition)
+    partition = partition if with_missing is None else with_missing(partition)
     if is_sample:
         remarks += (f"The cells were learnt from a seeded sample of {sampled:,} rows.",)
     if sampled < data.n:

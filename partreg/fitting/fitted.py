@@ -248,8 +248,6 @@ class Fitted:
     @property
     def has_confounding(self) -> bool:
         """Whether part of the curve may be beyond telling apart from the model's other terms."""
-        null, others = (
-            self.curve.null,
-            self.effects is not None or self.schema.treatment is not None,
-        )
+        null = self.curve.null
+        others = self.effects is not None or self.schema.treatment is not None
         return null.size > 0 and (others or bool(null[self.curve.basis.size :].any()))

@@ -1,7 +1,7 @@
 """New data placed in a fit's cells, with whatever controls and effects it brings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,10 +20,6 @@ from partreg.fitting.neighbours import nearest_occupied
 from partreg.fitting.rows import InputRows
 
 
-def _no_points() -> Integers:
-    return np.empty(0, dtype=np.intp)
-
-
 @dataclass(frozen=True, eq=False)
 class Points:
     """m points at which to read a fit.
@@ -38,6 +34,9 @@ class Points:
         The occupied cell that it is read from.
     unknown, borrowed : ndarray of int
         The points that lack a value, and those in an empty cell.
+    missing, pooled : ndarray of int
+        The points whose missing predictor is kept, and those of them for which that leaves no
+        occupied cell. These count as borrowed, and get the average of the cells.
     controls : tuple of ndarray, optional
         The columns and values of the controls that the points bring.
     at_change : ndarray
@@ -48,9 +47,6 @@ class Points:
         The points whose controls separate, which count as unknown, and their means.
     beyond : ndarray of bool, optional
         The points with a new level, or whose controls lie outside the range of a basis.
-    gaps, pooled : ndarray of int
-        The points whose missing predictor is kept, and those of them whose gap no estimation row
-        had. These count as borrowed, and get the average of the cells.
     """
 
     x: Sequence[Floats]
@@ -58,6 +54,8 @@ class Points:
     source: Integers
     unknown: Integers
     borrowed: Integers
+    missing: Integers
+    pooled: Integers
     at_change: Floats
     controls: tuple[Integers, Floats] | None = None
     effects: Floats | None = None
@@ -66,13 +64,11 @@ class Points:
     index: pd.Index | None = None
     settled: tuple[Integers, Floats] | None = None
     beyond: Flags | np.bool = np.False_
-    gaps: Integers = field(default_factory=_no_points)
-    pooled: Integers = field(default_factory=_no_points)
 
     def coordinates(self, fitted: Fitted, rows: slice) -> Floats:
         """Return the points to evaluate. One in an empty cell moves to its source's data."""
         x = np.array([column[rows] for column in self.x])
-        if len(self.gaps):
+        if len(self.missing):
             x = np.where(np.isnan(x), fitted.moments.mean[:-1, self.source[rows]], x)
         if len(self.borrowed):
             source, moments = self.source[rows], fitted.moments
@@ -108,15 +104,15 @@ def place(fitted: Fitted, x: Sequence[Floats], cell: Integers | None = None) -> 
     """Find the cell of each point, and the occupied cell that it is read from."""
     cell = fitted.partition.assign_columns(x) if cell is None else cell
     source = cell
-    unknown = borrowed = gaps = pooled = _no_points()
+    unknown = borrowed = missing = pooled = np.empty(0, dtype=np.intp)
     if cell.min(initial=0) < 0:
         unknown = np.flatnonzero(cell < 0)
         source = np.where(cell < 0, fitted.occupied[0], cell)
     if len(fitted.occupied) < fitted.partition.n_cells:
         borrowed = np.flatnonzero(fitted.moments.count[source] == 0)
     if fitted.settings.keep_missing:
-        gaps = np.flatnonzero(np.isnan(x).any(axis=0))
-        pooled = gaps[(cell[gaps] < 0) | (fitted.moments.count[cell[gaps]] == 0)]
+        missing = np.flatnonzero(np.isnan(x).any(axis=0))
+        pooled = missing[(cell[missing] < 0) | (fitted.moments.count[cell[missing]] == 0)]
         unknown, borrowed = np.setdiff1d(unknown, pooled), np.union1d(borrowed, pooled)
     if len(borrowed):
         stranded, moments = np.array([column[borrowed] for column in x]), fitted.located
@@ -125,35 +121,35 @@ def place(fitted: Fitted, x: Sequence[Floats], cell: Integers | None = None) -> 
         variables, source = fitted.variables, source.copy()
         source[borrowed] = nearest_occupied(moments, variables, stranded)
     return Points(
-        x, cell, source, unknown, borrowed, np.zeros(len(fitted.controls)), gaps=gaps, pooled=pooled
+        x, cell, source, unknown, borrowed, missing, pooled, np.zeros(len(fitted.controls))
     )
 
 
 def _present(values: Mapping[int, Floats]) -> tuple[dict[int, Floats], Any]:
-    """Return values with gaps filled, and the rows that had one."""
-    gaps = np.logical_or.reduce([np.isnan(column) for column in values.values()])
-    if not gaps.any():
-        return dict(values), gaps
-    return {row: np.nan_to_num(column) for row, column in values.items()}, gaps
+    """Return the values with 0 for any that is missing, and the rows that had one."""
+    missing = np.logical_or.reduce([np.isnan(column) for column in values.values()])
+    if not missing.any():
+        return dict(values), missing
+    return {row: np.nan_to_num(column) for row, column in values.items()}, missing
 
 
-def _without(points: Points, gaps: Flags, unseen: Flags) -> Points:
-    """Mark as unknown the points with gaps and, flagging them too, those with unseen levels."""
-    unknown = np.union1d(points.unknown, np.flatnonzero(gaps | unseen))
-    beyond = unseen & ~gaps
+def _without(points: Points, missing: Flags, unseen: Flags) -> Points:
+    """Mark as unknown the points with missing values, and those with unseen levels, flagged."""
+    unknown = np.union1d(points.unknown, np.flatnonzero(missing | unseen))
+    beyond = unseen & ~missing
     return replace(points, unknown=unknown, beyond=beyond | points.beyond)
 
 
 def _with_controls(fitted: Fitted, points: Points, values: Mapping[int, Floats]) -> Points:
     controls = fitted.controls
     terms = controls.given(values)
-    filled, gaps = _present(values)
+    filled, missing = _present(values)
     index, value = controls.entries(filled, terms)
     if separations := fitted.loss.separations:
         separated, means = settled(separations, controls, filled)
-        known = np.setdiff1d(np.flatnonzero(separated & ~gaps), points.unknown)
-        points, gaps = replace(points, settled=(known, means[known])), gaps | separated
-    points = _without(points, gaps, (controls.count[index] == 0).any(axis=0))
+        known = np.setdiff1d(np.flatnonzero(separated & ~missing), points.unknown)
+        points, missing = replace(points, settled=(known, means[known])), missing | separated
+    points = _without(points, missing, (controls.count[index] == 0).any(axis=0))
     at_change = np.zeros(len(controls))
     for term in terms:
         at_change[controls.spans[term]] = -fitted.at[controls.spans[term]]
@@ -166,9 +162,9 @@ def _with_effects(fitted: Fitted, points: Points, values: Mapping[int, Floats]) 
     variables = effects.terms.variables
     if absent := [variable.name for row, variable in enumerate(variables) if row not in values]:
         raise ValueError(f"give all the absorbed effects or none: the data lacks {absent[0]!r}")
-    filled, gaps = _present(values)
+    filled, missing = _present(values)
     levels = effects.levels(filled)
-    points = _without(points, gaps, (levels < 0).any(axis=0))
+    points = _without(points, missing, (levels < 0).any(axis=0))
     return replace(points, effects=estimates[levels].sum(axis=0), levels=levels)
 
 
@@ -205,8 +201,8 @@ def _place_new(fitted: Fitted, rows: NewRows) -> Points:
         given = rows.lacks_only_new_levels(fitted.schema.predictors)
         cell = partition.with_larger_sides(fitted.moments.count).assign_columns(x)
         points = place(fitted, x, np.where(given, cell, np.int32(-1)))
-        gaps = np.flatnonzero(given & np.isnan(x).any(axis=0))
-        return replace(points, beyond=rows.beyond, gaps=gaps)
+        missing = np.flatnonzero(given & np.isnan(x).any(axis=0))
+        return replace(points, beyond=rows.beyond, missing=missing)
     return replace(place(fitted, x), beyond=rows.beyond)
 
 

@@ -74,7 +74,7 @@ def _clipped(clip: Floats | None, values: Floats, cell: Integers) -> Floats:
     return values if clip is None else np.clip(values, clip[0, cell], clip[1, cell])
 
 
-def fill_gaps(fitted: Fitted, points: Points, values: Floats) -> Floats:
+def fill_missing(fitted: Fitted, points: Points, values: Floats) -> Floats:
     """Overwrite the values of points in empty cells, as ``empty`` asks, and of unknown points."""
     if fitted.settings.empty != "nearest":
         values[points.borrowed] = 0.0 if fitted.settings.empty == "zero" else np.nan
@@ -97,8 +97,8 @@ def _smoothed(fitted: Fitted, points: Points) -> Floats:
             total[rows] += weights * _clipped(clip, values, cells)
 
     run_all(fill, chunks(len(total), curve.basis.columns.size, curve.basis.terms))
-    if len(points.gaps):
-        total[points.gaps] = _curve_values(fitted, curve, points)[points.gaps]
+    if len(points.missing):
+        total[points.missing] = _curve_values(fitted, curve, points)[points.missing]
     return total
 
 
@@ -139,7 +139,7 @@ def predict(
         raise ValueError("smooth=True is for the level of separate polynomials, without deriv")
     if deriv is not None:
         values = _curve_values(fitted, curve, points, deriv)
-        values[points.gaps] = np.nan
+        values[points.missing] = np.nan
         if loss.has_link:
             level = _linear(fitted, points, _curve_values(fitted, curve, points))
             values *= loss.response(level, 1)
@@ -153,7 +153,7 @@ def predict(
     if clipped and fitted.has_confounding and (deriv is not None or _are_held(fitted, points)):
         rows = curve.rows(points.coordinates(fitted, slice(None)), points.source, deriv)
         values[~curve.identifies(rows)] = np.nan
-    values = fill_gaps(fitted, points, values)
+    values = fill_missing(fitted, points, values)
     if points.settled is not None:
         settled, means = points.settled
         values[settled] = means * (deriv is None)

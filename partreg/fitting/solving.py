@@ -157,7 +157,9 @@ def solve(plan: Plan, dataset: Dataset[Backend], choice: Cells) -> _Solution:
     if choice.trend:
         kept = edges_in_order(fit, choice.trend, choice.partition.present.n_cells)
         if not kept.all():
-            return solve(plan, dataset, _merged(choice, kept))
+            merged = choice.partition.keeping_edges(kept)
+            remarks = tuple(dict.fromkeys([*choice.remarks, _MERGED]))
+            return solve(plan, dataset, replace(choice, partition=merged, remarks=remarks))
     return dataset, choice, rows, fit
 
 
@@ -167,11 +169,6 @@ def _design(
     data = rows.data if rows.estimating is None else rows.data.where(rows.estimating)
     data = task.rows_to_fit(schema, data, partition)
     return build_design(schema, data, partition, settings.degree, settings.smoothness)
-
-
-def _merged(choice: Cells, kept: Flags) -> Cells:
-    remarks = dict.fromkeys([*choice.remarks, _MERGED])
-    return replace(choice, partition=choice.partition.keeping_edges(kept), remarks=tuple(remarks))
 
 
 @serial_blas

@@ -22,7 +22,7 @@ class Predictors(NamedTuple):
         As in ``Ensemble``.
     features : ndarray, shape (f, n)
     starts : ndarray of int, shape (d + 1,)
-        Where each predictor's features start. A number with gaps has two.
+        Where each predictor's features start. A number with missing values has two.
     tied : ndarray of bool, shape (f,)
     """
 
@@ -162,7 +162,7 @@ def _best_split(
 def _set_split(
     node: Any, predictors: Predictors, scores: Floats, axis: int, rows: Integers, cut: int
 ) -> None:
-    """Write the split after the first ``cut`` of some rows, which have any gaps at one end."""
+    """Write the split after the first ``cut`` of some rows, with any missing values at one end."""
     x, levels = predictors.x, predictors.levels
     below = position(x, levels, scores, axis, rows[cut - 1])
     above = position(x, levels, scores, axis, rows[cut])
@@ -170,8 +170,8 @@ def _set_split(
     node["value"] = middle if middle < above else below
     if np.isnan(middle):
         node["value"] = -np.inf if np.isnan(below) else np.inf
-    gaps_right = np.isnan(x[axis, rows[-1]]) or 2 * cut < len(rows)
-    node["axis"] = 2 * axis + (gaps_right and not np.isnan(x[axis, rows[0]]))
+    missing_right = np.isnan(x[axis, rows[-1]]) or 2 * cut < len(rows)
+    node["axis"] = 2 * axis + (missing_right and not np.isnan(x[axis, rows[0]]))
 
 
 @borrowing

@@ -6,7 +6,7 @@ from partreg.core.support.arrays import Floats
 
 
 def fit_plane(x: Floats, y: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """Return each row's fitted value and leverage. A gap in x counts as the predictor's mean."""
+    """Return each row's fitted value and leverage. A missing x counts as the predictor's mean."""
     roots = np.ones(len(y)) if weights is None else np.sqrt(weights)
     columns = np.vstack([np.ones(len(y)), x])
     for column in columns[1:]:

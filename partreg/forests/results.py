@@ -24,6 +24,7 @@ from partreg.forests.prediction import ForestPrediction, ForestReader
 from partreg.forests.report import summarise_forest
 from partreg.forests.saving import write_forest
 from partreg.plots.kinds import plot_frame, with_view
+from partreg.quantiles.distribution import read_columns
 from partreg.results.base import ModelNames, Results
 from partreg.results.conditions import DELTA, Conditions
 from partreg.results.results import PartitionResults
@@ -135,8 +136,9 @@ class ForestResults(Results):
         return self._fitted.rsquared
 
     def _baseline(self) -> ForestEstimation | None:
-        fitted = self._fitted
-        return fitted.centred and ForestEstimation(fitted.without_treatment(), self._source.rows)
+        if self._fitted.centred is None:
+            return None
+        return ForestEstimation(self._fitted.without_treatment(), self._source.rows)
 
     def _average(self) -> tuple[float, float, float] | None:
         return self._fitted.average()
@@ -215,7 +217,8 @@ class ForestResults(Results):
             raise ValueError(_lacking("derivatives"))
         return ForestPrediction(self._reader, self._rows_of(new))
 
-    def _distribution(self, method: str, columns: Floats, new: Any) -> pd.DataFrame:
+    def _distribution(self, method: str, asked: Any, new: Any) -> pd.DataFrame:
+        columns = read_columns(method, asked)
         if self._fitted.centred or self._fitted.sample.exposure is not None:
             raise ValueError(
                 f"{method} reads the distribution of y given the predictors, which would ignore "

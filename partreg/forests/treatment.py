@@ -29,11 +29,8 @@ def mean_given_x(grower: Grower, y: Floats, growth: Growth, stream: int, *, line
     forests are fitted to the residuals for as long as that lowers their error. They are a quarter
     the size of the effect's forest, and each ``stream`` has random steps of its own.
     """
-    x, weights, trees = (
-        grower.sample.x,
-        grower.sample.weights,
-        max(growth.trees // 4, _FEWEST_TREES),
-    )
+    x, weights = grower.sample.x, grower.sample.weights
+    trees = max(growth.trees // 4, _FEWEST_TREES)
     growth = replace(growth, trees=trees, honest=False, stream=10 * stream)
     means = np.full(len(y), np.average(y, weights=weights))
 

@@ -12,8 +12,8 @@ from partreg.core.support.instructions import prefetch
 from partreg.core.support.parallel import borrowing, kernel, run_all, slices_of
 
 # At a split, ``value`` is the threshold, ``link`` the left child, which the right one follows, and
-# ``axis`` twice the predictor, plus 1 if a gap goes right. At a leaf, ``value`` is the mean of
-# weight times y, ``link`` the place of its first row, and ``axis`` minus the number of its rows.
+# ``axis`` twice the predictor, plus 1 if a missing value goes right. At a leaf, ``value`` is the
+# mean of weight times y, ``link`` the place of its first row, and ``axis`` minus its row count.
 NODE = np.dtype([("value", "<f8"), ("link", "<u4"), ("axis", "<i4")], align=True)
 _TILE = 256
 # The levels that a tile descends before the points that have reached a leaf are set aside.
@@ -79,7 +79,7 @@ def _add_leaves(nodes: Any, masses: Floats, leaves: Integers, total: Floats, mas
 
 
 def level_starts(variables: Sequence[Variable]) -> Integers:
-    """Return where each predictor's levels start in a list of all, with one more each for a gap."""
+    """Return where each predictor's levels start in a list of all, with one more for missing."""
     sizes = [variable.unordered_levels for variable in variables]
     return np.cumsum([0, *(size + (size > 0) for size in sizes)])
 
@@ -101,7 +101,7 @@ class Ensemble:
     masses : list of ndarray
         The mean weight of the rows in each leaf, by node. Empty if the weights are equal.
     levels : ndarray of int, shape (d + 1,)
-        Where each predictor's levels start in ``scores``. The last of them stands for a gap.
+        Where each predictor's levels start in ``scores``. Its last stands for a missing value.
     scores : ndarray, shape (B, levels[-1])
         The numbers that stand for the levels in each tree.
     rows : ndarray of uint32, shape (B, m)

@@ -165,10 +165,8 @@ def curve_data(
         layers["breaks"] = pd.DataFrame({"piece": np.arange(len(breaks)), "x": breaks})
     names = axis_name(variable), derivative_name(orders, fitted.estimand)
     if not is_identified(fitted) and np.isnan(predict(fitted, points, orders)).all():
-        names, notes["x_limits"] = (
-            (names[0], f"{names[1]}: not identified"),
-            points.x[0][[0, -1]].tolist(),
-        )
+        names = names[0], f"{names[1]}: not identified"
+        notes["x_limits"] = points.x[0][[0, -1]].tolist()
     return labelled(stacked(layers, variable), *names, **notes)
 
 
@@ -195,7 +193,7 @@ def layers_of(frame: pd.DataFrame, *names: str) -> list[pd.DataFrame]:
 def curve_panel(frame: pd.DataFrame) -> Panel:
     """Arrange the layers of ``curve_data``."""
     dots, curve, band, fit = layers_of(frame, "dots", "curve", "band", "polynomial")
-    breaks, zero, gap = layers_of(frame, "breaks", "zero", "missing")
+    breaks, zero, missing = layers_of(frame, "breaks", "zero", "missing")
     slopes = "".join(frame.attrs.get("slopes", [])) or None
     joined = dots if frame.attrs.get("join_dots") else dots[:0]
     drawn = [
@@ -207,10 +205,10 @@ def curve_panel(frame: pd.DataFrame) -> Panel:
         marks.bars(dots["x"], dots["lower"], dots["x"], dots["upper"], 0.9, alpha=0.55),
         marks.line(joined["x"], joined["estimate"], size=0.9, alpha=0.55),
         # The cell of a missing predictor has no place on the axis.
-        marks.bars(12, gap["lower"], 12, gap["upper"], 0.9, alpha=0.55, side="right"),
-        marks.dots(12, gap["estimate"], size=5, symbol="ring", side="right"),
-        marks.texts(19, gap["estimate"], "missing", side="right"),
+        marks.bars(12, missing["lower"], 12, missing["upper"], 0.9, alpha=0.55, side="right"),
+        marks.dots(12, missing["estimate"], size=5, symbol="ring", side="right"),
+        marks.texts(19, missing["estimate"], "missing", side="right"),
         marks.dots(dots["x"], dots["estimate"]),
     ]
     across = axis_of(frame, "x", whole=frame.attrs.get("whole_x", False))
-    return panel_of(frame, drawn, x=across, margins={"right": 54} if len(gap) else {})
+    return panel_of(frame, drawn, x=across, margins={"right": 54} if len(missing) else {})

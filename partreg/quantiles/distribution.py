@@ -23,17 +23,12 @@ _SPARE_TAIL = 0.4
 _LEAST_MASS = 0.05
 
 
-def read_values(name: str, values: Any) -> Floats:
-    """Return one number or several as a vector."""
-    return np.array(numbers(name, pd.Series(np.ravel(values))))
-
-
-def read_levels(q: Any) -> Floats:
-    """Return the levels of some quantiles as a vector."""
-    levels = read_values("q", q)
-    if not len(levels) or not ((levels >= 0) & (levels <= 1)).all():
-        raise ValueError(f"q must hold levels from 0 to 1, not {q!r}")
-    return levels
+def read_columns(method: str, asked: Any) -> Floats:
+    """Return the values of a "cdf", or the levels of a "quantile", as a vector."""
+    columns = np.array(numbers("values" if method == "cdf" else "q", pd.Series(np.ravel(asked))))
+    if method != "cdf" and not (len(columns) and ((columns >= 0) & (columns <= 1)).all()):
+        raise ValueError(f"q must hold levels from 0 to 1, not {asked!r}")
+    return columns
 
 
 class Outcomes:

@@ -10,7 +10,7 @@ from partreg.core.support.checks import fraction
 from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.points import place
-from partreg.fitting.prediction import fill_gaps, predict
+from partreg.fitting.prediction import fill_missing, predict
 from partreg.plots import marks
 from partreg.plots.curve import only_predictor
 from partreg.plots.frames import axis_name, labelled, shown
@@ -46,7 +46,9 @@ def fan_data(estimation: Estimation, *, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) ->
     else:
         points = place(fitted, [fitted.moments.mean[0, cells]], cells)
     x, cells = points.x[0], points.cell
-    found = fill_gaps(fitted, points, outcomes.quantiles(levels)(points, predict(fitted, points)))
+    found = fill_missing(
+        fitted, points, outcomes.quantiles(levels)(points, predict(fitted, points))
+    )
     columns = {
         "q": np.repeat(levels, len(cells)),
         "cell": np.tile(cells.astype(np.int64), len(levels)),

@@ -36,11 +36,7 @@ def _squared_shares(design: Design) -> Floats:
 
 
 def woodruff_limits(
-    cells: CellDistributions,
-    q: Floats,
-    alpha: float,
-    design: Design,
-    errors: ErrorType,
+    cells: CellDistributions, q: Floats, alpha: float, design: Design, errors: ErrorType
 ) -> tuple[Floats, Floats]:
     """Return the quantiles at the ends of a robust interval for the CDF."""
     if errors.name in ("density", "nonrobust"):
@@ -57,10 +53,8 @@ def woodruff_limits(
         if squared is not None:
             # The variance of a share is known if weights are unrelated to y. So it serves where a
             # few heavy rows leave the robust one too small, or with few degrees of freedom.
-            se, freedom = (
-                np.maximum(se, np.sqrt(level * (1 - level) * squared)),
-                np.maximum(count - 1, 1),
-            )
+            se = np.maximum(se, np.sqrt(level * (1 - level) * squared))
+            freedom = np.maximum(count - 1, 1)
         margins.append(se * t_quantile(freedom, 1 - alpha / 2))
     margin = np.transpose(margins)
     levels = np.hstack([q - margin, q + margin])

@@ -16,7 +16,6 @@ from partreg.fitting.cell_tables import one_estimate
 from partreg.plots import canvas
 from partreg.plots.kinds import Kind, kind_scene
 from partreg.plots.scene import Scene, name_series
-from partreg.quantiles.distribution import read_levels, read_values
 from partreg.results.summary import Summary
 
 
@@ -56,7 +55,7 @@ class Results(ABC):
     def _predict(self, new: Any, deriv: Any, smooth: bool) -> Any: ...
 
     @abstractmethod
-    def _distribution(self, method: str, columns: Floats, new: Any) -> pd.DataFrame: ...
+    def _distribution(self, method: str, asked: Any, new: Any) -> pd.DataFrame: ...
 
     @abstractmethod
     def _baseline(self) -> Any:
@@ -190,7 +189,7 @@ class Results(ABC):
         0  47.0  63.0
         1  73.0  88.0
         """
-        return self._distribution("quantile", read_levels(q), new)
+        return self._distribution("quantile", q, new)
 
     def cdf(self, values: Any, new: Any = None) -> pd.DataFrame:
         """Return the weighted share of y at or below each value, at each point. See ``quantile``.
@@ -215,7 +214,7 @@ class Results(ABC):
         0  0.86
         1  0.00
         """
-        return self._distribution("cdf", read_values("values", values), new)
+        return self._distribution("cdf", values, new)
 
     def summary(self, alpha: float = 0.05, max_rows: int | None = 60) -> Summary:
         """Return a report that prints as text, with ``as_html``, ``as_latex`` and ``as_csv``.

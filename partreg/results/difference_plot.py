@@ -7,7 +7,7 @@ import pandas as pd
 
 from partreg.fitting.prediction import derivative_name, derivative_orders
 from partreg.plots import curve
-from partreg.plots.frames import axis_name
+from partreg.plots.frames import axis_name, labelled
 
 
 def difference_frames(
@@ -34,6 +34,6 @@ def difference_frames(
         band = band.iloc[:, 1:].assign(x=x, piece=np.searchsorted(fitted.breaks, x, side="right"))
         zero = pd.DataFrame({"x": x[[0, -1]], "estimate": 0.0})
         layers = {"curve": band.drop(columns=["lower", "upper"]), "band": band, "zero": zero}
-        frames[f"{first} − {other}"] = frame = curve.stacked(layers, variable)
-        frame.attrs = {"x_label": axis_name(variable), "y_label": name, "kind": "curve"}
+        frame = curve.stacked(layers, variable)
+        frames[f"{first} − {other}"] = labelled(frame, axis_name(variable), name)
     return frames

@@ -175,11 +175,7 @@ class GroupedResults(Mapping[Any, PartitionResults]):
             for (a, b), block in self._covariances(groups).items()
             if a in groups and b in groups
         }
-        root = (
-            joint_root([correction_of(fitted).symmetric for fitted in fits], cross)
-            if cross
-            else None
-        )
+        root = joint_root([correction_of(a).symmetric for a in fits], cross) if cross else None
         gaps = differences(Process.joined(curves, root), len(groups))
         if not len(gaps.usable):
             raise ValueError("the groups have no values of x in common at which both have an error")

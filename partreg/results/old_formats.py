@@ -67,7 +67,5 @@ def _fit(stored: dict[str, Any]) -> tuple[Fitted, SavedRows | None]:
         fitted = fitted.with_parts(likelihood=Unavailable(_NO_LIKELIHOOD))
     if rows is None:
         # With the rows, these are measured when they are needed.
-        return fitted.with_parts(
-            aliases=np.empty((0, 0)), inner_extent=None, data_region=None
-        ), None
-    return fitted, SavedRows(*rows)
+        fitted = fitted.with_parts(aliases=np.empty((0, 0)), inner_extent=None, data_region=None)
+    return fitted, None if rows is None else SavedRows(*rows)

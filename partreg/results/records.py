@@ -4,7 +4,8 @@ This table is the file format, and the classes only have to accept it. Renaming 
 field needs a new format version. A task lists its own records, which are added here.
 
 The sizes are K cells, d predictors, v for those and y, q functions on a cell, N coefficients, c
-control columns, L absorbed levels, n rows, e edges, t nodes or periods and m sides for gaps.
+control columns, L absorbed levels, n rows, e edges, t nodes or periods and m sides for missing
+values.
 """
 
 from typing import Any

@@ -28,10 +28,10 @@ from partreg.fitting.parameters import Parameters
 from partreg.fitting.parts import aliases, estimate
 from partreg.fitting.points import Points, read_points
 from partreg.fitting.polynomial import fit_polynomial
-from partreg.fitting.prediction import Reader, derivative_orders, fill_gaps, predict
+from partreg.fitting.prediction import Reader, derivative_orders, fill_missing, predict
 from partreg.fitting.rows import InputRows
 from partreg.jumps.table import jump_table
-from partreg.quantiles.distribution import Outcomes, read_levels
+from partreg.quantiles.distribution import Outcomes, read_columns
 from partreg.quantiles.intervals import quantile_table
 from partreg.results import plot_kinds
 from partreg.results.base import ModelNames
@@ -318,13 +318,14 @@ class PartitionResults(CoefficientResults):
     def _outcome_limits(self, alpha: float) -> Reader:
         return self._estimation.remembered(Outcomes).limits(alpha)
 
-    def _distribution(self, method: str, columns: Floats, new: Any) -> pd.DataFrame:
+    def _distribution(self, method: str, asked: Any, new: Any) -> pd.DataFrame:
         self._require_unadjusted(method)
+        columns = read_columns(method, asked)
         fitted, outcomes = self._fitted, self._estimation.remembered(Outcomes)
         reader = outcomes.cdf(columns) if method == "cdf" else outcomes.quantiles(columns)
 
         def read(points: Points, _: Any) -> Floats:
-            return fill_gaps(fitted, points, reader(points, predict(fitted, points)))
+            return fill_missing(fitted, points, reader(points, predict(fitted, points)))
 
         return self._each_row(fitted, new, read, columns, predictors_only=True)
 
@@ -357,9 +358,8 @@ class PartitionResults(CoefficientResults):
             A row a cell and level: ``cell``, ``q``, ``estimate``, ``ci_lower``, ``ci_upper``.
         """
         self._require_unadjusted("cell_quantiles")
-        return quantile_table(
-            self._fitted, self._estimation.fit, read_levels(q), fraction("alpha", alpha)
-        )
+        levels = read_columns("quantile", q)
+        return quantile_table(self._fitted, self._estimation.fit, levels, fraction("alpha", alpha))
 
     def conf_band(self, alpha: float = 0.05, deriv: Any = 0, new: Any = None) -> pd.DataFrame:
         """Return a band that covers the whole regression function, or a derivative of it.

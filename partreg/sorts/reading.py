@@ -24,15 +24,15 @@ def with_sorting(
     dataset: Dataset[Sample], table: Table, within: str | None, reference: str | None, missing: str
 ) -> Dataset[Sample]:
     """Add a sort's columns to a dataset, and drop the rows that lack them."""
-    sample, rows, gaps = dataset.sample, dataset.sample.input_rows, []
+    sample, rows, lacking = dataset.sample, dataset.sample.input_rows, []
     if reference is not None:
         flags = _reference(reference, table.column(reference))[rows]
         sample = replace(sample, reference=flags == 1)
-        gaps.append((reference, np.isnan(flags)))
+        lacking.append((reference, np.isnan(flags)))
     if within is not None:
         codes, levels, is_time = read_periods(within, table.column(within), is_time=False)
         sample = replace(sample, within=(codes := codes[rows]))
-        gaps.append((within, codes < 0))
+        lacking.append((within, codes < 0))
         schema = replace(dataset.schema, within=Variable(within, "category", tuple(levels)))
         dataset = replace(dataset, schema=schema, within_is_time=is_time)
-    return replace(dataset, sample=sample).without(gaps, missing)
+    return replace(dataset, sample=sample).without(lacking, missing)
