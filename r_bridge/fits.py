@@ -81,7 +81,7 @@ def hold(fit: Any) -> dict[str, Any]:
     made = {"token": token, "parts": parts}
     if grouped:
         return made | {"by": fit.by, "levels": pd.Series(list(fit))}
-    return made | {"kind": fit._KIND, "bytes": float(fit._bytes)}
+    return made | {"kind": fit._KIND, "memory": float(fit._bytes)}
 
 
 def make_rule(name: str, options: dict[str, Any]) -> Any:

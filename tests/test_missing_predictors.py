@@ -257,5 +257,5 @@ def test_refusals_name_the_cause(rows, formula, options, message):
 
 
 def test_dask_is_refused(rows):
-    with pytest.raises(ValueError, match="missing='keep' needs the rows in memory"):
+    with pytest.raises(ValueError, match="missing='keep' is not supported on a Dask"):
         keeping("y ~ x", dd.from_pandas(rows, npartitions=2))

@@ -121,7 +121,7 @@ control_names <- function(source, calls) {
 
 new_fit <- function(source, made, fields) {
   save_when_serialised(source)
-  session$unswept <- session$unswept + sum(made$bytes)
+  session$unswept <- session$unswept + sum(made$memory)
   class <- c(if (isTRUE(nzchar(made$kind))) paste0("partreg_", made$kind), "partreg")
   structure(c(own_fields(source, made, fields$replay), fields, source = source), class = class)
 }
