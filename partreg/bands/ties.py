@@ -24,7 +24,7 @@ def tie_width(sample: Sample, pieces: Partition, level: float, rows: int) -> flo
     """Return the width of noise that breaks the ties at a quantile, or 0 if they do not matter."""
     y, cell = sample.y, pieces.assign_finite(sample.x)
     count = np.bincount(cell, None, pieces.n_cells)
-    quantiles = CellDistributions.of(cell, count, y).quantiles(np.array([level]))[:, 0]
+    quantiles = CellDistributions.of(cell, len(count), y).quantiles(np.array([level]))[:, 0]
     tied = np.bincount(cell, y == quantiles[cell], pieces.n_cells)
     share = tied / np.maximum(count, 1)
     # A tie matters once its mass is not small beside the error of the piece's CDF.

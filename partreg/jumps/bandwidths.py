@@ -16,7 +16,7 @@ from partreg.core.moments.atoms import Atoms
 from partreg.core.moments.cells import cell_moments
 from partreg.core.partitions.intervals import IntervalPartition
 from partreg.core.support.arrays import Floats, Integers
-from partreg.core.support.parallel import chunks, kernel, run_all
+from partreg.core.support.parallel import chunks, run_all
 from partreg.jumps.local import LocalFit, TooFewRowsError, within
 
 # The normal reference rule's constant for a triangular kernel.
@@ -67,13 +67,9 @@ class Neighbourhood:
         return float(min(max(bandwidth, least), max(self.reach)))
 
 
-@kernel
-def _number_bins(x: Floats, first: int, count: int, bins: Integers) -> None:
+def _leading_bits(distances: Floats) -> Integers:
     """Number bins by the leading bits of each distance, so that widths grow in proportion to it."""
-    bits = x.view(np.int64)
-    for i in range(len(x)):
-        own = ((bits[i] & 0x7FFFFFFFFFFFFFFF) >> (52 - _BIN_BITS)) - first
-        bins[i] = min(max(own, 0), count - 1) + count * (x[i] >= 0)
+    return distances.view(np.int64) >> (52 - _BIN_BITS)
 
 
 def _two_a_value(sample: Sample, values: Floats) -> Sample:
@@ -93,10 +89,14 @@ def pooled(sample: Sample, around: Neighbourhood, *, alone: bool) -> Sample:
     """
     if sample.nobs <= _MOST_ROWS or sample.clusters is not None or sample.periods is not None:
         return sample
-    ends = np.array([around.pilot / _FINEST, max(around.reach)]).view(np.int64)
-    first, last = (ends >> (52 - _BIN_BITS)).tolist()
+    first, last = _leading_bits(np.array([around.pilot / _FINEST, max(around.reach)])).tolist()
     x, count, bins = sample.x[0], last - first + 1, np.empty(sample.n, dtype=np.int32)
-    run_all(lambda rows: _number_bins(x[rows], first, count, bins[rows]), chunks(sample.n))
+
+    def number(rows: slice) -> None:
+        own = _leading_bits(np.abs(x[rows])).clip(first, last) - first
+        bins[rows] = own + count * (x[rows] >= 0)
+
+    run_all(number, chunks(sample.n))
     moments = cell_moments(bins, 2 * count, [x, sample.y], sample.weights)
     used = moments.count > 0
     # Heavily tied x leaves too few bins to estimate a variance from.

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from partreg.core.cuts.thresholds import threshold_intervals
 from partreg.core.data.sample import Sample
 from partreg.core.moments.atoms import Atoms, atoms_of
 from partreg.core.moments.distributions import CellDistributions
-from partreg.core.moments.grouping import group_sizes
 from partreg.core.partitions.intervals import IntervalPartition
 from partreg.core.support.arrays import Floats
 from partreg.core.support.parallel import add_items, run_all
@@ -23,8 +23,19 @@ from partreg.core.support.parallel import add_items, run_all
 _FEW_CUTS = 1000
 
 
-def _known(result: Result, sample: Sample) -> Result:
-    return result
+@dataclass
+class _Remembered:
+    """A function of one sample, which is computed at its first call and then kept."""
+
+    function: Callable[[Sample], Any]
+    sample: Sample
+
+    @cached_property
+    def _result(self) -> Any:
+        return self.function(self.sample)
+
+    def __call__(self, _: Sample) -> Any:
+        return self._result
 
 
 class InMemory(Backend):
@@ -73,16 +84,16 @@ class InMemory(Backend):
         return function(self.sample)
 
     def remember(self, function: Callable[[Sample], Result]) -> Callable[[Sample], Result]:
-        return partial(_known, function(self.sample))
+        return _Remembered(function, self.sample)
 
     def mapped(self, function: Callable[[Sample], Sample]) -> "InMemory":
         return InMemory(function(self.sample))
 
     def where(self, selection: Selection) -> "InMemory":
         kept = selection.kept(self.sample)
-        return (
-            self if kept.sum() == self.n else InMemory(self.sample.take(kept).with_unit_weights())
-        )
+        if kept.sum() == self.n:
+            return self
+        return InMemory(self.sample.take(kept).with_unit_weights())
 
     def collect(self, selection: Selection) -> Sample:
         return self.where(selection).sample
@@ -106,4 +117,4 @@ class InMemory(Backend):
 
     def distributions(self, read: GroupedValues, groups: int) -> CellDistributions:
         group, values = read(self.sample)
-        return CellDistributions.of(group, group_sizes(group, groups), values, self.sample.weights)
+        return CellDistributions.of(group, groups, values, self.sample.weights)

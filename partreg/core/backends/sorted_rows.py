@@ -1,42 +1,17 @@
 """The rows of a sort, weighted so that every cell of every period counts alike."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from partreg.core.backends.base import Result
 from partreg.core.backends.memory import InMemory
 from partreg.core.backends.pooling import pooled, reweighted, take
 from partreg.core.data.sample import Sample
 from partreg.core.moments.cells import CellMoments, cell_moments
 from partreg.core.partitions.base import Partition
 from partreg.core.partitions.sorts import SortPartition
-from partreg.core.support.arrays import Floats, Integers, weights_or_empty
-from partreg.core.support.parallel import chunks, kernel, run_all
-
-
-@kernel
-def _scale(slot: Integers, weights: Floats, factors: Floats, out: Floats) -> None:
-    for i in range(len(slot)):
-        out[i] = factors[np.uint32(slot[i])] * (weights[i] if len(weights) else 1.0)
-
-
-@dataclass
-class _Later:
-    """A function of one sample, which is computed at its first call and then kept."""
-
-    function: Callable[[Sample], Any]
-    sample: Sample
-
-    @cached_property
-    def _result(self) -> Any:
-        return self.function(self.sample)
-
-    def __call__(self, _: Sample) -> Any:
-        return self._result
+from partreg.core.support.arrays import Integers
+from partreg.core.support.parallel import chunks, run_all
 
 
 class SortedRows(InMemory):
@@ -56,11 +31,15 @@ class SortedRows(InMemory):
         slots, given = len(partition.formed) * partition.n_cells, sample.weights
         table = cell_moments(slot, slots, [sample.x[0], sample.y], given, sample.counts)
         totals = np.where(table.count > 0, table.weight, np.inf)
-        factors, weights = sample.nobs / np.count_nonzero(table.count) / totals, np.empty(sample.n)
-        run_all(
-            lambda rows: _scale(slot[rows], weights_or_empty(given, rows), factors, weights[rows]),
-            chunks(sample.n),
-        )
+        factors = sample.nobs / np.count_nonzero(table.count) / totals
+        weights = np.empty(sample.n)
+
+        def reweigh(rows: slice) -> None:
+            factors.take(slot[rows], out=weights[rows], mode="clip")
+            if given is not None:
+                weights[rows] *= given[rows]
+
+        run_all(reweigh, chunks(sample.n))
         super().__init__(replace(sample, weights=weights))
         self.table, self.given = reweighted(table, factors), sample
         self._partition = partition
@@ -78,7 +57,3 @@ class SortedRows(InMemory):
             return None
         cell = self.period_means()[1]
         return pooled(take(self.table, self.table.count > 0), cell, partition.n_cells)
-
-    def remember(self, function: Callable[[Sample], Result]) -> Callable[[Sample], Result]:
-        """Return a function of the rows that is computed once, and only if it is needed."""
-        return _Later(function, self.sample)

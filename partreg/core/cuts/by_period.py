@@ -35,12 +35,9 @@ def edges_by_period(
 
     There are fewer cells than asked only if no period can fill them all.
     """
-    if (period[1:] >= period[:-1]).all():
-        starts, values = np.searchsorted(period, np.arange(periods + 1, dtype=np.int32)), x.copy()
-    else:
-        grouping = Grouping(period, periods)
-        starts, values = grouping.starts, grouping.arrange(x)
-        weights = None if weights is None else grouping.arrange(weights)
+    grouping = Grouping(period, periods)
+    starts, values = grouping.starts, grouping.arrange(x)
+    weights = None if weights is None else grouping.arrange(weights)
     sizes, ends = np.diff(starts), starts.tolist()
     edges, in_full = np.zeros((periods, cells - 1)), sizes > 0
     if weights is None:

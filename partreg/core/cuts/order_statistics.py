@@ -4,7 +4,7 @@ import numpy as np
 
 from partreg.core.moments.atoms import midpoints
 from partreg.core.moments.sorting import sorted_values
-from partreg.core.support.arrays import Flags, Floats, Integers
+from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import chunks, kernel, run_all
 
 _BUCKETS = 1 << 12
@@ -22,17 +22,6 @@ def _histogram(values: Floats, low: float, density: float, bucket: Integers) -> 
     return counts
 
 
-@kernel
-def _gather(values: Floats, bucket: Integers, wanted: Flags) -> Floats:
-    """Return the values that are in wanted buckets."""
-    kept = np.empty(len(values))
-    count = 0
-    for i in range(len(values)):
-        kept[np.uint32(count)] = values[i]
-        count += wanted[bucket[i]]
-    return kept[:count].copy()
-
-
 def _near_ranks(
     values: Floats, probe: Floats, ranks: Integers, share: int
 ) -> tuple[Floats, Integers]:
@@ -45,7 +34,7 @@ def _near_ranks(
     holding = np.searchsorted(counts.cumsum(), ranks, side="right")
     wanted = counts > share
     wanted[holding] = True
-    kept = run_all(lambda rows: _gather(values[rows], bucket[rows], wanted), parts)
+    kept = run_all(lambda rows: values[rows].compress(wanted.take(bucket[rows])), parts)
     return np.concatenate(kept), ranks - (counts * ~wanted).cumsum()[holding]
 
 

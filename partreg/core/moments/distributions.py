@@ -59,15 +59,15 @@ class CellDistributions:
 
     @classmethod
     def of(
-        cls, cell: Integers, count: Integers, values: Floats, weights: Floats | None = None
+        cls, cell: Integers, cells: int, values: Floats, weights: Floats | None = None
     ) -> "CellDistributions":
-        """Sort values within their cells, given the number of rows in each."""
-        grouping = Grouping(cell, len(count))
+        """Sort values within their cells."""
+        grouping = Grouping(cell, cells)
         starts, ordered = grouping.starts, grouping.arrange(values)
         shares = None if weights is None else grouping.arrange(weights)
 
-        def sort(cells: slice) -> None:
-            bounds = starts[cells.start : cells.stop + 1].tolist()
+        def sort(run: slice) -> None:
+            bounds = starts[run.start : run.stop + 1].tolist()
             for start, stop in zip(bounds, bounds[1:], strict=False):
                 if shares is not None and stop > start:
                     totals = running_total(shares[start:stop][np.argsort(ordered[start:stop])])
@@ -115,5 +115,5 @@ class CellDistributions:
 
 def weighted_quantile(values: Floats, q: float, weights: Floats | None) -> float:
     """Return one quantile of all the values."""
-    cell, count = np.zeros(len(values), dtype=np.int32), np.array([len(values)])
-    return float(CellDistributions.of(cell, count, values, weights).quantiles(np.array([q]))[0, 0])
+    cell = np.zeros(len(values), dtype=np.int32)
+    return float(CellDistributions.of(cell, 1, values, weights).quantiles(np.array([q]))[0, 0])

@@ -158,15 +158,16 @@ class Partition(ABC):
     def assign_finite(self, x: Floats) -> Integers:
         """Return the cell of each point of a sample, whose x is finite but for kept gaps."""
         cell = np.empty(x.shape[1], dtype=np.int32)
-        run_all(lambda rows: self._fill(x, rows, cell[rows]), light_chunks(len(cell), len(x)))
+
+        def assign_chunk(rows: slice) -> None:
+            cell[rows] = self.locate(_block(x, rows))
+
+        run_all(assign_chunk, light_chunks(len(cell), len(x)))
         return cell
 
     def assign_rows(self, sample: Sample) -> Integers:
         """Return the cell of each row of a sample."""
         return self.assign_finite(sample.x)
-
-    def _fill(self, x: Floats, rows: slice, cell: Integers) -> None:
-        cell[:] = self.locate(_block(x, rows))
 
 
 def _block(columns: Sequence[Floats] | Floats, rows: slice) -> Floats:

@@ -103,9 +103,6 @@ class GridPartition(Partition):
         """Return the cells of a chunk of finite points, an array of shape (d, m)."""
         return self._find(self.cubes_of(block))
 
-    def _fill(self, x: Floats, rows: slice, cell: Integers) -> None:
-        cell[:] = self.locate(x[:, rows])
-
     def covering(self, x: Floats) -> Self:
         """Return this grid with the cubes of further points, of shape (d, n), stored too."""
         parts = light_chunks(x.shape[1], len(x))

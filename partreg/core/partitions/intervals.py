@@ -106,9 +106,6 @@ class IntervalPartition(Partition):
         _search(*self._lookup, block[0], cell)
         return cell
 
-    def _fill(self, x: Floats, rows: slice, cell: Integers) -> None:
-        _search(*self._lookup, x[0, rows], cell)
-
     def conditions(self, variable: Variable) -> list[str]:
         """Return each interval as a condition, which is "" for the whole line."""
         ends = np.concatenate([[-np.inf], self.edges, [np.inf]])

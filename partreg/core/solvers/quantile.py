@@ -195,7 +195,7 @@ def _bandwidths(design: Design, residuals: Floats) -> Floats:
     much that 95% intervals for a median cover over 99% of the time.
     """
     count, copies = design.moments.count, design.sample.counts
-    cells = CellDistributions.of(design.cell, count, residuals, copies)
+    cells = CellDistributions.of(design.cell, len(count), residuals, copies)
     spread = np.diff(cells.quantiles(np.array([0.25, 0.75])))[:, 0] / 1.34
     if not (spread[count > 0] > 0).all():
         # Ties can close the quartiles. The deviation that the other residuals would give, if
@@ -204,7 +204,9 @@ def _bandwidths(design: Design, residuals: Floats) -> Floats:
         counts = None if copies is None else copies[residuals != 0]
         untied, own = np.bincount(cell, counts, len(count)), np.ones(len(count))
         if len(cell):
-            medians = CellDistributions.of(cell, count, sizes, counts).quantiles(np.array([0.5]))
+            medians = CellDistributions.of(cell, len(count), sizes, counts).quantiles(
+                np.array([0.5])
+            )
             own = np.where(untied > 1, medians[:, 0], weighted_quantile(sizes, 0.5, counts))
         spread = np.where(
             spread > 0, spread, own * np.sqrt(np.maximum(untied, 1) / np.maximum(count, 1))

@@ -94,7 +94,7 @@ class BlockDistributions:
             return CellDistributions(np.arange(cells + 1) * _STAND_INS, table.ravel())
         (runs,) = self._total(lambda *run: ([run],))
         cell, found, weights = map(np.concatenate, zip(*runs, strict=True))
-        return CellDistributions.of(cell, self.count[:, 0], found, weights)
+        return CellDistributions.of(cell, cells, found, weights)
 
     def _select(self, mass: Floats) -> Floats:
         """Return, for each cell and column, the first value with more than ``mass`` up to it."""
@@ -161,6 +161,6 @@ class BlockDistributions:
         (runs,) = self._total(lambda *run: ([inside(*run)],))
         bracket, y, weights = map(np.concatenate, zip(*runs, strict=True))
         count, mass = np.bincount(bracket, None, len(low)), np.bincount(bracket, weights, len(low))
-        found = CellDistributions.of(bracket.astype(np.int32), count, y, weights)
+        found = CellDistributions.of(bracket.astype(np.int32), len(low), y, weights)
         share = np.minimum(left / np.where(count, mass, 1.0) + WEIGHT_TOLERANCE, 1)
         return found.quantiles(share[:, np.newaxis])[:, 0]
