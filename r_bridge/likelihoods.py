@@ -9,7 +9,6 @@ import pandas as pd
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Design
 from partreg.core.solvers.glm_rows import GlmRows
-from partreg.core.solvers.terms import CurveTerm
 from partreg.fitting.likelihood import likelihood
 from r_bridge.fits import each_group, find, single
 from r_bridge.linear import require_errors
@@ -69,7 +68,7 @@ def tested(handle: dict[str, Any]) -> dict[str, Any]:
 
 def _growing(whole: Design, variables: dict[str, str], treatment: str) -> list[tuple[str, Design]]:
     """Return the designs from a constant to the whole, each named for what it adds."""
-    basis, terms = whole.terms[0].basis, whole.controls.terms
+    basis, terms = whole.term_basis, whole.controls.terms
     # A spline of one function is the same constant in every cell.
     one = replace(
         basis,
@@ -78,8 +77,8 @@ def _growing(whole: Design, variables: dict[str, str], treatment: str) -> list[t
         pieces=np.ones((basis.cells, 1, 1)),
     )
     bare = whole.data.mapped(lambda rows: replace(rows, controls=None))
-    cells = replace(whole, data=bare, terms=whole.terms[:1], controls=Controls.none())
-    constant = replace(cells, terms=(CurveTerm(one),))
+    cells = replace(whole, data=bare, n_terms=1, controls=Controls.none())
+    constant = replace(cells, term_basis=one)
     steps = [("NULL", replace(constant, absorber=None))]
     steps += [("(absorbed)", constant)] * (whole.absorber is not None) + [("(cells)", cells)]
     # R's poly(age, 2) is one term, though it is two columns here.

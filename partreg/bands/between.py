@@ -12,7 +12,6 @@ from partreg.core.inference.strata import stratified_ways
 from partreg.core.inference.units import Units, over_units
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.matrices import covariance_root, require_joint_size
-from partreg.core.solvers.terms import coefficients_of
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import serial_blas
 
@@ -53,7 +52,7 @@ def _influence(fit: Fit, at: Floats) -> Floats:
     bread = inverse.part(np.arange(fit.design.size))
     level = fit.design.controls.mixed(at) @ bread[basis.size :]
     held = bread[: basis.size] + np.outer(basis.constant, level)
-    held = held[coefficients_of(fit.design.terms, -1)]
+    held = held[fit.design.coefficients_of(-1)]
     if inverse.projection is None:
         return held
     return np.hstack([held, -held @ inverse.projection.slopes.T])

@@ -9,7 +9,6 @@ from partreg.core.inference.estimate import Estimate
 from partreg.core.partitions.product import ProductPartition
 from partreg.core.solvers.base import Fit, Loss
 from partreg.core.solvers.rows import Rows
-from partreg.core.solvers.terms import coefficients_of
 from partreg.core.support.arrays import Floats
 
 # By the number of numeric predictors.
@@ -28,7 +27,7 @@ def supported_points(
     """Return a grid with shape (d, r), in order on a line. It is empty beyond two predictors."""
     if len(layout.axes) > 2:
         return np.empty((len(layout.axes), 0))
-    basis, moments = fit.design.terms[term].basis, fit.design.moments
+    basis, moments = fit.design.term_basis, fit.design.moments
     points = _POINTS_AN_AXIS[layout.dimension] // min(layout.levels, 5)
     lines = [
         np.arange(size, dtype=np.float64) if axis is None else axis.grid(max(points, 4 * size))
@@ -47,7 +46,7 @@ def supported_points(
     x = np.ascontiguousarray(x[:, ((x >= low) & (x <= high)).all(axis=0)])
     if layout.dimension < 2 or fit.loss.has_link:
         return x
-    own = coefficients_of(fit.design.terms, term)
+    own = fit.design.coefficients_of(term)
     inverse = basis.blocks_of(fit.inverse.curve_only[np.ix_(own, own)])
 
     def leverage(x: Floats) -> Floats:

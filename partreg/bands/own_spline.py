@@ -28,7 +28,6 @@ from partreg.core.partitions.product import ProductPartition
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.budget import most_coefficients, most_spline_coefficients
 from partreg.core.solvers.design import design_on
-from partreg.core.solvers.terms import coefficients_of
 from partreg.core.support.arrays import Flags, Floats
 from partreg.fitting.fitted import Fitted
 
@@ -57,14 +56,17 @@ def spline_correction(fitted: Fitted, main: Fit) -> Correction | None:
     if sample.clusters is None and InMemory(sample).has_copies(fitted.variables):
         sample = replace(sample, clusters=pattern_numbers(sample)[np.newaxis])
     layout = _layout(fitted, sample, rows)
-    terms = len(main.design.terms) * prod(degree + 1 for degree in layout.degrees)
-    most = min(
-        _MOST_COEFFICIENTS,
-        most_coefficients(main.design, dependent=fitted.errors.dependent),
-        most_spline_coefficients(main.design, terms),
-    ) // len(main.design.terms)
+    terms = main.design.n_terms * prod(degree + 1 for degree in layout.degrees)
+    most = (
+        min(
+            _MOST_COEFFICIENTS,
+            most_coefficients(main.design, dependent=fitted.errors.dependent),
+            most_spline_coefficients(main.design, terms),
+        )
+        // main.design.n_terms
+    )
     # Levels alone can be fitted exactly, but a spline needs rows to spare.
-    room = (rows - 1) // len(main.design.terms) if layout.dimension else most
+    room = (rows - 1) // main.design.n_terms if layout.dimension else most
     if main.loss.has_link and layout.dimension:
         room = min(room, *map(main.design.sample.tally, _events(fitted, main.design.sample)))
     if layout.coefficients(1) > min(most, room):
@@ -104,7 +106,7 @@ def _estimates(
 ) -> tuple[Estimate, Estimate, Floats, Floats | None]:
     """Return the estimates for intervals and for tests, the variance's slope and the smoothing."""
     errors, usual, term = _error_type(fitted, fit, reach), fitted.controls.mean, fitted.term
-    own, loadings = coefficients_of(fit.design.terms, term), fit.inverse.curve_only
+    own, loadings = fit.design.coefficients_of(term), fit.inverse.curve_only
     least, smoother, smoothing = layout.least_resolution, None, None
     if layout.line:
         curve = Curve.of(fit, usual, term)
@@ -222,6 +224,6 @@ def _with_support(estimate: Estimate, fit: Fit, reach: Floats) -> Estimate:
     moments, uncertainty = fit.design.moments, estimate.uncertainty
     borrows = ~stands_alone(fit) & (moments.count > 0) & (fit.design.n > fit.rank)
     # An arm's few rows may be fitted exactly.
-    borrows &= len(fit.design.terms) == 1 or fit.design.smaller_arm > fit.design.basis.terms
+    borrows &= fit.design.n_terms == 1 or fit.design.smaller_arm > fit.design.basis.terms
     supported = (uncertainty.supported | borrows) & in_box(moments.mean[:-1], reach)
     return replace(estimate, uncertainty=replace(uncertainty, supported=supported))

@@ -20,7 +20,6 @@ from partreg.core.solvers.matrices import block_sum, inverse_roots
 from partreg.core.solvers.normal_equations import COLLINEAR
 from partreg.core.solvers.response_range import ResponseRange, score_margin
 from partreg.core.solvers.rows import cell_gram
-from partreg.core.solvers.terms import coefficients_of
 from partreg.core.support.arrays import Flags, Floats
 
 # These were tuned on the tuning designs of validation/calibration. The first is the weight of a
@@ -78,7 +77,7 @@ class Noise:
     @classmethod
     def of(cls, fit: Fit, mesh: ProductPartition, response: ResponseRange, term: int) -> "Noise":
         """Take the sums in one pass."""
-        design, arms = fit.design, len(fit.design.terms)
+        design, arms = fit.design, fit.design.n_terms
         # A dose is split at its mean, where its rows' weights in the effect change sign.
         dose = None if arms == 1 else design.sample.treatment
         upper = None if dose is None else dose > np.average(dose, weights=design.sample.weights)
@@ -98,7 +97,7 @@ class Noise:
             return estimate, ratio
         if dependent:
             # Skewness and rare events count in clusters, so they grow by the design effect.
-            own = coefficients_of(self.fit.design.terms, self.term)
+            own = self.fit.design.coefficients_of(self.term)
             gram, raw = self._joined(self.expected)[np.ix_(own, own)], self._sandwich(self.observed)
             whole = estimate.uncertainty.covariance.dense(np.arange(len(own)))
             ratio *= max((whole * gram).sum() / ((raw * gram).sum() or np.inf), 1.0)
@@ -139,7 +138,7 @@ class Noise:
     def _sandwich(self, blocks: Floats, inverse: Floats | None = None) -> Floats:
         """Return the covariance of the curve's coefficients that this meat would give."""
         inverse = self.fit.inverse.curve_only if inverse is None else inverse
-        bread = inverse[own := coefficients_of(self.fit.design.terms, self.term)]
+        bread = inverse[own := self.fit.design.coefficients_of(self.term)]
         if self.smooth is not None:
             bread = self.smooth(bread[:, own]) @ bread
         return bread @ self._joined(blocks) @ bread.T
@@ -157,7 +156,7 @@ class Noise:
         )
         used = design.basis.size / np.count_nonzero(count) / np.maximum(count, 1)
         # A piece's B-splines add up to 1, so their products add up to the weights' sum.
-        first = slice(design.terms[0].basis.terms)
+        first = slice(design.term_basis.terms)
         squares, weights = (b[..., first, first].sum(axis=(2, 3)) for b in (observed, expected))
         dispersion = squares / np.maximum(weights, 1e-300) / np.maximum(1 - used, 0.5)
         # A piece without events, or with few rows, has too few residuals to show their variance.

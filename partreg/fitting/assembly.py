@@ -117,7 +117,7 @@ def confounding_remarks(confounding: Confounding, design: Design) -> tuple[str, 
     if not confounding.changes:
         return ()
     names = " and ".join(confounding.names(design))
-    curve = "the curve" if len(design.terms) == 1 else "the baseline curve"
+    curve = "the curve" if design.n_terms == 1 else "the baseline curve"
     if confounding.trend is None:
         return (f"Some of {curve} is not identified, as its cells are collinear with {names}.",)
     return (

@@ -163,7 +163,7 @@ def _independent(fit: Fit, names: list[str], builder: FreedomBuilder) -> tuple[A
 def _units_under(fit: Fit, sums: sparse.csr_array) -> Integers:
     """Count the units that have rows under each function of the basis."""
     # An untreated unit has entries of exactly 0 under the effect's functions.
-    columns = sums.indices if len(fit.design.terms) == 1 else sums.indices[sums.data != 0]
+    columns = sums.indices if fit.design.n_terms == 1 else sums.indices[sums.data != 0]
     return np.bincount(columns, None, sums.shape[1])[: fit.design.basis.size]
 
 

@@ -65,9 +65,9 @@ class Curve:
         separated = np.zeros(design.basis.cells, bool) if fit.separated is None else fit.separated
         curve = cls(design.basis, fit.coefficients, inverse.kept, inverse.null, separated)
         curve = curve.moved(design.controls.mixed(at)) if at.any() else curve
-        if len(design.terms) == 1:
+        if design.n_terms == 1:
             return curve
-        own, basis = columns_of(design, term), design.terms[term].basis
+        own, basis = columns_of(design, term), design.term_basis
         return cls(basis, curve.coefficients[own], curve.kept[own], null_of(fit, term), separated)
 
     def moved(self, change: Floats) -> "Curve":
@@ -168,7 +168,7 @@ def estimates(fit: Fit, at: Floats, errors: ErrorType, term: int = -1) -> list[E
     names = list(dict.fromkeys([errors.name, errors.band]))
     for whole in uncertainties(fit, names, errors.lags):
         whole = replace(whole, covariance=whole.covariance.shifted(level, held))
-        own = whole if len(design.terms) == 1 else uncertainty_of(fit, whole, term)
+        own = whole if design.n_terms == 1 else uncertainty_of(fit, whole, term)
         found.append(Estimate(curve, own))
     return found
 

@@ -51,10 +51,10 @@ def spare_events(fit: Fit) -> Floats:
     A GLM's slope places its events along x, so its robust variance comes from those few rows.
     """
     basis = fit.design.basis
-    has_slopes = basis.terms > len(fit.design.terms) and not basis.is_spline
+    has_slopes = basis.terms > fit.design.n_terms and not basis.is_spline
     if not has_slopes or (events := fit.loss.events(fit.design.moments)) is None:
         return np.full(basis.cells, np.inf)
-    slopes = fit.inverse.cell_rank - len(fit.design.terms)
+    slopes = fit.inverse.cell_rank - fit.design.n_terms
     return np.where(slopes > 0, (events - slopes).round(6), np.inf)
 
 

@@ -9,18 +9,17 @@ from partreg.core.inference.freedom import Freedom
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import Design
 from partreg.core.solvers.matrices import Symmetric
-from partreg.core.solvers.terms import coefficients_of
 from partreg.core.support.arrays import Flags, Floats, Integers
 
 
 def columns_of(design: Design, term: int) -> Integers:
     """Return the places of a term's coefficients, and then of the controls'."""
-    return np.append(coefficients_of(design.terms, term), np.arange(design.basis.size, design.size))
+    return np.append(design.coefficients_of(term), np.arange(design.basis.size, design.size))
 
 
 def null_of(fit: Fit, term: int) -> Floats:
     """Return the directions in which the data leave one term's curve free."""
-    design, basis = fit.design, fit.design.terms[term].basis
+    design, basis = fit.design, fit.design.term_basis
     null = fit.inverse.null[columns_of(design, term)]
     if not basis.is_spline:
         # Where the treatment is constant it has no effect, and unless it is 0, no baseline.
@@ -32,10 +31,10 @@ def null_of(fit: Fit, term: int) -> Floats:
 
 def uncertainty_of(fit: Fit, whole: Uncertainty, term: int) -> Uncertainty:
     """Return the part of a fit's uncertainty that concerns one term and the controls."""
-    design, basis, kept = fit.design, fit.design.terms[term].basis, columns_of(fit.design, term)
+    design, basis, kept = fit.design, fit.design.term_basis, columns_of(fit.design, term)
     found, freedom, supported = whole.covariance, whole.freedom, whole.supported
     covariance = Symmetric(found.local[kept][:, kept], found.left[kept], found.right[kept])
-    own = np.asarray(design.basis.owner) == term % len(design.terms)
+    own = np.asarray(design.basis.owner) == term % design.n_terms
     if not basis.is_spline:
         # What is known of an effect is limited by the smaller arm.
         rows = design.smaller_arm if term else design.arms[0]
@@ -53,7 +52,7 @@ def _freedom_of(freedom: Freedom, design: Design, term: int, own: Flags) -> Free
     if freedom.leverage is None:
         pairs = np.append(True, np.outer(own, own)[np.tril_indices(len(own))])
         return replace(freedom, sums=freedom.sums[:, pairs][:, :, pairs])
-    basis, leverage = design.terms[term].basis, freedom.leverage[:, own][:, :, own]
+    basis, leverage = design.term_basis, freedom.leverage[:, own][:, :, own]
     level = basis.values(basis.center, np.arange(basis.cells, dtype=np.int32))
     variance = np.einsum("ak,kab,bk->k", level, leverage, level).clip(1e-300)
     # These sums count every row alike, but a difference has about twice the smaller arm's.

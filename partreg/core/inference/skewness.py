@@ -44,7 +44,7 @@ def cell_skewness(fit: Fit, errors: ErrorType) -> Floats | None:
     A link removes most skewness, and that of a quantile or an effect is not the residuals'.
     """
     design, moments = fit.design, fit.design.moments
-    is_mean = fit.loss.is_quadratic and len(design.terms) == 1
+    is_mean = fit.loss.is_quadratic and design.n_terms == 1
     if errors.name in ("none", "nonrobust") or not is_mean or _is_surely_slight(design):
         return None
     unit, cells = moments.high[-1].max() - moments.low[-1].min(), design.basis.cells

@@ -1,7 +1,7 @@
 """What least squares, GLM and quantile fits have in common."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -231,7 +231,7 @@ class Fit:
     @serial_blas
     def refit(self, basis: Basis) -> "Fit":
         """Fit other functions of x on the same cells."""
-        return self.loss.fit(self.design.with_basis(basis))
+        return self.loss.fit(replace(self.design, term_basis=basis))
 
     def partialling(self, clusters: Integers | None = None) -> Partialling | None:
         """Return what takes any absorbed effects out of scores, which may be these clusters'."""

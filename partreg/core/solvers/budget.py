@@ -51,7 +51,7 @@ def most_cells(
 def has_room(design: Design, basis: Basis, *, dependent: bool) -> bool:
     """Tell whether a design stays within the limits with another basis on its cells."""
     controls = len(design.controls)
-    products, size = (len(design.terms) * n for n in (basis.columns.size * controls, basis.size))
+    products, size = (design.n_terms * n for n in (basis.columns.size * controls, basis.size))
     return products <= MAX_ENTRIES and size <= most_coefficients(design, dependent=dependent)
 
 

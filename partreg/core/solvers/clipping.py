@@ -12,7 +12,7 @@ CLIP_FACTOR = 2.0
 def clip_limits(fit: Fit, at: Floats, truncate: str | float | None) -> Floats | None:
     """Return the least and greatest prediction in each cell, with shape (2, K), if any apply."""
     design, basis = fit.design, fit.design.basis
-    if len(design.terms) > 1:
+    if design.n_terms > 1:
         # The range of y does not bound an effect.
         return None
     if isinstance(truncate, float):

@@ -21,9 +21,9 @@ from partreg.core.solvers.absorber import Absorber
 from partreg.core.solvers.basis import MAX_ENTRIES, Basis, TooLargeError, cell_polynomials
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.fixed_effects import FixedEffects
+from partreg.core.solvers.matrices import require_joint_size
 from partreg.core.solvers.rows import Rows
 from partreg.core.solvers.splines import splines, tensor_splines
-from partreg.core.solvers.terms import CurveTerm, side_by_side
 from partreg.core.support.arrays import Flags, Floats, Integers, scattered_rows
 from partreg.core.support.parallel import add_up, chunks, in_order, run_all
 
@@ -85,7 +85,10 @@ class Design:
         Gives the cells of one part of the rows, as int32.
     moments : CellMoments
         Of the predictors and then y.
-    terms : tuple of CurveTerm
+    term_basis : Basis
+        The functions of x in one term.
+    n_terms : int
+        1 for a curve, or 2 with a treatment, which multiplies the second term's functions.
     controls : Controls
     absorber : Absorber, optional
     gaps : Gaps, optional
@@ -97,7 +100,8 @@ class Design:
     data: Backend
     locate: Callable[[Sample], Integers]
     moments: CellMoments
-    terms: tuple[CurveTerm, ...]
+    term_basis: Basis
+    n_terms: int
     controls: Controls
     absorber: Absorber | None = None
     gaps: Gaps | None = None
@@ -113,11 +117,13 @@ class Design:
     @cached_property
     def basis(self) -> Basis:
         """The functions of all the terms."""
-        return side_by_side(self.terms)
+        return self.term_basis if self.n_terms == 1 else _side_by_side(self.term_basis)
 
-    def with_basis(self, basis: Basis) -> "Design":
-        """Return the design with other functions of x in each term."""
-        return replace(self, terms=tuple(replace(term, basis=basis) for term in self.terms))
+    def coefficients_of(self, term: int) -> Integers:
+        """Return where one term's coefficients stand among those of ``basis``."""
+        if self.basis.is_spline:
+            return np.arange(self.n_terms * self.term_basis.size).reshape(self.n_terms, -1)[term]
+        return self.basis.columns.reshape(self.basis.cells, self.n_terms, -1)[:, term].ravel()
 
     @property
     def n(self) -> int:
@@ -157,7 +163,7 @@ class Design:
     @property
     def smaller_arm(self) -> Integers:
         """Each cell's rows, or with a treatment, those of its smaller arm."""
-        return self.moments.count if len(self.terms) == 1 else self.arms.min(axis=0)
+        return self.moments.count if self.n_terms == 1 else self.arms.min(axis=0)
 
     @property
     def mean_y(self) -> float:
@@ -176,9 +182,8 @@ class Design:
         sample, cell = self.sample, _part(self.cell, where)
         x = _part(sample.x, where if self.basis.terms > 1 else slice(0))
         local = self.basis.values(x, cell)
-        for number, term in enumerate(self.terms):
-            if term.times is not None:
-                local[self.basis.owner == number] *= _part(getattr(sample, term.times), where)
+        if self.n_terms == 2:
+            local[self.term_basis.terms :] *= _part(sample.treatment, where)
         if sample.controls is None:
             rows = Rows.without_controls(self.basis, cell, local, 0)
         else:
@@ -237,7 +242,7 @@ class Design:
         data = self.data.mapped(lambda rows: replace(rows, y=response(rows.y, locate(rows))))
         (moments,) = data.total(lambda rows: (_measure(rows, locate(rows), cells),))
         basis = cell_polynomials(moments, [Variable("")] * len(self.basis.center), 0)
-        return replace(self, data=data, moments=moments, terms=(CurveTerm(basis),))
+        return replace(self, data=data, moments=moments, term_basis=basis, n_terms=1)
 
     def reweighted(self, weights: Floats) -> "Design":
         """Return the rows in memory under other weights, with the same moments and absorber."""
@@ -289,12 +294,20 @@ def _examples(sample: Sample) -> Sample:
     return sample.at(scattered_rows(sample.n, _EXAMPLES))
 
 
-def _terms(basis: Basis, data: Backend) -> tuple[CurveTerm, ...]:
-    return (
-        (CurveTerm(basis), CurveTerm(basis, "treatment"))
-        if data.has("treatment")
-        else (CurveTerm(basis),)
-    )
+def _side_by_side(basis: Basis) -> Basis:
+    """Return one basis that has two copies of the functions on each cell.
+
+    Separate cells stay separate, so two terms are solved cell by cell just as one is.
+    """
+    owner = np.repeat([0, 1], terms := basis.terms)
+    columns, pieces = np.arange(2 * basis.columns.size).reshape(basis.cells, -1), None
+    if basis.is_spline:
+        require_joint_size(2 * basis.size, "a spline on these cells")
+        columns = np.hstack([basis.columns, basis.columns + basis.size])
+        pieces = np.zeros((basis.cells, 2 * terms, 2 * terms))
+        pieces[:, :terms, :terms] = pieces[:, terms:, terms:] = basis.pieces
+    exponents = np.vstack([basis.exponents] * 2)
+    return Basis(exponents, basis.center, basis.scale, columns.astype(np.int32), pieces, owner)
 
 
 def design_on(data: Backend, partition: Partition, degrees: list[int]) -> Design:
@@ -303,7 +316,7 @@ def design_on(data: Backend, partition: Partition, degrees: list[int]) -> Design
     assert lattice is not None
     (moments,) = data.total(lambda rows: (_measure(rows, locate(rows), partition.n_cells),))
     basis = tensor_splines(lattice, moments, degrees)
-    return Design(data, locate, moments, _terms(basis, data), Controls.none())
+    return Design(data, locate, moments, basis, 1 + data.has("treatment"), Controls.none())
 
 
 def build_design(
@@ -334,4 +347,5 @@ def build_design(
     if data.has("effects") and (sample := data.in_memory()).effects is not None:
         effects, examples = FixedEffects.of(schema.effects, sample.effects), _examples(sample)
         absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
-    return Design(data, locate, moments, _terms(basis, data), controls, absorber, gaps, examples)
+    terms = 1 + data.has("treatment")
+    return Design(data, locate, moments, basis, terms, controls, absorber, gaps, examples)

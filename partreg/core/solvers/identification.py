@@ -20,7 +20,6 @@ from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Design
 from partreg.core.solvers.normal_equations import heaviest_tie, invert, regress
 from partreg.core.solvers.scoring import linear_at
-from partreg.core.solvers.terms import coefficients_of
 from partreg.core.solvers.trends import free_trend
 from partreg.core.support.arrays import Flags, Floats, Integers
 
@@ -160,7 +159,7 @@ def _against_curve(design: Design, adjustment: Floats) -> Floats:
     controls = change[design.basis.size : design.size]
     controls[np.abs(controls) * column_spreads(design) < MOVED] = 0.0
     own: Flags = np.zeros(design.size, dtype=bool)
-    own[coefficients_of(design.terms, 0)] = True
+    own[design.coefficients_of(0)] = True
     (gram,) = design.total(lambda chunk: (chunk.rows.gram(chunk.weights),))
     offset, _ = regress(design, invert(design, gram, own), partial(linear_at, position=change))
     change[: design.size] -= offset

@@ -19,7 +19,6 @@ from partreg.core.solvers.design import Design
 from partreg.core.solvers.fixed_effects import FixedEffects
 from partreg.core.solvers.normal_equations import absorb, invert, regress
 from partreg.core.solvers.scoring import LEAST_WEIGHT, linear_at
-from partreg.core.solvers.terms import CurveTerm
 from partreg.core.support.arrays import Flags, Floats, Integers, scattered_rows
 
 # Nearly every search ends on this many rows.
@@ -94,7 +93,7 @@ def _adjustment(design: Design) -> Design:
     size, column = (len(design.basis.center), 1), np.zeros((1, 1), dtype=np.int32)
     basis = Basis(np.zeros(size[::-1], dtype=np.int64), np.zeros(size), np.ones(size), column)
     design = replace(
-        design, locate=lambda rows: np.zeros(rows.n, np.int32), terms=(CurveTerm(basis),)
+        design, locate=lambda rows: np.zeros(rows.n, np.int32), term_basis=basis, n_terms=1
     )
     return design if design.gaps is None else _on_rows(design, np.flatnonzero(~design.gaps.rows))
 
