@@ -104,10 +104,8 @@ def allowing_for_tails(
     """
     if not fitted.loss.is_quadratic or correction_of(fitted).spline is None:
         return process
-    found, values = (
-        CorrectedPoints(fitted, correction_of(fitted).uniform, points, None),
-        process.estimate,
-    )
+    found = CorrectedPoints(fitted, correction_of(fitted).uniform, points, None)
+    values = process.estimate
     lower, upper = found.limits(np.full(len(values), _USUAL_CRITICAL))[2:]
     nearest = np.clip(values, low, high)
     reach = np.where(nearest > values, upper - values, values - lower)

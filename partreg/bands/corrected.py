@@ -91,10 +91,8 @@ class CorrectedPoints:
         else:
             lower, upper = self._score_limits(centre, error, slope, t)
         centre = response.clip(centre)
-        lower, upper = (
-            response.clip(lower - spline.step / 2),
-            response.clip(upper + spline.step / 2),
-        )
+        lower = response.clip(lower - spline.step / 2)
+        upper = response.clip(upper + spline.step / 2)
         if response.whole and spline.step:
             centre = np.rint(centre)
             lower, upper = np.minimum(np.ceil(lower), centre), np.maximum(np.floor(upper), centre)

@@ -47,11 +47,8 @@ def read_correction(fitted: Fitted, fit: Fit, caveat: str = "") -> Correction:
 
 def _corrected(estimation: Estimation) -> Correction:
     fitted = fitted_to(estimation.fitted, fit := estimation.remembered(complete_fit))
-    sizes, errors = (fitted.settings.degree, fitted.settings.smoothness), fitted.errors
-    if fitted.settings.correction == "cells" or errors.name == "none":
-        design = fit.design
-        basis = corrective_basis(design, fitted.partition, fitted.variables, sizes, errors)
-        return read_correction(fitted, fit.refit(basis))
+    if fitted.settings.correction == "cells" or fitted.errors.name == "none":
+        return read_correction(fitted, fit.refit(corrective_basis(fitted, fit.design)))
     if found := spline_correction(fitted, fit):
         return found
     # A cell that holds one value of x has no bias to correct.

@@ -1,6 +1,7 @@
 """Tests of the regression function: against a polynomial, a shape, a function or bounds."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -11,22 +12,23 @@ from partreg.bands import band as bands
 from partreg.bands.complete_rows import complete_fit
 from partreg.bands.correcting import correction, read_correction
 from partreg.bands.correction import correction_of
-from partreg.bands.hypotheses import (
-    SHAPES,
-    CurveTest,
-    bound_test,
-    model_test,
-    polynomial_test,
-    shape_test,
-)
+from partreg.bands.hypotheses import CurveTest, bound_test, supremum_test
 from partreg.bands.process import Process
 from partreg.core.data.variables import is_line, numbers
 from partreg.core.solvers.basis import MAX_DEGREE, cell_polynomials, polynomial_exponents
-from partreg.core.support.arrays import Floats
+from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.checks import one_of, whole_number
 from partreg.fitting.estimation import Estimation
 from partreg.fitting.fitted import Fitted
 from partreg.fitting.prediction import derivative_name, derivative_orders
+
+_SHAPES = ("increasing", "decreasing", "convex", "concave")
+
+
+def _monomials(x: Floats, exponents: Integers) -> Floats:
+    centred = x - np.median(x, axis=1, keepdims=True)
+    scaled = centred / np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-300)
+    return (scaled.T[:, np.newaxis] ** exponents).prod(axis=2)
 
 
 def _freer_than(estimation: Estimation, degree: int) -> tuple[Floats, Process]:
@@ -47,16 +49,42 @@ def against_polynomial(estimation: Estimation, degree: Any) -> CurveTest:
     fitted, degree = estimation.fitted, whole_number("degree", degree, least=0, most=MAX_DEGREE)
     exponents = polynomial_exponents(fitted.variables, degree)
     x, process = _freer_than(estimation, degree)
-    return polynomial_test(process, x, exponents, fitted.settings.seed, fitted.breaks)
+    _, side = np.unique(np.searchsorted(fitted.breaks, x[0], side="right"), return_inverse=True)
+    columns = np.zeros((len(side), side.max() + 1, len(exponents)))
+    for own in range(side.max() + 1):
+        columns[side == own, own] = _monomials(x[:, side == own], exponents)
+    null = f"the curve is a polynomial of degree {exponents.sum(axis=1).max()}"
+    null += " on each side of a break" * bool(len(fitted.breaks))
+    residuals = process.without(columns.reshape(len(side), -1))
+    return supremum_test(null, residuals, fitted.settings.seed)
 
 
 def against_shape(estimation: Estimation, shape: Any) -> CurveTest:
-    """Test that the curve rises, falls, or bends one way."""
-    fitted, shape = estimation.fitted, one_of("shape", shape, SHAPES)
+    """Test that the curve rises, falls, or bends one way.
+
+    The test takes the signs of divided differences over every span of increasing x. Short spans
+    give the derivative. Long ones find a gentle violation that it is too noisy for.
+    """
+    fitted, shape = estimation.fitted, one_of("shape", shape, _SHAPES)
     if not is_line(fitted.variables):
         raise ValueError("test_shape needs one numeric predictor")
-    x, process = _freer_than(estimation, 1 if shape in ("convex", "concave") else 0)
-    return shape_test(process, x[0], shape, fitted.settings.seed, fitted.loss.is_reversed)
+    order = 1 + (shape in ("convex", "concave"))
+    x, process = _freer_than(estimation, order - 1)
+    usable, spans = process.usable, []
+    for power in range(len(usable).bit_length()):
+        step = 1 << power
+        first = np.arange(0, max(len(usable) - order * step, 0), max(step // 4, 1))
+        spans.append(first + step * np.arange(order + 1)[:, np.newaxis])
+    points = usable[np.hstack([np.empty((order + 1, 0), dtype=np.intp), *spans])]
+    if order == 1:
+        sign = -1 if fitted.loss.is_reversed else 1
+        rise = sign * np.broadcast_to([[-1.0], [1.0]], points.shape)
+    else:
+        left, middle, right = x[0, points]
+        share = (middle - left) / (right - left)
+        rise = np.array([1 - share, -np.ones_like(share), share])
+    violation = process.combine(points, -rise if shape in ("increasing", "convex") else rise)
+    return supremum_test(f"the curve is {shape}", violation, fitted.settings.seed, two_sided=False)
 
 
 def _on_link(fitted: Fitted, name: str, values: Floats) -> Floats:
@@ -88,7 +116,8 @@ def against_model(fitted: Fitted, function: Callable[..., Any]) -> CurveTest:
         at = {v.name: v.format(x[wrong[:1]])[0] for v, x in pairs}
         raise ValueError(f"f has no finite value within the range of y at {at}")
     process = bands.allowing_for_tails(fitted, points, process, null, null)
-    return model_test(process, null, fitted.settings.seed)
+    departures = replace(process, estimate=process.estimate - null)
+    return supremum_test("the curve is the given function", departures, fitted.settings.seed)
 
 
 def against_bounds(fitted: Fitted, lower: Any, upper: Any, deriv: Any) -> CurveTest:

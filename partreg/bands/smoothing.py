@@ -79,7 +79,7 @@ class Smoother:
         cells = np.arange(basis.cells, dtype=np.int32)
         highest, centres = np.zeros((2, basis.cells, basis.size))
         np.put_along_axis(highest, basis.columns, basis.pieces[:, :, -1], 1)
-        np.put_along_axis(centres, basis.columns, basis.values(basis.center, cells).T, 1)
+        np.put_along_axis(centres, basis.columns, basis.at_centers().T, 1)
         scales = np.array([basis.scale[0, :-1], basis.scale[0, 1:]])[:, :, np.newaxis]
         left, right = (scales.min(axis=0) / scales) ** degree
         jumps, null = highest[1:] * right - highest[:-1] * left, curve.null[: basis.size]

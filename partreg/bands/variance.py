@@ -148,12 +148,8 @@ class Noise:
 
     def _pooling(self, dependent: bool) -> Floats:
         """Return the change in the meat that moves each row's variance towards its piece's."""
-        count, observed, expected, design = (
-            self.count,
-            self.observed,
-            self.expected,
-            self.fit.design,
-        )
+        count, observed, expected = self.count, self.observed, self.expected
+        design = self.fit.design
         used = design.basis.size / np.count_nonzero(count) / np.maximum(count, 1)
         # A piece's B-splines add up to 1, so their products add up to the weights' sum.
         first = slice(design.term_basis.terms)

@@ -122,13 +122,8 @@ def estimate_jumps(
         if len(ends) > 3 or take_up is not None or fitted.partition.keeps_missing:
             kept = (x >= low) & (x < high) & (take_up is None or ~np.isnan(take_up))
             own, taken = sample.take(kept), None if take_up is None else take_up[kept]
-        cutoff = Cutoff(
-            replace(own, x=own.x - at, positions=None),
-            taken,
-            fitted.schema.controls,
-            fitted.errors,
-            deriv,
-        )
+        centred = replace(own, x=own.x - at, positions=None)
+        cutoff = Cutoff(centred, taken, fitted.schema.controls, fitted.errors, deriv)
         try:
             main = for_bias = given[0] or 0.0
             if not main:

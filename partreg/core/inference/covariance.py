@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from partreg.core.backends.memory import InMemory
 from partreg.core.backends.sorted_rows import SortedRows
 from partreg.core.data.sample import Sample
 from partreg.core.inference.cluster_leverage import SATURATED
@@ -19,7 +18,6 @@ from partreg.core.inference.outer_products import (
 )
 from partreg.core.inference.strata import stratified_freedom, stratified_ways
 from partreg.core.inference.units import Batch, Clustering, Units, total_over_units
-from partreg.core.moments.cells import cell_moments
 from partreg.core.solvers.absorber import is_nested
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import Chunk
@@ -86,11 +84,8 @@ def uncertainties(fit: Fit, names: list[str], lags: int) -> list[Uncertainty]:
         freedom = FreedomBuilder(pooled, clustered=False).from_rows(min(most, residual))
         supported &= ~alone | (units > 1)
     elif (projection := fit.robust_inverse.projection) is not None:
-        meats = [
-            projection.gram(
-                design.per_row(lambda chunk: chunk.each(fit.derivatives(chunk)[0] ** 2))
-            )
-        ]
+        squares = design.per_row(lambda chunk: chunk.each(fit.derivatives(chunk)[0] ** 2))
+        meats = [projection.gram(squares)]
         freedom = builder.from_rows(residual)
     else:
         saturated, sums, *meats = _independent(fit, names, builder)
@@ -142,10 +137,8 @@ def _independent(fit: Fit, names: list[str], builder: FreedomBuilder) -> tuple[A
 
     def products(chunk: Chunk) -> tuple[Any, ...]:
         score, curvature = fit.derivatives(chunk)
-        squares, saturated = (
-            chunk.each(np.square(score, out=score)),
-            np.zeros(cells, dtype=np.int64),
-        )
+        squares = chunk.each(np.square(score, out=score))
+        saturated = np.zeros(cells, dtype=np.int64)
         sums = builder.row_sums(chunk, curvature)
         if names == ["density"] and (level := fit.loss.kink):
             squares = chunk.each(chunk.weights**2) * (level * (1 - level))
@@ -174,10 +167,7 @@ def _period_means(fit: Fit) -> Fit:
         return fit
     if not np.array_equal(np.asarray(data.sample.periods), np.asarray(data.sample.within)):
         return fit
-    rows, cell = data.period_means()
-    moments = cell_moments(cell, design.basis.cells, [rows.x[0], rows.y], rows.weights)
-    pooled = replace(design, data=InMemory(rows), locate=lambda _: cell, moments=moments)
-    return replace(fit, design=pooled)
+    return replace(fit, design=design.on_rows(*data.period_means()))
 
 
 def _serial(fit: Fit, lags: int) -> tuple[Any, Integers, float]:
@@ -219,9 +209,8 @@ def _clustered(
     meat: Any = 0
     in_cells, moments = [], np.empty(0)
     for way in parts:
-        partialling = (
-            None if fit.effects is None else fit.partialling(way.units(fit.design.sample).codes)
-        )
+        codes = None if fit.effects is None else way.units(fit.design.sample).codes
+        partialling = fit.partialling(codes)
 
         def collect(
             batch: Batch, way: Clustering = way, partialling: Partialling | None = partialling
@@ -251,13 +240,11 @@ def _nested_levels(fit: Fit, ways: list[Clustering]) -> int:
     if absorber is None:
         return 0
     sizes = np.diff(absorber.effects.starts)
+    clusters = [np.asarray(way.units(fit.design.sample).codes) for way in ways]
     return sum(
         int(sizes[term]) - 1
         for term in absorber.distinct_terms
-        if any(
-            is_nested(absorber.levels[term], np.asarray(way.units(fit.design.sample).codes))
-            for way in ways
-        )
+        if any(is_nested(absorber.levels[term], codes) for codes in clusters)
     )
 
 

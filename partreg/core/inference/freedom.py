@@ -124,9 +124,8 @@ class Freedom:
             second = np.einsum("ia,ia->i", sums[:, 0, 1:], pairs)
             fourth = np.einsum("ia,ia->i", np.einsum("iab,ib->ia", sums[:, 1:, 1:], pairs), pairs)
         else:
-            ratio = np.einsum(
-                "ia,ai->i", np.einsum("iab,bi->ia", self.leverage[cell], local), local
-            )
+            pushed = np.einsum("iab,bi->ia", self.leverage[cell], local)
+            ratio = np.einsum("ia,ai->i", pushed, local)
             height = self.constant @ local
             level = np.minimum(height**2 / np.maximum(ratio, 1e-300), 1)
             second, fourth = sums[:, 0, 1], sums[:, 1, 1] * (3 - 2 * level**2)
@@ -169,11 +168,8 @@ class FreedomBuilder:
     def _normal_model(self) -> tuple[Floats | None, Floats | None]:
         if self.exact:
             return None, None
-        cells = np.arange(self.basis.cells, dtype=np.int32)
-        own, level = (
-            self._inverse_between(cells, cells),
-            self.basis.values(self.basis.center, cells),
-        )
+        cells = np.arange(self.basis.cells)
+        own, level = self._inverse_between(cells, cells), self.basis.at_centers()
         variance = np.einsum("ak,kab,bk->k", level, own, level)
         leverage = own / np.where(variance > 0, variance, 1.0)[:, np.newaxis, np.newaxis]
         return leverage, self.basis.constant[self.basis.columns[0]]
@@ -232,9 +228,8 @@ class FreedomBuilder:
         index = chunk.rows.cell * len(squares) + np.arange(len(squares), dtype=np.int32)[:, None]
         own = batch.sums(index, squares, _row_variances(self.fit, chunk), spillover.shape[0])
         if 4 * own.nnz > own.shape[0] * own.shape[1]:
-            dense = (self._spillover_rows @ own.toarray().T).reshape(
-                self.basis.cells, len(squares), -1
-            )
+            dense = self._spillover_rows @ own.toarray().T
+            dense = dense.reshape(self.basis.cells, len(squares), -1)
             bordered = np.concatenate([np.ones_like(dense[:, :1]), dense], axis=1)
             return bordered @ bordered.mT
         effects = (own @ spillover).tobsr((1, len(squares)))

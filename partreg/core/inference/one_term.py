@@ -53,7 +53,7 @@ def _freedom_of(freedom: Freedom, design: Design, term: int, own: Flags) -> Free
         pairs = np.append(True, np.outer(own, own)[np.tril_indices(len(own))])
         return replace(freedom, sums=freedom.sums[:, pairs][:, :, pairs])
     basis, leverage = design.term_basis, freedom.leverage[:, own][:, :, own]
-    level = basis.values(basis.center, np.arange(basis.cells, dtype=np.int32))
+    level = basis.at_centers()
     variance = np.einsum("ak,kab,bk->k", level, leverage, level).clip(1e-300)
     # These sums count every row alike, but a difference has about twice the smaller arm's.
     share = np.minimum(2 * design.smaller_arm / design.moments.count.clip(1), 1)

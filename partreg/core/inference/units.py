@@ -167,11 +167,8 @@ class Batch:
             # Each unit is one row, so there is nothing to add.
             return entry_matrix(index, value * factor, size)
         room = min(index.size, units * size)
-        pointers, columns, sums = (
-            np.empty(units + 1, np.int32),
-            np.empty(room, np.int32),
-            np.empty(room),
-        )
+        pointers = np.empty(units + 1, np.int32)
+        columns, sums = np.empty(room, np.int32), np.empty(room)
         fixed = fixed_entries(index)
         _sum_rows(self.starts, index, value, fixed, factor, size, pointers, columns, sums)
         used = slice(pointers[-1])

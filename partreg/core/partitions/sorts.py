@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -88,17 +89,9 @@ class SortPartition(Partition):
 
     def describe(self, variables: Sequence[Variable]) -> list[str]:
         """Return a readable rule for each cell."""
-        ends = [
-            f"{share:.7g}%" for share in np.linspace(0, 100, self.n_cells + 1).round(self._digits)
-        ]
-        return [
-            f"{variables[0].name}: {low} to {high}"
-            for low, high in zip(ends, ends[1:], strict=False)
-        ]
-
-    @property
-    def _digits(self) -> int:
-        return max(len(str(self.n_cells)) - 2, 1)
+        digits = max(len(str(self.n_cells)) - 2, 1)
+        ends = [f"{share:.7g}%" for share in np.linspace(0, 100, self.n_cells + 1).round(digits)]
+        return [f"{variables[0].name}: {low} to {high}" for low, high in pairwise(ends)]
 
     def remarks(self) -> list[str]:
         """Return sentences about this partition for the summary."""

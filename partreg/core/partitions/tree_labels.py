@@ -69,35 +69,23 @@ def branch_conditions(tree: Any, variables: Sequence[Variable]) -> dict[int, str
         if ends:
             lows, highs = np.array(list(ends.values())).T
             texts.update(zip(ends, describe_ranges(variable, lows, highs), strict=True))
-    return (
-        _with_gaps(tree, variables, texts, ranges, subsets) if tree.missing_learnt.any() else texts
-    )
-
-
-def _with_gaps(
-    tree: Any,
-    variables: Sequence[Variable],
-    texts: dict[int, str],
-    ranges: list[dict[Any, tuple[float, float]]],
-    subsets: dict[Any, Flags],
-) -> dict[int, str]:
-    """Add to the conditions where the rows that lacked a predictor went."""
-    has_gaps: dict[Any, bool] = {}
+    if not tree.missing_learnt.any():
+        return texts
+    # Add to the conditions where the rows that lacked a predictor went.
+    has_missing: dict[Any, bool] = {}
     for node, _, latest in _walk(tree):
         if (axis := tree.axis.item(node)) < 0:
             continue
-        name, arrived = (
-            variables[axis].name,
-            has_gaps.get(latest.get(axis), tree.missing_learnt[node]),
-        )
+        name = variables[axis].name
+        arrived = has_missing.get(latest.get(axis), tree.missing_learnt[node])
         for child, is_left in (tree.left.item(node), True), (tree.right.item(node), False):
-            has_gaps[child] = arrived and tree.missing_left[node] == is_left
+            has_missing[child] = arrived and tree.missing_left[node] == is_left
             low, high = ranges[axis].get(child, (0.0, 1.0))
             if low >= high or not np.any(subsets.get(child, True)):
                 texts[child] = f"{name} is missing"
             elif not texts[child]:
                 texts[child] = f"{name} is not missing"
-            elif has_gaps[child]:
+            elif has_missing[child]:
                 texts[child] = f"({texts[child]} or missing)"
     return texts
 

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from partreg.core.data.sample import Sample
+from partreg.core.data.schema import Terms
 from partreg.core.moments.grouping import Grouping
 from partreg.core.solvers.fixed_effects import FixedEffects
 from partreg.core.solvers.tables import add_products, scaled, tally
@@ -65,8 +67,10 @@ class Absorber:
         Effects whose average a GLM's are made to match, in place of 0.
     """
 
-    def __init__(self, effects: FixedEffects, levels: Integers, weights: Floats | None) -> None:
-        self.effects, self.levels = effects, levels
+    def __init__(self, terms: Terms, sample: Sample) -> None:
+        assert sample.effects is not None
+        self.effects = effects = FixedEffects.of(terms, sample.effects)
+        self.levels = levels = effects.levels(sample.effects)
         self._by_size = np.argsort(-np.diff(effects.starts), kind="stable")
         self.first_term = int(self._by_size[0])
         self.first = slice(*effects.starts[self.first_term : self.first_term + 2].tolist())
@@ -77,7 +81,7 @@ class Absorber:
         others = self.places(levels, first=False)
         self._link_of = np.empty_like(others)
         self._pattern = _find_links(*self.sorted_rows, others, len(self.rest), self._link_of)
-        self._weigh(weights)
+        self._weigh(sample.weights)
 
     def _weigh(self, weights: Floats | None) -> None:
         self._weights, (pointers, columns) = weights, self._pattern

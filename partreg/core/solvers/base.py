@@ -213,8 +213,7 @@ class Fit:
         basis = self.design.basis
         if self.effects is None or not self.inverse.null.size:
             return np.zeros(basis.cells, dtype=bool)
-        values = basis.values(basis.center, np.arange(basis.cells, dtype=np.int32))
-        moves = np.einsum("qk,kqz->kz", values, self.inverse.null[basis.columns])
+        moves = np.einsum("qk,kqz->kz", basis.at_centers(), self.inverse.null[basis.columns])
         return (np.abs(moves) > 1e-5).any(axis=1) & (self.design.moments.count > 0)
 
     @property

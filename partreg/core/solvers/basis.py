@@ -132,6 +132,10 @@ class Basis:
             return (np.arange(self.size) <= first.max()).astype(np.float64)
         return (np.arange(self.size) % self.terms == 0).astype(np.float64)
 
+    def at_centers(self) -> Floats:
+        """Return each cell's functions at its centre, with shape (q, K)."""
+        return self.values(self.center, np.arange(self.cells, dtype=np.int32))
+
     def blocks_of(self, matrix: Floats) -> Floats:
         """Return a dense matrix's entries at each cell's coefficients, with shape (K, q, q)."""
         return matrix[self.columns[:, :, np.newaxis], self.columns[:, np.newaxis]]

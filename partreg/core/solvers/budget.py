@@ -1,12 +1,13 @@
 """The most cells that a model can have within the limits of docs/limits.md."""
 
-from math import comb, isqrt, prod
+from math import comb, isqrt
 
 import numpy as np
 
 from partreg.core.backends.base import Backend
-from partreg.core.data.schema import Schema, Terms
+from partreg.core.data.schema import Schema
 from partreg.core.solvers.basis import MAX_ENTRIES, MAX_TERMS, Basis
+from partreg.core.solvers.controls import term_widths
 from partreg.core.solvers.design import Design
 from partreg.core.solvers.fixed_effects import FixedEffects
 from partreg.core.solvers.matrices import MAX_DENSE, MAX_JOINT
@@ -29,7 +30,7 @@ def most_cells(
     own, band = ((p + 1) ** axes if smoothness else comb(axes + p, p) for p in (degree, degree + 1))
     terms = band if band <= MAX_TERMS else own
     own, terms = (count * (1 + data.has("treatment")) for count in (own, terms))
-    controls, levels = sum(_columns(schema.controls)), _columns(schema.effects)
+    controls, levels = sum(term_widths(schema.controls)), term_widths(schema.effects)
     crowded = sum(sorted(levels)[:-1]) * MAX_JOINT > MAX_ABSORBED_ENTRIES
     if crowded and (rows := data.in_memory().effects) is not None:
         # Only the levels that occur count, and finding them takes a pass over the rows.
@@ -74,9 +75,3 @@ def _most_joint(controls: int, levels: list[int], dependent: bool) -> int:
         tabled = max(sum(levels) - max(levels), 1)
         return min(MAX_JOINT, MAX_ABSORBED_ENTRIES // tabled) - controls
     return MAX_DENSE - controls if dependent else MAX_ENTRIES
-
-
-def _columns(terms: Terms) -> list[int]:
-    """Count the columns of each term, with one for each combination of levels."""
-    sizes = [len(variable.levels) or 1 for variable in terms.variables]
-    return [prod(sizes[row] for row in term) for term in terms.products]

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from math import prod
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -64,32 +65,28 @@ class Controls:
         """Return what ``from_sums`` needs of some rows. It adds up over parts of the rows."""
         values = sample.controls
         assert values is not None
-        widths = [_width(terms, term) for term in terms.products]
+        widths = term_widths(terms)
         if sum(widths) > MAX_CONTROLS:
             raise TooLargeError(
                 f"controls need {sum(widths):,} columns, and the limit is {MAX_CONTROLS:,}. Move "
                 "categories with many levels to absorb="
             )
-        size = sum(widths)
-        raw = cls(terms, np.zeros(size), np.zeros(size), np.zeros(size, dtype=np.int64))
 
         def totals(rows: slice) -> Floats:
-            found = np.zeros((2, size))
-            for span, term, width in zip(raw.spans, terms.products, widths, strict=True):
-                code, amount = raw._term(values[:, rows], term)
+            found: list[Any] = [np.empty((2, 0))]
+            for term, width in zip(terms.products, widths, strict=True):
+                code, amount = _code_and_amount(terms, values[:, rows], term)
                 weights = None if sample.weights is None else sample.weights[rows]
                 counts = None if sample.counts is None else sample.counts[rows]
                 if amount is not None:
                     weights = amount if weights is None else amount * weights
                 if isinstance(code, int) and weights is not None:
-                    found[:, span.start] = (
-                        weights.sum(),
-                        len(weights) if counts is None else counts.sum(),
-                    )
+                    copies = len(weights) if counts is None else counts.sum()
+                    found.append([[weights.sum()], [copies]])
                 else:
                     index = np.asarray(code, dtype=np.intp)
-                    found[:, span] = [np.bincount(index, each, width) for each in (weights, counts)]
-            return found
+                    found.append([np.bincount(index, each, width) for each in (weights, counts)])
+            return np.hstack(found)
 
         total, count = np.sum(list(in_order(totals, chunks(sample.n))), axis=0)
         weight = sample.n if sample.weights is None else sample.weights.sum()
@@ -100,19 +97,17 @@ class Controls:
         cls, terms: Terms, total: Floats, count: Integers, weight: float, examples: list[Floats]
     ) -> "Controls":
         """Return well-conditioned controls, given their columns' sums and some rows' variables."""
-        widths = np.array([_width(terms, term) for term in terms.products], dtype=np.intp)
+        widths = np.array(term_widths(terms), dtype=np.intp)
         mean = total / weight
         origin = np.where(np.repeat(widths, widths) == 1, mean, 0.0)
         return cls(terms, origin, mean - origin, count, mixing_of(terms, np.hstack(examples)))
 
     def over_exposure(self, sample: Sample) -> "Controls":
         """Return the controls with means in which every unit of any exposure counts alike."""
-        return self if sample.exposure is None else replace(self, mean=self.mean_over(sample))
-
-    def mean_over(self, sample: Sample) -> Floats:
-        """Return the columns' means over some rows and their exposure, less ``origin``."""
+        if sample.exposure is None:
+            return self
         total, _, weight, _ = self.sums(self.terms, replace(sample, weights=sample.rates[1]))
-        return total / weight - self.origin
+        return replace(self, mean=total / weight - self.origin)
 
     def __len__(self) -> int:
         return len(self.origin)
@@ -120,8 +115,7 @@ class Controls:
     @cached_property
     def spans(self) -> list[slice]:
         """The columns of each term."""
-        stops = np.cumsum([0, *(_width(self.terms, term) for term in self.terms.products)])
-        return [slice(start, stop) for start, stop in zip(stops, stops[1:], strict=False)]
+        return [slice(*ends) for ends in pairwise(np.cumsum([0, *term_widths(self.terms)]))]
 
     @cached_property
     def _labels(self) -> list[tuple[str, bool]]:
@@ -178,7 +172,7 @@ class Controls:
         shape = (len(terms), len(values[self.terms.products[terms[0]][0]]))
         index, value = np.empty(shape, dtype=np.int32), np.empty(shape)
         for slot, term in enumerate(terms):
-            code, amount = self._term(values, self.terms.products[term])
+            code, amount = _code_and_amount(self.terms, values, self.terms.products[term])
             start = self.spans[term].start
             index[slot] = start + code
             np.subtract(1.0 if amount is None else amount, self.origin[start], out=value[slot])
@@ -223,19 +217,6 @@ class Controls:
         shape = [len(self.terms.variables[row].levels) or 1 for row in self.terms.products[term]]
         return values[self.spans[term]].reshape(*shape, *values.shape[1:])
 
-    def _term(
-        self, values: Floats | Mapping[int, Floats], term: tuple[int, ...]
-    ) -> tuple[Floats | int, Floats | None]:
-        """Return each row's combination of a term's levels, or 0, and the product of the rest."""
-        code: Floats | int = 0
-        amount: Floats | None = None
-        for row in term:
-            if levels := len(self.terms.variables[row].levels):
-                code = code * levels + values[row]
-            else:
-                amount = values[row] if amount is None else amount * values[row]
-        return code, amount
-
     def given(self, values: Mapping[int, Floats]) -> list[int]:
         """Return the terms that these variables determine. None may be partly determined."""
         found = []
@@ -252,7 +233,7 @@ class Controls:
         """Find the fitted columns that these terms do not determine."""
         absent = ~np.isin(np.arange(len(self.spans)), terms)
         absent = absent if self.mixing is None else self.mixing[absent].any(axis=0)
-        return np.repeat(absent, [span.stop - span.start for span in self.spans]).astype(bool)
+        return np.repeat(absent, term_widths(self.terms)).astype(bool)
 
     def require_seen(self, index: Integers) -> None:
         """Refuse levels that none of the fitted rows had."""
@@ -260,5 +241,21 @@ class Controls:
             raise ValueError(f"the fit never saw the level {self.names[unseen[0]]}")
 
 
-def _width(terms: Terms, term: tuple[int, ...]) -> int:
-    return prod(len(terms.variables[row].levels) or 1 for row in term)
+def term_widths(terms: Terms) -> list[int]:
+    """Count the columns of each term, with one for each combination of levels."""
+    sizes = [len(variable.levels) or 1 for variable in terms.variables]
+    return [prod(sizes[row] for row in term) for term in terms.products]
+
+
+def _code_and_amount(
+    terms: Terms, values: Floats | Mapping[int, Floats], term: tuple[int, ...]
+) -> tuple[Floats | int, Floats | None]:
+    """Return each row's combination of a term's levels, or 0, and the product of the rest."""
+    code: Floats | int = 0
+    amount: Floats | None = None
+    for row in term:
+        if levels := len(terms.variables[row].levels):
+            code = code * levels + values[row]
+        else:
+            amount = values[row] if amount is None else amount * values[row]
+    return code, amount

@@ -20,11 +20,10 @@ from partreg.core.partitions.base import Partition
 from partreg.core.solvers.absorber import Absorber
 from partreg.core.solvers.basis import MAX_ENTRIES, Basis, TooLargeError, cell_polynomials
 from partreg.core.solvers.controls import Controls
-from partreg.core.solvers.fixed_effects import FixedEffects
 from partreg.core.solvers.matrices import require_joint_size
 from partreg.core.solvers.rows import Rows
 from partreg.core.solvers.splines import splines, tensor_splines
-from partreg.core.support.arrays import Flags, Floats, Integers, scattered_rows
+from partreg.core.support.arrays import Floats, Integers, scattered_rows
 from partreg.core.support.parallel import add_up, chunks, in_order, run_all
 
 _EXAMPLES = 1_000
@@ -218,9 +217,8 @@ class Design:
         group, count = groups or (lambda chunk: chunk.rows.cell, self.basis.cells)
 
         def summarise(chunk: Chunk) -> tuple[CellMoments]:
-            return (
-                cell_moments(group(chunk), count, function(chunk), chunk.weights, chunk.counts),
-            )
+            found = cell_moments(group(chunk), count, function(chunk), chunk.weights, chunk.counts)
+            return (found,)
 
         return self.total(summarise, 7 * count)[0]
 
@@ -248,9 +246,8 @@ class Design:
         """Return the rows in memory under other weights, with the same moments and absorber."""
         return replace(self, data=InMemory(replace(self.sample, weights=weights)))
 
-    def take(self, kept: Flags | Integers) -> "Design":
-        """Return the same columns on some of the rows in memory. Effects cannot be absorbed."""
-        sample, cell = self.sample.take(kept), self.cell[kept > 0]
+    def on_rows(self, sample: Sample, cell: Integers) -> "Design":
+        """Return the same columns on other rows in memory. Effects cannot be absorbed."""
         moments = _measure(sample, cell, self.basis.cells)
         return replace(self, data=InMemory(sample), locate=lambda _: cell, moments=moments)
 
@@ -263,21 +260,6 @@ class Design:
 
         run_all(fill, self.slices)
         return values
-
-
-def make_basis(
-    partition: Partition, moments: CellMoments, schema: Schema, degree: int, smoothness: int
-) -> Basis:
-    """Return polynomials in each cell, or splines if ``smoothness`` is positive."""
-    if not smoothness:
-        return cell_polynomials(moments, schema.predictors.variables, degree)
-    lattice = partition.lattice()
-    if lattice is None:
-        raise ValueError(
-            "smoothness needs intervals or a grid (EqualCount, Edges, Cubic and the like). For "
-            "other cells, use predict(new, smooth=True)"
-        )
-    return splines(lattice, moments, degree, smoothness)
 
 
 def arm_sizes(sample: Sample, cell: Integers, cells: int) -> Integers:
@@ -339,13 +321,20 @@ def build_design(
     known = None if data.has("controls") else data.known_moments(partition)
     sums: list[Any]
     moments, *sums = [known] if known else data.total(measure)
-    basis = make_basis(partition, moments, schema, degree, smoothness)
+    if not smoothness:
+        basis = cell_polynomials(moments, schema.predictors.variables, degree)
+    elif (lattice := partition.lattice()) is not None:
+        basis = splines(lattice, moments, degree, smoothness)
+    else:
+        raise ValueError(
+            "smoothness needs intervals or a grid (EqualCount, Edges, Cubic and the like). For "
+            "other cells, use predict(new, smooth=True)"
+        )
     if sums:
         examples = _examples(Sample.joined(sums[0]))
         controls = Controls.from_sums(schema.controls, *sums[1:])
         controls = controls.over_exposure(data.in_memory()) if data.has("exposure") else controls
-    if data.has("effects") and (sample := data.in_memory()).effects is not None:
-        effects, examples = FixedEffects.of(schema.effects, sample.effects), _examples(sample)
-        absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
+    if data.has("effects"):
+        absorber, examples = Absorber(schema.effects, data.in_memory()), _examples(data.in_memory())
     terms = 1 + data.has("treatment")
     return Design(data, locate, moments, basis, terms, controls, absorber, gaps, examples)

@@ -68,7 +68,7 @@ class Confounding:
         controls, basis = design.controls, design.basis
         if not self.exact or self.trend is not None:
             return controls
-        values = basis.values(basis.center, np.arange(basis.cells, dtype=np.int32))
+        values = basis.at_centers()
         values = values if basis.owner is None else values * (basis.owner == 0)[:, np.newaxis]
         moves = (values.T * np.sum(self.exact, axis=0)[basis.columns]).sum(axis=1)
         linked = heaviest_tie(moves, design.moments.weight)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from partreg.core.solvers.basis import Basis, TooLargeError
-from partreg.core.support.arrays import Flags, Floats, Integers
+from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import in_pieces, kernel
 
 MAX_JOINT = 4_000
@@ -269,8 +269,3 @@ def covariance_root(covariance: Floats) -> Floats:
     values[values < 1e-12] = 0.0
     # The symmetric root is continuous in the matrix, so seeded draws are too.
     return spread * ((vectors * np.sqrt(values)[..., np.newaxis, :]) @ vectors.mT)
-
-
-def only(allowed: Flags | None, floor: Floats) -> Floats:
-    """Return floors that no column outside ``allowed`` can pass."""
-    return floor if allowed is None else np.where(allowed, floor, np.inf)

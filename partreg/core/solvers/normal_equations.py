@@ -15,7 +15,6 @@ from partreg.core.solvers.matrices import (
     as_sparse,
     block_sum,
     inverse_roots,
-    only,
     require_joint_size,
 )
 from partreg.core.solvers.projection import Projection
@@ -111,6 +110,11 @@ class Inverse:
         return Symmetric(as_sparse(meat), left, factor)
 
 
+def _floors(allowed: Flags, floor: Floats) -> Floats:
+    """Return floors for ``inverse_roots`` that no column outside ``allowed`` can pass."""
+    return np.where(allowed, floor, np.inf)
+
+
 def _least_share(pivots: Floats, squares: Floats) -> float:
     kept = pivots > 0
     return float((pivots[kept] / squares[kept]).min(initial=1.0))
@@ -128,7 +132,7 @@ def invert(
 
 def _invert_by_cell(basis: Basis, gram: Blocks, allowed: Flags, collinear: float) -> Inverse:
     squares = np.diagonal(gram.within, axis1=1, axis2=2)
-    roots, pivots = inverse_roots(gram.within, only(allowed[basis.columns], collinear * squares))
+    roots, pivots = inverse_roots(gram.within, _floors(allowed[basis.columns], collinear * squares))
     if not pivots.all():
         # A curve keeps whole degrees only: those below the first function that it cannot support.
         owner = np.zeros(basis.terms) if basis.owner is None else basis.owner
@@ -137,14 +141,14 @@ def _invert_by_cell(basis: Basis, gram: Blocks, allowed: Flags, collinear: float
             failed = np.where(pivots[:, own] > 0, degrees.max() + 1, degrees)
             pivots[:, own] *= degrees < failed.min(axis=1, keepdims=True)
         # Later terms were factored against the functions that have now gone.
-        roots, pivots = inverse_roots(gram.within, only(pivots > 0, collinear * squares))
+        roots, pivots = inverse_roots(gram.within, _floors(pivots > 0, collinear * squares))
     within, least = roots.mT @ roots, _least_share(pivots, squares)
     kept, factor = pivots.ravel() > 0, np.empty((basis.size, 0))
     if count := len(gram.controls):
         explained = (within @ gram.cross).reshape(basis.size, count)
         left_over = gram.controls - gram.cross.reshape(basis.size, count).T @ explained
         squares = np.diag(gram.controls)
-        root, pivots = inverse_roots(left_over, only(allowed[basis.size :], collinear * squares))
+        root, pivots = inverse_roots(left_over, _floors(allowed[basis.size :], collinear * squares))
         factor = np.vstack([-explained @ root.T, root.T]).compress(pivots > 0, axis=1)
         kept, least = np.append(kept, pivots > 0), min(least, _least_share(pivots, squares))
     return Inverse(basis, within, factor, kept, least, within, np.empty((len(kept), 0)))
@@ -155,7 +159,7 @@ def _invert_jointly(basis: Basis, gram: Blocks, allowed: Flags, collinear: float
     squares = np.diag(matrix).copy()
     # A spline that meets the data only at its own end is rounding noise, not a column.
     squares[:size] += COLLINEAR * squares[:size].mean()
-    root, pivots = inverse_roots(matrix, only(allowed, collinear * squares))
+    root, pivots = inverse_roots(matrix, _floors(allowed, collinear * squares))
     kept, curve_only = pivots > 0, root[:size, :size].T @ root[:size, :size]
     null = _null_directions(matrix, root[:size, :size], ~kept[:size])
     within, factor = np.zeros_like(gram.within), root[kept].T.copy()
@@ -210,7 +214,7 @@ def absorb(design: Design, absorber: Absorber, gram: Blocks, inverse: Inverse) -
     matrix = gram.assemble(basis).toarray()
     squares = np.diag(matrix).copy()
     projection = Projection.of(design, absorber, matrix)
-    root, pivots = inverse_roots(matrix, only(inverse.kept, COLLINEAR * squares))
+    root, pivots = inverse_roots(matrix, _floors(inverse.kept, COLLINEAR * squares))
     kept, own = pivots > 0, root[: basis.size, : basis.size]
     null = _null_directions(matrix, own, (inverse.kept & ~kept)[: basis.size])
     del matrix

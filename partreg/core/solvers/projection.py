@@ -156,22 +156,17 @@ class Projection:
 
         def demeaned(chunk: Chunk) -> tuple[Floats]:
             own = means.take(absorber.levels[absorber.first_term, chunk.where])
-            return (
-                chunk.rows.project(values[chunk.where] - own * absorber.weights_of(chunk.where)),
-            )
+            own *= absorber.weights_of(chunk.where)
+            return (chunk.rows.project(values[chunk.where] - own),)
 
         rest = sums[absorber.rest] - absorber.links.T @ means[absorber.first]
-        return (
-            self.design.total(demeaned)[0] - np.append(rest, -absorber.spread @ sums) @ self.slopes
-        )
+        (total,) = self.design.total(demeaned)
+        return total - np.append(rest, -absorber.spread @ sums) @ self.slopes
 
     def gram(self, weights: Floats) -> Floats:
         """Return the cross-products of the net columns under other weights."""
-        design, absorber, (slopes, average) = (
-            self.design,
-            self.absorber,
-            np.split(self.slopes, [-1]),
-        )
+        design, absorber = self.design, self.absorber
+        slopes, average = np.split(self.slopes, [-1])
         share = absorber.by_row(absorber.spread)
         squares = np.einsum("i,i,i->", weights, share, share)
         share *= weights

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partreg.core.backends.memory import InMemory
 from partreg.core.moments.cells import cell_moments
 from partreg.core.moments.distributions import CellDistributions, weighted_quantile
 from partreg.core.solvers.base import Fit, Loss, level_start, newton_system
@@ -25,10 +24,6 @@ _SOLVER_ERROR = 1e-7
 _ROUNDING = 1e-14
 _PILOT_ROWS_BEYOND = 150
 _NEWTON_STEPS = 10
-
-
-def _normal_density(z: Floats) -> Floats:
-    return np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +88,7 @@ class Quantile(Loss):
         scaled, bandwidth = self.in_bandwidths(chunk, linear)
         # Rows on the fit are off it by rounding alone, which must not decide their sign.
         score = chunk.weights * (self.level - (scaled < 1e-6))
-        density = _normal_density(scaled) / bandwidth
+        density = np.exp(-0.5 * scaled * scaled) / np.sqrt(2 * np.pi) / bandwidth
         density[np.abs(scaled) < 1e-6] *= _ON_THE_FIT
         return score, chunk.weights * density
 
@@ -136,7 +131,7 @@ class Quantile(Loss):
             drawn: Flags | Integers = generator.random(design.n) < share[design.cell]
         else:
             drawn = generator.binomial(counts.astype(np.int64), share[design.cell])
-        pilot = self.fit(design.take(drawn))
+        pilot = self.fit(design.on_rows(design.sample.take(drawn), design.cell[drawn > 0]))
         assert isinstance(pilot.loss, Quantile) and pilot.loss.bandwidth is not None
         loss = replace(self, bandwidth=pilot.loss.bandwidth * share**0.2)
         coefficients, kept = pilot.coefficients, pilot.inverse.kept
@@ -167,13 +162,8 @@ class Quantile(Loss):
         while True:
             reach *= _WILD
             drawn = np.clip(y, centre - reach, centre + reach)
-            wild, tame = np.flatnonzero(drawn != y), design
-            if len(wild):
-                columns = [*sample.x, drawn]
-                moments = cell_moments(
-                    design.cell, design.basis.cells, columns, sample.weights, sample.counts
-                )
-                tame = replace(design, data=InMemory(replace(sample, y=drawn)), moments=moments)
+            wild = np.flatnonzero(drawn != y)
+            tame = design.on_rows(replace(sample, y=drawn), design.cell) if len(wild) else design
             start = LeastSquares().fit(tame)
             solver = InteriorPoint(start, self.level)
             coefficients = start.coefficients + solver.solve()
@@ -204,9 +194,8 @@ def _bandwidths(design: Design, residuals: Floats) -> Floats:
         counts = None if copies is None else copies[residuals != 0]
         untied, own = np.bincount(cell, counts, len(count)), np.ones(len(count))
         if len(cell):
-            medians = CellDistributions.of(cell, len(count), sizes, counts).quantiles(
-                np.array([0.5])
-            )
+            cells = CellDistributions.of(cell, len(count), sizes, counts)
+            medians = cells.quantiles(np.array([0.5]))
             own = np.where(untied > 1, medians[:, 0], weighted_quantile(sizes, 0.5, counts))
         spread = np.where(
             spread > 0, spread, own * np.sqrt(np.maximum(untied, 1) / np.maximum(count, 1))

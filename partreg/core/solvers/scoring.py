@@ -62,11 +62,9 @@ class System:
         cls, design: Design, loss: Deviance, position: Floats, *, observed: bool = False
     ) -> "System":
         """Return the system at a position, with the expected or the observed curvature."""
-        rows = (
-            None
-            if design.absorber is None
-            else (np.empty(design.sample.n), np.empty(design.sample.n))
-        )
+        rows = None
+        if design.absorber is not None:
+            rows = np.empty(design.sample.n), np.empty(design.sample.n)
 
         def sums(chunk: Chunk) -> tuple[Blocks, Floats, float, float]:
             linear, mean = loss.with_exposure(chunk, linear_at(chunk, position))

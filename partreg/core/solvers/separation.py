@@ -93,7 +93,11 @@ def find_separations(
         left = ~settled(more, controls, dict(enumerate(values)))[0]
         keep[keep], kind, values = left, kind[left], values.compress(left, axis=1)
         if not len(kind) or kind.min() == kind.max() != 1:
-            raise _complete_separation(controls.names[found[0].column])
+            raise ValueError(
+                f"the control {controls.names[found[0].column]} predicts the response perfectly "
+                "(separation), and no rows are left to estimate the curve. Drop it or merge its "
+                "levels"
+            )
     return found, keep
 
 
@@ -106,11 +110,3 @@ def describe_separations(separations: Sequence[Separation], controls: Controls) 
         else names[each.column].replace("[T.", "[")
         for each in separations
     ]
-
-
-def _complete_separation(name: str) -> ValueError:
-    """Return the error for a control that leaves no rows to fit."""
-    return ValueError(
-        f"the control {name} predicts the response perfectly (separation), and no rows are left "
-        "to estimate the curve. Drop it or merge its levels"
-    )

@@ -16,7 +16,6 @@ from partreg.core.data.sample import Sample
 from partreg.core.solvers.absorber import Absorber
 from partreg.core.solvers.basis import Basis
 from partreg.core.solvers.design import Design
-from partreg.core.solvers.fixed_effects import FixedEffects
 from partreg.core.solvers.normal_equations import absorb, invert, regress
 from partreg.core.solvers.scoring import LEAST_WEIGHT, linear_at
 from partreg.core.support.arrays import Flags, Floats, Integers, scattered_rows
@@ -109,10 +108,8 @@ def _some_rows(design: Design) -> Design:
 
 
 def _on_rows(design: Design, rows: Integers) -> Design:
-    sample, absorber = design.sample.at(rows), design.absorber
-    if absorber is not None and sample.effects is not None:
-        effects = FixedEffects.of(absorber.effects.terms, sample.effects)
-        absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
+    sample = design.sample.at(rows)
+    absorber = design.absorber and Absorber(design.absorber.effects.terms, sample)
     return replace(design, data=InMemory(sample), absorber=absorber)
 
 
