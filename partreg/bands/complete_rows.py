@@ -13,7 +13,7 @@ from partreg.core.support.parallel import serial_blas
 from partreg.fitting.fitted import Fitted
 
 
-def _held_as(absorber: Absorber, whole: Absorber, rows: Flags) -> Absorber:
+def _averaged_like(absorber: Absorber, whole: Absorber, rows: Flags) -> Absorber:
     """Return the absorber of some rows, averaging its levels as that of all the rows does."""
     level = np.empty(len(absorber.effects), dtype=np.intp)
     level[absorber.levels] = whole.levels[:, rows]
@@ -24,11 +24,11 @@ def _held_as(absorber: Absorber, whole: Absorber, rows: Flags) -> Absorber:
 
 @serial_blas
 def complete_fit(fitted: Fitted, fit: Fit) -> Fit:
-    """Fit the same cells to the rows without gaps, holding controls and effects as before."""
+    """Fit the same cells to the complete rows, holding controls and effects as before."""
     whole = fit.design
-    if whole.gaps is None:
+    if whole.missing is None:
         return fit
-    if not (complete := ~whole.gaps.rows).any():
+    if not (complete := ~whole.missing.rows).any():
         raise ValueError("bands and tests need rows that have every predictor, and there are none")
     sizes = fitted.settings.degree, fitted.settings.smoothness
     data = whole.data.where(Selection(complete))
@@ -37,7 +37,7 @@ def complete_fit(fitted: Fitted, fit: Fit) -> Fit:
     )
     absorber = design.absorber
     if absorber is not None and whole.absorber is not None:
-        absorber = _held_as(absorber, whole.absorber, complete)
+        absorber = _averaged_like(absorber, whole.absorber, complete)
     return fitted.loss.fit(replace(design, absorber=absorber))
 
 

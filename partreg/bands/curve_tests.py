@@ -31,7 +31,7 @@ def _monomials(x: Floats, exponents: Integers) -> Floats:
     return (scaled.T[:, np.newaxis] ** exponents).prod(axis=2)
 
 
-def _freer_than(estimation: Estimation, degree: int) -> tuple[Floats, Process]:
+def _flexible_process(estimation: Estimation, degree: int) -> tuple[Floats, Process]:
     """Return test points, and a corrected curve there that is free to leave such a polynomial."""
     fitted = estimation.measured(correction)
     points, variables = bands.band_grid(fitted, bands.TEST_POINTS), fitted.variables
@@ -48,7 +48,7 @@ def against_polynomial(estimation: Estimation, degree: Any) -> CurveTest:
     """Test that the curve is a polynomial on each side of its breaks."""
     fitted, degree = estimation.fitted, whole_number("degree", degree, least=0, most=MAX_DEGREE)
     exponents = polynomial_exponents(fitted.variables, degree)
-    x, process = _freer_than(estimation, degree)
+    x, process = _flexible_process(estimation, degree)
     _, side = np.unique(np.searchsorted(fitted.breaks, x[0], side="right"), return_inverse=True)
     columns = np.zeros((len(side), side.max() + 1, len(exponents)))
     for own in range(side.max() + 1):
@@ -69,7 +69,7 @@ def against_shape(estimation: Estimation, shape: Any) -> CurveTest:
     if not is_line(fitted.variables):
         raise ValueError("test_shape needs one numeric predictor")
     order = 1 + (shape in ("convex", "concave"))
-    x, process = _freer_than(estimation, order - 1)
+    x, process = _flexible_process(estimation, order - 1)
     usable, spans = process.usable, []
     for power in range(len(usable).bit_length()):
         step = 1 << power

@@ -14,7 +14,7 @@ from partreg.bands.knots import KnotAxis
 from partreg.bands.sizing import Layout, choose_mesh
 from partreg.bands.smoothing import Smoother
 from partreg.bands.ties import jittered, tie_width
-from partreg.bands.variance import Noise
+from partreg.bands.variance import ResidualSums
 from partreg.core.backends.memory import InMemory
 from partreg.core.backends.selection import Selection
 from partreg.core.data.sample import Sample
@@ -117,13 +117,13 @@ def _estimates(
         loadings[own] = smoother.at(_USUAL_RESOLUTION * least) @ loadings[own]
     for_freedom = replace(fit, inverse=replace(fit.inverse, curve_only=loadings))
     found = _with_support(pointwise(for_freedom, usual, errors, term), fit, reach)
-    noise = Noise.of(fit, mesh, fitted.response, term)
-    estimate, ratio = noise.pooled(found, dependent=errors.dependent)
+    residuals = ResidualSums.of(fit, mesh, fitted.response, term)
+    estimate, ratio = residuals.pooled(found, dependent=errors.dependent)
     if smoother:
         resolution = smoother.resolution(estimate, least)
         estimate, smoothing = smoother.applied(estimate, resolution, least), smoother.at(resolution)
-        noise = replace(noise, smooth=partial(smoother.at, resolution))
-    cautious, slope = noise.skewed(estimate, ratio)
+        residuals = replace(residuals, smooth=partial(smoother.at, resolution))
+    cautious, slope = residuals.skewed(estimate, ratio)
     change = fitted.controls.mixed(fitted.at - usual) * (not term)
     return estimate.moved(change), cautious.moved(change), slope, smoothing
 

@@ -57,14 +57,16 @@ class Prediction:
         self._corrected = CorrectedPoints(fitted, correction.pointwise, points, deriv)
         self.df = self._corrected.freedom
         self.corrected_mean, self.se_mean = self._intervals(np.zeros_like(self.df))[:2]
-        self._in_gaps: Prediction | None = None
-        if len(gaps := points.gaps) and correction_of(fitted).pointwise is not fitted.estimate:
+        self._on_cells: Prediction | None = None
+        if len(missing := points.gaps) and correction_of(fitted).pointwise is not fitted.estimate:
             # A point that lacks a predictor is not on the curve, and has its cell's own interval.
             uncorrected = fitted.with_parts(correction=Correction(fitted.estimate, fitted.estimate))
-            self._in_gaps = Prediction(uncorrected, points, deriv, None)
+            self._on_cells = Prediction(uncorrected, points, deriv, None)
             for name in ("corrected_mean", "se_mean", "df"):
                 values = np.array(getattr(self, name), dtype=np.float64)
-                values[gaps] = getattr(self._in_gaps, name)[gaps] if deriv is None else np.nan
+                values[missing] = (
+                    getattr(self._on_cells, name)[missing] if deriv is None else np.nan
+                )
                 setattr(self, name, values)
 
     def _intervals(self, t: Floats) -> list[Floats]:
@@ -87,10 +89,10 @@ class Prediction:
         if obs:
             return self._observation_limits(alpha)
         t = t_quantile(self.df, 1 - alpha / 2)
-        limits, gaps = np.column_stack(self._intervals(t)[2:]), self._points.gaps
-        if self._in_gaps is not None:
-            limits[gaps] = self._in_gaps.conf_int(alpha=alpha)[gaps]
-            limits[gaps[np.isnan(self.corrected_mean[gaps])]] = np.nan
+        limits, missing = np.column_stack(self._intervals(t)[2:]), self._points.gaps
+        if self._on_cells is not None:
+            limits[missing] = self._on_cells.conf_int(alpha=alpha)[missing]
+            limits[missing[np.isnan(self.corrected_mean[missing])]] = np.nan
         return limits
 
     def _observation_limits(self, alpha: float) -> Floats:

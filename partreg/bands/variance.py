@@ -39,7 +39,7 @@ _DENSITY_DECAY = 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class Noise:
+class ResidualSums:
     """A spline's residuals, summed over each of K pieces in each of A arms of any treatment.
 
     Attributes
@@ -75,7 +75,9 @@ class Noise:
     smooth: Callable[[Floats], Floats] | None = None
 
     @classmethod
-    def of(cls, fit: Fit, mesh: ProductPartition, response: ResponseRange, term: int) -> "Noise":
+    def of(
+        cls, fit: Fit, mesh: ProductPartition, response: ResponseRange, term: int
+    ) -> "ResidualSums":
         """Take the sums in one pass."""
         design, arms = fit.design, fit.design.n_terms
         # A dose is split at its mean, where its rows' weights in the effect change sign.

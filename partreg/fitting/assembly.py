@@ -151,7 +151,7 @@ def fitted_value(
         effect_values=fit.effects,
         effect_shares=None if absorber is None else absorber.shares,
         response=fit.loss.response_range(design) if schema.treatment is None else ResponseRange(),
-        lacking=None if design.gaps is None else design.gaps.cells,
+        lacking=None if design.missing is None else design.missing.cells,
         extent=extent,
         task=task,
     )

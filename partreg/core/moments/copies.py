@@ -43,7 +43,7 @@ def _hash_rows(x: Floats, start: int, seed: int, keys: Integers) -> None:
         keys[i] = _mixed(np.uint64(seed + 1))
     for axis in range(len(x)):
         for i in range(len(keys)):
-            # Every gap is alike, and so are the two zeros.
+            # All missing values are alike, and so are the two zeros.
             value = np.float64(np.inf if np.isnan(x[axis, start + i]) else x[axis, start + i] + 0.0)
             keys[i] = _mixed(keys[i] ^ value.view(np.uint64))
 

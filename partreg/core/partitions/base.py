@@ -131,7 +131,7 @@ class Partition(ABC):
         Returns
         -------
         ndarray of int, shape (n,)
-            Cell numbers from 0, and -1 for an infinite coordinate or a gap that has no cell.
+            Cell numbers from 0, and -1 for an infinite coordinate or a missing one with no cell.
         """
         points = np.atleast_1d(np.asarray(x, dtype=np.float64))
         columns = points[np.newaxis] if points.ndim == 1 else points.T
@@ -156,7 +156,7 @@ class Partition(ABC):
         return cell
 
     def assign_finite(self, x: Floats) -> Integers:
-        """Return the cell of each point of a sample, whose x is finite but for kept gaps."""
+        """Return the cell of each point of a sample, whose x is finite or, if kept, missing."""
         cell = np.empty(x.shape[1], dtype=np.int32)
 
         def assign_chunk(rows: slice) -> None:

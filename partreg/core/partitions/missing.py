@@ -49,8 +49,9 @@ class WithMissingCell(Partition):
 
     def locate(self, block: Floats) -> Integers:
         """Return the cells of a chunk of points, an array of shape (1, m)."""
-        gaps = np.isnan(block)
-        return np.where(gaps[0], self.inner.n_cells, self.inner.locate(np.where(gaps, 0.0, block)))
+        missing = np.isnan(block)
+        cell = self.inner.locate(np.where(missing, 0.0, block))
+        return np.where(missing[0], self.inner.n_cells, cell)
 
     def describe(self, variables: Sequence[Variable]) -> list[str]:
         """Return a readable rule for each cell."""

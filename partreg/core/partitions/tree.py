@@ -113,11 +113,11 @@ class TreePartition(Partition):
         chose it: 0 for a proved optimum, and NaN for a greedy tree.
     note : str
         What the summary says about the search.
-    missing_left : ndarray of bool, shape (N,), or (0,) if gaps have no cell
+    missing_left : ndarray of bool, shape (N,), or (0,) if missing values have no cell
         Whether a point that lacks the split's predictor goes left. An infinite threshold parts
         such points from all the others.
     missing_learnt : ndarray of bool, of the same shape
-        Whether that side was learnt from rows with the gap, and is not just the larger one.
+        Whether that side was learnt from rows that lacked it, and is not just the larger one.
 
     Examples
     --------
@@ -226,7 +226,7 @@ class TreePartition(Partition):
         return gains / uses.sum(axis=1) @ uses / (gains.sum() or 1.0)
 
     def with_larger_sides(self, counts: Any) -> "TreePartition":
-        """Return the tree that sends a gap to the side with more rows, given those of each cell."""
+        """Return the tree that sends missing values to the larger side, given each cell's rows."""
         rows = self.below_each_node(counts)
         left = (rows[self.left] >= rows[self.right]) & (self.left >= 0)
         return replace(self, missing_left=left, missing_learnt=np.zeros_like(left))

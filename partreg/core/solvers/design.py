@@ -15,7 +15,7 @@ from partreg.core.data.variables import Variable
 from partreg.core.moments.cells import CellMoments, cell_moments
 from partreg.core.moments.distributions import CellDistributions
 from partreg.core.moments.grouping import group_sizes
-from partreg.core.moments.missing import Gaps, filled
+from partreg.core.moments.missing import MissingPredictors, filled
 from partreg.core.partitions.base import Partition
 from partreg.core.solvers.absorber import Absorber
 from partreg.core.solvers.basis import MAX_ENTRIES, Basis, TooLargeError, cell_polynomials
@@ -90,7 +90,7 @@ class Design:
         1 for a curve, or 2 with a treatment, which multiplies the second term's functions.
     controls : Controls
     absorber : Absorber, optional
-    gaps : Gaps, optional
+    missing : MissingPredictors, optional
         Where predictors were missing. ``data`` holds stand-ins there.
     examples : Sample, optional
         With controls or effects, a few of the rows, to spare some checks a pass.
@@ -103,7 +103,7 @@ class Design:
     n_terms: int
     controls: Controls
     absorber: Absorber | None = None
-    gaps: Gaps | None = None
+    missing: MissingPredictors | None = None
     examples: Sample | None = None
 
     def __post_init__(self) -> None:
@@ -306,10 +306,10 @@ def build_design(
 ) -> Design:
     """Place the rows in their cells, and lay out the columns to fit, in one pass at most."""
     locate, controls, absorber = data.remember(partition.assign_rows), Controls.none(), None
-    gaps = examples = None
+    missing = examples = None
     if partition.keeps_missing:
         rows = data.in_memory()
-        x, gaps = filled(rows.x, locate(rows), partition.n_cells, rows.weights, rows.counts)
+        x, missing = filled(rows.x, locate(rows), partition.n_cells, rows.weights, rows.counts)
         data = InMemory(replace(rows, x=x))
 
     def measure(sample: Sample) -> tuple[Any, ...]:
@@ -337,4 +337,4 @@ def build_design(
     if data.has("effects"):
         absorber, examples = Absorber(schema.effects, data.in_memory()), _examples(data.in_memory())
     terms = 1 + data.has("treatment")
-    return Design(data, locate, moments, basis, terms, controls, absorber, gaps, examples)
+    return Design(data, locate, moments, basis, terms, controls, absorber, missing, examples)

@@ -11,13 +11,13 @@ from partreg.core.solvers.base import Fit, level_start
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Design
 from partreg.core.solvers.deviance import Deviance
-from partreg.core.solvers.glm_fixed_effects import held_over, starting_effects, with_effects
+from partreg.core.solvers.glm_fixed_effects import anchored_to_rows, starting_effects, with_effects
 from partreg.core.solvers.glm_rows import GlmRows
 from partreg.core.solvers.least_squares import LeastSquares
 from partreg.core.solvers.matrices import Blocks
 from partreg.core.solvers.normal_equations import invert
 from partreg.core.solvers.run_off import separated_rows
-from partreg.core.solvers.scoring import Scoring, System
+from partreg.core.solvers.scoring import FisherScoring, NewtonSystem
 from partreg.core.solvers.separation import Separation, find_separations
 from partreg.core.support.arrays import Flags, Floats
 
@@ -41,7 +41,7 @@ class Glm(Deviance):
 
     def averaging(self, absorber: Absorber, effects: Floats, rows: Sample) -> Absorber:
         """Return the absorber that holds these effects where they keep some rows' mean of y."""
-        return held_over(self, absorber, effects, rows)
+        return anchored_to_rows(self, absorber, effects, rows)
 
     def screen(self, controls: Controls, sample: Sample) -> tuple[Self, Flags | None]:
         """Find the rows that single controls separate. Return the loss that records them too."""
@@ -106,7 +106,7 @@ class Glm(Deviance):
             start = np.append(start, starting_effects(self, design, start))
         elif design.absorber is not None:
             start = np.append(start, np.zeros(len(design.absorber.effects)))
-        scoring = Scoring(design, self, start, allowed)
+        scoring = FisherScoring(design, self, start, allowed)
         loss = replace(self, bound_margin=_AT_BOUND * scoring.tolerance * self.has_zeros)
         (position, gram), supported = scoring.solve(loss), scoring.supported
         coefficients, effects = np.split(position, [design.size])
@@ -127,7 +127,7 @@ class Glm(Deviance):
             return fit, lost
         # With absorbed effects no weight may be quite 0, as a whole level could then have none.
         exact = loss if design.absorber is None else self
-        system = System.of(fit.design, exact, position, observed=True)
+        system = NewtonSystem.of(fit.design, exact, position, observed=True)
         observed = system.definite_inverse(plain.kept, fit.inverse, held=True)
         return replace(fit, observed=observed), lost
 

@@ -16,7 +16,7 @@ from partreg.core.solvers.base import Fit
 from partreg.core.solvers.design import Chunk, Design
 from partreg.core.solvers.deviance import Deviance
 from partreg.core.solvers.fixed_effects import mean_rate
-from partreg.core.solvers.scoring import Scoring, System, linear_at
+from partreg.core.solvers.scoring import FisherScoring, NewtonSystem, linear_at
 from partreg.core.solvers.tables import tally
 from partreg.core.support.arrays import Floats, Integers
 from partreg.core.support.parallel import chunks, in_order
@@ -45,7 +45,9 @@ def starting_effects(loss: Deviance, design: Design, coefficients: Floats) -> Fl
     return position[design.size :]
 
 
-def _gap(held: float, loss: Deviance, linear: Floats, weights: Floats, target: float) -> float:
+def _link_error(
+    held: float, loss: Deviance, linear: Floats, weights: Floats, target: float
+) -> float:
     """Return how far the link of the average mean is from a target, once effects are lowered."""
 
     def part(some: slice) -> Floats:
@@ -74,7 +76,7 @@ def _anchored(
     linear[weights == 0] = linear[weights.argmax()]
     margin = 1e-3 * (abs(target) + np.ptp(linear)) + 1e-200
     bracket = linear.min() - target - margin, linear.max() - target + margin
-    held = brentq(_gap, *bracket, (loss, linear, weights, target), xtol=1e-10 * margin)
+    held = brentq(_link_error, *bracket, (loss, linear, weights, target), xtol=1e-10 * margin)
     for some in chunks(len(linear)):
         linear[some] = weights[some] * np.abs(loss.response(linear[some] - held, 1))
     anchor = effects.copy()
@@ -88,7 +90,7 @@ def _exposed(rows: Sample) -> Floats:
     return weights if rows.exposure is None else weights * rows.exposure
 
 
-def held_over(loss: Deviance, absorber: Absorber, effects: Floats, rows: Sample) -> Absorber:
+def anchored_to_rows(loss: Deviance, absorber: Absorber, effects: Floats, rows: Sample) -> Absorber:
     """Return the absorber that keeps the mean of other rows, some perhaps in dropped levels."""
     assert rows.effects is not None
     weights, overall = _exposed(rows), mean_rate(rows)
@@ -105,7 +107,7 @@ def held_over(loss: Deviance, absorber: Absorber, effects: Floats, rows: Sample)
     return _anchored(loss, absorber, effects, own, (mean, overall))
 
 
-def with_effects(loss: Deviance, fit: Fit, scoring: Scoring) -> Fit:
+def with_effects(loss: Deviance, fit: Fit, scoring: FisherScoring) -> Fit:
     """Finish a converged fit whose inverse ignores the effects: hold them, and absorb them."""
     design, absorber, effects, plain = fit.design, fit.design.absorber, fit.effects, fit.inverse
     assert absorber is not None and effects is not None
@@ -124,7 +126,7 @@ def with_effects(loss: Deviance, fit: Fit, scoring: Scoring) -> Fit:
     assert absorber.anchor is not None
     design, rise = replace(design, absorber=absorber), absorber.shares @ (effects - absorber.anchor)
     # The weights of rows on a bound are left tiny, as a level could otherwise have none.
-    system = System.of(design, loss, np.append(fit.coefficients, effects))
+    system = NewtonSystem.of(design, loss, np.append(fit.coefficients, effects))
     coefficients, effects = fit.coefficients.copy(), effects.copy()
     coefficients[: design.basis.size] += rise * design.basis.constant
     effects[absorber.first] -= rise

@@ -18,7 +18,7 @@ from partreg.core.solvers.aliases import MOVED, AliasSearch, column_spreads, dro
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Design
-from partreg.core.solvers.normal_equations import heaviest_tie, invert, regress
+from partreg.core.solvers.normal_equations import invert, largest_linked_set, regress
 from partreg.core.solvers.scoring import linear_at
 from partreg.core.solvers.trends import free_trend
 from partreg.core.support.arrays import Flags, Floats, Integers
@@ -71,7 +71,7 @@ class Confounding:
         values = basis.at_centers()
         values = values if basis.owner is None else values * (basis.owner == 0)[:, np.newaxis]
         moves = (values.T * np.sum(self.exact, axis=0)[basis.columns]).sum(axis=1)
-        linked = heaviest_tie(moves, design.moments.weight)
+        linked = largest_linked_set(moves, design.moments.weight)
 
         def sums(rows: Sample) -> tuple[Any, ...]:
             inside, exposed = linked[design.locate(rows)], rows.rates[1]

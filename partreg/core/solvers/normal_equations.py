@@ -241,11 +241,11 @@ def linked_rows(design: Design, inverse: Inverse, plain: Inverse) -> Flags | Non
         return None
     change = null @ np.random.default_rng(0).uniform(1, 2, null.shape[1])
     moves = design.per_row(lambda chunk: chunk.rows.times(change))
-    most = heaviest_tie(moves, design.sample.weights)
+    most = largest_linked_set(moves, design.sample.weights)
     return None if (np.abs(moves[most]) < 1e-8).all() else most
 
 
-def heaviest_tie(moves: Floats, weights: Floats | None) -> Flags:
+def largest_linked_set(moves: Floats, weights: Floats | None) -> Flags:
     """Flag the set with the most weight, among those whose members move together."""
     order = np.argsort(moves)
     linked = np.empty(len(moves), dtype=np.intp)

@@ -11,7 +11,7 @@ import numpy as np
 from partreg.core.solvers.design import Design
 from partreg.core.solvers.deviance import Deviance
 from partreg.core.solvers.normal_equations import absorb, invert, regress
-from partreg.core.solvers.scoring import LEAST_WEIGHT, Scoring, linear_at
+from partreg.core.solvers.scoring import LEAST_WEIGHT, FisherScoring, linear_at
 from partreg.core.support.arrays import Flags, Floats
 
 # Shares of all the rows' curvature. Unless the search lost a column to rounding, it takes a
@@ -24,7 +24,7 @@ _SUSPECT_AMONG_MANY = 0.01
 _STILL = 1e-6
 
 
-def separated_rows(design: Design, loss: Deviance, scoring: Scoring) -> Flags:
+def separated_rows(design: Design, loss: Deviance, scoring: FisherScoring) -> Flags:
     """Find the rows whose means run off to a bound of y, given a finished search."""
     sample, mean = design.sample, np.array([design.mean_y])
     weights = np.ones(sample.n) if sample.weights is None else sample.weights
@@ -39,14 +39,14 @@ def separated_rows(design: Design, loss: Deviance, scoring: Scoring) -> Flags:
     limit = np.minimum(_SUSPECT * total, _SUSPECT_AMONG_MANY * typical * weights)
     moves = design.per_row(lambda chunk: linear_at(chunk, scoring.position - scoring.start))
     towards = np.where((sample.y > 0) != loss.is_reversed, 1.0, -1.0)
-    found = _proven(design, bounded & (curvature < limit), moves, towards)
+    found = _confirmed_separated(design, bounded & (curvature < limit), moves, towards)
     if found.any() or not scoring.lost.any():
         return found
     # A row that the direction barely moves can be far from its bound when the column is lost.
-    return _proven(design, bounded, moves, towards)
+    return _confirmed_separated(design, bounded, moves, towards)
 
 
-def _proven(design: Design, suspects: Flags, moves: Floats, towards: Floats) -> Flags:
+def _confirmed_separated(design: Design, suspects: Flags, moves: Floats, towards: Floats) -> Flags:
     """Return the suspects that move towards their bounds, once no other row moves at all."""
     weights = 1.0 if design.sample.weights is None else design.sample.weights
     while suspects.any():

@@ -36,7 +36,7 @@ def linear_at(chunk: Chunk, position: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class System:
+class NewtonSystem:
     """The weighted least squares of one step.
 
     Attributes
@@ -60,7 +60,7 @@ class System:
     @classmethod
     def of(
         cls, design: Design, loss: Deviance, position: Floats, *, observed: bool = False
-    ) -> "System":
+    ) -> "NewtonSystem":
         """Return the system at a position, with the expected or the observed curvature."""
         rows = None
         if design.absorber is not None:
@@ -115,7 +115,7 @@ class System:
         return step, float(step @ score)
 
 
-class Scoring:
+class FisherScoring:
     """Minimises a GLM's loss from a start whose means the family allows.
 
     A position holds the coefficients and then any absorbed effects.
@@ -137,7 +137,7 @@ class Scoring:
     def __init__(self, design: Design, loss: Deviance, start: Floats, allowed: Flags) -> None:
         self._design, self._loss, self.start, self.position = design, loss, start, start
         self.lost = np.zeros(design.size, dtype=bool)
-        system = System.of(design, loss, start)
+        system = NewtonSystem.of(design, loss, start)
         plain = invert(design, system.gram, allowed)
         inverse = system.absorbed(plain)
         self.supported, self.identified = plain.kept, inverse.kept
@@ -155,10 +155,10 @@ class Scoring:
         dispersion = min(misfit / design.n, 1.0 if loss.has_zeros else np.inf)
         self.tolerance = float(_CONVERGED * dispersion + _ROUNDING**2 * size)
 
-    def _move(self, loss: Deviance, steps: Iterable[Floats]) -> System | None:
+    def _move(self, loss: Deviance, steps: Iterable[Floats]) -> NewtonSystem | None:
         """Take the first step that does not raise the loss, and return the system there."""
         for step in steps:
-            system = System.of(self._design, loss, self.position + step)
+            system = NewtonSystem.of(self._design, loss, self.position + step)
             if system.value <= self._value + _ROUNDING * self._size + self.tolerance:
                 self.position = self.position + step
                 self._value, self._size = system.value, system.size
@@ -166,7 +166,7 @@ class Scoring:
             del system  # With absorbed effects it holds two numbers a row.
         return None
 
-    def _steps(self, system: System, last: float) -> tuple[Floats, float, list[Floats]]:
+    def _steps(self, system: NewtonSystem, last: float) -> tuple[Floats, float, list[Floats]]:
         """Return scoring's step and gain, and Newton's step too if the gains fall slowly."""
         design, loss = self._design, self._loss
         plain = invert(design, system.gram, self.supported)
@@ -176,7 +176,7 @@ class Scoring:
         # Away from the canonical link, scoring converges only linearly, and may circle.
         if loss.is_canonical or gain <= last / 10:
             return step, gain, []
-        system = System.of(design, loss, self.position, observed=True)
+        system = NewtonSystem.of(design, loss, self.position, observed=True)
         observed = system.definite_inverse(plain.kept, inverse)
         return step, gain, [] if observed is None else [system.step(observed)[0]]
 
@@ -197,4 +197,4 @@ class Scoring:
                 f"the {loss.name} fit did not converge. Try fewer cells, or a link that keeps the "
                 "mean in its range"
             )
-        return self.position, System.of(self._design, finished, self.position).gram
+        return self.position, NewtonSystem.of(self._design, finished, self.position).gram

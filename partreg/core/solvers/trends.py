@@ -44,7 +44,7 @@ def free_trend(design: Design, axes: Integers, allowed: Flags) -> Floats | None:
     """
     examples = design.examples
     assert examples is not None
-    if design.gaps is not None and design.gaps.rows.all():
+    if design.missing is not None and design.missing.rows.all():
         return None
     whole, design = design, _adjustment(design)
     families = _families(whole, axes, examples.x)
@@ -56,12 +56,12 @@ def free_trend(design: Design, axes: Integers, allowed: Flags) -> Floats | None:
     found = _exact_fits(design, families, allowed, spare) if families else []
     # Predictors that are collinear with each other combine to a constant, which is no trend.
     fit = next((fit for _, fit, variance in found if variance > _EXACT), None)
-    if fit is None or design.absorber is None or whole.absorber is None or whole.gaps is None:
+    if fit is None or design.absorber is None or whole.absorber is None or whole.missing is None:
         return fit
     # Some levels may have only rows that lack a predictor.
     controls, own = np.split(fit, [len(allowed)])
     effects = np.zeros(len(whole.absorber.effects))
-    effects[whole.absorber.levels[:, ~whole.gaps.rows]] = own[design.absorber.levels]
+    effects[whole.absorber.levels[:, ~whole.missing.rows]] = own[design.absorber.levels]
     return np.append(controls, effects)
 
 
@@ -94,14 +94,16 @@ def _adjustment(design: Design) -> Design:
     design = replace(
         design, locate=lambda rows: np.zeros(rows.n, np.int32), term_basis=basis, n_terms=1
     )
-    return design if design.gaps is None else _on_rows(design, np.flatnonzero(~design.gaps.rows))
+    return (
+        design if design.missing is None else _on_rows(design, np.flatnonzero(~design.missing.rows))
+    )
 
 
 def _some_rows(design: Design) -> Design:
     """Return a design on a few rows. They share absorbed levels, as a lone row tells nothing."""
     if design.absorber is not None:
         return _on_rows(design, design.absorber.sorted_rows[1][:_FIRST_ROWS].astype(np.intp))
-    if design.gaps is not None:
+    if design.missing is not None:
         return _on_rows(design, scattered_rows(design.sample.n, _FIRST_ROWS))
     assert design.examples is not None
     return replace(design, data=InMemory(design.examples))
