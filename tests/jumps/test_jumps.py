@@ -151,5 +151,5 @@ def test_dask_fits_the_polynomials_of_memory_and_refuses_jumps_and_sorts(data):
     pd.testing.assert_series_equal(there.spread(), here.spread())
     with pytest.raises(ValueError, match="jump needs all the rows in memory"):
         there.jump()
-    with pytest.raises(ValueError, match="need all the rows in memory"):
+    with pytest.raises(ValueError, match="within= is not supported on a Dask DataFrame"):
         pr.fit("y ~ x", lazy, partition=pr.EqualCount(within="g"))
