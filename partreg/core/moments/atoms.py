@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from partreg.core.moments.sorting import sorted_order, sorted_values
-from partreg.core.support.arrays import Floats, Integers
+from partreg.core.support.arrays import Flags, Floats, Integers
 from partreg.core.support.parallel import kernel
 
 # Sums of weights within this fraction of the total count as equal, so that rounding in the
@@ -49,6 +49,16 @@ def midpoints(below: Any, above: Any) -> Any:
 
 
 @kernel
+def _compact(values: Floats, kept: Flags) -> Floats:
+    """Do what ``values[kept]`` does, in place."""
+    count = 0
+    for i in range(len(values)):
+        values[np.uint64(count)] = values[i]
+        count += kept[i]
+    return values[:count]
+
+
+@kernel
 def running_total(weights: Floats) -> Floats:
     """Return the sums of the first 0, 1, ..., n weights, with rounding error compensated."""
     totals = np.empty(len(weights) + 1)
@@ -69,5 +79,5 @@ def atoms_of(values: Floats, weights: Floats | None = None) -> Atoms:
     np.not_equal(ordered[1:], ordered[:-1], out=is_bound[1:-1])
     if is_bound.all():
         return Atoms(ordered, np.arange(len(is_bound)) if totals is None else totals)
-    bounds = np.flatnonzero(is_bound)
-    return Atoms(ordered[bounds[1:] - 1], bounds if totals is None else totals[bounds])
+    cumulative = np.flatnonzero(is_bound) if totals is None else _compact(totals, is_bound)
+    return Atoms(_compact(ordered, is_bound[1:]), cumulative)

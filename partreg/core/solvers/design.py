@@ -24,7 +24,7 @@ from partreg.core.solvers.matrices import require_joint_size
 from partreg.core.solvers.rows import Rows
 from partreg.core.solvers.splines import splines, tensor_splines
 from partreg.core.support.arrays import Floats, Integers, scattered_rows
-from partreg.core.support.parallel import add_up, chunks, in_order, run_all
+from partreg.core.support.parallel import add_up, chunks, in_order, kernel, run_all
 
 _EXAMPLES = 1_000
 
@@ -67,10 +67,24 @@ Reading = Callable[[Chunk], Floats]
 Groups = tuple[Callable[[Chunk], Any], int]
 
 
+@kernel
+def _gather(values: Floats, rows: Integers, out: Floats) -> None:
+    """Do what ``take`` does, with more reads in flight: twice as fast from main memory."""
+    for j in range(len(values)):
+        for i in range(len(rows)):
+            out[j, i] = values[j, np.uint64(rows[i])]
+
+
 def _part(array: Any, where: Any) -> Any:
     if array is None:
         return None
-    return array[..., where] if isinstance(where, slice) else array.take(where, axis=-1)
+    if isinstance(where, slice):
+        return array[..., where]
+    if array.dtype != np.float64:
+        return array.take(where, axis=-1)
+    out = np.empty((*array.shape[:-1], len(where)))
+    _gather(np.atleast_2d(array), where, np.atleast_2d(out))
+    return out
 
 
 @dataclass(frozen=True, eq=False)
