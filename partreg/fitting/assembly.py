@@ -115,7 +115,7 @@ def confounding_remarks(confounding: Confounding, design: Design) -> tuple[str, 
     if not confounding.changes:
         return ()
     names = " and ".join(confounding.names(design))
-    curve = "the curve" if len(design.terms) == 1 else "the baseline curve"
+    curve = "the curve" if design.n_terms == 1 else "the baseline curve"
     if confounding.trend is None:
         return (f"Some of {curve} is not identified, as its cells are collinear with {names}.",)
     return (
@@ -149,7 +149,7 @@ def fitted_value(
         effect_values=fit.effects,
         effect_shares=None if absorber is None else absorber.shares,
         response=fit.loss.response_range(design) if schema.treatment is None else ResponseRange(),
-        lacking=None if design.gaps is None else design.gaps.cells,
+        lacking=None if design.missing is None else design.missing.cells,
         extent=extent,
         task=task,
     )

@@ -131,7 +131,7 @@ class Partition(ABC):
         Returns
         -------
         ndarray of int, shape (n,)
-            Cell numbers from 0, and -1 for an infinite coordinate or a gap that has no cell.
+            Cell numbers from 0, and -1 for an infinite coordinate or a missing one with no cell.
         """
         points = np.atleast_1d(np.asarray(x, dtype=np.float64))
         columns = points[np.newaxis] if points.ndim == 1 else points.T
@@ -156,17 +156,18 @@ class Partition(ABC):
         return cell
 
     def assign_finite(self, x: Floats) -> Integers:
-        """Return the cell of each point of a sample, whose x is finite but for kept gaps."""
+        """Return the cell of each point of a sample, whose x is finite or, if kept, missing."""
         cell = np.empty(x.shape[1], dtype=np.int32)
-        run_all(lambda rows: self._fill(x, rows, cell[rows]), light_chunks(len(cell), len(x)))
+
+        def assign_chunk(rows: slice) -> None:
+            cell[rows] = self.locate(_block(x, rows))
+
+        run_all(assign_chunk, light_chunks(len(cell), len(x)))
         return cell
 
     def assign_rows(self, sample: Sample) -> Integers:
         """Return the cell of each row of a sample."""
         return self.assign_finite(sample.x)
-
-    def _fill(self, x: Floats, rows: slice, cell: Integers) -> None:
-        cell[:] = self.locate(_block(x, rows))
 
 
 def _block(columns: Sequence[Floats] | Floats, rows: slice) -> Floats:

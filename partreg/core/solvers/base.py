@@ -1,7 +1,7 @@
 """What least squares, GLM and quantile fits have in common."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -213,8 +213,7 @@ class Fit:
         basis = self.design.basis
         if self.effects is None or not self.inverse.null.size:
             return np.zeros(basis.cells, dtype=bool)
-        values = basis.values(basis.center, np.arange(basis.cells, dtype=np.int32))
-        moves = np.einsum("qk,kqz->kz", values, self.inverse.null[basis.columns])
+        moves = np.einsum("qk,kqz->kz", basis.at_centers(), self.inverse.null[basis.columns])
         return (np.abs(moves) > 1e-5).any(axis=1) & (self.design.moments.count > 0)
 
     @property
@@ -231,7 +230,7 @@ class Fit:
     @serial_blas
     def refit(self, basis: Basis) -> "Fit":
         """Fit other functions of x on the same cells."""
-        return self.loss.fit(self.design.with_basis(basis))
+        return self.loss.fit(replace(self.design, term_basis=basis))
 
     def partialling(self, clusters: Integers | None = None) -> Partialling | None:
         """Return what takes any absorbed effects out of scores, which may be these clusters'."""

@@ -18,9 +18,8 @@ from partreg.core.solvers.aliases import MOVED, AliasSearch, column_spreads, dro
 from partreg.core.solvers.base import Fit
 from partreg.core.solvers.controls import Controls
 from partreg.core.solvers.design import Design
-from partreg.core.solvers.normal_equations import heaviest_tie, invert, regress
+from partreg.core.solvers.normal_equations import invert, largest_linked_set, regress
 from partreg.core.solvers.scoring import linear_at
-from partreg.core.solvers.terms import coefficients_of
 from partreg.core.solvers.trends import free_trend
 from partreg.core.support.arrays import Flags, Floats, Integers
 
@@ -69,10 +68,10 @@ class Confounding:
         controls, basis = design.controls, design.basis
         if not self.exact or self.trend is not None:
             return controls
-        values = basis.values(basis.center, np.arange(basis.cells, dtype=np.int32))
+        values = basis.at_centers()
         values = values if basis.owner is None else values * (basis.owner == 0)[:, np.newaxis]
         moves = (values.T * np.sum(self.exact, axis=0)[basis.columns]).sum(axis=1)
-        linked = heaviest_tie(moves, design.moments.weight)
+        linked = largest_linked_set(moves, design.moments.weight)
 
         def sums(rows: Sample) -> tuple[Any, ...]:
             inside, exposed = linked[design.locate(rows)], rows.rates[1]
@@ -160,7 +159,7 @@ def _against_curve(design: Design, adjustment: Floats) -> Floats:
     controls = change[design.basis.size : design.size]
     controls[np.abs(controls) * column_spreads(design) < MOVED] = 0.0
     own: Flags = np.zeros(design.size, dtype=bool)
-    own[coefficients_of(design.terms, 0)] = True
+    own[design.coefficients_of(0)] = True
     (gram,) = design.total(lambda chunk: (chunk.rows.gram(chunk.weights),))
     offset, _ = regress(design, invert(design, gram, own), partial(linear_at, position=change))
     change[: design.size] -= offset

@@ -16,10 +16,8 @@ from partreg.core.data.sample import Sample
 from partreg.core.solvers.absorber import Absorber
 from partreg.core.solvers.basis import Basis
 from partreg.core.solvers.design import Design
-from partreg.core.solvers.fixed_effects import FixedEffects
 from partreg.core.solvers.normal_equations import absorb, invert, regress
 from partreg.core.solvers.scoring import LEAST_WEIGHT, linear_at
-from partreg.core.solvers.terms import CurveTerm
 from partreg.core.support.arrays import Flags, Floats, Integers, scattered_rows
 
 # Nearly every search ends on this many rows.
@@ -46,7 +44,7 @@ def free_trend(design: Design, axes: Integers, allowed: Flags) -> Floats | None:
     """
     examples = design.examples
     assert examples is not None
-    if design.gaps is not None and design.gaps.rows.all():
+    if design.missing is not None and design.missing.rows.all():
         return None
     whole, design = design, _adjustment(design)
     families = _families(whole, axes, examples.x)
@@ -58,12 +56,12 @@ def free_trend(design: Design, axes: Integers, allowed: Flags) -> Floats | None:
     found = _exact_fits(design, families, allowed, spare) if families else []
     # Predictors that are collinear with each other combine to a constant, which is no trend.
     fit = next((fit for _, fit, variance in found if variance > _EXACT), None)
-    if fit is None or design.absorber is None or whole.absorber is None or whole.gaps is None:
+    if fit is None or design.absorber is None or whole.absorber is None or whole.missing is None:
         return fit
     # Some levels may have only rows that lack a predictor.
     controls, own = np.split(fit, [len(allowed)])
     effects = np.zeros(len(whole.absorber.effects))
-    effects[whole.absorber.levels[:, ~whole.gaps.rows]] = own[design.absorber.levels]
+    effects[whole.absorber.levels[:, ~whole.missing.rows]] = own[design.absorber.levels]
     return np.append(controls, effects)
 
 
@@ -94,26 +92,26 @@ def _adjustment(design: Design) -> Design:
     size, column = (len(design.basis.center), 1), np.zeros((1, 1), dtype=np.int32)
     basis = Basis(np.zeros(size[::-1], dtype=np.int64), np.zeros(size), np.ones(size), column)
     design = replace(
-        design, locate=lambda rows: np.zeros(rows.n, np.int32), terms=(CurveTerm(basis),)
+        design, locate=lambda rows: np.zeros(rows.n, np.int32), term_basis=basis, n_terms=1
     )
-    return design if design.gaps is None else _on_rows(design, np.flatnonzero(~design.gaps.rows))
+    return (
+        design if design.missing is None else _on_rows(design, np.flatnonzero(~design.missing.rows))
+    )
 
 
 def _some_rows(design: Design) -> Design:
     """Return a design on a few rows. They share absorbed levels, as a lone row tells nothing."""
     if design.absorber is not None:
         return _on_rows(design, design.absorber.sorted_rows[1][:_FIRST_ROWS].astype(np.intp))
-    if design.gaps is not None:
+    if design.missing is not None:
         return _on_rows(design, scattered_rows(design.sample.n, _FIRST_ROWS))
     assert design.examples is not None
     return replace(design, data=InMemory(design.examples))
 
 
 def _on_rows(design: Design, rows: Integers) -> Design:
-    sample, absorber = design.sample.at(rows), design.absorber
-    if absorber is not None and sample.effects is not None:
-        effects = FixedEffects.of(absorber.effects.terms, sample.effects)
-        absorber = Absorber(effects, effects.levels(sample.effects), sample.weights)
+    sample = design.sample.at(rows)
+    absorber = design.absorber and Absorber(design.absorber.effects.terms, sample)
     return replace(design, data=InMemory(sample), absorber=absorber)
 
 
