@@ -42,7 +42,7 @@ def _refuse_missing(columns: Any) -> None:
         if pd.isna(column).any():
             raise ValueError(
                 f"Input X contains NaN in {name!r}. With several predictors only Tree and "
-                "OptimalTree take gaps, so use one of those, or drop or impute the rows"
+                "OptimalTree take missing values, so use one of those, or drop or impute the rows"
             )
 
 

@@ -79,7 +79,7 @@ def save(token: str, data: pd.DataFrame | None) -> bytes:
 
 
 def _whole(saved: bytes, data: pd.DataFrame) -> bytes:
-    _, kind, content, arrays = read_archive(io.BytesIO(saved))
+    version, kind, content, arrays = read_archive(io.BytesIO(saved))
     if kind != _SHARING:
         return saved
     (kind, content, shared), columns, file = content, _numbers(data), io.BytesIO()
@@ -96,7 +96,7 @@ def _whole(saved: bytes, data: pd.DataFrame) -> bytes:
         own = iter(arrays[number])
         lines = [next(own) if source is None else line_from(*source) for source in sources]
         arrays[number] = np.reshape(lines, shape)
-    write_archive(file, kind, content, arrays)
+    write_archive(file, kind, content, arrays, version=version)
     return file.getvalue()
 
 

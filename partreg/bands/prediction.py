@@ -58,7 +58,10 @@ class Prediction:
         self.df = self._corrected.freedom
         self.corrected_mean, self.se_mean = self._intervals(np.zeros_like(self.df))[:2]
         self._on_cells: Prediction | None = None
-        if len(missing := points.missing) and correction_of(fitted).pointwise is not fitted.estimate:
+        if (
+            len(missing := points.missing)
+            and correction_of(fitted).pointwise is not fitted.estimate
+        ):
             # A point that lacks a predictor is not on the curve, and has its cell's own interval.
             uncorrected = fitted.with_parts(correction=Correction(fitted.estimate, fitted.estimate))
             self._on_cells = Prediction(uncorrected, points, deriv, None)

@@ -9,7 +9,7 @@ import numpy as np
 
 from partreg.core.data.sample import Sample
 from partreg.core.data.variables import Variable
-from partreg.core.support.arrays import Floats, Integers, read_only, weights_or_empty, without_gaps
+from partreg.core.support.arrays import Floats, Integers, dense_codes, read_only, weights_or_empty
 from partreg.core.support.interrupts import stoppable
 from partreg.core.support.parallel import in_order
 from partreg.forests.level_order import score_levels
@@ -86,7 +86,7 @@ class Grower:
     @cached_property
     def clusters(self) -> Integers | None:
         """Each row's cluster, numbered without gaps."""
-        return None if self.sample.clusters is None else without_gaps(self.sample.clusters[0])[0]
+        return None if self.sample.clusters is None else dense_codes(self.sample.clusters[0])[0]
 
     @cached_property
     def units(self) -> int:

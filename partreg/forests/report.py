@@ -40,7 +40,7 @@ def _notes(fitted: FittedForest) -> list[str]:
     if not fitted.has_signal:
         notes.append("The differences between predictions may be noise, so every importance is 0.")
     if record.missing > fitted.sample.n / 10 and not fitted.keep_missing:
-        notes.append("Many rows were dropped. With missing='keep', a forest uses rows with gaps.")
+        notes.append("Many rows were dropped. With missing='keep', a forest uses them too.")
     if unseen := int(np.isnan(fitted.out_of_bag).sum()):
         notes.append(f"Every tree saw {count_rows(unseen)}, which the errors leave out.")
     notes += [

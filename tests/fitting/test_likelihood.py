@@ -13,7 +13,7 @@ from scipy import optimize, stats
 
 import partreg as pr
 
-RELEASED = Path(__file__).parents[1] / "saving" / "fixtures" / "0.2.0"
+RELEASED = Path(__file__).parents[1] / "results" / "saving" / "fixtures" / "0.2.0"
 CELLS = pr.Edges([0.3, 0.7])
 LOG = sm.families.links.Log()
 

@@ -32,7 +32,7 @@ def kind_of(value: Any) -> str:
 
 
 def widened(value: Any) -> Any:
-    """Return numbers in 64 bits. Integers and booleans are nullable only if they have gaps."""
+    """Return numbers in 64 bits. Integers and booleans are nullable only if some are missing."""
     if isinstance(value, pd.Series):
         return _widened_series(value)
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiu":
@@ -110,7 +110,7 @@ def as_floats(value: Any) -> Any:
 
 
 def as_number(value: Any) -> Any:
-    """Return booleans as 0 and 1, and integers with gaps as floats if that is exact."""
+    """Return booleans as 0 and 1, and integers with missing values as floats if that is exact."""
     if isinstance(value, pd.Series) and not isinstance(value.dtype, np.dtype):
         floats = as_floats(value)
         return value if floats is value or (floats.abs() >= EXACT).any() else floats
@@ -133,7 +133,7 @@ def columns_of(value: Any) -> list[Any]:
     return list(value.T) if isinstance(value, np.ndarray) and value.ndim == 2 else [value]
 
 
-def gaps_in(value: Any) -> Flags:
+def missing_in(value: Any) -> Flags:
     """Tell which rows have a missing value."""
     return np.logical_or.reduce([np.asarray(pd.isna(column)) for column in columns_of(value)])
 
@@ -158,23 +158,23 @@ def spread(value: Any, present: Flags, index: pd.Index) -> Any:
     return each_column(value, of_column)
 
 
-def blanked(value: Any, gaps: Flags, index: pd.Index) -> Any:
+def blanked(value: Any, absent: Flags, index: pd.Index) -> Any:
     """Return a value with these rows missing."""
-    return spread(take(value, np.flatnonzero(~gaps)), ~gaps, index) if gaps.any() else value
+    return spread(take(value, np.flatnonzero(~absent)), ~absent, index) if absent.any() else value
 
 
 def agree(first: Any, second: Any) -> bool:
-    """Tell whether two values have the same gaps, and elsewhere differ by rounding at most."""
+    """Tell whether two values are missing alike, and elsewhere differ by rounding at most."""
     ours, theirs = columns_of(first), columns_of(second)
     return len(ours) == len(theirs) and all(map(_agree, ours, theirs))
 
 
 def _agree(first: Any, second: Any) -> bool:
-    gaps = gaps_in(first)
-    if not np.array_equal(gaps, gaps_in(second)):
+    absent = missing_in(first)
+    if not np.array_equal(absent, missing_in(second)):
         return False
     if "f" in (kind_of(first), kind_of(second)):
-        ours, theirs = (pd.Series(column)[~gaps].to_numpy(float) for column in (first, second))
+        ours, theirs = (pd.Series(column)[~absent].to_numpy(float) for column in (first, second))
         size = np.abs(ours[np.isfinite(ours)]).max(initial=0)
         return np.allclose(ours, theirs, rtol=1e-9, atol=1e-13 * size)
-    return bool(pd.Series(first)[~gaps].tolist() == pd.Series(second)[~gaps].tolist())
+    return bool(pd.Series(first)[~absent].tolist() == pd.Series(second)[~absent].tolist())

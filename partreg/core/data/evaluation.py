@@ -20,9 +20,9 @@ from partreg.core.data.columns import (
     as_number,
     blanked,
     each_column,
-    gaps_in,
     is_collection,
     kind_of,
+    missing_in,
     unrounded,
     widened,
 )
@@ -30,11 +30,11 @@ from partreg.core.data.operations import (
     Step,
     Value,
     choose,
-    handles_gaps,
+    handles_missing,
     has_rows,
     is_users_own,
-    keeping_gaps,
-    names_gaps,
+    keeping_missing,
+    names_missing,
     on_complete_rows,
     require_comparable,
     sorts_into_classes,
@@ -226,11 +226,11 @@ class Evaluation:
             require_comparable([argument.held for argument in step.arguments])
         row_wise = isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare)
         self.is_row_wise &= row_wise
-        if not isinstance(node, _STEPWISE) and handles_gaps(function):
+        if not isinstance(node, _STEPWISE) and handles_missing(function):
             return step, step.on()
         if isinstance(node, ast.Attribute) and (step.arguments[0].by_row or callable(step.on())):
             return step, step.on()
-        return step, keeping_gaps(step, self.index, row_wise=row_wise)
+        return step, keeping_missing(step, self.index, row_wise=row_wise)
 
     def _compiled(self, node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
         """Return a node as a function of its operands, or if it has a scope, of its names."""
@@ -316,36 +316,36 @@ class Evaluation:
             operator = getattr(np, function.__name__.replace("logical", "bitwise"))
             if all(kind_of(value) == "b" for value in held):
                 return step, operator(*held)
-        elif is_ufunc or (callee.step is None and step.gaps().any()):
-            step = _on_numbers(step, only_gaps=not is_ufunc)
+        elif is_ufunc or (callee.step is None and step.absent().any()):
+            step = _on_numbers(step, only_missing=not is_ufunc)
         given = [function, *(argument.held for argument in arguments if not argument.by_row)]
-        if names_gaps(keywords) or any(map(handles_gaps, given)):
+        if names_missing(keywords) or any(map(handles_missing, given)):
             return step, step.exactly()
         if any(map(is_users_own, given)):
             return step, self._own_function(ast.unparse(node), step)
-        return step, keeping_gaps(step, self.index, row_wise=is_ufunc)
+        return step, keeping_missing(step, self.index, row_wise=is_ufunc)
 
     def _own_function(self, key: str, step: Step) -> Any:
-        """Call a function of the user's, whose values at gaps stand unless they are classes."""
+        """Call a function of the user's, which may fill missing values unless it gives classes."""
         self.state_read[key] = None
         if self.learning or key in self.state:
-            result = keeping_gaps(step, self.index, row_wise=False, may_fill=True)
+            result = keeping_missing(step, self.index, row_wise=False, may_fill=True)
             # A few new rows could not show which kind of function it is.
             if self.learning and not sorts_into_classes(step, result, self.index):
                 self.state[key] = {"fills": True}
-            if key in self.state or not step.gaps().any():
+            if key in self.state or not step.absent().any():
                 return result
-        return keeping_gaps(step, self.index, row_wise=False)
+        return keeping_missing(step, self.index, row_wise=False)
 
     def _chosen(self, function: Any, step: Step, held: list[Any], keywords: list[str]) -> Any:
-        """Return the result of a call that picks among values, if any has gaps. Else None."""
+        """Return the result of a call that picks among values, if any is missing. Else None."""
         owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
         is_method = isinstance(owner, pd.Series) and name in ("where", "mask")
         if not (is_method or function is np.where or function is np.select):
             return None
         if any(map(callable, held)) or set(keywords) - {"other", "default"}:
             return None
-        if not step.gaps().any():
+        if not step.absent().any():
             return None
         if function is np.select:
             return choose(held[0], [*held[1], [*held, 0][2]], self.index)
@@ -353,7 +353,7 @@ class Evaluation:
         return choose(held[:1], choices[::-1] if name == "mask" else choices, self.index)
 
     def _transform(self, key: str, step: Step, call: Callable[..., Any]) -> Any:
-        """Run a stateful transform, which learns from the rows that have no gap."""
+        """Run a stateful transform, which learns from the rows that have no missing value."""
         function, step = replayable(step.arguments[0].held), _on_numbers(step)
         state = self.state.setdefault(key, {}) if self.learning else self.state.get(key, {})
         self.state_read[key] = None
@@ -370,10 +370,10 @@ class Evaluation:
                 x = np.asarray(next(step.columns()))
                 self.beyond |= (x < state["lower_bound"]) | (x > state["upper_bound"])
             replay = with_state(copy.deepcopy(state), extend=True)
-            if (gaps := step.gaps()).all():
-                # Some transforms cannot run on no rows, so they get a stand-in for each gap.
+            if (absent := step.absent()).all():
+                # Some transforms cannot run on no rows, so they get stand-ins for missing ones.
                 filled = replay.on(lambda c: each_column(c, lambda v: np.zeros(len(v))))
-                return blanked(filled, gaps, self.index)
+                return blanked(filled, absent, self.index)
             return on_complete_rows(replay, self.index)
         result = on_complete_rows(with_state(state, extend=False), self.index)
         if self.table.partial:
@@ -392,11 +392,11 @@ def _is_plain_call(node: ast.expr) -> bool:
     return not starred and all(keyword.arg for keyword in node.keywords)
 
 
-def _on_numbers(step: Step, *, only_gaps: bool = False) -> Step:
-    """Return a step whose booleans are 0 and 1, and whose gaps are NaN, as numpy expects."""
+def _on_numbers(step: Step, *, only_missing: bool = False) -> Step:
+    """Return a step whose booleans are 0 and 1, and missing values NaN, as numpy expects."""
 
     def numeric(value: Value) -> Value:
-        if not value.by_row or (only_gaps and not gaps_in(value.held).any()):
+        if not value.by_row or (only_missing and not missing_in(value.held).any()):
             return value
         return Value(as_number(value.held), by_row=True)
 

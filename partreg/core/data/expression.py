@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from partreg.core.data.columns import agree, gaps_in, kind_of, take
+from partreg.core.data.columns import agree, kind_of, missing_in, take
 from partreg.core.data.evaluation import CONSTANTS, Evaluation, parse_code
 from partreg.core.data.privacy import may_be_rows
 from partreg.core.data.tables import Table
@@ -185,7 +185,7 @@ class Expression:
         parts = _split(self.code, result)
         columns = {name: run.table.aligned(name, values) for name, values in parts.items()}
         if invalid and run.columns and "nan" not in self.code:
-            complete = ~gaps_in(run.columns)
+            complete = ~missing_in(run.columns)
             for name, values in columns.items():
                 if undefined := int((values.isna().to_numpy() & complete).sum()):
                     raise ValueError(f"{name} is undefined in {count_rows(undefined)}")
@@ -206,13 +206,13 @@ def _split(code: str, result: Any) -> dict[str, Any]:
 
 
 def _trial_rows(columns: list[pd.Series]) -> Iterator[Integers]:
-    """Yield the rows on which other rows would show most: extremes, a gap, and random halves."""
+    """Yield the rows on which other rows would show most: extremes, a missing one, random halves."""
     rows = len(columns[0])
     alone = {rows - 1}
     for column in (columns[0], columns[-1]):
-        if (gaps := column.isna().to_numpy()).any():
-            alone.add(int(gaps.argmax()))
-        if kind_of(column) in ("f", "i", "u", "b") and not gaps.all():
+        if (absent := column.isna().to_numpy()).any():
+            alone.add(int(absent.argmax()))
+        if kind_of(column) in ("f", "i", "u", "b") and not absent.all():
             alone |= {int(column.argmin()), int(column.argmax())}
     yield from (np.array([row]) for row in sorted(alone))
     shuffled = np.random.default_rng(0).choice(rows, min(rows, 2 * _MANY_ROWS), replace=False)

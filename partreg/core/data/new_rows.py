@@ -78,11 +78,11 @@ class NewRows:
 
     def lacks_only_new_levels(self, predictors: Terms) -> Flags:
         """Flag the rows in which every predictor was given, though its level may be new."""
-        gaps = [
+        absent = [
             np.isnan(values) & ~self.unseen.get(variable.name, (np.False_,))[0]
             for variable, values in zip(predictors.variables, self.x, strict=True)
         ]
-        return ~np.logical_or.reduce(gaps)
+        return ~np.logical_or.reduce(absent)
 
     def _terms(self, terms: Terms, required: bool = False) -> dict[int, Floats]:
         found = terms.evaluate(self.table, required=required)

@@ -17,24 +17,24 @@ from partreg.core.data.columns import (
     as_floats,
     blanked,
     columns_of,
-    gaps_in,
     is_collection,
     kind_of,
+    missing_in,
     spread,
     take,
     widened,
 )
 from partreg.core.support.arrays import Flags, scattered_rows
 
-# A function with one of these names, or whose code uses one, is written to handle gaps.
-_ABOUT_GAPS = frozenset({
+# A function with one of these names, or whose code uses one, is written to handle missing values.
+_ABOUT_MISSING = frozenset({
     *("isna", "isnull", "notna", "notnull", "isnan", "isnat", "isfinite", "fillna", "nan_to_num"),
     *("combine_first", "fmax", "fmin", "nansum", "nanmean", "nanmax", "nanmin", "nanmedian"),
     *("ffill", "bfill", "interpolate", "fill_value", "na", "na_option", "na_value", "skipna"),
     "dummy_na",
 })  # fmt: skip
 _LIBRARIES = "builtins", "numpy", "pandas", "scipy", "formulaic"
-_GAPS_TRIED, _ROWS_COMPARED, _MOST_CLASSES = 64, 2000, 20
+_MISSING_ROWS_TRIED, _ROWS_COMPARED, _MOST_CLASSES = 64, 2000, 20
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,9 @@ class Step:
         for argument in self.arguments:
             yield from argument.columns()
 
-    def gaps(self) -> Flags:
+    def absent(self) -> Flags:
         """Tell which rows have a missing argument."""
-        return np.logical_or.reduce([gaps_in(column) for column in self.columns()])
+        return np.logical_or.reduce([missing_in(column) for column in self.columns()])
 
     def on(self, change: Callable[[Any], Any] | None = None) -> Any:
         """Call the function, with its columns changed if a change is given."""
@@ -173,36 +173,36 @@ def is_users_own(value: Any) -> bool:
     return callable(value) and module.partition(".")[0] not in _LIBRARIES
 
 
-def handles_gaps(value: Any, helpers: int = 3) -> bool:
-    """Tell whether a function, its helpers or an argument show that a call is meant for gaps."""
+def handles_missing(value: Any, helpers: int = 3) -> bool:
+    """Tell whether a function, its helpers or an argument are meant for missing values."""
     if isinstance(value, CodeType):
         inner = (part for part in value.co_consts if isinstance(part, CodeType))
-        return not _ABOUT_GAPS.isdisjoint(value.co_names) or any(map(handles_gaps, inner))
+        return not _ABOUT_MISSING.isdisjoint(value.co_names) or any(map(handles_missing, inner))
     if callable(value):
-        if getattr(value, "__name__", None) in _ABOUT_GAPS:
+        if getattr(value, "__name__", None) in _ABOUT_MISSING:
             return True
-        # A library's own code checks for gaps in order to pass them on.
+        # A library's own code checks for missing values in order to pass them on.
         value = getattr(value, "__func__", value)
         # A lambda in a term belongs to no module.
         if not isinstance(value, FunctionType) or (value.__module__ and not is_users_own(value)):
             return False
         called = {**(found := inspect.getclosurevars(value)).globals, **found.nonlocals}.values()
-        return handles_gaps(value.__code__) or any(
-            helpers and is_users_own(each) and handles_gaps(each, helpers - 1) for each in called
+        return handles_missing(value.__code__) or any(
+            helpers and is_users_own(each) and handles_missing(each, helpers - 1) for each in called
         )
     if isinstance(value, list | tuple | set | dict):
-        return any(item is None or handles_gaps(item) for item in value)
+        return any(item is None or handles_missing(item) for item in value)
     return value is pd.NA or value is pd.NaT or (isinstance(value, float) and value != value)
 
 
 def sorts_into_classes(step: Step, result: Any, index: pd.Index) -> bool:
     """Tell whether a result puts the rows into a few classes, as a comparison does.
 
-    A comparison is false at a gap, which puts the row in a class that nobody meant for it.
+    A comparison is false at a missing value, which puts the row in a class by accident.
     """
     if not has_rows(result, index):
         return True
-    rows = np.flatnonzero(~step.gaps())
+    rows = np.flatnonzero(~step.absent())
     rows = rows[scattered_rows(len(rows), _ROWS_COMPARED)]
     given = [each for column in step.columns() for each in columns_of(take(column, rows))]
     most = max(pd.Series(column).nunique() for column in given)
@@ -214,19 +214,19 @@ def sorts_into_classes(step: Step, result: Any, index: pd.Index) -> bool:
     return False
 
 
-def names_gaps(keywords: Sequence[str]) -> bool:
+def names_missing(keywords: Sequence[str]) -> bool:
     """Tell whether a call has an option that says what to do with missing values."""
-    return not _ABOUT_GAPS.isdisjoint(keywords)
+    return not _ABOUT_MISSING.isdisjoint(keywords)
 
 
-def keeping_gaps(step: Step, index: pd.Index, *, row_wise: bool, may_fill: bool = False) -> Any:
-    """Compute a step so that a gap stays in its own row, and neither vanishes nor spreads.
+def keeping_missing(step: Step, index: pd.Index, *, row_wise: bool, may_fill: bool = False) -> Any:
+    """Compute a step so that a missing value neither vanishes nor spreads to other rows.
 
-    Unless the step is known to be ``row_wise``, it may fill a gap from other rows, as a lag does.
+    Unless the step is known to be ``row_wise``, it may fill one from other rows, as a lag does.
     With ``may_fill``, it may fill one with anything.
     """
-    gaps = step.gaps()
-    if not gaps.any():
+    absent = step.absent()
+    if not absent.any():
         return step.exactly()
     try:
         result = step.exactly()
@@ -234,7 +234,7 @@ def keeping_gaps(step: Step, index: pd.Index, *, row_wise: bool, may_fill: bool 
             numeric = kind_of(result) == "f" and not isinstance(result, pd.Series)
             spoilt = numeric and np.isnan(result).all()
         else:
-            missing = gaps_in(result)
+            missing = missing_in(result)
             spoilt = missing.all() and not row_wise
     except (AttributeError, TypeError, ValueError):
         spoilt = True
@@ -245,21 +245,21 @@ def keeping_gaps(step: Step, index: pd.Index, *, row_wise: bool, may_fill: bool 
     # The least integer is no fill, but what numpy makes of NaN.
     if may_fill and not (kind_of(result) == "i" and np.min(result) == np.iinfo(np.int64).min):
         return result
-    lost = gaps & ~missing
+    lost = absent & ~missing
     if lost.any() and not row_wise:
         rows = np.flatnonzero(lost)
-        rows = rows[:: -(len(rows) // _GAPS_TRIED + 1)]
+        rows = rows[:: -(len(rows) // _MISSING_ROWS_TRIED + 1)]
         with suppress(Exception):
             alone = step.on_rows(rows).on()
             same_shape = len(columns_of(alone)) == len(columns_of(result))
             if same_shape and not agree(alone, take(result, rows)):
                 return result
-    return blanked(result, lost if len(columns_of(result)) == 1 else gaps, index)
+    return blanked(result, lost if len(columns_of(result)) == 1 else absent, index)
 
 
 def on_complete_rows(step: Step, index: pd.Index) -> Any:
-    """Compute a step without the rows that have a gap, which are missing in the result."""
-    present = ~step.gaps()
+    """Compute a step without the rows that lack a value, which are missing in the result."""
+    present = ~step.absent()
     if present.all():
         return step.exactly()
     result = step.on_rows(np.flatnonzero(present)).exactly()

@@ -74,10 +74,10 @@ class Dataset(Generic[Rows]):
     names: Mapping[str, str] = field(default_factory=dict)
 
     def without(
-        self: "Dataset[Sample]", gaps: list[tuple[str, Flags]], missing: str
+        self: "Dataset[Sample]", absent: list[tuple[str, Flags]], missing: str
     ) -> "Dataset[Sample]":
-        """Drop the rows that lack further columns, given each one's name and its gaps."""
-        if (keep := _rows_present(gaps, self.sample.n, missing)) is None:
+        """Drop the rows that lack further columns, given each one's name and its missing values."""
+        if (keep := _rows_present(absent, self.sample.n, missing)) is None:
             return self
         rest = self.sample.take(keep).with_unit_weights()
         return replace(self, sample=rest, missing=self.missing + self.sample.nobs - rest.nobs)
@@ -268,7 +268,7 @@ def _complete_rows(
     every = [column for part in columns.values() for column in part]
     each = run_all if rows > CHUNK_ROWS else lambda function, items: list(map(function, items))
     ordinary = each(lambda column: _is_ordinary(column[1]), every)
-    # With missing='keep' the predictors, which come after y, may have gaps.
+    # With missing='keep' the predictors, which come after y, may have missing values.
     optional = range(1, 1 + len(columns["x"]) * (missing == "keep"))
     suspect = [c for i, c in enumerate(every) if not ordinary[i] and i not in optional]
     counts = columns["counts"][0][1] if "counts" in columns else None
@@ -278,9 +278,9 @@ def _complete_rows(
             return rows if flags is None else int(np.count_nonzero(flags))
         return rows_counted(counts if flags is None else counts[flags])
 
-    # A row with a count of 0 is not part of the data, so it has no gaps.
-    gaps = [(name, np.isnan(values) & (counts != 0)) for name, values in suspect]
-    present = tally(keep := _rows_present(gaps, rows, missing))
+    # A row with a count of 0 is not part of the data, so it has no missing values.
+    absent = [(name, np.isnan(values) & (counts != 0)) for name, values in suspect]
+    present = tally(keep := _rows_present(absent, rows, missing))
     factors = [part for part in ("weights", "trials", "counts") if part in columns]
     for name, weights in (columns[part][0] for part in factors):
         if negative := int(np.count_nonzero(weights < 0)):
@@ -333,15 +333,15 @@ def _complete_rows(
     return sample, tally(None) - present, present - sample.nobs
 
 
-def _rows_present(gaps: list[tuple[str, Flags]], rows: int, missing: str) -> Flags | None:
-    """Return which rows have no gap, or None if all are complete."""
-    counts = {name: count for name, absent in gaps if (count := int(np.count_nonzero(absent)))}
+def _rows_present(absent: list[tuple[str, Flags]], rows: int, missing: str) -> Flags | None:
+    """Return which rows have no missing value, or None if all are complete."""
+    counts = {name: count for name, absent in absent if (count := int(np.count_nonzero(absent)))}
     if not counts:
         return None
     found = ", ".join(f"{name} is missing in {count_rows(count)}" for name, count in counts.items())
     if missing == "raise":
         raise ValueError(f"{found}, and missing='raise'")
-    keep = ~np.logical_or.reduce([absent for _, absent in gaps])
+    keep = ~np.logical_or.reduce([absent for _, absent in absent])
     if not keep.any():
         raise NoRowsError(f"no rows are left to fit, as all {rows:,} have missing values: {found}")
     return keep

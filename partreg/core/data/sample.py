@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from partreg.core.support.arrays import Flags, Floats, Integers, without_gaps
+from partreg.core.support.arrays import Flags, Floats, Integers, dense_codes
 
 # The most rows that counts are written out as, for a step that cannot use the counts themselves.
 MOST_EXPANDED = 1 << 22
@@ -28,7 +28,7 @@ class Sample:
     ----------
     y : ndarray, shape (n,)
     x : ndarray, shape (d, n)
-        With ``missing="keep"``, a gap is NaN.
+        With ``missing="keep"``, a missing value is NaN.
     weights : ndarray, shape (n,), optional
         Positive, with mean 1 over the copies. None if they are equal and there are no counts.
     controls, effects : ndarray, shape (m, n), optional
@@ -143,10 +143,10 @@ class Sample:
         return replace(parts[0], **columns, positions=None)
 
     def with_dense_clusters(self) -> "Sample":
-        """Return the sample with no gaps in its cluster codes, which dropped rows can leave."""
+        """Return the sample without the unused cluster codes that dropped rows can leave."""
         if self.clusters is None or self.positions is None:
             return self
-        ways = [without_gaps(way)[0] for way in self.clusters]
+        ways = [dense_codes(way)[0] for way in self.clusters]
         return replace(self, clusters=np.array(ways))
 
     def take(self, keep: Flags | Integers) -> "Sample":

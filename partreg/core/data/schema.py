@@ -13,7 +13,7 @@ from partreg.core.data.expression import Expression, count_rows
 from partreg.core.data.formula import Term
 from partreg.core.data.tables import Table
 from partreg.core.data.variables import Kind, Variable, read_variable
-from partreg.core.support.arrays import Flags, Floats, without_gaps
+from partreg.core.support.arrays import Flags, Floats, dense_codes
 
 # The cut points that the user gave: for the one predictor, or for each by name.
 Cuts = Sequence[Any] | Mapping[str, Sequence[Any]]
@@ -87,9 +87,9 @@ class Terms:
         variables = list(self.variables)
         for row, variable in enumerate(variables):
             if variable.categorical:
-                gaps = np.isnan(values[row])
-                known: Any = ~gaps if gaps.any() else slice(None)
-                codes, used = without_gaps(values[row, known].astype(np.intp), len(variable.levels))
+                absent = np.isnan(values[row])
+                known: Any = ~absent if absent.any() else slice(None)
+                codes, used = dense_codes(values[row, known].astype(np.intp), len(variable.levels))
                 if not used.all():
                     values[row, known] = codes
                     levels = tuple(variable.levels[code] for code in np.flatnonzero(used))

@@ -164,9 +164,9 @@ def as_series(name: str, values: Any) -> pd.Series:
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
     series = pd.Series(values, copy=False)
     if series.dtype.kind == "f" and np.ma.isMaskedArray(values) and values.dtype.kind in "iu":
-        return _with_gaps(values.data, np.ma.getmaskarray(values))
+        return _with_missing(values.data, np.ma.getmaskarray(values))
     if series.dtype.kind == "f" and isinstance(values, list | tuple):
-        # pandas would round integers that have gaps between them.
+        # pandas would round integers that have missing values between them.
         present = pd.Series(values, dtype=object).dropna()
         if infer_dtype(present) == "integer":
             return present.convert_dtypes().reindex(series.index)
@@ -175,13 +175,13 @@ def as_series(name: str, values: Any) -> pd.Series:
 
 def _from_arrow(values: Any) -> pd.Series:
     if values.null_count and re.fullmatch(r"u?int\d+", str(values.type)):
-        return _with_gaps(np.asarray(values.fill_null(0)), np.asarray(values.is_null()))
+        return _with_missing(np.asarray(values.fill_null(0)), np.asarray(values.is_null()))
     return values.to_pandas()
 
 
-def _with_gaps(integers: Any, gaps: Any) -> pd.Series:
+def _with_missing(integers: Any, absent: Any) -> pd.Series:
     """Return integers with missing values, which floats would round."""
-    return pd.Series(pd.arrays.IntegerArray(integers, gaps))
+    return pd.Series(pd.arrays.IntegerArray(integers, absent))
 
 
 def _from_narwhals(column: nw.Series) -> pd.Series:
@@ -192,8 +192,8 @@ def _from_narwhals(column: nw.Series) -> pd.Series:
     if dtype in (nw.Int128, nw.UInt128):
         return pd.Series(column.to_list(), dtype=object, name=column.name)
     if dtype.is_integer() and column.null_count():
-        gaps = column.is_null().to_numpy()
-        return _with_gaps(column.fill_null(0).to_numpy(), gaps).rename(column.name)
+        absent = column.is_null().to_numpy()
+        return _with_missing(column.fill_null(0).to_numpy(), absent).rename(column.name)
     series = pd.Series(column.to_numpy(), name=column.name, copy=False)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         return series.dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)

@@ -13,7 +13,7 @@ from pandas.api.types import infer_dtype
 
 from partreg.core.data.columns import unrounded, widened
 from partreg.core.data.text import MOST_BRACKETS, bracket_order, is_number_or_date, tidy
-from partreg.core.support.arrays import Flags, Floats, Integers, without_gaps
+from partreg.core.support.arrays import Flags, Floats, Integers, dense_codes
 
 Kind = Literal["number", "date", "duration", "category"]
 
@@ -257,7 +257,7 @@ def _count_levels(series: pd.Series) -> tuple[Integers, list[Any]] | None:
     whole = values.astype(np.int64, copy=False)
     if values.dtype.kind == "f" and (whole != values).any():
         return None
-    codes, used = without_gaps(whole - int(low))
+    codes, used = dense_codes(whole - int(low))
     return codes, (np.flatnonzero(used) + low).tolist()
 
 

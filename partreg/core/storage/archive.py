@@ -35,10 +35,16 @@ def _write_zip(
 
 
 def write_archive(
-    file: File, kind: str, content: Any, arrays: Sequence[np.ndarray], *, compress: bool = False
+    file: File,
+    kind: str,
+    content: Any,
+    arrays: Sequence[np.ndarray],
+    *,
+    compress: bool = False,
+    version: int = FORMAT,
 ) -> None:
     """Write a model. A path keeps its old contents until the new ones are complete."""
-    manifest = {"format": FORMAT, "version": VERSION, "kind": kind, "content": content}
+    manifest = {"format": version, "version": VERSION, "kind": kind, "content": content}
     manifest["shapes"] = [array.shape for array in arrays]
     if not isinstance(file, str | os.PathLike):
         _write_zip(file, manifest, arrays, compress)

@@ -20,7 +20,7 @@ def read_only(values: Floats) -> Floats:
     return view
 
 
-def without_gaps(codes: Integers, levels: int = 0) -> tuple[Integers, Flags]:
+def dense_codes(codes: Integers, levels: int = 0) -> tuple[Integers, Flags]:
     """Return codes renumbered to skip those that no row has, and which of them some row has."""
     used = np.bincount(codes, minlength=levels) > 0
     return codes if used.all() else (np.cumsum(used, dtype=codes.dtype) - 1)[codes], used

@@ -463,7 +463,7 @@ def test_one_pair_of_rows_that_share_a_group_is_noticed(data):
 
 def test_a_version_1_file_keeps_the_meaning_that_its_terms_were_fitted_with():
     # Version 0.2.0 fitted y = 2 (p or q) + 3 z**10 exactly, with I(p + q) + exp10(z) as controls.
-    loaded = pr.load(Path(__file__).parents[2] / "saving/fixtures/version1-terms.partreg")
+    loaded = pr.load(Path(__file__).parents[2] / "results/saving/fixtures/version1-terms.partreg")
     new = {"x": [0.1, 0.9], "p": [True, False], "q": [True, False], "z": [0.5, 0.9]}
     assert_allclose(loaded.predict(new), [2 + 3 * 0.5**10, 3 * 0.9**10])
 

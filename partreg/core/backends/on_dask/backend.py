@@ -23,7 +23,7 @@ from partreg.core.data.variables import factorize
 from partreg.core.moments.cells import CellMoments
 from partreg.core.partitions.base import Partition
 from partreg.core.partitions.intervals import IntervalPartition
-from partreg.core.support.arrays import Flags, Floats, without_gaps
+from partreg.core.support.arrays import Flags, Floats, dense_codes
 from partreg.core.support.parallel import add_items
 
 _CLUSTER_KEY = "__partreg_cluster__"
@@ -140,7 +140,7 @@ class OnDask(Backend):
             return block.assign(**{_CLUSTER_KEY: np.append(labels.get_indexer(levels), -1)[codes]})
 
         def renumbered(sample: Any) -> Sample:
-            return replace(sample, clusters=np.array([without_gaps(c)[0] for c in sample.clusters]))
+            return replace(sample, clusters=np.array([dense_codes(c)[0] for c in sample.clusters]))
 
         keyed = frame.map_partitions(with_key, meta=frame._meta.assign(**{_CLUSTER_KEY: 0}))
         shuffled = Frame(keyed.shuffle(_CLUSTER_KEY, ignore_index=True))
