@@ -206,7 +206,7 @@ def _split(code: str, result: Any) -> dict[str, Any]:
 
 
 def _trial_rows(columns: list[pd.Series]) -> Iterator[Integers]:
-    """Yield the rows on which other rows would show most: extremes, a missing one, random halves."""
+    """Yield the rows where other rows would show most: extremes, a missing one, random halves."""
     rows = len(columns[0])
     alone = {rows - 1}
     for column in (columns[0], columns[-1]):
