@@ -71,7 +71,7 @@ def _clipping(path, twin, truncate):
         path.assume(-truncate <= low, high <= truncate)
     basis = SimpleNamespace(terms=2, is_spline=False, cells=1)
     moments = SimpleNamespace(count=np.ones(1), low=_array([low]), high=_array([high]))
-    design = SimpleNamespace(basis=basis, terms=[basis], moments=moments, is_adjusted=False)
+    design = SimpleNamespace(basis=basis, n_terms=1, moments=moments, is_adjusted=False)
     fit = SimpleNamespace(design=design, loss=SimpleNamespace(has_link=False))
     limits = clip_limits(fit, np.empty(0), truncate)
     (clipped,) = prediction._clipped(limits, _array(fitted), np.array([0]))

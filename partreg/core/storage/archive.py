@@ -41,10 +41,10 @@ def write_archive(
     arrays: Sequence[np.ndarray],
     *,
     compress: bool = False,
-    version: int = VERSION,
+    version: int | None = None,
 ) -> None:
     """Write a model. A path keeps its old contents until the new ones are complete."""
-    manifest = {"format": FORMAT, "version": version, "kind": kind, "content": content}
+    manifest = {"format": FORMAT, "version": version or VERSION, "kind": kind, "content": content}
     manifest["shapes"] = [array.shape for array in arrays]
     if not isinstance(file, str | os.PathLike):
         _write_zip(file, manifest, arrays, compress)
